@@ -1,0 +1,34 @@
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: install demo test test-llm lint types check
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tabthink needs Python 3.11 or newer: make PYTHON=python3.11")'
+	test -d .venv || $(PYTHON) -m venv .venv
+	"$(BIN)/python" -m pip install --quiet --constraint constraints.txt --editable '.[dev,ray]'
+	touch $@
+
+demo: install
+	"$(BIN)/tabthink" demo
+
+test: install
+	"$(BIN)/pytest" -q -rs --numprocesses 2 --dist loadfile
+
+test-llm: install
+	"$(BIN)/pytest" -q -s -m live tests/live
+
+lint: install
+	"$(BIN)/ruff" check .
+	"$(BIN)/ruff" format --check .
+	"$(BIN)/lint-imports"
+
+# Through a link, because mypy needs the package's folder to be named tabthink.
+types: install
+	mkdir -p .venv/types && ln -sfn "$(CURDIR)" .venv/types/tabthink
+	cd .venv/types && "$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" -p tabthink
+
+check: lint types test

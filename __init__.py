@@ -1,0 +1,50 @@
+"""tabthink makes language models useful on tables, and checks their work."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+# Imported on first use, so that `tabthink --help` loads no numerical library.
+_HOMES = {
+    "LLM": ".agents.llm.settings",
+    "InputError": ".store.errors",
+    "StoppedError": ".store.errors",
+    "TabThinkClassifier": ".api.estimators",
+    "TabThinkRegressor": ".api.estimators",
+    "aask": ".api.ask",
+    "ask": ".api.ask",
+    "atabulate": ".api.tabulate",
+    "load": ".api.estimators",
+    "open_run": ".api.run",
+    "tabulate": ".api.tabulate",
+}
+
+__all__ = [
+    "LLM",
+    "InputError",
+    "StoppedError",
+    "TabThinkClassifier",
+    "TabThinkRegressor",
+    "aask",
+    "ask",
+    "atabulate",
+    "load",
+    "open_run",
+    "tabulate",
+]
+
+if TYPE_CHECKING:
+    from .agents.llm.settings import LLM
+    from .api.ask import aask, ask
+    from .api.estimators import TabThinkClassifier, TabThinkRegressor, load
+    from .api.run import open_run
+    from .api.tabulate import atabulate, tabulate
+    from .store.errors import InputError, StoppedError
+else:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'tabthink' has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name], __name__), name)
+
+    def __dir__() -> list[str]:
+        return __all__

@@ -1,0 +1,1 @@
+"""The agents of the query graph: table builder and answerer."""

@@ -1,0 +1,1 @@
+"""The Python interface: the estimators, and one function for each command."""

@@ -1,0 +1,54 @@
+"""AutoGluon's side of the race. It runs in AutoGluon's own environment.
+
+Each line of stdin is a job in JSON (task, train, test, result); the result is written to its file,
+and a line on stdout says so. One process serves every job, so imports are paid before any timing.
+"""
+
+import json
+import sys
+import tempfile
+from contextlib import redirect_stdout
+from importlib import import_module
+from importlib.metadata import version
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from autogluon.tabular import TabularPredictor
+from splits import TARGET
+from stopwatch import timed
+
+SPEED_ROWS = 10_000
+
+
+def race(job: dict) -> dict:
+    """Fit the default preset on one thread, and score it on the test rows."""
+    train, test = pd.read_csv(job["train"]), pd.read_csv(job["test"])
+    truth = test.pop(TARGET).to_numpy()
+    kind = "binary" if train[TARGET].nunique() == 2 else "multiclass"
+    regression = job["task"] == "regression"
+    result = {"version": version("autogluon.tabular")}
+    with tempfile.TemporaryDirectory() as folder:
+        predictor = TabularPredictor(
+            TARGET, problem_type="regression" if regression else kind, path=folder, verbosity=0
+        )
+        with timed(result, "fit"):
+            predictor.fit(train, num_cpus=1, num_gpus=0)
+        result["models"] = predictor.model_names()
+        predictor.persist()
+        predicted = predictor.predict(test).to_numpy()
+        many = test.sample(SPEED_ROWS, replace=True, random_state=0).reset_index(drop=True)
+        with timed(result, "predict"):
+            predictor.predict(many)
+    score = np.sqrt(np.mean((predicted - truth) ** 2)) if regression else np.mean(predicted == truth)
+    return result | {"score": float(score), "predict_rows": SPEED_ROWS}
+
+
+if __name__ == "__main__":
+    for library in ("catboost", "fastai.tabular.all", "lightgbm", "torch", "xgboost"):
+        import_module(library)
+    for line in sys.stdin:
+        job = json.loads(line)
+        with redirect_stdout(sys.stderr):
+            Path(job["result"]).write_text(json.dumps(race(job)))
+        print("done", flush=True)

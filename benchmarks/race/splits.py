@@ -1,0 +1,56 @@
+"""The race's data: which sets there are, and the split of each that both systems get."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+from sklearn.model_selection import train_test_split
+
+TARGET = "target"
+CONFIRMATION_ROWS = 10_000
+CONFIRMATION = (
+    "Ailerons",
+    "Cardiovascular-Disease-dataset",
+    "communities_and_crime",
+    "fried",
+    "house_16H_reg",
+    "jungle_chess_2pcs_raw_endgame_complete",
+    "mfeat-fourier",
+    "mv",
+    "online_shoppers",
+    "pendigits",
+)
+
+
+@dataclass(frozen=True)
+class Split:
+    """One data set's training and test files."""
+
+    name: str
+    seed: int
+    task: str
+    train: Path
+    test: Path
+
+
+def set_names(data: Path, *, confirmation: bool) -> list[str]:
+    """The development sets in `data`, or the confirmation sets, which tuning never sees."""
+    names = sorted(path.stem for path in (data / "tabular").glob("*.csv"))
+    return [name for name in names if (name in CONFIRMATION) == confirmation]
+
+
+def write_split(data: Path, name: str, seed: int, out: Path) -> Split:
+    """Shuffle a set and write 80% of it for training and 20% for testing, stratified by class."""
+    frame = pd.read_csv(data / "tabular" / f"{name}.csv", float_precision="round_trip")
+    if name in CONFIRMATION and len(frame) > CONFIRMATION_ROWS:
+        frame = frame.sample(CONFIRMATION_ROWS, random_state=seed)
+    regression = pd.api.types.is_numeric_dtype(frame[TARGET])
+    train, test = train_test_split(
+        frame, test_size=0.2, random_state=seed, stratify=None if regression else frame[TARGET]
+    )
+    folder = out / "splits" / f"{name}-{seed}"
+    folder.mkdir(parents=True, exist_ok=True)
+    train.to_csv(folder / "train.csv", index=False)
+    test.to_csv(folder / "test.csv", index=False)
+    task = "regression" if regression else "classification"
+    return Split(name, seed, task, folder / "train.csv", folder / "test.csv")

@@ -1,0 +1,1 @@
+"""Measuring: baselines, the leaderboard, the audit and query suites."""

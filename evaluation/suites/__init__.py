@@ -1,0 +1,1 @@
+"""Query suites: making, running and scoring them."""

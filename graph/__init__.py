@@ -1,0 +1,1 @@
+"""The two LangGraph state machines, the batch runner and training."""

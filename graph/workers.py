@@ -1,0 +1,115 @@
+"""Where CPU-bound tasks run: in this process, in worker processes, or on a Ray cluster."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from contextlib import contextmanager
+from numbers import Integral
+from typing import Any, Protocol, TypeVar
+
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor
+
+from ..store.errors import InputError
+
+T = TypeVar("T")
+
+# One thread a worker: beside a busy core, spinning OpenMP threads slow a fit fifty-fold.
+WORKER_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OMP_WAIT_POLICY": "PASSIVE",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "POLARS_MAX_THREADS": "1",
+}
+
+
+class Workers(Protocol):
+    """Runs module-level functions on picklable arguments."""
+
+    @property
+    def count(self) -> int:
+        """How many tasks run at once."""
+
+    def share(self, value: T) -> T:
+        """A stand-in for a large argument of many tasks. Pass it to `submit`; never read it."""
+
+    def submit(self, function: Callable[..., T], /, *arguments: Any) -> Future[T]: ...
+
+
+class InProcess:
+    """Runs each task at once, in the caller's thread."""
+
+    count = 1
+
+    def share(self, value: T) -> T:
+        return value
+
+    def submit(self, function: Callable[..., T], /, *arguments: Any) -> Future[T]:
+        future: Future[T] = Future()
+        try:
+            future.set_result(function(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+class Processes:
+    """Worker processes, started on first use.
+
+    Loky spawns them, since LightGBM hangs in a child forked after threaded training, and it
+    needs no `__main__` guard in the user's script.
+    """
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._executor: Any = None
+
+    def share(self, value: T) -> T:
+        return value
+
+    def submit(self, function: Callable[..., T], /, *arguments: Any) -> Future[T]:
+        # A worker that dies, of memory or a crash in a library, breaks its whole executor.
+        if self._executor is None or self._executor._flags.broken:
+            self._executor = ProcessPoolExecutor(
+                self.count, env=WORKER_ENVIRONMENT, initializer=_ignore_interrupts
+            )
+        future: Future[T] = self._executor.submit(function, *arguments)
+        return future
+
+    def close(self) -> None:
+        if self._executor is not None:
+            self._executor.shutdown(kill_workers=True)
+
+
+def _ignore_interrupts() -> None:
+    # Ctrl-C reaches the whole process group; the parent alone answers it, and ends the workers.
+    import signal
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+
+
+def count_jobs(jobs: int | None) -> int:
+    """The cores to use: all of them for None or -1, all but one for -2, and so on."""
+    if jobs is not None and (not isinstance(jobs, Integral) or jobs == 0):
+        raise InputError(f"jobs must be a number of cores, or -1 for all; got {jobs!r}.")
+    jobs = -1 if jobs is None else int(jobs)
+    return jobs if jobs > 0 else max(1, int(cpu_count()) + 1 + jobs)
+
+
+@contextmanager
+def start_workers(jobs: int | None, ray_address: str | None = None) -> Iterator[Workers]:
+    """Yield workers, and end them, with any task still running, when the block is left."""
+    count = count_jobs(jobs)
+    if ray_address is not None:
+        from .ray_workers import ray_workers
+
+        with ray_workers(ray_address, count, WORKER_ENVIRONMENT) as workers:
+            yield workers
+    elif count == 1:
+        yield InProcess()
+    else:
+        processes = Processes(count)
+        try:
+            yield processes
+        finally:
+            processes.close()

@@ -1,0 +1,1 @@
+"""Files in and out: tables, model folders, run folders and errors."""

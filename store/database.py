@@ -1,0 +1,32 @@
+"""DuckDB connections that stay on this machine and write files that older versions can read."""
+
+from pathlib import Path
+
+import duckdb
+
+Connection = duckdb.DuckDBPyConnection
+
+_SETTINGS: dict[str, str | bool | int | float | list[str]] = {
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "storage_compatibility_version": "v1.4.0",
+}
+
+
+def connect(path: Path | None = None, *, read_only: bool = False) -> Connection:
+    """Open a database file, or one in memory."""
+    location = str(path.resolve()) if path else ":memory:"
+    connection = duckdb.connect(location, read_only=read_only, config=_SETTINGS)
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
+def quote_name(name: str) -> str:
+    """A table or column name as an SQL identifier."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def quote_text(text: str) -> str:
+    """An SQL string literal, for the places that take no parameter, such as a view's body."""
+    return "'" + text.replace("'", "''") + "'"

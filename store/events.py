@@ -1,0 +1,34 @@
+"""Progress and notices, which travel upward to whoever shows them."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far a task has come. Events with the same `task` update one bar."""
+
+    task: str
+    done: int
+    total: int | None = None
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Notice:
+    """A sentence for the user: a note says what was done, a warning what may be wrong."""
+
+    text: str
+    level: Literal["note", "warning"] = "note"
+
+
+Event = Progress | Notice
+Listener = Callable[[Event], None]
+
+
+def warn(event: Event) -> None:
+    """The listener of the Python interface: warnings become Python's, the rest is dropped."""
+    if isinstance(event, Notice) and event.level == "warning":
+        warnings.warn(event.text, UserWarning, stacklevel=3)

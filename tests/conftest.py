@@ -1,0 +1,25 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
+)
+settings.load_profile("seeded")
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+os.environ["COLUMNS"] = "120"
+
+
+@pytest.fixture(autouse=True)
+def isolated(request, tmp_path, monkeypatch):
+    """Each test works in an empty folder, and only a live one sees the user's endpoint and key."""
+    monkeypatch.chdir(tmp_path)
+    if not request.node.get_closest_marker("live"):
+        monkeypatch.delenv("OPENAI_API_KEY", raising=False)
+        monkeypatch.delenv("OPENAI_BASE_URL", raising=False)

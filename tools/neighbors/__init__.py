@@ -1,0 +1,1 @@
+"""Finding a row's nearest training rows."""

@@ -1,0 +1,1 @@
+"""Typed requests and the SQL they compile to."""

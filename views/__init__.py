@@ -1,0 +1,1 @@
+"""What people see: terminal output, the web viewer and plots."""
