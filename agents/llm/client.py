@@ -1,0 +1,171 @@
+"""Asking an LLM: each distinct request is bought once, and a broken endpoint stops the run."""
+
+import asyncio
+import contextvars
+from dataclasses import replace
+from types import TracebackType
+from typing import Any, Self, TypeVar
+
+from ...store.errors import StoppedError
+from ...store.events import Listener, Notice, warn
+from ...store.journal import Journal, Usage, cost_of
+from .cleaning import clean
+from .faults import Fault
+from .request import Reply, Request
+from .retry import RESUME, RetryPolicy, stop_error
+from .sender import Sender, read_reply
+from .settings import LLM
+
+T = TypeVar("T")
+
+POLICY = RetryPolicy()
+_HEALTH_CHECK = Request("health_check", "Reply with the word OK.", str, max_tokens=16)
+_NOTABLE_WAIT = 10.0
+
+
+class Client:
+    """The LLM of one run; use it with `async with`.
+
+    `ask` returns a failed reply for what is wrong with one request, and raises InputError or
+    StoppedError for what is wrong with all. Leaving the block on such an error waits for the
+    attempts in flight, since they are paid for.
+    """
+
+    def __init__(self, llm: LLM, journal: Journal, listener: Listener = warn) -> None:
+        self.llm, self._journal, self._listener = llm, journal, listener
+        self._sender = Sender(llm, journal, listener)
+        self._slots, self._checking = asyncio.Semaphore(llm.concurrency), asyncio.Lock()
+        self._pending: dict[str, asyncio.Task[Reply[Any]]] = {}
+        self._failed: dict[tuple[str, int], Reply[Any]] = {}
+        self._given_up = 0
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        error: BaseException | None,
+        traceback: TracebackType | None,
+    ) -> None:
+        self._sender.stop(StoppedError(f"The run was ended. {RESUME}"))
+        tasks = list(self._pending.values())
+        try:
+            if tasks and (error is None or isinstance(error, Exception)):
+                await asyncio.wait(tasks)
+        finally:
+            for task in tasks:
+                task.cancel()
+            await asyncio.gather(*tasks, return_exceptions=True)
+            await self._sender.close()
+
+    @property
+    def usage(self) -> Usage:
+        """The whole run's totals so far, at the present price if there is one."""
+        usage = self._journal.usage
+        cost = cost_of(usage.input_tokens, usage.output_tokens, self.llm.price)
+        return usage if cost is None else replace(usage, cost=cost)
+
+    async def ask(self, request: Request[T]) -> Reply[T]:
+        request, key = request.under(self.llm), request.key(self.llm)
+        while twin := self._pending.get(key):
+            await asyncio.shield(twin)
+        if reply := self._recall(request, key) or self._failed.get((key, request.max_tokens)):
+            return reply
+        self._sender.check()
+        # A task of our own outlives a caller that is cancelled, and an empty context keeps the
+        # caller's LangChain callbacks from seeing the prompt.
+        task = asyncio.create_task(self._buy(request, key), context=contextvars.Context())
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        self._pending[key] = task
+        return await asyncio.shield(task)
+
+    def _recall(self, request: Request[T], key: str) -> Reply[T] | None:
+        call = self._journal.recall(key)
+        if call is None:
+            return None
+        if call.cause is None:
+            reply = read_reply(request, key, clean(call.reply))
+            return None if reply.cause else reply
+        # The caller split this request before, and its halves are in the journal.
+        if request.divisible and call.max_tokens == request.max_tokens:
+            return Reply(key, None, clean(call.reply), call.cause, call.detail)
+        return None
+
+    async def _buy(self, request: Request[T], key: str) -> Reply[T]:
+        try:
+            # The slot is kept while backing off, so that a struggling server gets fewer requests.
+            async with self._slots:
+                reply = await self._persist(request, key)
+        except Exception as error:
+            self._sender.stop(error)
+            raise
+        finally:
+            del self._pending[key]
+        if reply.cause:
+            self._failed[key, request.max_tokens] = replace(reply, text="")
+        return reply
+
+    async def _persist(self, request: Request[T], key: str) -> Reply[T]:
+        asking, sender = request, self._sender
+        attempts = replies = faults = rate_limits = 0
+        answered = sender.answered
+        while True:
+            attempts += 1
+            others_answered, answered = sender.answered > answered, sender.answered
+            outcome = await sender.attempt(asking, key, attempts)
+            if isinstance(outcome, Reply):
+                replies += 1
+                final = outcome.cause is None or (outcome.too_long and request.divisible)
+                if final or replies >= POLICY.replies:
+                    return outcome
+                asking = _corrected(request, outcome)
+                continue
+            sender.check()
+            if outcome.cause == "unsupported":
+                continue
+            if outcome.cause in ("context_overflow", "refused"):
+                return Reply(key, None, "", outcome.cause, outcome.detail)
+            if outcome.cause == "rate_limited":
+                rate_limits = min(rate_limits + 1, 4) if others_answered else rate_limits + 1
+                if rate_limits >= POLICY.rate_limits:
+                    raise stop_error(outcome, self.llm.name, sender.url)
+            else:
+                faults += 2 if outcome.cause == "timeout" else 1
+                if outcome.cause == "rejected" or faults >= POLICY.faults:
+                    await self._give_up(outcome, answered)
+                    return Reply(key, None, "", outcome.cause, outcome.detail)
+            await self._back_off(outcome, max(faults, rate_limits))
+
+    async def _back_off(self, fault: Fault, failures: int) -> None:
+        asked = fault.retry_after or 0.0
+        if asked > POLICY.longest_retry_after:
+            raise StoppedError(
+                f"{self._sender.url} asks for a wait of {asked / 60:,.0f} minutes "
+                f"({fault.detail.rstrip('.')}). {RESUME}"
+            )
+        if asked >= _NOTABLE_WAIT:
+            self._listener(Notice(f"The server asks for a pause of about {round(asked, -1):g} s."))
+        # The sender holds every request until Retry-After has passed.
+        await self._sender.sleep(POLICY.wait(failures))
+
+    async def _give_up(self, fault: Fault, answered: int) -> None:
+        """Return if this request alone is at fault; raise if the endpoint is."""
+        sender, usage = self._sender, self._journal.usage
+        valid = usage.calls - usage.failed_calls
+        self._given_up += 1
+        if not (valid or sender.answered) or self._given_up > 4 + valid / 4:
+            raise stop_error(fault, self.llm.name, sender.url)
+        async with self._checking:
+            if sender.answered == answered:
+                check = await sender.attempt(_HEALTH_CHECK, _HEALTH_CHECK.key(self.llm), 1)
+                if isinstance(check, Fault):
+                    sender.stop(stop_error(fault, self.llm.name, sender.url))
+                    sender.check()
+
+
+def _corrected(request: Request[T], reply: Reply[T]) -> Request[T]:
+    # At a low temperature, the same prompt would only bring the same reply.
+    advice = "Reply more briefly." if reply.too_long else "Reply in the form asked for."
+    note = f"Your last reply could not be used: {reply.detail.rstrip('.')}. {advice}"
+    return replace(request, prompt=f"{request.prompt}\n\n{note}")

@@ -1,0 +1,66 @@
+"""How often a request is tried, how long it waits, and what is said when the run must stop."""
+
+import random
+from dataclasses import dataclass
+
+from ...store.errors import InputError, StoppedError
+from .faults import Fault
+
+RESUME = "Nothing is lost: run the same command again to go on."
+
+
+@dataclass(frozen=True)
+class RetryPolicy:
+    replies: int = 3
+    """Replies bought for one request, if all are invalid, empty or truncated."""
+    faults: int = 6
+    """Server errors and broken connections for one request. A timeout counts as two."""
+    rate_limits: int = 9
+    """HTTP 429s in a row while no other request is answered. Their waits pass a minute."""
+    first_wait: float = 0.5
+    longest_wait: float = 30.0
+    longest_retry_after: float = 600.0
+
+    def wait(self, failures: int) -> float:
+        """Seconds before the next attempt: doubling, with jitter so that retries spread out."""
+        ceiling = min(self.longest_wait, self.first_wait * 2.0 ** min(failures - 1, 20))
+        return ceiling * _JITTER.uniform(0.5, 1.0)
+
+
+# Its own generator, so that retries leave the user's seeded one alone.
+_JITTER = random.Random()
+
+
+def stop_error(fault: Fault, name: str, url: str) -> InputError | StoppedError:
+    """The error for a fault that asking again has not cured, or cannot."""
+    said = f"({fault.detail.rstrip('.')})"
+    match fault.cause:
+        case "bad_key":
+            return InputError(f"{url} refused the key {said}. Check OPENAI_API_KEY.")
+        case "bad_model":
+            return InputError(
+                f"{url} does not serve the model {name!r} {said}. Check --llm, and --base-url, "
+                "which usually ends in /v1."
+            )
+        case "rejected":
+            return InputError(
+                f"{url} rejects the requests {said}. Check --llm, --base-url and --max-tokens."
+            )
+        case "quota":
+            return StoppedError(f"The quota at {url} is spent {said}. {RESUME}")
+        case "rate_limited":
+            return StoppedError(
+                f"{url} keeps limiting the rate {said}. Set --rpm or --tpm, or wait. {RESUME}"
+            )
+        case "timeout":
+            return StoppedError(
+                f"{url} keeps timing out {said}. If it is only slow, raise --timeout or lower "
+                f"--concurrency. {RESUME}"
+            )
+        case "connection":
+            return StoppedError(
+                f"The connection to {url} keeps failing {said}. Check that the server is running. "
+                f"{RESUME}"
+            )
+        case _:
+            return StoppedError(f"{url} keeps failing {said}. {RESUME}")

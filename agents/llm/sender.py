@@ -1,0 +1,165 @@
+"""Sending one attempt: within the limits, and into the journal."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from ...store.events import Listener, Notice
+from ...store.journal import Call, Cause, Journal, cost_of
+from .budget import Budget
+from .cleaning import clean, encodable
+from .dialect import Dialect
+from .faults import Fault
+from .pacing import Pacer, Share
+from .request import Reply, Request
+from .retry import stop_error
+from .settings import LLM
+from .tokens import count_tokens, input_tokens, most_input_tokens
+from .transport import Completion, Transport, read_key
+
+T = TypeVar("T")
+
+
+class Sender:
+    """All that the requests of a run share: connections, limits, and the decision to stop."""
+
+    def __init__(self, llm: LLM, journal: Journal, listener: Listener) -> None:
+        self._llm, self._journal, self._listener = llm, journal, listener
+        self.url = llm.endpoint()
+        self.answered = 0
+        """The completions received so far, valid or not."""
+        self._transport: Transport | None = None
+        self._budget, self._pacer = Budget(llm, journal), Pacer(llm.rpm, llm.tpm)
+        self._dialect = Dialect()
+        self._announced: set[str] = set()
+        self._turn, self._trial = asyncio.Lock(), asyncio.Lock()
+        self._ended, self._stopped = asyncio.Event(), asyncio.Event()
+        self.error: Exception | None = None
+
+    async def attempt(self, request: Request[T], key: str, number: int) -> Reply[T] | Fault:
+        """The reply, valid or not, or the fault that came instead."""
+        # Until the server has accepted such a request, one goes at a time: so a wrong key or an
+        # unsupported parameter costs one call, not one for every slot.
+        if self._dialect.is_untried(request):
+            async with self._trial:
+                if self._dialect.is_untried(request):
+                    return await self._send(request, key, number)
+        return await self._send(request, key, number)
+
+    async def _send(self, request: Request[T], key: str, number: int) -> Reply[T] | Fault:
+        self.check()
+        if self._transport is None:
+            self._transport = Transport(self._llm, self.url, read_key(self.url))
+        reserved, share = await self._admit(request, key, number)
+        features, start = self._dialect.features(request), time.monotonic()
+        result = await self._transport.send(request, self._dialect.parameters(request))
+        call = replace(
+            reserved, prompt=encodable(request.text), seconds=round(time.monotonic() - start, 4)
+        )
+        outcome: Reply[T] | Fault
+        if isinstance(result, Fault):
+            outcome = self._understand(result, features)
+            if not result.maybe_billed:
+                call = replace(call, input_tokens=0, output_tokens=0, estimated=False)
+        else:
+            self.answered += 1
+            self._accept(features)
+            outcome = _judge(request, key, result)
+            used = result.tokens or (input_tokens(request), count_tokens(result.text))
+            call = replace(call, input_tokens=used[0], output_tokens=used[1])
+            call = replace(call, reply=result.text, estimated=result.tokens is None)
+        self._journal.finish(
+            self._priced(replace(call, cause=outcome.cause, detail=outcome.detail))
+        )
+        self._budget.release(reserved, call)
+        share.tokens = call.input_tokens + call.output_tokens
+        self._ended.set()
+        return outcome
+
+    async def _admit(self, request: Request[Any], key: str, number: int) -> tuple[Call, Share]:
+        likely = input_tokens(request) if self._llm.tpm else 0
+        bound, limit = most_input_tokens(request), request.max_tokens
+        async with self._turn:
+            while True:
+                self.check()
+                fits = self._budget.allows(bound + self._budget.surcharge, limit)
+                delay = self._pacer.delay(time.monotonic(), likely, limit)
+                if fits and not delay:
+                    break
+                # A reply frees the part of its reservation that it did not use.
+                self._ended.clear()
+                await _wait(self._ended, delay or None)
+            call = Call(self._journal.next_number, key, request.step, number, time.time(), limit)
+            most = bound + self._budget.surcharge
+            call = replace(call, input_tokens=most, output_tokens=limit, estimated=True)
+            self._journal.begin(self._priced(call))
+            self._budget.reserve(call)
+            return call, self._pacer.take(time.monotonic(), likely, limit)
+
+    def _priced(self, call: Call) -> Call:
+        return replace(call, cost=cost_of(call.input_tokens, call.output_tokens, self._llm.price))
+
+    def _understand(self, fault: Fault, features: set[str]) -> Fault:
+        if self._dialect.learn(fault, features):
+            return replace(fault, cause="unsupported")
+        if fault.retry_after:
+            self._pacer.pause(time.monotonic() + fault.retry_after)
+        if fault.cause in ("bad_key", "bad_model", "quota"):
+            self.stop(stop_error(fault, self._llm.name, self.url))
+        return fault
+
+    def _accept(self, features: set[str]) -> None:
+        self._dialect.accept(features)
+        for feature in sorted(self._dialect.rejected - self._announced - {"max_tokens"}):
+            self._announced.add(feature)
+            self._listener(Notice(f"The server rejects {feature}, so requests go without it."))
+
+    async def sleep(self, seconds: float) -> None:
+        """Wait, unless the run stops first."""
+        await _wait(self._stopped, seconds)
+        self.check()
+
+    def stop(self, error: Exception) -> None:
+        """Send nothing more. Attempts in flight end as they would have; the first error stands."""
+        self.error = self.error or error
+        self._stopped.set()
+        self._ended.set()
+
+    def check(self) -> None:
+        if self.error is not None:
+            # Thousands of waiting requests raise this one object, and each would lengthen it.
+            raise self.error.with_traceback(None)
+
+    async def close(self) -> None:
+        if self._transport is not None:
+            await self._transport.close()
+
+
+async def _wait(event: asyncio.Event, seconds: float | None) -> None:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+
+
+def _judge(request: Request[T], key: str, completion: Completion) -> Reply[T]:
+    text = clean(completion.text)
+    cause: Cause
+    if completion.finish_reason == "length":
+        cause, detail = "truncated", f"it was cut off at {request.max_tokens} tokens"
+    elif completion.finish_reason == "content_filter":
+        cause, detail = "refused", "the model or its content filter declined"
+    elif not text:
+        cause, detail = "empty", "it was empty"
+    else:
+        return read_reply(request, key, text)
+    return Reply(key, None, text, cause, detail)
+
+
+def read_reply(request: Request[T], key: str, text: str) -> Reply[T]:
+    """The request's own reading of a cleaned reply."""
+    try:
+        return Reply(key, request.parse(text), text)
+    except ValueError as error:
+        return Reply(key, None, text, "invalid", encodable(" ".join(str(error).split()))[:300])

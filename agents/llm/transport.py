@@ -1,0 +1,114 @@
+"""One attempt at a chat completion, through langchain-openai over aiohttp."""
+
+import asyncio
+import json
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from langsmith import tracing_context
+
+from ...store.errors import InputError
+from .cleaning import encodable
+from .faults import Fault, read_fault
+from .request import Request
+from .settings import LLM, OPENAI_URL
+
+# Anything shorter is a placeholder for a local server, and hiding it would garble replies.
+_SHORTEST_SECRET = 8
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    finish_reason: str
+    tokens: tuple[int, int] | None
+    """Input and output, if the server counted them."""
+
+
+def read_key(url: str) -> str:
+    key = os.environ.get("OPENAI_API_KEY", "").strip()
+    if not key and url == OPENAI_URL:
+        raise InputError(
+            "OPENAI_API_KEY is not set. Set it, or give --base-url for a server that needs no key."
+        )
+    if not (key.isascii() and key.isprintable()):
+        raise InputError("OPENAI_API_KEY holds a character that no key has. Copy the key again.")
+    return key
+
+
+class Transport:
+    """The connections of one run. They belong to the event loop that first uses them."""
+
+    def __init__(self, llm: LLM, url: str, key: str) -> None:
+        import openai
+        from langchain_openai import ChatOpenAI
+
+        async def api_key() -> str:
+            return key or "none"
+
+        self._key, self._timeout = key, llm.timeout
+        self._http = openai.DefaultAioHttpClient(follow_redirects=False)
+        self._chat = ChatOpenAI(
+            model=llm.name,
+            base_url=url,
+            # An async key spares us the blocking client that would be built beside this one.
+            api_key=api_key,
+            http_async_client=self._http,
+            openai_proxy=None,
+            max_retries=0,
+            use_responses_api=False,
+            cache=False,
+        )
+
+    async def send(self, request: Request[Any], parameters: dict[str, Any]) -> Completion | Fault:
+        messages = [("system", request.system), ("user", request.prompt)]
+        try:
+            # The library's own timeout is for each read, which a dripping reply never reaches.
+            async with asyncio.timeout(self._timeout):
+                with tracing_context(enabled=False):
+                    # As `extra_body`, a schema skips the library's parser, which would raise on
+                    # a truncated reply and lose its token counts.
+                    message = await self._chat.ainvoke(
+                        [(role, encodable(text)) for role, text in messages if text],
+                        extra_body=parameters,
+                    )
+        except TimeoutError:
+            return Fault("timeout", f"no whole reply in {self._timeout:g} s", maybe_billed=True)
+        except Exception as error:  # A malformed body can raise nearly anything in the library.
+            return self._fault(error)
+        usage = message.usage_metadata
+        counted = usage and usage["input_tokens"] > 0 and usage["output_tokens"] >= 0
+        refused = message.additional_kwargs.get("refusal")
+        return Completion(
+            self._hide_key(str(refused or message.text)),
+            "content_filter" if refused else str(message.response_metadata.get("finish_reason")),
+            (usage["input_tokens"], usage["output_tokens"]) if usage and counted else None,
+        )
+
+    def _fault(self, error: Exception) -> Fault:
+        from aiohttp import ClientConnectorError, ClientError
+        from openai import APIConnectionError
+
+        response = getattr(error, "response", None)
+        if response is not None:
+            return read_fault(response.status_code, self._hide_key(response.text), response.headers)
+        chain: list[BaseException] = [error]
+        while chain[-1].__cause__ is not None:
+            chain.append(chain[-1].__cause__)
+        if any(isinstance(link, APIConnectionError | ClientError) for link in chain):
+            unsent = [link for link in chain if isinstance(link, ClientConnectorError)]
+            reason = unsent[0].os_error if unsent else chain[-1]
+            detail = self._hide_key(str(reason) or type(reason).__name__)[:300]
+            return Fault("connection", detail, maybe_billed=not unsent)
+        # The library keeps no response for HTTP 200, but passes on an error that the body holds.
+        if error.args and isinstance(error.args[0], dict):
+            return read_fault(200, self._hide_key(json.dumps({"error": error.args[0]})), {})
+        return read_fault(200, self._hide_key(f"not a completion: {error}"), {})
+
+    def _hide_key(self, text: str) -> str:
+        secret = len(self._key) >= _SHORTEST_SECRET
+        return encodable(text.replace(self._key, "[key]") if secret else text)
+
+    async def close(self) -> None:
+        await self._http.aclose()
