@@ -1,8 +1,8 @@
 """Where CPU-bound tasks run: in this process, in worker processes, or on a Ray cluster."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from contextlib import contextmanager
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from numbers import Integral
 from typing import Any, Protocol, TypeVar
 
@@ -53,6 +53,23 @@ class InProcess:
         return future
 
 
+class Threads:
+    """Threads of this process, for tasks that release the GIL and are too short to send away."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._executor = ThreadPoolExecutor(count)
+
+    def share(self, value: T) -> T:
+        return value
+
+    def submit(self, function: Callable[..., T], /, *arguments: Any) -> Future[T]:
+        return self._executor.submit(function, *arguments)
+
+    def close(self) -> None:
+        self._executor.shutdown(cancel_futures=True)
+
+
 class Processes:
     """Worker processes, started on first use.
 
@@ -97,7 +114,9 @@ def count_jobs(jobs: int | None) -> int:
 
 
 @contextmanager
-def start_workers(jobs: int | None, ray_address: str | None = None) -> Iterator[Workers]:
+def start_workers(
+    jobs: int | None, ray_address: str | None = None, *, threads: bool = False
+) -> Iterator[Workers]:
     """Yield workers, and end them, with any task still running, when the block is left."""
     count = count_jobs(jobs)
     if ray_address is not None:
@@ -105,11 +124,11 @@ def start_workers(jobs: int | None, ray_address: str | None = None) -> Iterator[
 
         with ray_workers(ray_address, count, WORKER_ENVIRONMENT) as workers:
             yield workers
+    elif threads:
+        with closing(Threads(count)) as local:
+            yield local
     elif count == 1:
         yield InProcess()
     else:
-        processes = Processes(count)
-        try:
+        with closing(Processes(count)) as processes:
             yield processes
-        finally:
-            processes.close()

@@ -1,0 +1,129 @@
+"""Model folders: JSON settings, one DuckDB file and each model's own files. Nothing is pickled."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from .atomic import PathLike, check_output, writing_folder
+from .database import connect, quote_name
+from .errors import InputError
+from .manifest import read_manifest
+
+FORMAT = 1
+_MANIFEST = "model.json"
+_DATABASE = "training.duckdb"
+_POOL = "pool"
+
+
+@dataclass(frozen=True)
+class StoredModel:
+    settings: Mapping[str, Any]
+    tables: Mapping[str, pl.DataFrame]
+    pool_files: Mapping[str, bytes]
+
+
+def check_model_output(path: PathLike, inputs: tuple[object, ...] = ()) -> None:
+    """Refuse a place that cannot be written, or that holds anything but one model's own files."""
+    check_output(path, inputs, folder=True)
+    folder = Path(path)
+    found = {
+        file.relative_to(folder).as_posix()
+        for file in folder.rglob("*")
+        if not file.is_dir() and file.name != ".DS_Store"
+    }
+    if not found:
+        return
+    try:
+        own = {_MANIFEST, *read_manifest(folder, _MANIFEST, "model", FORMAT)["files"]}
+    except (InputError, KeyError, TypeError):
+        raise InputError(
+            f"{folder} exists and is not a model folder that this tabthink can read, so it "
+            "will not be replaced. Choose another name."
+        ) from None
+    if found - own:
+        raise InputError(
+            f"{folder} holds {min(found - own)}, which is no part of the model, so it will not be "
+            "replaced. Move that file, or choose another name."
+        )
+
+
+def write_model(path: PathLike, model: StoredModel) -> None:
+    check_model_output(path)
+    with writing_folder(path) as folder:
+        _write_tables(folder / _DATABASE, model.tables)
+        for name, content in model.pool_files.items():
+            (folder / _POOL / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / _POOL / name).write_bytes(content)
+        files = {
+            file.relative_to(folder).as_posix(): _checksum(file)
+            for file in sorted(folder.rglob("*"))
+            if file.is_file()
+        }
+        manifest = {"format": FORMAT, "settings": model.settings, "files": files}
+        (folder / _MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+
+
+def read_model(path: PathLike) -> StoredModel:
+    folder = Path(path)
+    manifest = read_manifest(folder, _MANIFEST, "model", FORMAT)
+    files, settings = manifest.get("files"), manifest.get("settings")
+    if not isinstance(files, dict) or _DATABASE not in files or not isinstance(settings, dict):
+        raise damaged(folder, f"{_MANIFEST} is incomplete")
+    for name, checksum in files.items():
+        _verify(folder, name, checksum)
+    pool_files = {
+        name.removeprefix(f"{_POOL}/"): (folder / name).read_bytes()
+        for name in files
+        if name != _DATABASE
+    }
+    return StoredModel(settings, _read_tables(folder), pool_files)
+
+
+def damaged(folder: PathLike, cause: str) -> InputError:
+    return InputError(
+        f"The model folder {folder} is damaged: {cause}. Copy it again, or fit the model anew."
+    )
+
+
+def _verify(folder: Path, name: str, checksum: str) -> None:
+    if PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts:
+        raise damaged(folder, f"{_MANIFEST} names a file outside it")
+    if not (folder / name).is_file():
+        raise damaged(folder, f"{name} is missing")
+    try:
+        intact = _checksum(folder / name) == checksum
+    except OSError as error:
+        raise InputError(f"Cannot read {folder / name}: {error.strerror}.") from error
+    if not intact:
+        raise damaged(folder, f"{name} has changed since it was written")
+
+
+def _checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _write_tables(path: Path, tables: Mapping[str, pl.DataFrame]) -> None:
+    try:
+        with connect(path) as database:
+            for name, frame in tables.items():
+                database.from_arrow(frame.to_arrow()).create(quote_name(name))
+            database.execute("CHECKPOINT")
+    except (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException) as error:
+        raise OSError(str(error)) from error  # How DuckDB reports a full disk.
+
+
+def _read_tables(folder: Path) -> dict[str, pl.DataFrame]:
+    try:
+        with connect(folder / _DATABASE, read_only=True) as database:
+            # Tables only: a view could hold any query.
+            names = database.execute("SELECT table_name FROM duckdb_tables()").fetchall()
+            return {name: database.execute(f"FROM {quote_name(name)}").pl() for (name,) in names}
+    except duckdb.Error as error:
+        raise damaged(folder, f"{_DATABASE} is unreadable") from error

@@ -1,0 +1,96 @@
+"""Comparing new rows with the training rows: what has shifted, and what was trained on."""
+
+import numpy as np
+import polars as pl
+from scipy.special import chdtrc
+
+from ..store.arrays import Features, Ints
+from .neighbors.space import bin_numbers, quantile_edges
+
+# A column has drifted when the shift is both large (population stability index) and no accident.
+_LARGE = 0.1
+_FALSE_ALARMS = 0.001
+_BINS = 10
+_SAMPLE = 50_000
+_FEWEST_ROWS = 30
+
+
+class Drift:
+    """Counts new rows into the training data's deciles and commonest categories."""
+
+    def __init__(self, training: Features) -> None:
+        sample = training.take(np.random.default_rng(0).permutation(len(training))[:_SAMPLE])
+        self._edges = [quantile_edges(column, _BINS) for column in sample.numeric.T]
+        self._ranks = [
+            _commonest(column, size)
+            for column, size in zip(sample.categorical.T, sample.cardinalities, strict=True)
+        ]
+        self._before = self._count(sample)
+        self._after = np.zeros_like(self._before)
+
+    def add(self, features: Features) -> None:
+        self._after += self._count(features)
+
+    def shifted(self) -> dict[int, float]:
+        """The stability index of each feature that has drifted, by its number."""
+        found = {}
+        for number, (before, after) in enumerate(zip(self._before, self._after, strict=True)):
+            counts = np.array([before, after])[:, before + after > 0]
+            if after.sum() < _FEWEST_ROWS or counts.shape[1] < 2:
+                continue
+            old, new = (counts + 0.5) / (counts + 0.5).sum(axis=1, keepdims=True)
+            index = float(((new - old) * np.log(new / old)).sum())
+            if index > _LARGE and _chance(counts) < _FALSE_ALARMS / len(self._before):
+                found[number] = index
+        return found
+
+    def _count(self, features: Features) -> Ints:
+        bins = [bin_numbers(c, e) for c, e in zip(features.numeric.T, self._edges, strict=True)]
+        bins += [ranks[c] for c, ranks in zip(features.categorical.T, self._ranks, strict=True)]
+        return np.array([np.bincount(column, minlength=_BINS + 1) for column in bins])
+
+
+def _commonest(codes: Ints, size: int) -> Ints:
+    """Each code's bin: its own for the commonest, one shared by the rest."""
+    order = np.argsort(-np.bincount(codes, minlength=size), kind="stable")
+    return np.asarray(np.minimum(np.argsort(order), _BINS))
+
+
+def _chance(counts: Ints) -> float:
+    """The p-value of the G-test, which rare bins mislead less than they do Pearson's."""
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    statistic = 2 * (counts * np.log(np.maximum(counts, 1) / expected)).sum()
+    return float(chdtrc(counts.shape[1] - 1, statistic))
+
+
+class Repeats:
+    """Counts the new rows that equal a training row in every feature, and in id if there is one."""
+
+    def __init__(self, training: Features, ids: pl.Series | None) -> None:
+        self._by_id = ids is not None
+        self._known, counts = np.unique(_hashes(training, ids), return_counts=True)
+        self._natural_share = counts[counts > 1].sum() / len(training)
+        self._rows = self._repeats = 0
+
+    def add(self, features: Features, ids: pl.Series | None) -> None:
+        hashes = _hashes(features, ids if self._by_id else None)
+        places = np.searchsorted(self._known, hashes) % len(self._known)
+        self._repeats += int((self._known[places] == hashes).sum())
+        self._rows += len(features)
+
+    def count(self) -> int:
+        """0 unless there are more than the training rows' own repeats would lead one to expect."""
+        expected = self._rows * self._natural_share
+        noise = 4 * np.sqrt(expected * (1 - self._natural_share)) + 0.1 * expected
+        all_of_them = self._repeats == self._rows >= _FEWEST_ROWS and self._natural_share < 0.8
+        return self._repeats if self._repeats > expected + noise or all_of_them else 0
+
+
+def _hashes(features: Features, ids: pl.Series | None) -> Ints:
+    numbers = np.where(np.isnan(features.numeric), np.inf, features.numeric + 0.0)
+    columns = [*numbers.view(np.uint64).T, *features.categorical.astype(np.uint64).T]
+    hashes = np.zeros(len(features), np.uint64) if ids is None else ids.hash().to_numpy()
+    for column in columns:
+        hashes = (hashes ^ column) * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    return hashes

@@ -1,0 +1,115 @@
+"""The compiled loops of the neighbour search.
+
+Training rows lie in blocks, column by column, so that one instruction compares a query with many
+rows, and a block stays in the cache while a chunk of queries passes over it. Each distance is summed
+in column order, whatever the batch, so equal rows get equal distances.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numpy as np
+from numba import njit
+
+from ...store.arrays import Floats, Ints
+
+BLOCK = 256
+UNROLL = 5
+MANHATTAN, EUCLIDEAN, COSINE = 0, 1, 2
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _compiled(function: F) -> F:
+    return cast(F, njit(nogil=True, cache=True, error_model="numpy")(function))
+
+
+def _inlined(function: F) -> F:
+    return cast(F, njit(inline="always")(function))
+
+
+@_inlined
+def _add_numbers(sums: Floats, block: Floats, query: Floats, squared: bool) -> None:
+    # Several columns in one pass spare loads and stores of the sums, which bound the speed.
+    for j in range(0, len(query), UNROLL):
+        q0, q1, q2, q3, q4 = query[j], query[j + 1], query[j + 2], query[j + 3], query[j + 4]
+        c0, c1, c2, c3, c4 = block[j], block[j + 1], block[j + 2], block[j + 3], block[j + 4]
+        if squared:
+            for i in range(BLOCK):
+                a, b, c, d, e = c0[i] - q0, c1[i] - q1, c2[i] - q2, c3[i] - q3, c4[i] - q4
+                sums[i] += (a * a + b * b) + (c * c + d * d) + e * e
+        else:
+            for i in range(BLOCK):
+                a, b, c, d, e = c0[i] - q0, c1[i] - q1, c2[i] - q2, c3[i] - q3, c4[i] - q4
+                sums[i] += (abs(a) + abs(b)) + (abs(c) + abs(d)) + abs(e)
+
+
+@_inlined
+def _add_mismatches(sums: Floats, block: Ints, query: Ints, costs: Floats) -> None:
+    for j in range(len(query)):
+        code, cost, column = query[j], costs[j], block[j]
+        for i in range(BLOCK):
+            sums[i] += cost if column[i] != code else np.float32(0)
+
+
+@_inlined
+def _to_cosine(sums: Floats, lengths: Floats, length: np.float32) -> None:
+    # The law of cosines, from the squared Euclidean distance and the two lengths.
+    for i in range(BLOCK):
+        product = np.float32(2) * lengths[i] * length
+        gap = lengths[i] - length
+        angle = max((sums[i] - gap * gap) / product, np.float32(0))
+        sums[i] = angle if product > 0 else np.float32(1)
+
+
+@_inlined
+def _insert(nearest: Ints, distances: Floats, row: int, distance: np.float32) -> None:
+    # Rows arrive in order and never pass an equal one, so a tie goes to the earlier row.
+    place = len(nearest) - 1
+    while place > 0 and distances[place - 1] > distance:
+        nearest[place], distances[place] = nearest[place - 1], distances[place - 1]
+        place -= 1
+    nearest[place], distances[place] = row, distance
+
+
+@_compiled
+def scan(
+    blocks: tuple[Floats, Ints, Floats],
+    queries: tuple[Floats, Ints, Floats],
+    costs: Floats,
+    metric: int,
+    keys: Floats,
+    barred: Floats,
+    nearest: Ints,
+    distances: Floats,
+) -> None:
+    """Fill `nearest` and `distances` [queries, k], which come in as -1 and infinity.
+
+    `blocks` and `queries` hold numbers, codes and lengths. A query passes over the rows whose key
+    lies in its closed interval in `barred`. Euclidean distances are left squared.
+    """
+    numbers, codes, lengths = blocks
+    query_numbers, query_codes, query_lengths = queries
+    sums = np.empty(BLOCK, np.float32)
+    last = nearest.shape[1] - 1
+    for b in range(len(numbers)):
+        block_numbers, block_codes = numbers[b], codes[b]
+        for q in range(len(nearest)):
+            for i in range(BLOCK):
+                sums[i] = 0
+            _add_numbers(sums, block_numbers, query_numbers[q], metric != MANHATTAN)
+            if len(costs):
+                _add_mismatches(sums, block_codes, query_codes[q], costs)
+            if metric == COSINE:
+                _to_cosine(sums, lengths[b], query_lengths[q])
+            worst = distances[q, last]
+            any_nearer = False
+            for i in range(BLOCK):
+                any_nearer |= sums[i] < worst
+            if not any_nearer:
+                continue
+            for i in range(min(BLOCK, len(keys) - b * BLOCK)):
+                row = b * BLOCK + i
+                if sums[i] < worst and not barred[q, 0] <= keys[row] <= barred[q, 1]:
+                    _insert(nearest[q], distances[q], row, sums[i])
+                    worst = distances[q, last]
