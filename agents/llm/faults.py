@@ -78,7 +78,7 @@ def _read_error(body: str) -> tuple[str, int | None]:
     if body.lstrip().startswith("<"):
         title = re.search(r"<title>([^<]*)", body, re.IGNORECASE)
         message = "a web page" + (f" ({title[1].strip()})" if title else "") + ", not a completion"
-    with suppress(ValueError, RecursionError, LookupError, TypeError):
+    with suppress(ValueError, RecursionError, LookupError, TypeError, OverflowError):
         error = json.loads(body)["error"]
         message = str(error["message"] if isinstance(error, dict) else error)
         code = int(error["code"])
