@@ -40,7 +40,9 @@ def race(job: dict) -> dict:
         many = test.sample(SPEED_ROWS, replace=True, random_state=0).reset_index(drop=True)
         with timed(result, "predict"):
             predictor.predict(many)
-    score = np.sqrt(np.mean((predicted - truth) ** 2)) if regression else np.mean(predicted == truth)
+    score = (
+        np.sqrt(np.mean((predicted - truth) ** 2)) if regression else np.mean(predicted == truth)
+    )
     return result | {"score": float(score), "predict_rows": SPEED_ROWS}
 
 

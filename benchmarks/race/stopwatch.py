@@ -12,7 +12,7 @@ def _cpu_seconds() -> float:
 
 @contextmanager
 def timed(record: dict, name: str) -> Iterator[None]:
-    """Put the block's seconds in `record`, as `<name>_cpu` (children included) and `<name>_wall`."""
+    """Record the seconds taken as `<name>_cpu` (children included) and `<name>_wall`."""
     cpu, wall = _cpu_seconds(), time.perf_counter()
     yield
     record[f"{name}_cpu"] = _cpu_seconds() - cpu

@@ -1,0 +1,117 @@
+"""The built-in models: where each is, its defaults, and what tuning may change."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Between:
+    """A range to search: of integers if its ends are, and in logarithms unless it starts at 0."""
+
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class Kind:
+    location: str
+    """The module and class, imported only when the model is used."""
+    suffix: str
+    cost: float = 1.0
+    """Its rough share of the training time."""
+    defaults: Mapping[str, Any] = field(default_factory=dict)
+    space: Mapping[str, Between | tuple[Any, ...]] = field(default_factory=dict)
+
+    @property
+    def is_network(self) -> bool:
+        return self.location.startswith("networks.")
+
+
+CATALOG = {
+    "lightgbm": Kind(
+        "lightgbm_model.LightGBM",
+        "txt",
+        cost=1.0,
+        defaults={
+            "learning_rate": 0.05,
+            "rounds": 1000,
+            "patience": 30,
+            "num_leaves": 31,
+            "min_data_in_leaf": 10,
+            "feature_fraction": 0.6,
+            "bagging_fraction": 0.8,
+            "lambda_l2": 1.0,
+            "extra_trees": False,
+        },
+        space={
+            "learning_rate": Between(0.015, 0.15),
+            "num_leaves": Between(4, 200),
+            "min_data_in_leaf": Between(2, 80),
+            "feature_fraction": Between(0.3, 1.0),
+            "bagging_fraction": Between(0.6, 1.0),
+            "lambda_l2": Between(0.01, 30.0),
+            "extra_trees": (False, True),
+        },
+    ),
+    "xgboost": Kind(
+        "xgboost_model.XGBoost",
+        "ubj",
+        cost=1.0,
+        defaults={
+            "learning_rate": 0.08,
+            "rounds": 1000,
+            "patience": 25,
+            "max_depth": 4,
+            "min_child_weight": 0.5,
+            "subsample": 0.8,
+            "colsample_bynode": 0.6,
+            "reg_lambda": 1.0,
+            "max_bin": 128,
+        },
+        space={
+            "learning_rate": Between(0.015, 0.2),
+            "max_depth": Between(2, 10),
+            "min_child_weight": Between(0.01, 20.0),
+            "subsample": Between(0.6, 1.0),
+            "colsample_bynode": Between(0.3, 1.0),
+            "reg_lambda": Between(0.01, 30.0),
+        },
+    ),
+    "catboost": Kind(
+        "catboost_model.CatBoost",
+        "cbm",
+        cost=2.0,
+        defaults={
+            "learning_rate": 0.1,
+            "rounds": 1000,
+            "patience": 30,
+            "depth": 6,
+            "l2_leaf_reg": 3.0,
+            "random_strength": 1.0,
+            "border_count": 64,
+            "leaf_estimation_iterations": 1,
+        },
+        space={
+            "learning_rate": Between(0.02, 0.2),
+            "depth": Between(3, 8),
+            "l2_leaf_reg": Between(0.3, 20.0),
+            "random_strength": Between(0.1, 5.0),
+            "border_count": (32, 64, 128, 254),
+        },
+    ),
+    "extra_trees": Kind(
+        "extra_trees.ExtraTrees",
+        "safetensors",
+        cost=1.0,
+        defaults={"trees": 80, "max_features": 0.5, "min_samples_leaf": 1},
+        space={"max_features": Between(0.15, 1.0), "min_samples_leaf": Between(1, 16)},
+    ),
+    "knn": Kind(
+        "knn.KNN",
+        "safetensors",
+        cost=0.2,
+        defaults={"rows": 10_000, "most_neighbors": 40},
+        space={"most_neighbors": Between(8, 128)},
+    ),
+}

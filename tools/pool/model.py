@@ -1,0 +1,98 @@
+"""What a pool model is given, and what it must do."""
+
+import json
+import math
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Protocol, Self, runtime_checkable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...store.arrays import Floats
+from .inputs import Inputs
+
+Params = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Rows to learn from, and rows to stop by.
+
+    Labels are standardised numbers, or classes from 0 of which each occurs in training.
+    """
+
+    train: Inputs
+    y: NDArray[Any]
+    valid: Inputs
+    valid_y: NDArray[Any]
+    n_classes: int
+    """0 for regression."""
+    seed: int
+    deadline: float = math.inf
+    """When training must end, on the clock of `time.monotonic`."""
+
+    @property
+    def overdue(self) -> bool:
+        return time.monotonic() > self.deadline
+
+    def sample(self, limit: int) -> tuple[Inputs, NDArray[Any]]:
+        """At most `limit` training rows and their labels, for models that keep their rows."""
+        if len(self.y) <= limit:
+            return self.train, self.y
+        rows = np.sort(np.random.default_rng(self.seed).choice(len(self.y), limit, replace=False))
+        return self.train.take(rows), self.y[rows]
+
+
+class Model(Protocol):
+    """One model of one fold. It keeps to one thread."""
+
+    @classmethod
+    def fit(cls, fold: Fold, params: Params) -> Self: ...
+
+    def predict(self, inputs: Inputs) -> Floats:
+        """[rows, classes] probabilities, or [rows, 1] standardised numbers."""
+
+    def to_bytes(self) -> bytes: ...
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> Self: ...
+
+
+@runtime_checkable
+class Explainable(Protocol):
+    def contributions(self, inputs: Inputs) -> Floats:
+        """[rows, features, outputs] SHAP values. Two classes have one output, the second's."""
+
+
+@dataclass(frozen=True)
+class Constant:
+    """Stands in for any model on a fold where the label or every feature never varies."""
+
+    answer: list[float]
+
+    @classmethod
+    def fit(cls, fold: Fold, params: Params) -> Self:
+        return cls(as_columns(fold.y, fold.n_classes).mean(axis=0).tolist())
+
+    def predict(self, inputs: Inputs) -> Floats:
+        return np.tile(self.answer, (len(inputs), 1))
+
+    def to_bytes(self) -> bytes:
+        return json.dumps(self.answer).encode()
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> Self:
+        return cls(json.loads(stored))
+
+
+def as_columns(y: NDArray[Any], n_classes: int) -> Floats:
+    """Labels in the shape of predictions: one-hot classes, or one column of numbers."""
+    columns = y[:, None] == np.arange(n_classes) if n_classes else y[:, None]
+    return np.asarray(columns, np.float32)
+
+
+def with_first_class(second: Floats) -> Floats:
+    """Both probabilities of a binary task, from the second's."""
+    return np.column_stack([1 - second, second])

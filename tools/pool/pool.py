@@ -1,0 +1,125 @@
+"""The trained models: what they predict, and the files that hold them."""
+
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel
+
+from ...store.arrays import Features, Floats
+from ...store.errors import InputError
+from .inputs import Inputs, Preparation, TargetScale
+from .member import Member, describe
+from .registry import KINDS
+
+FORMAT = 1
+INDEX_FILE = "pool.json"
+PREPARATION_FILE = "preparation.safetensors"
+CHUNK_ROWS = 16_384
+
+
+class _Version(BaseModel):
+    format: int
+
+
+class _Entry(BaseModel):
+    kind: str
+    file: str
+    classes: list[int]
+
+
+class _Index(_Version):
+    n_classes: int
+    target_scale: TargetScale
+    models: dict[str, list[_Entry]]
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Each model is the mean of its folds."""
+
+    members: dict[str, list[Member]]
+    preparation: Preparation
+    scale: TargetScale
+    n_classes: int
+    """0 for regression."""
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.members)
+
+    def predict(self, features: Features, only: Collection[str] | None = None) -> Floats:
+        """[rows, models, classes] float32, or [rows, models, 1] float64 in the target's units.
+
+        With `only`, the models are those named, in the pool's order.
+        """
+        names = [name for name in self.members if only is None or name in only]
+        shape = (len(features), len(names), max(self.n_classes, 1))
+        result = np.empty(shape, np.float32 if self.n_classes else np.float64)
+        for rows, inputs in self._chunks(features):
+            for index, name in enumerate(names):
+                folds = [member.predict(inputs, self.n_classes) for member in self.members[name]]
+                result[rows, index] = np.mean(folds, axis=0, dtype=np.float64)
+        return result if self.n_classes else self.scale.restore(result)
+
+    def contributions(self, features: Features) -> Floats | None:
+        """[rows, features, classes or 1] SHAP values, or None if the pool has no boosted trees.
+
+        They are the mean over the boosted models' last folds: in log-odds, or the target's units.
+        """
+        parts = []
+        for _, inputs in self._chunks(features):
+            each = [f[-1].contributions(inputs, self.n_classes) for f in self.members.values()]
+            explained = [values for values in each if values is not None]
+            if not explained:
+                return None
+            parts.append(np.mean(explained, axis=0, dtype=np.float64))
+        width = features.numeric.shape[1] + len(features.cardinalities)
+        values = np.concatenate([np.empty((0, width, max(self.n_classes, 1))), *parts])
+        return values if self.n_classes else values * self.scale.deviation * self.scale.peak
+
+    def _chunks(self, features: Features) -> Iterator[tuple[slice, Inputs]]:
+        for start in range(0, len(features), CHUNK_ROWS):
+            rows = slice(start, start + CHUNK_ROWS)
+            yield rows, Inputs(features.take(rows), self.preparation)
+
+    def to_files(self) -> dict[str, bytes]:
+        """File names and contents. None of them is a pickle."""
+        files = {PREPARATION_FILE: self.preparation.to_bytes()}
+        entries: dict[str, list[_Entry]] = {name: [] for name in self.members}
+        for name, folds in self.members.items():
+            for fold, member in enumerate(folds):
+                if member.stored is None or name not in KINDS:
+                    raise InputError(
+                        f"The model {name!r} cannot be saved: a scikit-learn estimator can only "
+                        "be pickled, and a model folder holds no pickle. Fit without it, give "
+                        "its out-of-fold predictions instead, or pickle the whole estimator."
+                    )
+                file = f"{name}-{fold}.{KINDS[member.kind].suffix}"
+                files[file] = member.stored
+                entries[name].append(_Entry(kind=member.kind, file=file, classes=member.classes))
+        index = _Index(
+            format=FORMAT, n_classes=self.n_classes, target_scale=self.scale, models=entries
+        )
+        return {INDEX_FILE: index.model_dump_json(indent=1).encode(), **files}
+
+    @staticmethod
+    def from_files(files: Mapping[str, bytes]) -> "Pool":
+        try:
+            version = _Version.model_validate_json(files[INDEX_FILE]).format
+            if version <= FORMAT:
+                index = _Index.model_validate_json(files[INDEX_FILE])
+                members = {
+                    name: [Member(entry.kind, entry.classes, files[entry.file]) for entry in folds]
+                    for name, folds in index.models.items()
+                }
+                preparation = Preparation.from_bytes(files[PREPARATION_FILE])
+        except Exception as error:
+            cause = f"{error} is missing" if isinstance(error, KeyError) else describe(error)
+            raise InputError(
+                f"The stored pool is damaged ({cause}). "
+                "Copy the model folder again, or fit it anew."
+            ) from error
+        if version > FORMAT or any(m.kind not in KINDS for f in members.values() for m in f):
+            raise InputError("The pool was stored by a newer tabthink. Upgrade to open it.")
+        return Pool(members, preparation, index.target_scale, index.n_classes)
