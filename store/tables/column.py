@@ -1,0 +1,44 @@
+"""How one column is read: the record that a model folder stores."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from .dates import DatePart
+from .options import DateOrder, DecimalMark
+
+# The squares of larger values overflow float32, in which most models work.
+LARGEST = 1e15
+
+
+class Notation(BaseModel):
+    """What a column at fit showed about cells that can be read in two ways."""
+
+    model_config = ConfigDict(frozen=True)
+
+    decimal: DecimalMark = "."
+    grouped: bool = False
+    """Whether thousands marks were seen."""
+    date_order: DateOrder | None = None
+
+
+class Column(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    kind: Literal["number", "category", "date"]
+    reading: str
+    """A phrase on how the column was read, for the user."""
+    notation: Notation = Notation()
+    compressed: bool = False
+    """Whether values passed LARGEST, so that the models see their inverse hyperbolic sine."""
+    empty: bool = False
+    """Whether the column had no value at fit."""
+    categories: tuple[str, ...] = ()
+    pooled: bool = False
+    """Whether rare values were left off `categories`, to be read like unseen ones."""
+    parts: tuple[DatePart, ...] = ()
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [f"{self.name} ({part})" for part in self.parts] or [self.name]

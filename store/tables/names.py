@@ -1,0 +1,53 @@
+"""Column names: making them unique, and finding one as the user spelled it."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from ..errors import InputError, did_you_mean
+from ..events import Listener, Notice
+from .limits import check_columns
+from .wording import listed, quoted
+
+
+def unique_names(header: Sequence[str], table: str, listener: Listener) -> list[str]:
+    """Call an unnamed column `column_3` by its position, and a second `a` `a_2`."""
+    check_columns(table, len(header))
+    taken = set(header)
+    copies: dict[str, int] = {}
+    names, renamed = [], []
+    for position, written in enumerate(header, 1):
+        name = base = written or f"column_{position}"
+        if base in copies or (not written and base in taken):
+            while name in taken:
+                copies[base] = copies.get(base, 1) + 1
+                name = f"{base}_{copies[base]}"
+            renamed.append(f"column {position} is called {quoted(name)}")
+        copies.setdefault(base, 1)
+        taken.add(name)
+        names.append(name)
+    if renamed:
+        listener(Notice(f"{table} repeats column names: {listed(renamed, len(renamed))}."))
+    return names
+
+
+def fold(text: str) -> str:
+    """A name up to letter case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def find_column(name: str, columns: Sequence[str], table: str) -> str:
+    """The column of this name, or the only one that equals it up to case and spacing."""
+    if name in columns:
+        return name
+    wanted = fold(name)
+    matches = [column for column in columns if fold(column) == wanted]
+    if len(matches) == 1:
+        return matches[0]
+    if matches:
+        raise InputError(
+            f"{quoted(name)} could be {' or '.join(map(quoted, matches))} in {table}. "
+            "Use the exact spelling."
+        )
+    hint = did_you_mean(name, columns)
+    hint = hint or f" Its columns are {listed(map(quoted, columns), len(columns), 20)}."
+    raise InputError(f"{table} has no column {quoted(name)}.{hint}")

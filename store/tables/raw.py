@@ -1,0 +1,49 @@
+"""Rows as their source holds them, with the place that each came from."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+
+from ..arrays import Bools, Ints
+from .habits import Habits
+from .names import find_column
+from .options import DEFAULT_OPTIONS, ReadOptions
+from .wording import places, quoted
+
+
+@dataclass(frozen=True)
+class RawTable:
+    """Text files give String columns, trimmed and null where blank; other sources keep types."""
+
+    frame: pl.DataFrame
+    lines: Ints
+    """Each row's line in its file (from 1), or its position in a typed source (from 0)."""
+    name: str
+    unit: str = "row"
+    """What `lines` counts, for messages."""
+    named: bool = True
+    """False for an array, whose columns are known by position alone."""
+    options: ReadOptions = DEFAULT_OPTIONS
+    habits: Habits = field(default_factory=Habits)
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def take(self, rows: Ints | Bools | slice) -> "RawTable":
+        positions = np.arange(len(self))[rows]
+        return replace(self, frame=self.frame[positions], lines=self.lines[positions])
+
+    def find(self, name: str) -> str:
+        return find_column(name, self.frame.columns, self.name)
+
+    def cells(self, column: str) -> pl.Series:
+        """A column without its name, which polars would take for a pattern if it were `^a$`."""
+        return self.frame.get_column(column).alias("")
+
+    def places(self, rows: Ints) -> str:
+        return places(self.unit, self.lines[rows[:10]].tolist(), len(rows))
+
+    def place(self, row: int, column: str) -> str:
+        """The start of a message on one cell."""
+        return f"{self.name}, {self.unit} {self.lines[row]}, column {quoted(column)}"

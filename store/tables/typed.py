@@ -1,0 +1,50 @@
+"""A table with a proper type for each column, for queries."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from ..events import Listener, warn
+from .dates import as_datetimes
+from .inference import infer_column
+from .missing import as_text, blank_missing_words
+from .options import ReadOptions
+from .raw import RawTable
+from .tally import Tally
+
+
+def typed_frame(
+    raw: RawTable, options: ReadOptions | None = None, listener: Listener = warn
+) -> pl.DataFrame:
+    """Text columns as Int64, Float64, Date, Datetime (UTC) or String; others keep their type."""
+    raw = replace(raw, options=options or raw.options)
+    tally = Tally()
+    tally.add_rows(raw)
+    columns = [_typed(raw, name, tally, listener).alias(name) for name in raw.frame.columns]
+    for notice in tally.notices():
+        listener(notice)
+    return pl.DataFrame(columns)
+
+
+def _typed(raw: RawTable, name: str, tally: Tally, listener: Listener) -> pl.Series:
+    cells = raw.cells(name)
+    if cells.dtype in (pl.Categorical, pl.Enum, pl.Null):
+        return cells.cast(pl.String)
+    if cells.dtype != pl.String:
+        return cells
+    inferred = infer_column(raw, name, False, listener)
+    text, values = as_text(cells), inferred.values
+    if inferred.column.kind == "category" or inferred.column.empty:
+        return blank_missing_words(text)
+    if inferred.column.kind == "date":
+        tally.add(raw, name, "not a date", inferred.words)
+        return as_datetimes(values.to_numpy())
+    tally.add(raw, name, "word", inferred.words)
+    # Straight from the text where that works: a float would round integers beyond 2^53.
+    whole = text.cast(pl.Int64, strict=False)
+    if whole.null_count() == values.null_count():
+        return whole
+    if text.filter(values.is_not_null()).str.contains(r"^[0-9]+$").all():
+        return text.set(values.is_null(), None)
+    exact = ((values == values.floor()) & (values.abs() < 2**53)).all()
+    return values.cast(pl.Int64) if exact else values

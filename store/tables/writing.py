@@ -1,0 +1,131 @@
+"""Writing tables: whole or not at all, and with no cell that a spreadsheet would run."""
+
+import gzip
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import polars as pl
+
+from ..atomic import PathLike, check_output, writing_file
+from ..errors import InputError
+from ..events import Listener, Notice, warn
+from .numerals import read_numbers
+from .wording import counted, quoted
+
+Write = Callable[[pl.DataFrame], None]
+_SEPARATORS = {".csv": ",", ".tsv": "\t", ".csv.gz": ",", ".tsv.gz": "\t"}
+# Spreadsheets skip leading space, and some take the full-width signs too. A lone sign is inert.
+_FORMULA = r"^\s*[=+\-@＝＋－＠]\s*\S|^[\t\r]"
+_ROW_GROUP = 65_536
+
+
+def check_table_output(path: PathLike, inputs: Iterable[object] = ()) -> None:
+    """Refuse, before any long work, an output of unknown format or one that cannot be written."""
+    _extension(path)
+    check_output(path, inputs)
+
+
+def write_table(
+    path: PathLike, frame: pl.DataFrame, *, escape: bool = True, listener: Listener = warn
+) -> None:
+    with table_writer(path, escape=escape, listener=listener) as write:
+        write(frame)
+
+
+@contextmanager
+def table_writer(
+    path: PathLike, *, escape: bool = True, listener: Listener = warn
+) -> Iterator[Write]:
+    """Yield a function that appends a frame. The file appears when the block ends without error."""
+    extension = _extension(path)
+    escaped: list[tuple[int, str]] = []
+    with writing_file(path) as temporary, ExitStack() as stack:
+        file: Any = stack.enter_context(temporary.open("wb"))
+        if extension == ".parquet":
+            yield stack.enter_context(_parquet(file))
+            return
+        if extension.endswith(".gz"):
+            file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
+        first = True
+
+        def write(frame: pl.DataFrame) -> None:
+            nonlocal first
+            parts = [pl.DataFrame([[name] for name in frame.columns])] if first else []
+            for part in [*parts, frame]:
+                columns = [
+                    _for_text(cells.alias(str(at)), escaped if escape else None)
+                    for at, cells in enumerate(part.get_columns())
+                ]
+                text = pl.DataFrame(columns).write_csv(
+                    include_header=False, separator=_SEPARATORS[extension]
+                )
+                file.write(text.encode())
+            first = False
+
+        yield write
+    if escaped:
+        listener(
+            Notice(
+                f"{path}: put an apostrophe before {counted(sum(n for n, _ in escaped), 'cell')} "
+                f"that a spreadsheet would run as a formula, such as {quoted(escaped[0][1])}. "
+                "--no-escape, or a .parquet file, keeps them exact.",
+                "warning",
+            )
+        )
+
+
+def _for_text(cells: pl.Series, escaped: list[tuple[int, str]] | None) -> pl.Series:
+    if cells.dtype == pl.Duration:
+        return cells.dt.to_string()
+    if isinstance(cells.dtype, pl.List) and not cells.dtype.inner.is_nested():
+        cells = cells.cast(pl.List(pl.String)).list.join("; ")
+    if escaped is None or cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return cells
+    text = cells.cast(pl.String)
+    rows = text.str.contains(_FORMULA).arg_true()
+    if len(rows):
+        suspects = text.gather(rows)
+        numbers = read_numbers(suspects).present & suspects.str.contains("[0-9]").to_numpy()
+        rows = rows.filter(~numbers)
+    if not len(rows):
+        return text
+    escaped.append((len(rows), "" if escaped else text[rows[0]]))
+    return text.clone().scatter(rows, "'" + text.gather(rows))
+
+
+@contextmanager
+def _parquet(file: IO[bytes]) -> Iterator[Write]:
+    import pyarrow.parquet as pq
+
+    held: list[pl.DataFrame] = []
+    writer: Any = None
+
+    def flush() -> None:
+        nonlocal writer
+        table = (pl.concat(held, how="vertical_relaxed") if held else pl.DataFrame()).to_arrow()
+        held.clear()
+        writer = writer or pq.ParquetWriter(file, table.schema, compression="zstd")
+        writer.write_table(table.cast(writer.schema))
+
+    def write(frame: pl.DataFrame) -> None:
+        held.append(frame)
+        if sum(map(len, held)) >= _ROW_GROUP:
+            flush()
+
+    try:
+        yield write
+        if held or writer is None:
+            flush()
+    finally:
+        if writer is not None:
+            writer.close()
+
+
+def _extension(path: PathLike) -> str:
+    name = Path(path).name.lower()
+    for extension in (*_SEPARATORS, ".parquet"):
+        if name.endswith(extension):
+            return extension
+    raise InputError(f"Cannot write {path}: its name must end in .csv, .tsv, .csv.gz or .parquet.")
