@@ -62,11 +62,12 @@ class Estimator:
         self._calls = self._reused = self._input = self._output = self._max_output = 0
         self._sample = ""
 
-    def add(self, request: Request[Any]) -> None:
+    def add(self, request: Request[Any], variant: str = "") -> None:
+        """`variant` tells apart requests that only look identical before the run."""
         key = request.key(self._llm)
-        if key in self._keys:
+        if key + variant in self._keys:
             return
-        self._keys.add(key)
+        self._keys.add(key + variant)
         self._sample = self._sample or request.text
         if self._journal and (call := self._journal.recall(key)) and call.cause is None:
             self._reused += 1
