@@ -20,7 +20,7 @@ _DECORATION = r"[\s*_`\"'“”‘’:=~≈$({\[<]|\\[(\[]|\\[a-z]+|class|label|
 _ANSWER = re.compile(rf"(?:{_DECORATION})*({_NUMBER})", re.I | re.ASCII)
 # "0 or 1", "2-3", "1,5" and "3k" all start with a number that is not the answer.
 _HEDGE = re.compile(
-    r"[*_`\"']*(?:\s*(?:or|to|/|-|–)\s*[*_`\"']*(?:class )?-?\d|[.,]\d|[a-z%]|\s*[x×]\s*10)", re.I
+    r"[*_`\"']*(?: *(?:or|to|/|-|–) *[*_`\"']*(?:class )?-?\d|[.,]\d|[a-z%]|\s*[x×]\s*10)", re.I
 )
 
 
