@@ -28,6 +28,36 @@ class Kind:
         return self.location.startswith("networks.")
 
 
+def _network(
+    location: str,
+    cost: float,
+    defaults: Mapping[str, Any],
+    space: Mapping[str, Between | tuple[Any, ...]],
+) -> Kind:
+    training = {
+        "learning_rate": 0.01,
+        "weight_decay": 0.05,
+        "dropout": 0.1,
+        "batch": 256,
+        "epochs": 60,
+        "steps": 400,
+        "checks": 12,
+        "patience": 4,
+    }
+    searched = {
+        "learning_rate": Between(0.001, 0.05),
+        "weight_decay": Between(0.001, 0.5),
+        "dropout": Between(0.0, 0.4),
+    }
+    return Kind(
+        f"networks.{location}", "safetensors", cost, {**training, **defaults}, {**searched, **space}
+    )
+
+
+_EMBEDDING = {"embedding": 4, "frequency": 0.1}
+_FREQUENCY = {"frequency": Between(0.02, 3.0)}
+
+# Under a time limit the models train in this order, and the last are the first to be left out.
 CATALOG = {
     "lightgbm": Kind(
         "lightgbm_model.LightGBM",
@@ -113,5 +143,80 @@ CATALOG = {
         cost=0.2,
         defaults={"rows": 10_000, "most_neighbors": 40},
         space={"most_neighbors": Between(8, 128)},
+    ),
+    "realmlp": _network(
+        "dense.RealMLP",
+        3.0,
+        {"blocks": 3, "width": 128, "steps": 600, "scale_rate": 4, **_EMBEDDING},
+        {"blocks": Between(2, 4), "width": (64, 128, 256), **_FREQUENCY},
+    ),
+    "modernnca": _network(
+        "retrieval.ModernNCA",
+        3.0,
+        {
+            "width": 32,
+            "hidden": 128,
+            "sharpness": 2.0,
+            "batch": 512,
+            "steps": 250,
+            "rows": 10_000,
+            "scale_rate": 4,
+            **_EMBEDDING,
+        },
+        {"width": (16, 32, 64), **_FREQUENCY},
+    ),
+    "resnet": _network(
+        "dense.ResNet",
+        1.0,
+        {"blocks": 2, "width": 64, "steps": 300},
+        {"blocks": Between(1, 4), "width": (32, 64, 128, 256)},
+    ),
+    "mlp": _network(
+        "dense.MLP",
+        0.7,
+        {"blocks": 2, "width": 128},
+        {"blocks": Between(1, 5), "width": (64, 128, 256, 512)},
+    ),
+    "tabm": _network(
+        "dense.TabM",
+        4.0,
+        {"blocks": 2, "width": 128, "members": 8, **_EMBEDDING},
+        {"blocks": Between(1, 4), "width": (64, 128, 256), **_FREQUENCY},
+    ),
+    "ft_transformer": _network(
+        "attention.FTTransformer",
+        1.5,
+        {
+            "blocks": 2,
+            "width": 16,
+            "heads": 1,
+            "tokens": 12,
+            "steps": 150,
+            "batch": 128,
+            "checks": 5,
+            "dropout": 0.0,
+        },
+        {"blocks": Between(1, 3), "width": (16, 32, 64)},
+    ),
+    "autoint": _network(
+        "attention.AutoInt",
+        1.0,
+        {
+            "blocks": 2,
+            "width": 16,
+            "heads": 1,
+            "tokens": 12,
+            "steps": 150,
+            "batch": 128,
+            "checks": 5,
+            "dropout": 0.0,
+        },
+        {"blocks": Between(1, 3), "width": (16, 32, 64)},
+    ),
+    "tabr": _network(
+        "retrieval.TabR",
+        5.0,
+        {"width": 48, "context": 24, "batch": 512, "steps": 200, "rows": 10_000, **_EMBEDDING},
+        {"width": (32, 48, 96), **_FREQUENCY},
     ),
 }

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from ...store.arrays import Floats, Ints
 from .inputs import Inputs, TargetScale
-from .member import Member, one_thread
+from .member import Member
 from .model import Fold
 from .pool import CHUNK_ROWS
 from .registry import KINDS, ModelSpec, model_class
+from .threads import one_thread
 
 STOPPING_ROWS = 20_000
 # The rest of a task's time is for predicting its held-out rows and for storing the model.

@@ -1,19 +1,19 @@
 """One model of one fold, as the pool keeps it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from ...store.arrays import Floats
 from ...store.errors import InputError
 from .inputs import Inputs
 from .model import Explainable
 from .registry import model_class
+from .threads import one_thread
+
+_LOADING = threading.RLock()
 
 
 @dataclass
@@ -32,17 +32,21 @@ class Member:
 
     @property
     def model(self) -> Any:
-        if self.loaded is None:
-            reader = model_class(self.kind)
-            try:
-                with one_thread(self.kind):
-                    self.loaded = reader.from_bytes(self.stored)
-            except Exception as error:
-                raise InputError(
-                    f"The stored {self.kind} model is damaged ({describe(error)}). "
-                    "Copy the model folder again, or fit it anew."
-                ) from error
+        with _LOADING:
+            if self.loaded is None:
+                self.loaded = self._load()
         return self.loaded
+
+    def _load(self) -> Any:
+        reader = model_class(self.kind)
+        try:
+            with one_thread(self.kind):
+                return reader.from_bytes(self.stored)
+        except Exception as error:
+            raise InputError(
+                f"The stored {self.kind} model is damaged ({describe(error)}). "
+                "Copy the model folder again, or fit it anew."
+            ) from error
 
     def predict(self, inputs: Inputs, n_classes: int) -> Floats:
         """Probabilities of all the task's classes, or standardised numbers."""
@@ -65,20 +69,6 @@ class Member:
         wide = np.zeros((*values.shape[:-1], n_classes), values.dtype)
         wide[..., self.classes] = values
         return wide
-
-
-@contextmanager
-def one_thread(kind: str) -> Iterator[None]:
-    """Hold OpenMP and BLAS to one thread, and put them back as they were."""
-    with _thread_pools(kind).limit(limits=1):
-        yield
-
-
-@cache
-def _thread_pools(kind: str) -> ThreadpoolController:
-    # A controller sees only the libraries that are loaded, and takes milliseconds to find them.
-    model_class(kind)
-    return ThreadpoolController()
 
 
 def describe(error: BaseException) -> str:

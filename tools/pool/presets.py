@@ -31,7 +31,12 @@ class Preset:
 
 PRESETS = {
     "fast": Preset(("lightgbm", "catboost", "extra_trees", "knn"), folds=3),
-    "default": Preset(("xgboost", "lightgbm", "catboost", "extra_trees", "knn"), folds=5),
-    "best": Preset(("xgboost", "lightgbm", "catboost", "extra_trees", "knn"), folds=8),
-    "paper": Preset(("xgboost", "lightgbm", "catboost", "knn"), folds=1),
+    "default": Preset((*PAPER_MODELS, "extra_trees", "realmlp", "modernnca"), folds=5),
+    "best": Preset(
+        (*PAPER_MODELS, "extra_trees", "realmlp", "modernnca", "tabm", "tabr"),
+        folds=8,
+        trials=50,
+        time_limit=600,
+    ),
+    "paper": Preset(PAPER_MODELS, folds=1, trials=100, time_limit=600),
 }

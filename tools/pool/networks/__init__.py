@@ -1,0 +1,1 @@
+"""The neural networks of the pool. Only this package imports PyTorch."""
