@@ -55,7 +55,7 @@ class LLMReasoner:
         reply = await self.ask(Question(request, self._every_model()))
         _check_fits([reply])
         if reply.value is not None:
-            weights *= _mask(reply.value, weights.shape[1])
+            weights *= _mask(reply.value, len(self.briefing.models))
         return Choice(weights, notes=[_note(reply)] * len(weights))
 
     async def detect_outliers(self, track: Track, evidence: NeighborEvidence) -> Choice:

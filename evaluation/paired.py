@@ -30,7 +30,7 @@ class Gain:
     def verdict(self) -> Verdict:
         if self.p_value >= _LEVEL:
             return "inconclusive"
-        return "helps" if self.mean > 0 else "hurts"
+        return "helps" if math.copysign(1, self.mean) > 0 else "hurts"
 
 
 def accuracy_gain(fixed: int, broken: int, rows: int) -> Gain:
@@ -46,6 +46,15 @@ def accuracy_gain(fixed: int, broken: int, rows: int) -> Gain:
     least, most = ((2 * share - 1) * changed / rows for share in test.proportion_ci(1 - _LEVEL))
     mean = (fixed - broken) / rows
     return Gain(mean, float(min(low, least)), float(max(high, most)), float(test.pvalue))
+
+
+def squared_error_gain(before: Floats, after: Floats) -> Gain:
+    """The fall in squared error, from each row's two errors."""
+    # Squares of errors near 1e200 or 1e-200 would leave the floats, and spoil the verdict.
+    unit = float(np.abs([before, after]).max(initial=0)) or 1.0
+    gain = mean_gain(np.square(before / unit) - np.square(after / unit))
+    mean, low, high = (value * unit * unit for value in (gain.mean, gain.low, gain.high))
+    return Gain(mean, low, high, gain.p_value)
 
 
 def mean_gain(gains: Floats) -> Gain:

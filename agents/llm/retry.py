@@ -16,7 +16,7 @@ class RetryPolicy:
     faults: int = 6
     """Server errors and broken connections for one request. A timeout counts as two."""
     rate_limits: int = 9
-    """HTTP 429s in a row while no other request is answered. Their waits pass a minute."""
+    """HTTP 429s while no other request is answered. Their waits add up to about a minute."""
     first_wait: float = 0.5
     longest_wait: float = 30.0
     longest_retry_after: float = 600.0

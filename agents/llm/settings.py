@@ -82,7 +82,9 @@ _OPTIONAL_NUMBERS: tuple[tuple[str, type[float], float], ...] = (
 
 
 def _is_number(value: object, least: float) -> bool:
-    return isinstance(value, Real) and type(value) is not bool and least <= float(value) < math.inf
+    if isinstance(value, bool):
+        return False
+    return isinstance(value, Real) and least <= float(value) < math.inf
 
 
 def _checked_price(price: object) -> tuple[float, float]:

@@ -1,0 +1,23 @@
+"""`tabthink audit`: is this LLM worth paying for on this model's data?"""
+
+from pathlib import Path
+
+from ..agents.llm.tokens import Estimate
+from ..evaluation.audit import AuditSettings, rehearse_audit, run_audit
+from ..evaluation.audit_report import Audit
+from ..graph.model import load_model
+from ..store.errors import InputError
+from ..store.events import Listener
+from .blocking import run_blocking
+
+
+def audit(model: Path, settings: AuditSettings, listener: Listener) -> Audit:
+    """Set the LLM against the statistical reasoner on a sample of hard training rows."""
+    if settings.run is not None and model.resolve() in Path(settings.run).resolve().parents:
+        raise InputError(f"{settings.run} is inside the model folder, which never changes.")
+    return run_blocking(run_audit(load_model(model), settings, listener))
+
+
+def estimate_audit(model: Path, settings: AuditSettings) -> Estimate:
+    """What that audit would cost. Nothing is sent or written."""
+    return run_blocking(rehearse_audit(load_model(model), settings))
