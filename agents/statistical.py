@@ -1,4 +1,4 @@
-"""The statistical reasoner: the four steps as arithmetic, with strengths fitted on held-out rows."""
+"""The statistical reasoner: the four steps as arithmetic, with fitted strengths."""
 
 from dataclasses import dataclass
 

@@ -124,6 +124,6 @@ def _read_tables(folder: Path) -> dict[str, pl.DataFrame]:
         with connect(folder / _DATABASE, read_only=True) as database:
             # Tables only: a view could hold any query.
             names = database.execute("SELECT table_name FROM duckdb_tables()").fetchall()
-            return {name: database.execute(f"FROM {quote_name(name)}").pl() for (name,) in names}
+            return {name: database.sql(f"FROM {quote_name(name)}").pl() for (name,) in names}
     except duckdb.Error as error:
         raise damaged(folder, f"{_DATABASE} is unreadable") from error

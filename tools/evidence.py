@@ -75,7 +75,7 @@ class Evidence:
         self._database.register("models", models.to_arrow())
 
     def model_scores(self) -> ModelScores:
-        scores = self._database.execute(MODEL_SCORES).pl()
+        scores = self._database.sql(MODEL_SCORES).pl()
         return ModelScores(
             scores["training_score"].to_numpy(), scores["validation_score"].to_numpy()
         )
@@ -90,7 +90,7 @@ class Evidence:
         chosen = np.flatnonzero(models.any(axis=0)).tolist()
         wanted, places = _distinct(positions)
         self._database.register("wanted", pl.DataFrame({"position": wanted}).to_arrow())
-        found = self._database.execute(neighbor_query(chosen, self._classifying)).pl()
+        found = self._database.sql(neighbor_query(chosen, self._classifying)).pl()
 
         def spread(kind: str) -> Floats:
             columns = found.select(f"{kind}_{model}" for model in chosen)

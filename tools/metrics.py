@@ -63,7 +63,7 @@ def root_mean_square(values: Floats) -> float:
 
 
 def _counts(y: Labels, predictions: Floats) -> tuple[Ints, Ints, Ints]:
-    """For each class: the rows predicted rightly, the rows in it, the rows predicted to be in it."""
+    """For each class, the rows that are: rightly put in it, truly in it, put in it."""
     actual, predicted, width = y.astype(np.intp), predictions.argmax(axis=1), predictions.shape[1]
     return (
         np.bincount(actual[actual == predicted], minlength=width),

@@ -15,7 +15,7 @@ _CHUNK = 128
 
 
 class Nearest(NamedTuple):
-    """[queries, k], nearest first. Where fewer than k rows qualify, the rest are -1 and infinity."""
+    """[queries, k], nearest first. If fewer than k qualify, the rest are -1 and infinity."""
 
     rows: Ints
     distances: Floats
@@ -71,7 +71,7 @@ class ExactIndex:
 
 
 def lengths(points: Points, costs: Floats) -> Floats:
-    """Each point's length, with a category as one-hot columns whose mismatch costs what it should."""
+    """Each point's length, a category being one-hot columns scaled to its mismatch cost."""
     squares = np.square(points.numeric, dtype=np.float64).sum(axis=-1) + costs.sum() / 2
     return np.asarray(np.sqrt(squares), np.float32)
 

@@ -1,8 +1,8 @@
 """The compiled loops of the neighbour search.
 
 Training rows lie in blocks, column by column, so that one instruction compares a query with many
-rows, and a block stays in the cache while a chunk of queries passes over it. Each distance is summed
-in column order, whatever the batch, so equal rows get equal distances.
+rows, and a block stays in the cache while a chunk of queries passes over it. Each distance is
+summed in column order, whatever the batch, so equal rows get equal distances.
 """
 
 from collections.abc import Callable

@@ -1,0 +1,61 @@
+"""`tabthink demo`: the main job, on a real data set that scikit-learn ships."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from sklearn.datasets import load_breast_cancer
+from sklearn.model_selection import train_test_split
+
+from ..graph.fit_settings import FitSettings
+from ..graph.job import JobSettings
+from ..graph.output import OutputSettings
+from ..graph.training_data import Roles
+from ..store.atomic import check_output, write_errors, writing_file
+from ..store.errors import InputError
+from ..store.events import Listener
+from .fit import FitInput, fit
+from .predict import PredictInput, predict
+from .run import open_run
+
+
+def demo(folder: Path, settings: FitSettings, listener: Listener) -> dict[str, Any]:
+    check_output(folder, folder=True)
+    train, test = write_demo_data(folder)
+    model, out = folder / "model", folder / "predictions.csv"
+    fitted = fit(FitInput(train, "diagnosis", roles=Roles(id="id")), model, settings, listener)
+    job = JobSettings(parent=folder / "runs")
+    predicted = predict(PredictInput(model, test), out, OutputSettings(), job, listener)
+    run = open_run(predicted["run"])
+    accuracy = run.sql("select avg((prediction = label)::int) from results").iloc[0].item()
+    return {
+        "folder": str(folder),
+        "fit": fitted,
+        "prediction": predicted,
+        "test_accuracy": accuracy,
+        "trace": run.trace(predicted["first_hard_row"] or 0).model_dump(),
+    }
+
+
+def write_demo_data(folder: Path) -> tuple[Path, Path]:
+    """The Wisconsin breast cancer data (Wolberg, Street and Mangasarian), split 80 to 20."""
+    data = load_breast_cancer()
+    table = pl.DataFrame(data.data, list(map(str, data.feature_names)), orient="row")
+    table = table.with_row_index("id", 1).with_columns(diagnosis=data.target_names[data.target])
+    parts = train_test_split(
+        np.arange(len(table)), test_size=0.2, stratify=data.target, random_state=0
+    )
+    paths = folder / "train.csv", folder / "test.csv"
+    contents = [table[np.sort(rows)].write_csv().encode() for rows in parts]
+    with write_errors(folder):
+        ours = all(
+            path.exists() and path.read_bytes() == c
+            for path, c in zip(paths, contents, strict=True)
+        )
+        if folder.exists() and any(folder.iterdir()) and not ours:
+            raise InputError(f"{folder} holds other files than the demo's. Choose another --out.")
+    for path, content in zip(paths, contents, strict=True):
+        with writing_file(path) as temporary:
+            temporary.write_bytes(content)
+    return paths

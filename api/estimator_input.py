@@ -1,0 +1,102 @@
+"""The estimators' arguments, checked as scikit-learn checks them and read as a file would be."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.utils import check_array, check_random_state, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from ..graph.training_data import Roles, TrainingData, assemble, read_folds
+from ..store.arrays import Task
+from ..store.errors import InputError
+from ..store.events import warn
+from ..store.tables.raw import RawTable
+from ..store.tables.schema import infer_schema
+from ..store.tables.source import TableSource, open_table
+from ..store.tables.target import Target, read_target
+
+
+def seed_from(random_state: object) -> int:
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31))
+
+
+def as_table(X: Any, estimator: object, width: int | None = None) -> TableSource:
+    """`width` is the number of columns that an array must have."""
+    if not isinstance(X, pd.DataFrame | pl.DataFrame | pl.LazyFrame):
+        # Rows of mixed types must stay objects; NumPy would make text of them all.
+        mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"
+        X = check_array(X, dtype=object if mixed else None, ensure_all_finite=False)
+        if width is not None and X.shape[1] != width:
+            raise InputError(
+                f"X has {X.shape[1]} features, but {type(estimator).__name__} is expecting "
+                f"{width} features as input."
+            )
+    return open_table(X, name="X")
+
+
+def training_data(
+    X: TableSource, y: Any, task: Task, sides: Mapping[str, Any], estimator: object
+) -> tuple[TrainingData, NDArray[Any] | None]:
+    """The data, and the classes as `y` had them. `sides` holds groups, order_by and folds."""
+    if y is None:
+        raise InputError(
+            f"{type(estimator).__name__} requires y to be passed, but the target y is None."
+        )
+    rows, name = X.read(), getattr(y, "name", None)
+    labels = column_or_1d(y, warn=True)
+    given = {key: values for key, values in sides.items() if values is not None}
+    for key, values in {"y": labels, **given}.items():
+        if len(values) != len(rows):
+            raise InputError(f"X has {len(rows)} rows, but {key} has {len(values)}.")
+    if len(rows) == 1:
+        raise InputError("X has 1 sample; a fit needs at least 2.")
+    if len(given) > 1:
+        raise InputError("Give only one of groups, order_by and folds.")
+    schema = infer_schema(rows, guess=False)
+    target, encoded, classes = _target(
+        labels, name if isinstance(name, str) and name else "y", task
+    )
+    side = _column(*next(iter(given.items()))) if given else rows
+    roles = Roles(
+        group="groups" if "groups" in given else None,
+        order_by="order_by" if "order_by" in given else None,
+    )
+    data = assemble(rows, schema, target, encoded, side, roles, warn)
+    return replace(data, folds=read_folds(side, "folds") if "folds" in given else None), classes
+
+
+def class_labels(target: Target) -> NDArray[Any] | None:
+    if target.task == "regression":
+        return None
+    return target.labels(np.arange(len(target.classes))).to_numpy()
+
+
+def _column(name: str, values: Any) -> RawTable:
+    values = values if isinstance(values, pd.Series) else np.asarray(values)
+    return open_table(pd.DataFrame({name: values}), name=name).read()
+
+
+def _target(
+    labels: NDArray[Any], name: str, task: Task
+) -> tuple[Target, NDArray[Any], NDArray[Any] | None]:
+    if labels.dtype.kind == "c":
+        raise InputError("Complex data not supported in y.")
+    if task == "classification" and not pd.isna(labels).any():
+        check_classification_targets(labels)
+    target, encoded, _ = read_target(_column(name, labels), name, task, guess=False)
+    if task == "regression":
+        return target, encoded, None
+    # In NumPy's order, which scikit-learn's scorers assume: "10" comes before "9".
+    classes, first, positions = np.unique(labels, return_index=True, return_inverse=True)
+    written = [target.classes[index] for index in encoded[first]]
+    if len(set(written)) < len(written):
+        written = list(map(str, classes))
+    return target.model_copy(update={"classes": tuple(written)}), positions, classes

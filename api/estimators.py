@@ -1,0 +1,206 @@
+"""The scikit-learn estimators."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from ..agents.llm.settings import LLM
+from ..agents.reasoner import Reasoning
+from ..graph.fit_settings import FitSettings
+from ..graph.intake import Intake, NewRows
+from ..graph.job import JobSettings, run_job
+from ..graph.model import Model, load_model, save_model
+from ..graph.training import train
+from ..store.arrays import Floats, Task
+from ..store.atomic import PathLike
+from ..store.events import warn
+from ..store.run_folder import RunFolder
+from ..tools.neighbors.space import Distance
+from ..tools.pool.registry import ModelChoice
+from ..tools.reasons import importance
+from .blocking import run_blocking
+from .estimator_input import as_table, class_labels, seed_from, training_data
+from .run import Run
+
+
+class _TabThink(BaseEstimator):  # type: ignore[misc]
+    _task: ClassVar[Task]
+    model_: Model
+
+    def __init__(
+        self,
+        preset: str = "default",
+        *,
+        models: str | Sequence[ModelChoice] | None = None,
+        metric: str | None = None,
+        time_limit: float | None = None,
+        n_neighbors: int = 10,
+        distance: Distance = "manhattan",
+        search: str = "auto",
+        llm: LLM | None = None,
+        mode: str = "steps",
+        agreement: float = 0.75,
+        model_names: bool = False,
+        n_jobs: int | None = None,
+        ray: str | None = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.preset = preset
+        self.models = models
+        self.metric = metric
+        self.time_limit = time_limit
+        self.n_neighbors = n_neighbors
+        self.distance = distance
+        self.search = search
+        self.llm = llm
+        self.mode = mode
+        self.agreement = agreement
+        self.model_names = model_names
+        self.n_jobs = n_jobs
+        self.ray = ray
+        self.random_state = random_state
+
+    def fit(
+        self, X: Any, y: Any, *, groups: Any = None, order_by: Any = None, folds: Any = None
+    ) -> Self:
+        """Train on a pandas, polars or NumPy table. No LLM is called.
+
+        At most one of `groups`, `order_by` and `folds` gives a value for each row, to keep groups
+        in one fold, to validate on later rows, or to set the folds.
+        """
+        self._job()
+        settings = FitSettings(
+            preset=self.preset,
+            models=self.models,
+            metric=self.metric,
+            time_limit=self.time_limit,
+            seed=seed_from(self.random_state),
+            neighbors=self.n_neighbors,
+            distance=self.distance,
+            search=self.search,
+            jobs=self.n_jobs,
+            ray=self.ray,
+        )
+        sides = {"groups": groups, "order_by": order_by, "folds": folds}
+        data, classes = training_data(as_table(X, self), y, self._task, sides, self)
+        return self._adopt(train(data, settings, warn), classes)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        return run_blocking(self.apredict(X))
+
+    async def apredict(self, X: Any) -> NDArray[Any]:
+        values = await self._values(X)
+        if self._task == "regression":
+            return values[:, 0]
+        return np.asarray(self.classes_[values.argmax(axis=1)])
+
+    def run(self, X: Any, run: PathLike | None = None, *, predictions: Any = None) -> Run:
+        """Predict into a run folder, for its traces and its SQL views.
+
+        `predictions` are those of your own models, for a model fitted with `--predictions`.
+        """
+        return run_blocking(self.arun(X, run, predictions=predictions))
+
+    async def arun(self, X: Any, run: PathLike | None = None, *, predictions: Any = None) -> Run:
+        folder, _ = await self._decide(X, self._job(run, keep_run=True), predictions)
+        assert folder is not None
+        return Run(folder)
+
+    def save(self, path: PathLike) -> None:
+        """Write a model folder, which holds the training data. `tabthink.load` opens it."""
+        check_is_fitted(self)
+        save_model(self.model_, path)
+
+    @property
+    def feature_importances_(self) -> Floats:
+        """Each column's share of the boosted trees' SHAP contributions."""
+        check_is_fitted(self)
+        model, schema = self.model_, self.model_.card.features
+        shares = importance(model.pool, model.training.features, schema)
+        if not shares:
+            raise AttributeError("feature_importances_ needs xgboost, lightgbm or catboost.")
+        return np.array([shares[column.name] for column in schema.columns])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def _adopt(self, model: Model, classes: NDArray[Any] | None) -> Self:
+        schema = model.card.features
+        self.model_ = model
+        self.n_features_in_ = len(schema.columns)
+        vars(self).pop("feature_names_in_", None)
+        if schema.named:
+            self.feature_names_in_ = np.array([column.name for column in schema.columns], object)
+        if classes is not None:
+            self.classes_ = classes
+        return self
+
+    def _job(self, run: PathLike | None = None, *, keep_run: bool = False) -> JobSettings:
+        reasoning = Reasoning(self.mode, self.agreement, bool(self.model_names))
+        return JobSettings(
+            reasoning, self.llm, run, keep_run=keep_run, jobs=self.n_jobs, ray=self.ray
+        )
+
+    async def _values(self, X: Any) -> Floats:
+        return (await self._decide(X, self._job(), None))[1]
+
+    async def _decide(
+        self, X: Any, job: JobSettings, predictions: Any
+    ) -> tuple[RunFolder | None, Floats]:
+        check_is_fitted(self)
+        table = as_table(X, self, self.n_features_in_)
+        intake = Intake(self.model_, table, warn, predictions=predictions, watch=False)
+        parts: list[Floats] = []
+
+        def deliver(_: NewRows, record: pl.DataFrame) -> None:
+            parts.append(record["values"].to_numpy())
+
+        folder = await run_job(intake, job, deliver, warn)
+        return folder, np.concatenate(parts)
+
+
+class TabThinkClassifier(ClassifierMixin, _TabThink):  # type: ignore[misc]
+    """A pool of tabular models, combined for each row in four traced steps.
+
+    The keywords are the options of `tabthink fit` and `tabthink predict`. With `llm`, that model
+    decides the hard rows, and its calls are journalled in a run folder.
+    """
+
+    _task = "classification"
+
+    def predict_proba(self, X: Any) -> Floats:
+        return run_blocking(self.apredict_proba(X))
+
+    async def apredict_proba(self, X: Any) -> Floats:
+        return await self._values(X)
+
+
+class TabThinkRegressor(RegressorMixin, _TabThink):  # type: ignore[misc]
+    """TabThinkClassifier's twin for a numeric target."""
+
+    _task = "regression"
+
+
+def load(path: PathLike, *, llm: LLM | None = None) -> TabThinkClassifier | TabThinkRegressor:
+    """Open a model folder that `save` or `tabthink fit` wrote."""
+    model = load_model(path)
+    card = model.card
+    kind = TabThinkClassifier if card.target.task == "classification" else TabThinkRegressor
+    own = [member.name for member in card.members if not member.brought]
+    estimator = kind(
+        card.preset,
+        models=own or "none",
+        metric=card.metric,
+        n_neighbors=card.neighbors,
+        distance=card.space.distance,
+        llm=llm,
+        random_state=card.seed,
+    )
+    return estimator._adopt(model, class_labels(card.target))

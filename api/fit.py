@@ -1,0 +1,61 @@
+"""`tabthink fit`: from a file to a model folder."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..graph.fit_settings import FitSettings
+from ..graph.model import save_model
+from ..graph.training import train
+from ..graph.training_data import Roles, read_training_data
+from ..store.arrays import Task
+from ..store.events import Listener
+from ..store.model_folder import check_model_output
+from ..store.tables.options import DEFAULT_OPTIONS, ReadOptions
+from ..store.tables.source import open_table
+from ..tools.reasons import importance
+
+
+@dataclass(frozen=True)
+class FitInput:
+    data: Path
+    target: str
+    task: Task | None = None
+    roles: Roles = Roles()  # noqa: RUF009
+    predictions: Path | None = None
+    reading: ReadOptions = DEFAULT_OPTIONS
+
+
+def fit(given: FitInput, out: Path, settings: FitSettings, listener: Listener) -> dict[str, Any]:
+    """Fit and save a model, and return what `fit --json` prints."""
+    check_model_output(out, (given.data, given.predictions))
+    source = open_table(given.data, given.reading, listener)
+    source.find(given.target)
+    predictions = None
+    if given.predictions is not None:
+        options = ReadOptions(decimal=given.reading.decimal)
+        predictions = open_table(given.predictions, options, listener).read()
+    data = read_training_data(
+        source.read(), given.target, given.task, given.roles, predictions, listener
+    )
+    model = train(data, settings, listener)
+    save_model(model, out)
+    card = model.card
+    return {
+        "model": str(out),
+        "rows": len(data.about),
+        "target": card.target.name,
+        "task": card.target.task,
+        "classes": list(card.target.classes),
+        "columns": {column.name: column.reading for column in card.features.columns},
+        "left_out": card.features.left_out,
+        "metric": card.metric,
+        "validation_score": card.validation_score,
+        "models": [
+            member.model_dump() | {"weight": weight}
+            for member, weight in zip(card.members, card.strengths.weights, strict=True)
+        ],
+        "failures": card.failures,
+        "strengths": card.strengths.model_dump(exclude={"weights"}),
+        "importance": importance(model.pool, data.features, card.features),
+    }

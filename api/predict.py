@@ -1,0 +1,65 @@
+"""`tabthink predict`: from a model folder and a file to a file of predictions."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ..graph.intake import Intake, NewRows
+from ..graph.job import JobSettings, run_job
+from ..graph.model import load_model
+from ..graph.output import Output, OutputSettings
+from ..graph.stored_run import StoredRun
+from ..store.errors import InputError
+from ..store.events import Listener
+from ..store.tables.options import DEFAULT_OPTIONS, ReadOptions
+from ..store.tables.writing import check_table_output, table_writer
+from .blocking import run_blocking
+
+
+@dataclass(frozen=True)
+class PredictInput:
+    model: Path
+    data: Path
+    predictions: Path | None = None
+    reading: ReadOptions = DEFAULT_OPTIONS
+
+    def open(self, listener: Listener) -> Intake:
+        return Intake(load_model(self.model), self.data, listener, self.reading, self.predictions)
+
+
+def predict(
+    given: PredictInput,
+    out: Path,
+    output: OutputSettings,
+    settings: JobSettings,
+    listener: Listener,
+    escape: bool = True,
+) -> dict[str, Any]:
+    """Predict every row into `out`, and return what `predict --json` prints."""
+    check_table_output(out, (given.model, given.data, given.predictions))
+    for path in (out, settings.run):
+        if path is not None and given.model.resolve() in Path(path).resolve().parents:
+            raise InputError(f"{path} is inside the model folder, which never changes.")
+    if settings.run is not None and Path(settings.run).resolve() in out.resolve().parents:
+        raise InputError(f"{out} is inside the run folder. Write it beside that folder instead.")
+    intake = given.open(listener)
+    table = Output(intake, output)
+    details = {"model": str(given.model.resolve()), "threshold": output.threshold}
+    written = 0
+    with table_writer(out, escape=escape, listener=listener) as write:
+
+        def deliver(rows: NewRows, record: pl.DataFrame) -> None:
+            nonlocal written
+            write(table.frame(rows, record))
+            written += len(rows)
+
+        folder = run_blocking(run_job(intake, settings, deliver, listener, details))
+    assert folder is not None
+    return {
+        "out": str(out),
+        **StoredRun(folder).overview(limit=written),
+        "drift": intake.drifted(),
+        "trained_on": intake.trained_on(),
+    }

@@ -1,0 +1,140 @@
+"""The command line. Each command imports what it needs, so that `--help` stays quick."""
+
+import time
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from .views.exits import run_command
+from .views.options import (
+    Escape,
+    Json,
+    LLMOptions,
+    ReadingOptions,
+    Run,
+    argument,
+    grouped,
+    option,
+)
+from .views.prediction_options import (
+    ColumnOptions,
+    FitOptions,
+    OutputOptions,
+    Predictions,
+    ReasoningOptions,
+    WorkerOptions,
+)
+from .views.terminal import print_json, reporting
+
+app = typer.Typer(
+    help="Make language models useful on tables, and check their work.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+Model = Annotated[Path, argument("A folder that `fit` wrote.", "MODEL")]
+Data = Annotated[Path, argument("A CSV, TSV, Parquet, JSON Lines or Excel file.", "DATA")]
+RunFolder = Annotated[Path, argument("A run folder.", "RUN")]
+Limit = Annotated[int | None, option("Only the first N rows.", "N")]
+
+
+@app.command()
+@grouped
+def demo(
+    *,
+    out: Annotated[Path, option("Where to put its files.", "DIR")] = Path("tabthink-demo"),
+    preset: Annotated[Literal["fast", "default"], option("Which pool to train.")] = "default",
+    as_json: Json = False,
+) -> None:
+    """Fit, predict and trace a real data set, with no key and no network."""
+    from .api.demo import demo
+    from .graph.fit_settings import FitSettings
+    from .views.reports import show_demo
+
+    with reporting() as listener:
+        report = demo(out, FitSettings(preset), listener)
+    (print_json if as_json else show_demo)(report)
+
+
+@app.command()
+@grouped
+def fit(
+    data: Data,
+    *,
+    target: Annotated[str, option("The column to predict.", "COL")],
+    out: Annotated[Path, option("The model folder to write.", "MODEL")],
+    task: Annotated[
+        Literal["classification", "regression"] | None, option("By default, inferred.")
+    ] = None,
+    fitting: FitOptions,
+    columns: ColumnOptions,
+    predictions: Predictions = None,
+    as_json: Json = False,
+    reading: ReadingOptions,
+    workers: WorkerOptions,
+) -> None:
+    """Train a pool of models and its reasoner on a table."""
+    started = time.monotonic()
+    from .api.fit import FitInput, fit
+    from .graph.fit_settings import FitSettings
+    from .views.reports import show_fit
+
+    given = FitInput(data, target, task, columns.settings(), predictions, reading.settings())
+    settings = FitSettings(**asdict(fitting), **asdict(workers), started=started)
+    with reporting() as listener:
+        report = fit(given, out, settings, listener)
+    (print_json if as_json else show_fit)(report)
+
+
+@app.command()
+@grouped
+def predict(
+    model: Model,
+    data: Data,
+    *,
+    out: Annotated[Path, option("The .csv or .parquet file to write.", "FILE")],
+    output: OutputOptions,
+    predictions: Predictions = None,
+    limit: Limit = None,
+    run: Run = None,
+    as_json: Json = False,
+    llm: LLMOptions,
+    reasoning: ReasoningOptions,
+    reading: ReadingOptions,
+    escape: Escape = True,
+    workers: WorkerOptions,
+) -> None:
+    """Predict each row of a table, and keep its trace. The same command resumes a stopped run."""
+    from .api.predict import PredictInput, predict
+    from .graph.job import JobSettings
+    from .views.reports import show_prediction
+
+    given = PredictInput(model, data, predictions, reading.settings())
+    job = JobSettings(reasoning.settings(), llm.settings(), run, limit=limit, **asdict(workers))
+    with reporting() as listener:
+        report = predict(given, out, output.settings(), job, listener, escape)
+    (print_json if as_json else show_prediction)(report)
+
+
+@app.command()
+def trace(
+    run: RunFolder,
+    row: Annotated[int | None, option("Show the steps of this row, from 0.", "N")] = None,
+    id: Annotated[str | None, option("The same, by the value in the id column.", "VALUE")] = None,
+    prompts: Annotated[bool, typer.Option("--prompts", help="Show prompts and replies.")] = False,
+    sql: Annotated[str | None, option("Query the run, as in 'from results'.", "QUERY")] = None,
+    export: Annotated[Path | None, option("Write the run as one DuckDB file.", "FILE")] = None,
+    as_json: Json = False,
+) -> None:
+    """Summarise a run, show one row's steps, or query it."""
+    from .api.trace import trace
+    from .views.trace_command import show_result
+
+    show_result(trace(run, row, id, sql, export), as_json=as_json, prompts=prompts)
+
+
+def main() -> None:
+    run_command(app)

@@ -1,0 +1,123 @@
+"""A prediction job from start to end: its identity, run folder, workers and progress."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ..agents.llm.settings import LLM
+from ..agents.reasoner import Reasoning
+from ..agents.statistical import StatisticalReasoner
+from ..store.atomic import PathLike
+from ..store.errors import InputError
+from ..store.events import Listener, Progress
+from ..store.run_folder import DEFAULT_PARENT, RunFolder, run_path, writing_run
+from .intake import BATCH_ROWS, Intake, NewRows
+from .model import Model
+from .prediction import Context
+from .runner import Deliver, Runner
+from .stored_run import MODEL_FILE, TRAINING_FILE
+from .workers import count_jobs, start_workers
+
+# Each batch in flight holds memory; further cores go to the neighbour search.
+_MOST_BATCHES = 8
+
+
+@dataclass(frozen=True)
+class JobSettings:
+    reasoning: Reasoning = field(default_factory=Reasoning)
+    llm: LLM | None = None
+    run: PathLike | None = None
+    """The run folder; None for the default one."""
+    parent: Path = DEFAULT_PARENT
+    """Where the default one goes."""
+    keep_run: bool = True
+    """False writes no folder, unless one is named or there is an LLM."""
+    limit: int | None = None
+    jobs: int | None = None
+    ray: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.limit is not None and not (isinstance(self.limit, Integral) and self.limit > 0):
+            raise InputError(f"limit must be a positive number of rows; got {self.limit!r}.")
+        if self.llm is not None and not isinstance(self.llm, LLM):
+            raise InputError(
+                f"llm must be a tabthink.LLM, such as LLM('gpt-4o'); got {self.llm!r}."
+            )
+
+
+async def run_job(
+    intake: Intake,
+    settings: JobSettings,
+    deliver: Deliver,
+    listener: Listener,
+    details: dict[str, Any] | None = None,
+) -> RunFolder | None:
+    """Decide every row, and give each batch to `deliver` in order, from another thread.
+
+    `details` go into the run's manifest, beside the number of rows.
+    """
+    model, cores = intake.model, count_jobs(settings.jobs)
+    total = intake.count(settings.limit)
+    threads = min(cores, _MOST_BATCHES, -(-total // BATCH_ROWS))
+
+    def deliver_and_report(rows: NewRows, record: pl.DataFrame) -> None:
+        deliver(rows, record)
+        listener(Progress("Predicting", rows.start + len(rows), total))
+
+    with ExitStack() as stack:
+        folder = None
+        if settings.keep_run or settings.run is not None or settings.llm is not None:
+            described = {"rows": total, **intake.describe(), **(details or {})}
+            folder = stack.enter_context(_run_folder(intake, settings, described))
+        workers = stack.enter_context(
+            start_workers(cores if settings.ray else threads, settings.ray, threads=True)
+        )
+        context = Context(
+            stack.enter_context(model.open_evidence()),
+            model.card.gate,
+            settings.reasoning.agreement,
+            StatisticalReasoner(model.card.strengths),
+        )
+        listener(Progress("Predicting", 0, total))
+        runner = Runner(model, context, workers, folder, 1 if settings.ray else cores // threads)
+        await runner.run(intake.batches(settings.limit), deliver_and_report)
+    for notice in intake.notices():
+        listener(notice)
+    return folder
+
+
+def job_identity(intake: Intake, settings: JobSettings) -> dict[str, Any]:
+    """What decides the results: content and reasoning, but no path, limit or output option."""
+    identity = {
+        "model": intake.model.card.identity,
+        "data": intake.source.fingerprint(),
+        "predictions": intake.brought.fingerprint() if intake.brought else None,
+        "agreement": float(settings.reasoning.agreement),
+    }
+    if settings.llm is not None:
+        identity |= settings.reasoning.as_json()
+        identity |= {"llm": settings.llm.name, "temperature": settings.llm.temperature}
+    return identity
+
+
+@contextmanager
+def _run_folder(
+    intake: Intake, settings: JobSettings, details: dict[str, Any]
+) -> Iterator[RunFolder]:
+    identity = job_identity(intake, settings)
+    path = settings.run or settings.parent / run_path(None, "predict", identity).name
+    with writing_run(path, "predict", identity, details) as folder:
+        keep_model(folder, intake.model)
+        yield folder
+
+
+def keep_model(folder: RunFolder, model: Model) -> None:
+    """Copy into a run what its trace needs of the model."""
+    if not (folder.path / TRAINING_FILE).exists():
+        folder.write_frame(TRAINING_FILE, model.training.evidence_table)
+    folder.write_json(MODEL_FILE, model.card.summary().model_dump(mode="json"))

@@ -1,0 +1,63 @@
+"""Querying a run with SQL, and exporting it as one DuckDB file."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import duckdb
+import polars as pl
+
+from ..store.atomic import PathLike, check_output, writing_file
+from ..store.database import Connection, connect, quote_name, quote_text
+from ..store.errors import InputError
+from ..store.journal import read_calls
+from ..store.run_folder import RunFolder
+from .run_views import create_views
+from .stored_run import StoredRun
+
+Frames = Mapping[str, pl.DataFrame]
+
+
+def query_run(folder: RunFolder, query: str, frames: Frames) -> pl.DataFrame:
+    """The result of one query. It can read the run and no other file, and can change nothing."""
+    with _database(folder, frames) as (database, names):
+        try:
+            statements = database.extract_statements(query)
+            if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
+                raise InputError("The SQL must be one query, such as: from results limit 5")
+            database.execute(
+                f"SET allowed_directories = [{quote_text(str(folder.path.resolve()))}]"
+            )
+            database.execute("SET enable_external_access = false")
+            return database.sql(query).pl()
+        except duckdb.Error as error:
+            cause = " ".join(str(error).split("\n\n")[0].split())
+            raise InputError(f"{cause} The run's tables are {', '.join(names)}.") from error
+
+
+def export_run(folder: RunFolder, path: PathLike, frames: Frames) -> list[str]:
+    """Write every view as a table of a new file, and return their names."""
+    check_output(path, [folder.path, *folder.path.rglob("*")])
+    with _database(folder, frames) as (database, names), writing_file(path) as temporary:
+        try:
+            database.execute(f"ATTACH {quote_text(str(temporary))} AS export (TYPE duckdb)")
+            for name in map(quote_name, names):
+                database.execute(f"CREATE TABLE export.{name} AS FROM {name}")
+            database.execute("DETACH export")
+        except duckdb.Error as error:
+            raise OSError(str(error)) from error
+    return names
+
+
+@contextmanager
+def _database(folder: RunFolder, frames: Frames) -> Iterator[tuple[Connection, list[str]]]:
+    with connect() as database:
+        names = []
+        if folder.kind == "predict":
+            try:
+                names = create_views(database, StoredRun(folder))
+            except duckdb.Error as error:
+                raise InputError(f"The run folder {folder.path} is damaged: {error}") from error
+        frames = {**frames, "calls": read_calls(folder.path)}
+        for name, frame in frames.items():
+            database.register(name, frame.to_arrow())
+        yield database, [*names, *frames]

@@ -1,0 +1,115 @@
+"""What a row's trace holds. `trace --row --json` prints a RowTrace."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+Label = bool | int | float | str
+
+
+class LLMStep(BaseModel):
+    """The same step as an LLM took it."""
+
+    kept: list[str] | list[int] | None
+    """The models that it chose, or in step 2 the ranks of the neighbours that it kept."""
+    reason: str
+    cause: str | None
+    """Why the step failed, if it did."""
+    attempts: list[dict[str, Any]]
+    """The journal's entries: prompt, reply, tokens, seconds and cause."""
+
+
+class Step(BaseModel):
+    query: str
+    """The SQL with which the node's tool fetched its evidence."""
+    effect: bool
+    """Whether the statistical reasoner's step changed anything for this row."""
+    llm: LLMStep | None
+
+
+class TrustedModel(BaseModel):
+    model: str
+    training_score: float | None
+    validation_score: float | None
+    weight: float
+
+
+class FilterModels(Step):
+    name: Literal["filter_models"] = "filter_models"
+    metric: str
+    models: list[TrustedModel]
+
+
+class Neighbor(BaseModel):
+    rank: int
+    training_row: int
+    """From 0, among the rows of the training file."""
+    line: int
+    id: str | None
+    distance: float
+    label: Label
+    predictions: list[Label]
+    """One for each model, as are the next two."""
+    right: list[bool]
+    support: list[float] | None
+    """The probability that the model gave the true class."""
+    outlier: bool
+    weight: float
+
+
+class DetectOutliers(Step):
+    name: Literal["detect_outliers"] = "detect_outliers"
+    discount: float
+    tolerance: float | None
+    neighbors: list[Neighbor]
+
+
+class SelectedModel(BaseModel):
+    model: str
+    competence: float
+    weight: float
+    prediction: Label
+    values: list[float]
+    """Its probabilities for this row, or its one value."""
+
+
+class SelectModels(Step):
+    name: Literal["select_models"] = "select_models"
+    sharpness: float
+    models: list[SelectedModel]
+
+
+class Predict(Step):
+    """Each list is a probability for each class, or one value."""
+
+    name: Literal["predict"] = "predict"
+    trusted: list[float]
+    """The models' predictions under the weights of step 1."""
+    selected: list[float]
+    """Under the weights of step 3."""
+    local: list[float]
+    """The neighbours' vote, or their mean residual."""
+    blend: float
+    class_weights: list[float] | None
+    statistical: list[float]
+    final: list[float]
+    """The statistical result, after an LLM or a vote has had its say."""
+
+
+class RowTrace(BaseModel):
+    row: int
+    id: str | None
+    target: str
+    classes: list[Label] | None
+    prediction: Label
+    statistical_prediction: Label
+    label: Label | None
+    hard: bool
+    agreement: float | None
+    """The largest share of the models that chose one class."""
+    spread: float | None
+    """For regression: the mean distance of their values from their mean."""
+    decided_by: str
+    threshold: str | None
+    """A --threshold that the latest command applied to the output file, after these steps."""
+    steps: tuple[FilterModels, DetectOutliers, SelectModels, Predict]
