@@ -78,9 +78,11 @@ def _same_labels(spellings: pl.Series) -> list[list[str]]:
         groups.setdefault(fold(key.removeprefix("+") if key[1:].isdecimal() else key), []).append(
             label
         )
-    if len(groups) == 1 < len(spellings) and len(spellings[0]) == 1:
-        return [[label] for label in spellings]  # Case is all that tells a from A.
-    return list(groups.values())
+    if len(groups) == 2:
+        return list(groups.values())
+    # Y and y beside N are one answer, but the genotypes AA and Aa differ, as do a and A in a font.
+    short = [key for key in groups if len(key) <= 2 and key.isalpha() and key != "no"]
+    return [[label] for key in short for label in groups.pop(key)] + list(groups.values())
 
 
 def _check_count(raw: RawTable, name: str, count: int, limit: int) -> None:

@@ -17,8 +17,14 @@ class Notation(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     decimal: DecimalMark = "."
+    shown: bool = False
+    """Whether any number had a point or a comma, so that `decimal` is more than a default."""
     grouped: bool = False
     """Whether thousands marks were seen."""
+    apart: bool = False
+    """Whether other columns used the other decimal mark, so that they say nothing of this one."""
+    unit: str = ""
+    """A word that followed every number, such as kg."""
     date_order: DateOrder | None = None
 
 

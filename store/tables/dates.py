@@ -97,7 +97,7 @@ def read_dates(cells: pl.Series) -> Dates:
         return Dates(seconds, seconds, np.zeros(len(cells), bool))
     text = as_text(cells).str.to_lowercase()
     calendar = text.str.replace(_WEEKDAY, "")
-    clock = np.zeros(len(text))
+    clock: Floats = np.zeros(len(text))
     if text.str.contains(":", literal=True).any():
         clock = _clock_seconds(text)
         calendar = calendar.str.replace(_CLOCK, "")

@@ -53,8 +53,13 @@ def _split_loosely(record: str, separator: str) -> list[str]:
 def find_separator(lines: list[str]) -> str:
     """The separator under which most of these lines have the same number of cells."""
     scores = {separator: _score(lines, separator) for separator in SEPARATORS}
-    best = max(scores, key=lambda separator: scores[separator])
-    return best if scores[best] else ONE_COLUMN
+    best = max(scores.values())
+    if not best:
+        return ONE_COLUMN
+    tied = [separator for separator in SEPARATORS if scores[separator] == best]
+    # The comma in `price, eur;size` precedes a space; the semicolon in `a,b,c;d` is outnumbered.
+    first = next(line for line in lines if tied[0] in line)
+    return max(tied, key=lambda mark: first.count(mark) - first.count(mark + " "))
 
 
 def _score(lines: list[str], separator: str) -> float:
@@ -68,15 +73,15 @@ def _score(lines: list[str], separator: str) -> float:
             rows.append(line.split(separator))
     rows = [row for row in rows if any(row)]
     if not rows:
-        return 0
+        return 1
     index = header_row(rows)
     header, body = rows[index], rows[index + 1 :]
     if len(header) == 1:
         return 0
     # Under a one-cell first line, a few commas or the halves of 1,5 do not make a table.
     if index and len(rows[0]) == 1:
-        fitting = sum(len(row) >= len(header) for row in body)
-        if 2 * fitting <= len(body) or (mostly_numbers(header) and len(header) == 2):
+        fitting = max(Counter(len(row) for row in body if len(row) > 1).values(), default=0)
+        if fitting <= 0.7 * len(body) or (mostly_numbers(header) and len(header) == 2):
             return 0
     widths = Counter(len(row) for row in rows if len(row) > 1)
     agreeing = max(widths.values()) / len(rows)

@@ -21,14 +21,10 @@ def encode_numbers(raw: RawTable, name: str, column: Column, tally: Tally) -> li
     if column.kind == "date":
         seconds, unread = stored_dates(raw, name, column.notation)
         tally.add(raw, name, "not a date", unread)
-        _count(tally, name, column, int((~np.isnan(seconds) | unread).sum()))
+        _count(tally, name, column, int((~np.isnan(seconds)).sum()))
         return [date_part(seconds, part) for part in column.parts]
-    values, words = stored_numbers(raw, name, column.notation)
-    filled = len(values) - int(np.isnan(values).sum())
-    if words is not None:
-        tally.add(raw, name, "word", words)
-        filled += int(words.sum())
-    _count(tally, name, column, filled)
+    values = stored_numbers(raw, name, column.notation, tally)
+    _count(tally, name, column, int((~np.isnan(values)).sum()))
     if column.compressed:
         values = np.arcsinh(values)
     if (large := np.abs(values) > LARGEST).any():

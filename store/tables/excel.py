@@ -15,6 +15,7 @@ from .header import SAMPLE_ROWS, find_header
 from .limits import MAX_SHEET_CELLS, check_unpacked
 from .reader import Block, Reader
 from .stream import FORMATS, File
+from .totals import without_totals
 from .wording import counted, listed, places, quoted
 
 _CELL = re.compile(rb"""<(?:\w+:)?c r=["']([A-Z]+)([0-9]+)["'][^>]*(?<!/)>""")
@@ -46,16 +47,19 @@ class ExcelReader(Reader):
             )
         names = dict(enumerate(header.names, header.start))
         columns = [
-            _typed(column).alias(names.get(at, f"column_{at + 1 - header.start}"))
+            column.alias(names.get(at, f"column_{at + 1 - header.start}"))
             for at, column in enumerate(body.filter(filled).get_columns())
             if at in names or column.count()
         ]
-        self._block = pl.DataFrame(columns), lines[filled]
-        self.columns = self._block[0].columns
-        self.known_rows = int(filled.sum())
+        block = pl.DataFrame(columns), lines[filled]
+        self.columns = block[0].columns
+        self._blocks = [
+            (pl.DataFrame([_typed(c.alias("")).alias(c.name) for c in frame]), lines)
+            for frame, lines in without_totals(lambda: iter([block]), file.name, "row", listener)
+        ]
 
     def blocks(self) -> Iterator[Block]:
-        yield self._block
+        return iter(self._blocks)
 
 
 def _choose(book: fastexcel.ExcelReader, sheet: str | None, table: str, listener: Listener) -> str:

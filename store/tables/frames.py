@@ -2,7 +2,8 @@
 
 import json
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sized
+from contextlib import suppress
 from datetime import date, datetime
 from numbers import Integral, Real
 from typing import Any
@@ -24,7 +25,9 @@ class FrameReader(Reader):
         if names is None:
             names = [f"x{position}" for position in range(len(columns))]
         self.columns = unique_names([str(name) for name in names], name, listener)
-        if len({len(column) for column in columns}) > 1:
+        if not all(isinstance(cells, Sized) and not isinstance(cells, str) for cells in columns):
+            raise InputError(f"Each column of {name} must be a list. For one row, give [row].")
+        if len({len(cells) for cells in columns}) > 1:
             raise InputError(f"The columns of {name} differ in length.")
         self.frame = pl.DataFrame(
             [
@@ -125,10 +128,10 @@ def _from_objects(values: list[Any]) -> pl.Series:
     ]
     for family, cast, dtype in casts:
         if types and all(issubclass(kind, family) for kind in types):
-            numbers = [None if value is None else cast(value) for value in values]
-            if cast is int and any(number and abs(number) >= 2**63 for number in numbers):
-                break
-            return pl.Series(numbers, dtype=dtype)
+            # A number too large for the type is kept as text, which loses no digit.
+            with suppress(OverflowError, TypeError):
+                return pl.Series([None if v is None else cast(v) for v in values], dtype=dtype)
+            break
     return pl.Series([None if value is None else _text(value) for value in values], dtype=pl.String)
 
 

@@ -29,8 +29,18 @@ class Habits:
     def decimal(self, column: str) -> DecimalMark | None:
         return _only(self._marks.get(column) or self._table_marks)
 
+    def own_decimal(self, column: str) -> DecimalMark | None:
+        return _only(self._marks.get(column, set()))
+
     def date_order(self, column: str) -> DateOrder | None:
         return _only(self._orders.get(column) or set().union(*self._orders.values()))
+
+    def own_date_order(self, column: str) -> DateOrder | None:
+        return _only(self._orders.get(column, set()))
+
+    @property
+    def mixes_marks(self) -> bool:
+        return self._has_marks and len(self._table_marks) > 1
 
     def uses_comma(self, column: str) -> bool:
         """Like `decimal(column) == ","`, and nearly free for a table of plain numbers."""

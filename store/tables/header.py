@@ -46,14 +46,16 @@ def header_row(rows: Sequence[Row]) -> int:
     if not wide:
         return used[0]
     found = wide[0]
-    if any(map(_is_number, rows[found])):
+    if _has_numbers(rows[found]) and not _is_years(rows[found]) and found > used[0]:
         # Numbers suggest data under a header that is too short, which must not pass for a title.
-        above = [index for index in used if index < found and _filled(rows[index]) > 1]
-        if above and above[-1] == found - 1 and not any(map(_is_number, rows[found - 1])):
+        above = rows[found - 1]
+        if 2 * _filled(above) >= max(4, width - margin) and not _has_numbers(above):
             return found - 1
     # A title as wide as the table gives itself away by the gap between it and the header.
     for gap in range(found + 1, min(found + 6, len(rows) - 2)):
-        if not any(rows[gap]) and _heads(rows[gap + 1], rows[gap + 2], width - margin):
+        if _has_numbers(rows[gap]):
+            break
+        if not any(rows[gap]) and _heads(rows[gap + 1], rows[gap + 2 : gap + 7], width - margin):
             return gap + 1
     return found
 
@@ -90,10 +92,8 @@ def mostly_numbers(row: Row) -> bool:
 
 def _looks_like_data(names: Row, body: Sequence[Row]) -> bool:
     numbers = [name for name in names if _is_number(name)]
-    if len(numbers) > 1 and all(name.isdecimal() and len(name) < 9 for name in numbers):
-        steps = {int(b) - int(a) for a, b in pairwise(numbers)}
-        if steps == {1}:  # Positions or years.
-            return False
+    if _counts_up(names):
+        return False
     repeated = sum(
         any(row[position : position + 1] == [name] for row in body)
         for position, name in enumerate(names[:50])
@@ -102,8 +102,24 @@ def _looks_like_data(names: Row, body: Sequence[Row]) -> bool:
     return bool(numbers) and 2 * (len(numbers) + repeated) > len(names)
 
 
-def _heads(row: Row, below: Row, width: int) -> bool:
-    return _filled(row) >= width and not any(map(_is_number, row)) and any(map(_is_number, below))
+def _counts_up(row: Row) -> bool:
+    """Whether the numbers in a row are positions or years."""
+    numbers = [cell for cell in row if _is_number(cell)]
+    return all(map(str.isdecimal, numbers)) and {
+        int(second) - int(first) for first, second in pairwise(numbers)
+    } == {1}
+
+
+def _is_years(row: Row) -> bool:
+    return _counts_up(row) and all(len(cell) == 4 for cell in row if _is_number(cell))
+
+
+def _heads(row: Row, below: Sequence[Row], width: int) -> bool:
+    return _filled(row) >= width and not _has_numbers(row) and all(map(_has_numbers, below))
+
+
+def _has_numbers(row: Row) -> bool:
+    return any(map(_is_number, row))
 
 
 def _is_number(cell: str) -> bool:

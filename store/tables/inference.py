@@ -7,17 +7,18 @@ import polars as pl
 
 from ..arrays import Bools, Floats
 from ..events import Listener, Notice
-from .column import LARGEST, Column, Notation
+from .column import LARGEST, Column
 from .dates import DAY, DatePart, could_be_dates, read_dates
 from .keys import canonical_keys, loose_keys
 from .limits import MAX_CATEGORIES
 from .missing import as_text, blank_missing_words
 from .notation import ORDER_NAMES, learn_date_order, learn_decimal
-from .numerals import CURRENCY, Numbers, read_numbers
+from .numerals import CURRENCY, Numbers, read_numbers, shared_unit, without_unit
 from .raw import RawTable
 from .wording import counted, listed, quoted
 
 _LEADING_ZERO = r"^0[0-9]+$"
+_FEW_LEVELS = 10
 _MANY_CATEGORIES = 100
 
 
@@ -47,6 +48,11 @@ def infer_column(raw: RawTable, name: str, guess: bool, listener: Listener) -> I
         numbers.present.any() or not blank_missing_words(text).count()
     ):
         return _numbers(raw, name, numbers, listener)
+    # A few levels, such as 36 months and 60 months, do as well as categories.
+    if (unit := shared_unit(text)) and text.n_unique() > _FEW_LEVELS:
+        measures = read_numbers(without_unit(text, unit))
+        if not measures.words.any() and not has_leading_zeros(without_unit(text, unit), measures):
+            return _numbers(raw, name, measures, listener, unit)
     if could_be_dates(text) and (dates := _dates(raw, name)):
         return dates
     inferred = _categories(raw, name, guess, listener)
@@ -55,8 +61,8 @@ def infer_column(raw: RawTable, name: str, guess: bool, listener: Listener) -> I
         mostly = numbers.present.sum() >= 4 * numbers.words.sum()
         listener(
             Notice(
-                f"{raw.place(row, name)}: {quoted(text[row])} is one of "
-                f"{counted(int(numbers.words.sum()), 'value')} that are not numbers, so the whole "
+                f"{raw.place(row, name)}: {quoted(text[row])} is not a number. With "
+                f"{counted(int(numbers.words.sum()), 'such value')} in {len(text):,}, the whole "
                 "column was read as text.",
                 "warning" if mostly else "note",
             )
@@ -78,18 +84,21 @@ def is_numeric(text: pl.Series, numbers: Numbers) -> bool:
     levels = len(np.unique(numbers.values(".")[numbers.present]))
     if words == 1:
         return present >= 4
-    if levels <= 10:
+    if levels <= _FEW_LEVELS:
         return present >= 50 * words
     return present >= 9 * words or (present >= words and text.filter(numbers.words).n_unique() <= 3)
 
 
-def _numbers(raw: RawTable, name: str, numbers: Numbers, listener: Listener) -> Inferred:
+def _numbers(
+    raw: RawTable, name: str, numbers: Numbers, listener: Listener, unit: str = ""
+) -> Inferred:
     cells = raw.cells(name)
-    notation, remarks = Notation(), []
-    if cells.dtype == pl.String:
-        notation = learn_decimal(raw, name, numbers, listener)
-        remarks += ["decimal comma"] * (notation.decimal == ",")
-        remarks += ["thousands marks"] * notation.grouped
+    notation = learn_decimal(raw, name, numbers, listener).model_copy(update={"unit": unit})
+    remarks = ["decimal comma"] * (notation.decimal == "," and notation.shown)
+    remarks += ["thousands marks"] * notation.grouped
+    if unit:
+        remarks.append(f"in {unit}")
+    elif cells.dtype == pl.String:
         remarks += _units(raw, name, cells.filter(numbers.present), listener)
     values = numbers.values(notation.decimal)
     finite = values[np.isfinite(values)]

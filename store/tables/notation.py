@@ -1,15 +1,17 @@
 """Settling cells that can be read in two ways, such as 1,234 and 01/02/2024, never in silence."""
 
 import numpy as np
+import polars as pl
 
 from ..arrays import Bools, Floats
 from ..errors import InputError
 from ..events import Listener, Notice
 from .column import Notation
 from .dates import Dates, read_dates
-from .numerals import Numbers, plain_numbers, read_numbers, typed_numbers
+from .numerals import Numbers, plain_numbers, read_numbers, typed_numbers, without_unit
 from .options import DateOrder, DecimalMark
 from .raw import RawTable
+from .tally import Tally
 from .wording import quoted
 
 _ASK_DECIMAL = "Give the decimal mark: --decimal . or --decimal ,"
@@ -19,49 +21,74 @@ ORDER_NAMES = {"dmy": "day first", "mdy": "month first"}
 
 def learn_decimal(raw: RawTable, column: str, numbers: Numbers, listener: Listener) -> Notation:
     """The notation of a column of numbers that is seen for the first time."""
-    marks, ambiguous = numbers.marks, numbers.ambiguous
-    mark = raw.options.decimal or (next(iter(marks)) if len(marks) == 1 else None)
-    if mark is None and ambiguous.any():
-        doubt = _either_number(raw, column, numbers, ambiguous)
-        mark = None if marks else raw.habits.decimal(column)
-        if marks or (mark is None and raw.habits.separator == ";"):
-            raise InputError(f"{doubt} {_ASK_DECIMAL}")
-        if mark is None and (commas := _with_comma(numbers)).any():
-            doubt = _either_number(raw, column, numbers, commas)
-            listener(
-                Notice(
-                    f"{doubt} The comma was read as a thousands mark; if not, give --decimal ,",
-                    "warning",
-                )
-            )
-    mark = mark or "."
-    large = np.abs(numbers.values(mark)) >= 1000
-    other = "," if mark == "." else "."
     cells = raw.cells(column)
-    grouped = not cells.dtype.is_numeric() and bool(
-        cells.filter(large).cast(str).str.contains(other, literal=True).any()
+    if cells.dtype != pl.String:
+        return Notation(shown=bool((numbers.with_point[np.isfinite(numbers.with_point)] % 1).any()))
+    mark = raw.options.decimal or _choose_decimal(raw, column, numbers, listener)
+    large = cells.filter(np.abs(numbers.values(mark)) >= 1000)
+    return Notation(
+        decimal=mark,
+        shown=bool(numbers.marks or numbers.ambiguous.any()),
+        grouped=bool(large.str.contains("," if mark == "." else ".", literal=True).any()),
+        apart=raw.habits.mixes_marks,
     )
-    return Notation(decimal=mark, grouped=grouped)
 
 
-def stored_numbers(raw: RawTable, column: str, notation: Notation) -> tuple[Floats, Bools | None]:
-    """New cells of a known column: their values, and which of them are words."""
-    cells = raw.cells(column)
+def _choose_decimal(
+    raw: RawTable, column: str, numbers: Numbers, listener: Listener
+) -> DecimalMark:
+    marks, ambiguous = numbers.marks, numbers.ambiguous
+    if not ambiguous.any():
+        return "," if marks == {","} else "."
+    proved = next(iter(marks)) if marks else raw.habits.decimal(column)
+    european = raw.habits.separator == ";"
+    if len(marks) > 1 or (proved is None and european):
+        raise InputError(f"{_either_number(raw, column, numbers, ambiguous)} {_ASK_DECIMAL}")
+    mark = proved or "."
+    thousands = _as_thousands(numbers, mark)
+    # One mistyped cell, or a column of lists such as 1,2, must not scale a column by 1,000 unseen.
+    proofs = (np.isnan(numbers.with_point) != np.isnan(numbers.with_comma)).sum()
+    usual = proved is not None and european == (mark == ",")
+    if thousands.sum() > 9 * proofs and not usual:
+        doubt = _either_number(raw, column, numbers, thousands)
+        other = "," if mark == "." else "."
+        advice = f"It was read as the larger; for the smaller, give --decimal {other}"
+        listener(Notice(f"{doubt} {advice}", "warning"))
+    return mark
+
+
+def stored_numbers(raw: RawTable, column: str, notation: Notation, tally: Tally) -> Floats:
+    """New cells of a known column of numbers. Words become NaN, and are tallied."""
+    cells = without_unit(raw.cells(column), notation.unit)
     mark: DecimalMark = raw.options.decimal or notation.decimal
     values = typed_numbers(cells)
     if values is None and mark == "." and not raw.habits.uses_comma(column):
         values = plain_numbers(cells)
     if values is not None:
-        return values, None
+        return values
     numbers = read_numbers(cells)
+    tally.add(raw, column, "word", numbers.words)
     if raw.options.decimal is None and numbers.ambiguous.any():
-        commas = _with_comma(numbers)
-        foreign = commas if mark == "." else numbers.ambiguous & ~commas
-        if shown := raw.habits.decimal(column):
-            mark = shown
-        elif foreign.any() and not notation.grouped:
-            raise InputError(f"{_either_number(raw, column, numbers, foreign)} {_ASK_DECIMAL}")
-    return numbers.values(mark), numbers.words
+        mark = _new_decimal(raw, column, numbers, notation)
+        if mark != notation.decimal and notation.shown:
+            tally.add(raw, column, "other mark", _as_thousands(numbers, mark))
+    return numbers.values(mark)
+
+
+def _new_decimal(raw: RawTable, column: str, numbers: Numbers, notation: Notation) -> DecimalMark:
+    """The mark at fit, unless the new file proves another. Where both could hold, an error."""
+    if own := raw.habits.own_decimal(column):
+        return own
+    others = None if notation.apart else raw.habits.decimal(column)
+    unfamiliar = _as_thousands(numbers, notation.decimal) & (not notation.grouped)
+    if others is None:
+        doubtful = unfamiliar
+    else:
+        contradicts = notation.shown and others != notation.decimal
+        doubtful = numbers.ambiguous & ~unfamiliar & contradicts
+    if doubtful.any():
+        raise InputError(f"{_either_number(raw, column, numbers, doubtful)} {_ASK_DECIMAL}")
+    return others or notation.decimal
 
 
 def learn_date_order(raw: RawTable, column: str, dates: Dates) -> Notation:
@@ -82,6 +109,12 @@ def stored_dates(raw: RawTable, column: str, notation: Notation) -> tuple[Floats
     if order is None and (dates.ambiguous.any() or dates.orders):
         order = raw.habits.date_order(column)
     _check_order(raw, column, dates, order)
+    # The cell that contradicts the stored order may lie in a batch that is never read.
+    if dates.ambiguous.any() and (own := raw.habits.own_date_order(column)) not in (None, order):
+        raise InputError(
+            f"{raw.name}: dates in column {quoted(column)} are {ORDER_NAMES[str(own)]}, but it is "
+            f"read {ORDER_NAMES[str(order)]}. If they all are, give --date-order {own}."
+        )
     return dates.values(order), dates.words
 
 
@@ -100,9 +133,10 @@ def _check_order(raw: RawTable, column: str, dates: Dates, order: DateOrder | No
         )
 
 
-def _with_comma(numbers: Numbers) -> Bools:
-    """The ambiguous cells that hold a comma, not a point."""
-    return np.asarray(np.abs(numbers.with_point) > np.abs(numbers.with_comma))
+def _as_thousands(numbers: Numbers, mark: DecimalMark) -> Bools:
+    """The ambiguous cells that this decimal mark reads as the larger number."""
+    point, comma = np.abs(numbers.with_point), np.abs(numbers.with_comma)
+    return np.asarray(point > comma if mark == "." else comma > point)
 
 
 def _either_number(raw: RawTable, column: str, numbers: Numbers, cells: Bools) -> str:

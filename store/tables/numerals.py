@@ -13,6 +13,12 @@ _CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|CZK|kr\\.?|zł
 CURRENCY = rf"(?:(?:US|R|C|CA|A|AU|NZ|HK)\$|\p{{Sc}}|{_CODES})"
 _UNIT = rf"^([+-]?)\s*{CURRENCY}\s*|\s*(?:{CURRENCY}|%)$"
 _SPACE = "[ '’\u00a0\u202f\u2009]"
+# Not all of Unicode's compatibility forms, which would make 102 of 10².
+_LOOK_ALIKES = {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,+-%"} | {
+    "−": "-",
+    "–": "-",
+}
+_MEASURE = r"^[+-]?[0-9][0-9.,]*\s*([°\p{L}][\p{L}/²³]{0,9})$"
 _EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
@@ -101,9 +107,25 @@ def read_numbers(cells: pl.Series) -> Numbers:
     return Numbers(with_point, with_comma, words)
 
 
+def shared_unit(text: pl.Series) -> str:
+    """The word, such as kg, that follows the number in every cell; or nothing."""
+    if not text.head(100).str.contains(_MEASURE).any():
+        return ""
+    units = text.filter(~missing_among_numbers(text)).str.extract(_MEASURE).unique()
+    return (units[0] or "") if len(units) == 1 else ""
+
+
+def without_unit(cells: pl.Series, unit: str) -> pl.Series:
+    if not unit or cells.dtype.is_numeric():
+        return cells
+    text = as_text(cells)
+    measured = (text.str.extract(_MEASURE) == unit).fill_null(False)
+    return text.str.strip_suffix(unit).zip_with(measured, text)
+
+
 def _dressed(text: pl.Series) -> tuple[Floats, Floats]:
     bare = (
-        text.str.replace("[−–]", "-")
+        text.str.replace_many(_LOOK_ALIKES)
         .str.replace(r"^\((.*)\)$", "-${1}")
         .str.replace(_UNIT, "${1}")
         .str.replace(r"^\((.*)\)$", "-${1}")

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -126,7 +127,9 @@ def open_table(
 
     if not isinstance(data, str | os.PathLike):
         return TableSource(name, FrameReader(data, name, once), options, None)
-    file = File(Path(data).expanduser())
+    if re.match(r"(?:https?|ftp|s3|gs):/", str(data)):
+        raise InputError(f"{data} is an address. Download the file, and give its path.")
+    file = File(Path(os.path.expanduser(data)))  # noqa: PTH111 (pathlib raises on an unknown user)
     return TableSource(file.name, _reader(file, options, once), options, file)
 
 

@@ -144,8 +144,10 @@ class TextFile:
         try:
             for chunk in self._chunks():
                 if encoding in ("utf-8-sig", "cp1252") and 0 in chunk:
+                    line += chunk[: chunk.index(0)].count(b"\n")
                     raise InputError(
-                        f"{self.name} holds binary data, not text. Give a {FORMATS} file."
+                        f"{self.name}, line {line}: a NUL byte, so the file is damaged or is not "
+                        f"text. Remove such bytes, or give a {FORMATS} file."
                     )
                 line += decoder.decode(chunk).count("\n")
             decoder.decode(b"", final=True)

@@ -11,9 +11,10 @@ from ..events import Notice
 from .raw import RawTable
 from .wording import SHOWN, counted, listed, places, quoted
 
-Oddity = Literal["word", "not a date", "infinite", "clipped", "unseen", "rare"]
+Oddity = Literal["word", "other mark", "not a date", "infinite", "clipped", "unseen", "rare"]
 _SENTENCES: dict[Oddity, str] = {
     "word": "not a number, read as missing",
+    "other mark": "read with a thousands mark that was the decimal mark at fit (see --decimal)",
     "not a date": "not a date, read as missing",
     "infinite": "infinite, read as missing",
     "clipped": "far larger than any at fit, read as ±1e15",
@@ -66,11 +67,13 @@ class Tally:
             f"{', '.join(cases.examples)} ({places(self._unit, cases.lines, cases.count)})."
             for (column, oddity), cases in self._cases.items()
         ]
-        empty = [column for column, count in self._filled.items() if not count]
+        unread = {column for column, _ in self._cases}
+        empty = [name for name, count in self._filled.items() if not count and name not in unread]
         if empty and self._rows:
+            rows = f"all {self._rows:,} rows" if self._rows > 1 else "the only row"
             texts.append(
                 f"{self._table}: {counted(len(empty), 'column')} that had values at fit "
-                f"{'is' if len(empty) == 1 else 'are'} empty in {counted(self._rows, 'row')} of "
-                f"{self._rows:,}: {listed(map(quoted, empty), len(empty), 10)}."
+                f"{'is' if len(empty) == 1 else 'are'} empty in {rows}: "
+                f"{listed(map(quoted, empty), len(empty), 10)}."
             )
         return [Notice(text, "warning") for text in texts]

@@ -20,6 +20,7 @@ from .notation import learn_decimal, stored_numbers
 from .numerals import Numbers, read_numbers
 from .options import ReadOptions
 from .raw import RawTable
+from .tally import Tally
 from .wording import counted, listed, quoted
 
 _FEW_WHOLE_NUMBERS = 10
@@ -80,7 +81,7 @@ def read_target(
     task = task or _guess_task(raw, name, numbers, listener)
     if task == "regression":
         notation = learn_decimal(raw, name, numbers, listener)
-        y = _checked_numbers(raw, name, numbers.values(notation.decimal), numbers.words)
+        y = _quantities(raw, name, numbers.values(notation.decimal), numbers.words)
         keep = _keep(raw, name, ~np.isfinite(y), guess, listener)
         if guess and np.ptp(y[keep]) == 0:
             raise InputError(f"{raw.name}: {quoted(name)} is the same in every row.")
@@ -98,8 +99,12 @@ def encode_labels(
     """The labels of new rows that can be scored, and which rows those are."""
     name = raw.find(column or target.name)
     if target.task == "regression":
-        values, words = stored_numbers(raw, name, target.notation)
-        y = _checked_numbers(raw, name, values, words)
+        tally = Tally()
+        tally.add_rows(raw)
+        values = stored_numbers(raw, name, target.notation, tally)
+        y = _quantities(raw, name, values, read_numbers(raw.cells(name)).words)
+        for notice in tally.notices():
+            listener(notice)
         known = _keep(raw, name, ~np.isfinite(y), True, listener)
         return y[known], known
     cells = raw.cells(name)
@@ -180,7 +185,7 @@ def _keep(raw: RawTable, name: str, missing: Bools, guess: bool, listener: Liste
     return ~missing
 
 
-def _checked_numbers(raw: RawTable, name: str, y: Floats, words: Bools | None) -> Floats:
+def _quantities(raw: RawTable, name: str, y: Floats, words: Bools) -> Floats:
     problems = {
         "is not a number, which regression needs. Correct it, empty the cell, or give "
         "--task classification": words,
@@ -188,7 +193,7 @@ def _checked_numbers(raw: RawTable, name: str, y: Floats, words: Bools | None) -
         "its logarithm": np.isfinite(y) & (np.abs(y) > _LARGEST_LABEL),
     }
     for problem, cells in problems.items():
-        if cells is not None and cells.any():
+        if cells.any():
             row = int(cells.argmax())
             raise InputError(f"{raw.place(row, name)}: {quoted(raw.cells(name)[row])} {problem}.")
     return y

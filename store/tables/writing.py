@@ -18,6 +18,7 @@ Write = Callable[[pl.DataFrame], None]
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".csv.gz": ",", ".tsv.gz": "\t"}
 # Spreadsheets skip leading space, and some take the full-width signs too. A lone sign is inert.
 _FORMULA = r"^\s*[=+\-@＝＋－＠]\s*\S|^[\t\r]"
+_SEQUENCE_STARTS = {"\x1b": "\\x1b", "\x9b": "\\x9b", "\x9d": "\\x9d"}
 _ROW_GROUP = 65_536
 
 
@@ -68,8 +69,9 @@ def table_writer(
     if escaped:
         listener(
             Notice(
-                f"{path}: put an apostrophe before {counted(sum(n for n, _ in escaped), 'cell')} "
-                f"that a spreadsheet would run as a formula, such as {quoted(escaped[0][1])}. "
+                f"{path}: escaped {counted(sum(count for count, _ in escaped), 'cell')} that a "
+                f"spreadsheet or a terminal would run, such as {quoted(escaped[0][1])}. A formula "
+                "gets an apostrophe before it. "
                 "--no-escape, or a .parquet file, keeps them exact.",
                 "warning",
             )
@@ -84,15 +86,16 @@ def _for_text(cells: pl.Series, escaped: list[tuple[int, str]] | None) -> pl.Ser
     if escaped is None or cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return cells
     text = cells.cast(pl.String)
-    rows = text.str.contains(_FORMULA).arg_true()
-    if len(rows):
-        suspects = text.gather(rows)
-        numbers = read_numbers(suspects).present & suspects.str.contains("[0-9]").to_numpy()
-        rows = rows.filter(~numbers)
+    rows = text.str.contains(f"{_FORMULA}|{'|'.join(_SEQUENCE_STARTS)}").arg_true()
     if not len(rows):
         return text
-    escaped.append((len(rows), "" if escaped else text[rows[0]]))
-    return text.clone().scatter(rows, "'" + text.gather(rows))
+    written = text.gather(rows)
+    numbers = read_numbers(written).present & written.str.contains("[0-9]").to_numpy()
+    safe = ("'" + written).zip_with(written.str.contains(_FORMULA) & pl.Series(~numbers), written)
+    safe = safe.str.replace_many(_SEQUENCE_STARTS)
+    if len(changed := written.filter(safe != written)):
+        escaped.append((len(changed), "" if escaped else changed[0]))
+    return text.clone().scatter(rows, safe)
 
 
 @contextmanager
