@@ -117,5 +117,5 @@ def test_new_quantities_are_read_in_the_stored_notation():
 
 def test_a_class_is_found_by_any_spelling():
     assert target_of("0.0", "1.0")[0].index("1") == 1
-    with pytest.raises(InputError, match="no class 'yess'. Did you mean 'yes'"):
+    with pytest.raises(InputError, match=r"no class 'yess'\. Did you mean 'yes'"):
         target_of("no", "yes")[0].index("yess")
