@@ -138,3 +138,7 @@ def trace(
 
 def main() -> None:
     run_command(app)
+
+
+if __name__ == "__main__":
+    main()

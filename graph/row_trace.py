@@ -10,7 +10,6 @@ from ..agents import statistical
 from ..agents.gate import spread, votes
 from ..agents.reasoner import STEPS
 from ..store.arrays import Floats
-from ..store.journal import read_calls
 from ..tools.evidence import MODEL_SCORES, Evidence, NeighborEvidence, neighbor_query
 from .model import Summary, members_table
 from .stored_run import StoredRun
@@ -66,7 +65,7 @@ class _Tracer:
             self.evidence: NeighborEvidence = evidence.neighbors(np.array([record["neighbors"]]))
         self.notes = json.loads(record["llm"] or "{}")
         keys = [note["call"] for note in self.notes.values()]
-        self.calls = read_calls(run.folder.path, keys).to_dicts() if keys else []
+        self.calls = run.calls(keys).to_dicts() if keys else []
 
     def label(self, value: float) -> Label:
         return self.classes[int(value)] if self.classes else float(value)

@@ -11,7 +11,7 @@ from ..store.database import Connection, connect, quote_name, quote_text
 from ..store.errors import InputError
 from ..store.journal import read_calls
 from ..store.run_folder import RunFolder
-from .run_views import create_views
+from .run_views import create_views, literal_path
 from .stored_run import StoredRun
 
 Frames = Mapping[str, pl.DataFrame]
@@ -24,14 +24,15 @@ def query_run(folder: RunFolder, query: str, frames: Frames) -> pl.DataFrame:
             statements = database.extract_statements(query)
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 raise InputError("The SQL must be one query, such as: from results limit 5")
+            path = str(folder.path.resolve())
             database.execute(
-                f"SET allowed_directories = [{quote_text(str(folder.path.resolve()))}]"
+                f"SET allowed_directories = [{quote_text(path)}, {literal_path(path)}]"
             )
             database.execute("SET enable_external_access = false")
             return database.sql(query).pl()
         except duckdb.Error as error:
-            cause = " ".join(str(error).split("\n\n")[0].split())
-            raise InputError(f"{cause} The run's tables are {', '.join(names)}.") from error
+            cause = " ".join(str(error).split("\n\n")[0].split()).rstrip(".")
+            raise InputError(f"{cause}. The run's tables are {', '.join(names)}.") from error
 
 
 def export_run(folder: RunFolder, path: PathLike, frames: Frames) -> list[str]:

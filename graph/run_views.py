@@ -14,10 +14,10 @@ from .stored_run import TRAINING_FILE, StoredRun
 def create_views(database: Connection, run: StoredRun) -> list[str]:
     """Define the views of a prediction run, and return their names."""
     model, folder = run.model, run.folder
-    parts = [_literal_path(str(path.resolve())) for path in folder.parts().values()]
+    parts = [literal_path(str(path.resolve())) for path in folder.parts().values()]
     if not parts:
         raise InputError(f"The run {folder.path} has no finished rows yet.")
-    training = _literal_path(str((folder.path / TRAINING_FILE).resolve()))
+    training = literal_path(str((folder.path / TRAINING_FILE).resolve()))
     weights = pl.Series("trusted_weight", model.strengths.weights)
     database.register("models", members_table(model.members).with_columns(weights).to_arrow())
     if model.width > 1:
@@ -33,7 +33,7 @@ def create_views(database: Connection, run: StoredRun) -> list[str]:
     return [name for name in views if not name.startswith("_")] + ["models"]
 
 
-def _literal_path(path: str) -> str:
+def literal_path(path: str) -> str:
     # DuckDB reads * ? and [ in a path as a pattern.
     return quote_text("".join(f"[{c}]" if c in "*?[" else c for c in path))
 

@@ -1,6 +1,7 @@
 """Reading a prediction run, finished or still being written."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ import polars as pl
 from pydantic import ValidationError
 
 from ..store.errors import InputError
-from ..store.journal import total_usage
+from ..store.journal import read_calls, total_usage
 from ..store.run_folder import RunFolder
 from ..store.tables.keys import canonical_keys
 from .model import Summary
@@ -60,6 +61,10 @@ class StoredRun:
             f"The run {self.folder.path} has no row {row}: its {len(rows):,} finished rows are "
             f"numbered from {rows[0]} to {rows[-1]}."
         )
+
+    def calls(self, keys: Collection[str]) -> pl.DataFrame:
+        """The journal's attempts at these requests."""
+        return read_calls(self.folder.path, keys)
 
     def find(self, key: object) -> int:
         """The number of the row with this id."""

@@ -94,13 +94,13 @@ class Evidence:
 
         def spread(kind: str) -> Floats:
             columns = found.select(f"{kind}_{model}" for model in chosen)
-            values = _with_blank_row(columns, chosen, self.model_count)[places]
+            values = _with_blank_row(columns, len(found), chosen, self.model_count)[places]
             if not models[:, chosen].all():
                 values[np.broadcast_to(~models[:, None], values.shape)] = np.nan
             return values
 
         return NeighborEvidence(
-            _with_blank_row(found.select("label"), [0], 1)[places, 0],
+            _with_blank_row(found.select("label"), len(found), [0], 1)[places, 0],
             spread("predicted"),
             spread("support") if self._classifying else None,
         )
@@ -121,8 +121,8 @@ def _distinct(positions: Ints) -> tuple[Ints, Ints]:
     return np.flatnonzero(seen[:-1]), places[positions]
 
 
-def _with_blank_row(columns: pl.DataFrame, chosen: Sequence[int], width: int) -> Floats:
-    values = np.full((columns.height + 1, width), np.nan)
-    if columns.height:
+def _with_blank_row(columns: pl.DataFrame, rows: int, chosen: Sequence[int], width: int) -> Floats:
+    values = np.full((rows + 1, width), np.nan)
+    if rows and chosen:
         values[:-1, chosen] = columns.to_numpy()
     return values

@@ -7,8 +7,8 @@ from ...store.arrays import Floats, Ints
 from .exact import ExactIndex, Nearest, lengths
 from .space import Distance, Points
 
-_PROBES = 24
-_SHORTLIST = 12  # Candidates for each neighbour wanted.
+_PROBES = 16
+_SHORTLIST = 6  # Candidates for each neighbour wanted.
 _SKETCH = 8  # Columns that stand for one categorical feature.
 _CHUNK_VALUES = 4_000_000
 _NO_COSTS = np.empty(0, np.float32)
@@ -78,17 +78,16 @@ class ApproximateIndex:
 
     def _measure(self, queries: Points, candidates: Ints) -> Floats:
         others = self._points.take(candidates)
-        gaps = others.numeric - queries.numeric[:, None]
         total: Floats = ((others.codes != queries.codes[:, None]) * self._costs).sum(axis=2)
-        total += (np.abs(gaps) if self._distance == "manhattan" else gaps * gaps).sum(axis=2)
-        if self._distance != "cosine":
-            return np.sqrt(total) if self._distance == "euclidean" else total
-        own, theirs = lengths(queries, self._costs)[:, None], lengths(others, self._costs)
-        product = 2 * own * theirs
-        angles = np.divide(
-            total - (own - theirs) ** 2, product, np.ones_like(total), where=product > 0
-        )
-        return np.maximum(angles, 0)
+        if self._distance == "cosine":
+            dots = np.einsum("nkp,np->nk", others.numeric, queries.numeric)
+            dots += (self._costs.sum() - total) / 2
+            sizes = lengths(queries, self._costs)[:, None] * lengths(others, self._costs)
+            return np.maximum(1 - np.divide(dots, sizes, np.zeros_like(dots), where=sizes > 0), 0)
+        gaps = np.abs(others.numeric - queries.numeric[:, None])
+        if self._distance == "manhattan":
+            return np.asarray(total + np.einsum("nkp->nk", gaps))
+        return np.asarray(np.sqrt(total + np.einsum("nkp,nkp->nk", gaps, gaps)))
 
 
 def _plain(vectors: Floats) -> Points:

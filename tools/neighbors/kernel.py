@@ -29,12 +29,16 @@ def _inlined(function: F) -> F:
 
 
 @_inlined
-def _add_numbers(sums: Floats, block: Floats, query: Floats, squared: bool) -> None:
+def _add_numbers(sums: Floats, block: Floats, query: Floats, metric: int) -> None:
     # Several columns in one pass spare loads and stores of the sums, which bound the speed.
     for j in range(0, len(query), UNROLL):
         q0, q1, q2, q3, q4 = query[j], query[j + 1], query[j + 2], query[j + 3], query[j + 4]
         c0, c1, c2, c3, c4 = block[j], block[j + 1], block[j + 2], block[j + 3], block[j + 4]
-        if squared:
+        if metric == COSINE:
+            for i in range(BLOCK):
+                a, b, c, d, e = c0[i] * q0, c1[i] * q1, c2[i] * q2, c3[i] * q3, c4[i] * q4
+                sums[i] -= np.float32(2) * ((a + b) + (c + d) + e)
+        elif metric == EUCLIDEAN:
             for i in range(BLOCK):
                 a, b, c, d, e = c0[i] - q0, c1[i] - q1, c2[i] - q2, c3[i] - q3, c4[i] - q4
                 sums[i] += (a * a + b * b) + (c * c + d * d) + e * e
@@ -53,12 +57,12 @@ def _add_mismatches(sums: Floats, block: Ints, query: Ints, costs: Floats) -> No
 
 
 @_inlined
-def _to_cosine(sums: Floats, lengths: Floats, length: np.float32) -> None:
-    # The law of cosines, from the squared Euclidean distance and the two lengths.
+def _to_cosine(sums: Floats, lengths: Floats, length: np.float32, all_costs: np.float32) -> None:
+    # A category that matches adds half its cost to the dot product, so twice that product is
+    # all the costs less the sums.
     for i in range(BLOCK):
         product = np.float32(2) * lengths[i] * length
-        gap = lengths[i] - length
-        angle = max((sums[i] - gap * gap) / product, np.float32(0))
+        angle = max(np.float32(1) - (all_costs - sums[i]) / product, np.float32(0))
         sums[i] = angle if product > 0 else np.float32(1)
 
 
@@ -91,17 +95,18 @@ def scan(
     numbers, codes, lengths = blocks
     query_numbers, query_codes, query_lengths = queries
     sums = np.empty(BLOCK, np.float32)
+    all_costs = np.float32(costs.sum())
     last = nearest.shape[1] - 1
     for b in range(len(numbers)):
         block_numbers, block_codes = numbers[b], codes[b]
         for q in range(len(nearest)):
             for i in range(BLOCK):
                 sums[i] = 0
-            _add_numbers(sums, block_numbers, query_numbers[q], metric != MANHATTAN)
+            _add_numbers(sums, block_numbers, query_numbers[q], metric)
             if len(costs):
                 _add_mismatches(sums, block_codes, query_codes[q], costs)
             if metric == COSINE:
-                _to_cosine(sums, lengths[b], query_lengths[q])
+                _to_cosine(sums, lengths[b], query_lengths[q], all_costs)
             worst = distances[q, last]
             any_nearer = False
             for i in range(BLOCK):
