@@ -26,7 +26,7 @@ from .views.prediction_options import (
     ReasoningOptions,
     WorkerOptions,
 )
-from .views.terminal import print_json, reporting
+from .views.terminal import reporting, show
 
 app = typer.Typer(
     help="Make language models useful on tables, and check their work.",
@@ -56,7 +56,7 @@ def demo(
 
     with reporting() as listener:
         report = demo(out, FitSettings(preset), listener)
-    (print_json if as_json else show_demo)(report)
+    show(report, show_demo, as_json)
 
 
 @app.command()
@@ -86,7 +86,7 @@ def fit(
     settings = FitSettings(**asdict(fitting), **asdict(workers), started=started)
     with reporting() as listener:
         report = fit(given, out, settings, listener)
-    (print_json if as_json else show_fit)(report)
+    show(report, show_fit, as_json)
 
 
 @app.command()
@@ -108,15 +108,47 @@ def predict(
     workers: WorkerOptions,
 ) -> None:
     """Predict each row of a table, and keep its trace. The same command resumes a stopped run."""
+    from .api.dry_run import estimate_prediction
     from .api.predict import PredictInput, predict
     from .graph.job import JobSettings
     from .views.reports import show_prediction
+    from .views.usage import show_estimate
 
     given = PredictInput(model, data, predictions, reading.settings())
     job = JobSettings(reasoning.settings(), llm.settings(), run, limit=limit, **asdict(workers))
+    if llm.dry_run:
+        with reporting() as listener:
+            estimate = estimate_prediction(given, job, listener)
+        return show(estimate, show_estimate, as_json)
     with reporting() as listener:
         report = predict(given, out, output.settings(), job, listener, escape)
-    (print_json if as_json else show_prediction)(report)
+    show(report, show_prediction, as_json)
+
+
+@app.command()
+@grouped
+def audit(
+    model: Model,
+    *,
+    rows: Annotated[int, option("How many hard training rows to ask about.", "N")] = 200,
+    seed: Annotated[int, option("Seeds the sample of rows.", "N")] = 0,
+    run: Run = None,
+    as_json: Json = False,
+    llm: LLMOptions,
+    reasoning: ReasoningOptions,
+) -> None:
+    """Find out whether an LLM is worth paying for on this model's data."""
+    from .api.audit import audit, estimate_audit
+    from .evaluation.audit import AuditSettings
+    from .views.audit import show_audit
+    from .views.usage import show_estimate
+
+    settings = AuditSettings(llm.required(), reasoning.settings(), rows, seed, run)
+    if llm.dry_run:
+        return show(estimate_audit(model, settings), show_estimate, as_json)
+    with reporting() as listener:
+        report = audit(model, settings, listener)
+    show(report, show_audit, as_json)
 
 
 @app.command()

@@ -4,9 +4,10 @@ import json
 import math
 import re
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from numbers import Integral, Real
+from typing import TypeVar
 
 from rich import box
 from rich.console import Console
@@ -22,6 +23,8 @@ from rich.table import Table
 from rich.text import Text
 
 from ..store.events import Event, Listener, Notice
+
+T = TypeVar("T")
 
 # Markup is off, so that no cell can be read as a style; styled output is built from Text.
 out = Console(markup=False, emoji=False, highlight=False)
@@ -81,6 +84,14 @@ def print_json(value: object) -> None:
     """Print strict JSON: NaN and the infinities become null."""
     strict = json.loads(json.dumps(value, default=str), parse_constant=lambda _: None)
     sys.stdout.write(json.dumps(strict, indent=2) + "\n")
+
+
+def show(result: T, view: Callable[[T], None], as_json: bool) -> None:
+    """Print a command's result: as JSON, by its `to_json` if it has one, or for a person."""
+    if as_json:
+        print_json(result.to_json() if hasattr(result, "to_json") else result)
+    else:
+        view(result)
 
 
 def show_notice(notice: Notice) -> None:
