@@ -1,27 +1,33 @@
 """A prediction job from start to end: its identity, run folder, workers and progress."""
 
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from contextlib import AsyncExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from ..agents.llm.client import Client
 from ..agents.llm.settings import LLM
-from ..agents.reasoner import Reasoning
+from ..agents.llm.tokens import Estimate
+from ..agents.reasoner import Reasoner, Reasoning
 from ..agents.statistical import StatisticalReasoner
 from ..store.atomic import PathLike
 from ..store.errors import InputError
 from ..store.events import Listener, Progress
+from ..store.journal import Journal
 from ..store.run_folder import DEFAULT_PARENT, RunFolder, run_path, writing_run
+from .dry_run import Rehearsal
 from .intake import BATCH_ROWS, Intake, NewRows
+from .llm_reasoning import llm_identity, llm_reasoner
 from .model import Model
 from .prediction import Context
 from .runner import Deliver, Runner
 from .stored_run import MODEL_FILE, TRAINING_FILE
 from .workers import count_jobs, start_workers
+from .workload import Workload
 
 # Each batch in flight holds memory; further cores go to the neighbour search.
 _MOST_BATCHES = 8
@@ -61,6 +67,34 @@ async def run_job(
 
     `details` go into the run's manifest, beside the number of rows.
     """
+    return await _run(intake, settings, deliver, listener, details or {})
+
+
+async def rehearse_job(intake: Intake, settings: JobSettings, listener: Listener) -> Estimate:
+    """What the job would still ask of its LLM. Nothing is sent or written."""
+    if settings.llm is None:
+        raise InputError("A dry run needs an LLM: give --llm NAME.")
+    path = _folder_path(settings, job_identity(intake, settings))
+    rehearsal = Rehearsal(intake.model, settings.reasoning, settings.llm, path)
+    counts = {"rows": 0, "hard_rows": 0}
+
+    def count(rows: NewRows, record: pl.DataFrame) -> None:
+        counts["rows"] += len(rows)
+        counts["hard_rows"] += int(record["hard"].sum())
+
+    unkept = replace(settings, llm=None, run=None, keep_run=False)
+    await _run(intake, unkept, count, listener, {}, rehearsal.reasoner)
+    return rehearsal.estimate(counts)
+
+
+async def _run(
+    intake: Intake,
+    settings: JobSettings,
+    deliver: Deliver,
+    listener: Listener,
+    details: dict[str, Any],
+    reasoner: Reasoner | None = None,
+) -> RunFolder | None:
     model, cores = intake.model, count_jobs(settings.jobs)
     total = intake.count(settings.limit)
     threads = min(cores, _MOST_BATCHES, -(-total // BATCH_ROWS))
@@ -69,22 +103,26 @@ async def run_job(
         deliver(rows, record)
         listener(Progress("Predicting", rows.start + len(rows), total))
 
-    with ExitStack() as stack:
+    async with AsyncExitStack() as stack:
         folder = None
         if settings.keep_run or settings.run is not None or settings.llm is not None:
-            described = {"rows": total, **intake.describe(), **(details or {})}
+            described = {"rows": total, **intake.describe(), **details}
             folder = stack.enter_context(_run_folder(intake, settings, described))
         workers = stack.enter_context(
             start_workers(cores if settings.ray else threads, settings.ray, threads=True)
         )
-        context = Context(
-            stack.enter_context(model.open_evidence()),
-            model.card.gate,
-            settings.reasoning.agreement,
-            StatisticalReasoner(model.card.strengths),
-        )
+        evidence = stack.enter_context(model.open_evidence())
+        workload = None
+        if folder is not None and settings.llm is not None:
+            client = Client(settings.llm, Journal(folder.path), listener)
+            workload = Workload(await stack.enter_async_context(client), total, listener)
+            reasoner = llm_reasoner(client, model, settings.reasoning, workload.advance)
+        statistical = StatisticalReasoner(model.card.strengths)
+        agreement = settings.reasoning.agreement
+        context = Context(evidence, model.card.gate, agreement, statistical, reasoner)
         listener(Progress("Predicting", 0, total))
-        runner = Runner(model, context, workers, folder, 1 if settings.ray else cores // threads)
+        search_threads = 1 if settings.ray else cores // threads
+        runner = Runner(model, context, workers, folder, search_threads, workload)
         await runner.run(intake.batches(settings.limit), deliver_and_report)
     for notice in intake.notices():
         listener(notice)
@@ -100,9 +138,12 @@ def job_identity(intake: Intake, settings: JobSettings) -> dict[str, Any]:
         "agreement": float(settings.reasoning.agreement),
     }
     if settings.llm is not None:
-        identity |= settings.reasoning.as_json()
-        identity |= {"llm": settings.llm.name, "temperature": settings.llm.temperature}
+        identity |= {**settings.reasoning.as_json(), **llm_identity(settings.llm)}
     return identity
+
+
+def _folder_path(settings: JobSettings, identity: dict[str, Any]) -> Path:
+    return Path(settings.run or settings.parent / run_path(None, "predict", identity).name)
 
 
 @contextmanager
@@ -110,8 +151,7 @@ def _run_folder(
     intake: Intake, settings: JobSettings, details: dict[str, Any]
 ) -> Iterator[RunFolder]:
     identity = job_identity(intake, settings)
-    path = settings.run or settings.parent / run_path(None, "predict", identity).name
-    with writing_run(path, "predict", identity, details) as folder:
+    with writing_run(_folder_path(settings, identity), "predict", identity, details) as folder:
         keep_model(folder, intake.model)
         yield folder
 

@@ -66,6 +66,11 @@ class Client:
         cost = cost_of(usage.input_tokens, usage.output_tokens, self.llm.price)
         return usage if cost is None else replace(usage, cost=cost)
 
+    @property
+    def open_requests(self) -> int:
+        """The distinct requests that are in flight or waiting for a slot."""
+        return len(self._pending)
+
     async def ask(self, request: Request[T]) -> Reply[T]:
         request, key = request.under(self.llm), request.key(self.llm)
         while twin := self._pending.get(key):
