@@ -16,6 +16,7 @@ from ..graph.dry_run import Rehearsal
 from ..graph.llm_reasoning import llm_identity, llm_reasoner
 from ..graph.model import Model
 from ..graph.prediction import Context, decide_batch
+from ..graph.records import pick
 from ..graph.stand_ins import metric_of, sample_held_out, stand_ins_of
 from ..store.arrays import Floats, Ints
 from ..store.atomic import PathLike
@@ -26,6 +27,7 @@ from ..store.run_folder import run_path, writing_run
 from .audit_report import Audit, report
 
 RESULTS_FILE = "results.parquet"
+REPORT_FILE = "audit.json"
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class AuditSettings:
     rows: int = 200
     seed: int = 0
     run: PathLike | None = None
+    among: Ints | None = None
+    """The training positions to draw the hard rows from; by default, all that were held out."""
 
     def __post_init__(self) -> None:
         if not isinstance(self.llm, LLM):
@@ -74,6 +78,7 @@ async def run_audit(model: Model, settings: AuditSettings, listener: Listener) -
             results, model, sample.hard_rows, settings.llm, settings.reasoning.mode, folder.path
         )
         folder.write_frame(RESULTS_FILE, _as_written(model, results))
+        folder.write_json(REPORT_FILE, audit.to_json())
     return audit
 
 
@@ -92,13 +97,13 @@ def _identity(model: Model, settings: AuditSettings) -> dict[str, Any]:
 
 def _sample(model: Model, settings: AuditSettings) -> _Sample:
     training = model.training
-    held = training.held
+    held = training.held if settings.among is None else settings.among
     hard = held[model.card.gate.hard(training.held_out[held], settings.reasoning.agreement)]
     # A prefix of one shuffle, so that a larger audit reuses every call of a smaller one.
     chosen = np.sort(np.random.default_rng(settings.seed).permutation(hard)[: settings.rows])
     stand_ins = stand_ins_of(model, np.union1d(sample_held_out(training, model.card.seed), chosen))
     audited = np.searchsorted(stand_ins.positions, chosen)
-    statistical = _pick(stand_ins.cross_fit(metric_of(model))[audited])
+    statistical = pick(stand_ins.cross_fit(metric_of(model))[audited])
     return _Sample(chosen, len(hard), stand_ins.cases.take(audited), statistical)
 
 
@@ -118,16 +123,12 @@ async def _ask(
         return (await decide_batch(gather, context))["llm"]
 
 
-def _pick(values: Floats) -> Floats:
-    return np.array(values.argmax(axis=1) if values.shape[1] > 1 else values[:, 0], np.float64)
-
-
 def _results(model: Model, sample: _Sample, track: Track | None) -> pl.DataFrame:
     y, statistical = model.training.y[sample.positions], sample.statistical
     llm, notes = statistical, []
     if track is not None and track.decision is not None:
         failed = np.isnan(track.decision.values).any(axis=1)
-        llm = np.where(failed, statistical, _pick(track.decision.values))
+        llm = np.where(failed, statistical, pick(track.decision.values))
         notes = [_notes(track, row) for row in range(len(y))]
     before, after = np.abs(statistical - y), np.abs(llm - y)
     if model.card.width > 1:

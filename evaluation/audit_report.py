@@ -1,5 +1,6 @@
 """The finding of an audit."""
 
+import math
 from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -42,7 +43,8 @@ class Audit:
     run: str
 
     def to_json(self) -> dict[str, Any]:
-        return asdict(self)
+        gain = {name: x if math.isfinite(x) else None for name, x in asdict(self.gain).items()}
+        return asdict(self) | {"gain": gain}
 
 
 def report(

@@ -19,17 +19,17 @@ def record_batch(state: Batch, about: pl.DataFrame, vote_on_easy_rows: bool) -> 
     track, hard = state["statistical"], state["hard"]
     assert track.kept and track.selected and track.decision  # noqa: PT018
     cases, statistical = track.cases, track.decision.values
-    decided = _pick(statistical)
+    decided = pick(statistical)
     deciders = np.zeros(len(cases), np.int8)
     if vote_on_easy_rows:
-        decided[~hard] = _vote(cases.predictions[~hard])
+        decided[~hard] = majority_vote(cases.predictions[~hard])
         deciders[~hard] = DECIDERS.index("vote")
     steps = causes = pl.repeat(None, len(cases), dtype=pl.String, eager=True)
     if "llm" in state:
         llm = state["llm"]
         assert llm.decision is not None
         failed = np.isnan(llm.decision.values).any(axis=1)
-        decided[llm.rows[~failed]] = _pick(llm.decision.values[~failed])
+        decided[llm.rows[~failed]] = pick(llm.decision.values[~failed])
         deciders[llm.rows] = np.where(failed, DECIDERS.index("fallback"), DECIDERS.index("llm"))
         notes = [_llm_steps(llm, row) for row in range(len(llm.rows))]
         steps = steps.clone().scatter(llm.rows, [json.dumps(row) for row in notes])
@@ -38,7 +38,7 @@ def record_batch(state: Batch, about: pl.DataFrame, vote_on_easy_rows: bool) -> 
         hard=pl.Series(hard),
         decided_by=pl.Series(DECIDERS).gather(deciders),
         decided=pl.Series(decided),
-        values=pl.Series(_with_decision(statistical, decided)),
+        values=pl.Series(with_decision(statistical, decided)),
         statistical=pl.Series(statistical),
         pool=pl.Series(cases.predictions.reshape(len(cases), -1)),
         neighbors=pl.Series(cases.neighbors),
@@ -52,19 +52,20 @@ def record_batch(state: Batch, about: pl.DataFrame, vote_on_easy_rows: bool) -> 
     )
 
 
-def _pick(values: Floats) -> Floats:
+def pick(values: Floats) -> Floats:
+    """[rows]: the most probable class, or the value."""
     return np.array(values.argmax(axis=1) if values.shape[1] > 1 else values[:, 0], np.float64)
 
 
-def _vote(predictions: Floats) -> Floats:
+def majority_vote(predictions: Floats) -> Floats:
     """The majority, with ties to the higher mean probability; for regression, the mean."""
     mean = predictions.mean(axis=1)
     if predictions.shape[2] == 1:
-        return _pick(mean)
-    return _pick(votes(predictions) + mean / (2 * predictions.shape[1]))
+        return pick(mean)
+    return pick(votes(predictions) + mean / (2 * predictions.shape[1]))
 
 
-def _with_decision(statistical: Floats, decided: Floats) -> Floats:
+def with_decision(statistical: Floats, decided: Floats) -> Floats:
     """Swap the decided class's probability with the top one, so that it is the most probable."""
     if statistical.shape[1] == 1:
         return decided[:, None]
