@@ -68,9 +68,10 @@ def approximate(informative, threads):
     (slow, truth), (quick, found) = (
         best_cpu_time(partial(index.search, queries, K, threads=threads)) for index in indexes
     )
+    share = recall(found.rows, truth.rows)
     print(
         f"500,000 rows x 20 features, {informative} informative: the approximate index is "
-        f"{slow / quick:.1f} x as fast as the exact one, recall {recall(found.rows, truth.rows):.3f}"
+        f"{slow / quick:.1f} x as fast as the exact one, recall {share:.3f}"
     )
 
 

@@ -2,11 +2,14 @@
 
 import logging
 import os
+import site
 import socket
-from collections.abc import Callable, Iterator, Mapping
+import tempfile
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from ..store.errors import InputError
@@ -41,7 +44,7 @@ def _run(function: Callable[..., T], *arguments: Any) -> T:
 class RayWorkers:
     """Ray runs a task again if its worker or node dies; tasks are pure, so that is safe."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self) -> None:
         import ray
 
         self.count = max(1, int(ray.cluster_resources().get("CPU", 1)))
@@ -51,7 +54,6 @@ class RayWorkers:
             num_cpus=1,
             max_retries=_RETRIES,
             scheduling_strategy="SPREAD",
-            runtime_env={"env_vars": dict(environment)},
         )
 
     def share(self, value: T) -> T:
@@ -79,31 +81,53 @@ class RayWorkers:
 
 
 @contextmanager
-def ray_workers(address: str, count: int, environment: Mapping[str, str]) -> Iterator[RayWorkers]:
+def ray_workers(address: str, count: int) -> Iterator[RayWorkers]:
     """Join the cluster at `address`, or start one of `count` cores for "local".
 
     A connection that the caller's program has made already is used, and left open.
     """
-    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
-    try:
-        import ray
-    except ImportError:
-        raise InputError("--ray needs Ray. Install tabthink with its extra, [ray].") from None
-    joining = not ray.is_initialized()
-    if joining:
-        local = {"num_cpus": count, "include_dashboard": False} if address == "local" else {}
-        _check_listening(address)
+    with ExitStack() as stack:
+        if address == "local":
+            stack.enter_context(kept_on_this_machine())
         try:
-            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
-        except (ConnectionError, ValueError, RuntimeError) as error:
-            raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from error
-    workers = RayWorkers(environment)
-    try:
-        yield workers
-    finally:
-        workers.close()
-        if joining:
-            ray.shutdown()
+            import ray
+        except ImportError:
+            raise InputError("--ray needs Ray. Install tabthink with its extra, [ray].") from None
+        if not ray.is_initialized():
+            _check_listening(address)
+            local = {"num_cpus": count, "include_dashboard": False} if address == "local" else {}
+            try:
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
+            except (ConnectionError, ValueError, RuntimeError) as error:
+                raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from error
+            stack.callback(ray.shutdown)
+        yield stack.enter_context(closing(RayWorkers()))
+
+
+@contextmanager
+def kept_on_this_machine() -> Iterator[None]:
+    """An environment in which a new cluster stays on loopback. Enter it before importing Ray.
+
+    Even with usage statistics off, a head node asks cloud metadata servers where it is running,
+    unless it finds a cluster configuration in the home folder. So it gets a home that has one.
+    """
+    with tempfile.TemporaryDirectory() as home:
+        Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
+        settings = {
+            "HOME": home,
+            "USERPROFILE": home,
+            "PYTHONUSERBASE": site.getuserbase(),
+            "RAY_USAGE_STATS_ENABLED": "0",
+            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On any system, this means loopback only.
+        }
+        before = {name: os.environ[name] for name in settings if name in os.environ}
+        os.environ.update(settings)
+        try:
+            yield
+        finally:
+            for name in settings:
+                del os.environ[name]
+            os.environ.update(before)
 
 
 def _check_listening(address: str) -> None:

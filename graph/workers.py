@@ -122,7 +122,7 @@ def start_workers(
     if ray_address is not None:
         from .ray_workers import ray_workers
 
-        with ray_workers(ray_address, count, WORKER_ENVIRONMENT) as workers:
+        with ray_workers(ray_address, count) as workers:
             yield workers
     elif threads:
         with closing(Threads(count)) as local:

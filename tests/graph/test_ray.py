@@ -9,14 +9,12 @@ import pytest
 from support.tables import customers, fitted, tabthink
 from tabthink.graph import runner
 from tabthink.graph.gathering import gather_cases
+from tabthink.graph.ray_workers import kept_on_this_machine
 
 
 @pytest.fixture(scope="module")
 def address():
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
-        # Keeps Ray on loopback; otherwise it looks for this machine's outward address.
-        patch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+    with kept_on_this_machine():
         pytest.importorskip("ray", reason="needs the extra [ray]")
         from ray.cluster_utils import Cluster
 
@@ -53,8 +51,7 @@ def test_results_equal_the_local_ones_though_a_worker_is_killed(address, tmp_pat
     assert Path("ray.csv").read_text() == Path("local.csv").read_text()
 
 
-def test_a_wrong_address_is_refused_at_once(tmp_path):
-    pytest.importorskip("ray", reason="needs the extra [ray]")
+def test_a_wrong_address_is_refused_at_once(address):
     customers().to_csv("train.csv", index=False)
     fit = ("fit", "train.csv", "--target", "churn", "--out", "model", "--ray")
     with socket.socket() as closed:
