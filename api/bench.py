@@ -1,0 +1,74 @@
+"""`tabthink bench`: the leaderboard over a folder of data sets, several seeds and sweeps."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from ..agents.llm.tokens import Estimate
+from ..evaluation.bench import Bench
+from ..evaluation.bench_data import find_tables
+from ..evaluation.bench_folder import BenchFolder, writing_bench
+from ..evaluation.bench_plan import BenchSettings
+from ..evaluation.bench_report import BenchReport, results_table, task_reports
+from ..store.atomic import check_output
+from ..store.events import Listener
+from ..store.tables.writing import write_table
+from ..views.bench import task_title
+from ..views.critical_difference import save_diagram
+
+
+def bench(data: Path, out: Path, settings: BenchSettings, listener: Listener) -> BenchReport:
+    """Run the trials that `out` lacks, and write the results of all that were asked for."""
+    with _opened(data, out, settings, listener) as (runner, folder):
+        trials = runner.trials()
+        report = BenchReport(
+            out=str(out),
+            seeds=settings.seeds,
+            trials=len(trials),
+            reused=runner.reused,
+            fallbacks=sum(trial.fallbacks for trial in trials),
+            skipped=runner.skipped,
+            tasks=task_reports(trials),
+        )
+        files = [out / "results.csv", out / "summary.json"]
+        write_table(files[0], results_table(trials), listener=listener)
+        for task in report.tasks:
+            diagrams = [out / f"critical-difference-{task.task}.{end}" for end in ("svg", "png")]
+            save_diagram(task.ranking, task_title(task, settings.seeds), diagrams)
+            files += diagrams
+        report = replace(report, files=list(map(str, files)))
+        folder.write_json(files[1].name, report.to_json())
+    return report
+
+
+def estimate_bench(data: Path, out: Path, settings: BenchSettings, listener: Listener) -> Estimate:
+    """What its LLM would still cost. Nothing is sent, but the pools are trained and kept."""
+    with _opened(data, out, settings, listener) as (runner, _):
+        each = runner.estimates()
+    counts: Counter[str] = Counter(trials=len(each))
+    for estimate in each:
+        counts.update(estimate.counts)
+    priced = settings.job.llm is not None and settings.job.llm.price is not None
+    return Estimate(
+        calls=sum(one.calls for one in each),
+        reused_calls=sum(one.reused_calls for one in each),
+        input_tokens=sum(one.input_tokens for one in each),
+        output_tokens=sum(one.output_tokens for one in each),
+        max_output_tokens=sum(one.max_output_tokens for one in each),
+        cost=sum(one.cost or 0.0 for one in each) if priced else None,
+        max_cost=sum(one.max_cost or 0.0 for one in each) if priced else None,
+        sample_prompt=next((one.sample_prompt for one in each if one.sample_prompt), ""),
+        counts=dict(counts),
+    )
+
+
+@contextmanager
+def _opened(
+    data: Path, out: Path, settings: BenchSettings, listener: Listener
+) -> Iterator[tuple[Bench, BenchFolder]]:
+    tables = find_tables(data)
+    check_output(out, [data], folder=True)
+    with writing_bench(out, settings.identity()) as folder:
+        yield Bench(tables, settings, folder, listener), folder

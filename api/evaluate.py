@@ -1,0 +1,134 @@
+"""`tabthink evaluate`: a model against its own pool and the usual ways to combine one."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..agents.llm.tokens import Estimate
+from ..evaluation.audit import rehearse_audit
+from ..evaluation.cross_fit import audit_settings, cross_fit
+from ..evaluation.earlier_run import EarlierRun
+from ..evaluation.from_run import check_run, run_outcomes, with_run
+from ..evaluation.labels import Truth, encode_truth, read_truth
+from ..evaluation.leaderboard import Leaderboard
+from ..evaluation.new_rows import predict_new_rows
+from ..evaluation.outcomes import Outcomes
+from ..evaluation.scoring import score_outcomes
+from ..graph.intake import Intake
+from ..graph.job import JobSettings, rehearse_job
+from ..graph.model import Model, load_model
+from ..graph.output import parse_threshold
+from ..store.errors import InputError
+from ..store.events import Listener, Notice, warn
+from ..store.run_folder import RunFolder, open_run
+from ..store.tables.options import DEFAULT_OPTIONS, ReadOptions
+from ..store.tables.source import open_table
+from .blocking import run_blocking
+
+
+@dataclass(frozen=True)
+class Scored:
+    """The rows to score, and how."""
+
+    data: object = None
+    """A file or a table in memory; None for the training rows, or those of the job's run."""
+    labels: Any = None
+    """By default, the target column of `data`."""
+    predictions: object = None
+    threshold: str | None = None
+    reading: ReadOptions = DEFAULT_OPTIONS
+
+
+def evaluate(model: Path, scored: Scored, job: JobSettings, listener: Listener) -> Leaderboard:
+    """The leaderboard of a model folder."""
+    if job.run is not None and model.resolve() in Path(job.run).resolve().parents:
+        raise InputError(f"{job.run} is inside the model folder, which never changes.")
+    return run_blocking(evaluate_model(load_model(model), scored, job, listener))
+
+
+def estimate_evaluation(
+    model: Path, scored: Scored, job: JobSettings, listener: Listener
+) -> Estimate:
+    """What its LLM would cost. Nothing is sent or written."""
+    fitted = load_model(model)
+    _check(fitted, scored, job)
+    if scored.data is None:
+        return run_blocking(rehearse_audit(fitted, audit_settings(fitted, job)))
+    intake, _ = _open(fitted, scored, job, listener)
+    return run_blocking(rehearse_job(intake, job, listener))
+
+
+async def evaluate_model(
+    model: Model, scored: Scored, job: JobSettings, listener: Listener = warn
+) -> Leaderboard:
+    """It writes a run folder only for an LLM, or where the job names one."""
+    outcomes, folder, trained_on = await _predict(model, scored, job, listener)
+    board = await asyncio.to_thread(score_outcomes, outcomes, scored.threshold)
+    return replace(with_run(board, folder), trained_on=trained_on)
+
+
+def outcomes_of(model: Model, data: object, listener: Listener = warn) -> Outcomes:
+    """Every method's predictions for a labelled table, with no LLM."""
+    return run_blocking(_predict(model, Scored(data), JobSettings(), listener))[0]
+
+
+async def _predict(
+    model: Model, scored: Scored, job: JobSettings, listener: Listener
+) -> tuple[Outcomes, RunFolder | None, int]:
+    """The outcomes, their run, and how many of their rows the model was trained on."""
+    _check(model, scored, job)
+    job = replace(job, keep_run=False)
+    if scored.data is None:
+        if job.run is None or job.llm is not None:
+            return *await cross_fit(model, job, listener), 0
+        stored = open_run(job.run)
+        return await asyncio.to_thread(run_outcomes, model, stored, listener), stored, 0
+    intake, truth = await asyncio.to_thread(_open, model, scored, job, listener)
+    earlier = _earlier_run(intake, job)
+    if earlier is None:
+        return *await predict_new_rows(intake, truth, job, listener), intake.trained_on()
+    rows = min(earlier.finished_rows(), len(truth.labels))
+    if np.isnan(truth.labels[:rows]).all():
+        raise InputError(f"None of the rows that the run {job.run} has finished has a label.")
+    if rows < len(truth.labels):
+        listener(Notice(f"Scoring the first {rows:,} rows: the run has no more.", "warning"))
+    truth = Truth(truth.labels[:rows], None if truth.groups is None else truth.groups[:rows])
+    outcomes, _ = await predict_new_rows(
+        intake, truth, replace(job, run=None, limit=rows), listener, earlier
+    )
+    return outcomes, earlier.folder, intake.trained_on()
+
+
+def _check(model: Model, scored: Scored, job: JobSettings) -> None:
+    parse_threshold(scored.threshold, model.card.target)
+    if scored.data is None:
+        given = {"--predictions": scored.predictions, "--limit": job.limit, "y": scored.labels}
+        for name, value in given.items():
+            if value is not None:
+                raise InputError(f"{name} applies to a table of new rows, and none was given.")
+
+
+def _open(
+    model: Model, scored: Scored, job: JobSettings, listener: Listener
+) -> tuple[Intake, Truth]:
+    intake = Intake(model, scored.data, listener, scored.reading, scored.predictions)
+    if scored.labels is None:
+        return intake, read_truth(intake, job.limit, listener)
+    labels = scored.labels if isinstance(scored.labels, pd.Series) else np.ravel(scored.labels)
+    if len(labels) != (rows := intake.count(None)):
+        raise InputError(f"X has {rows} rows, but y has {len(labels)}.")
+    raw = open_table(pd.DataFrame({"y": labels}), name="y").read().take(slice(job.limit))
+    return intake, Truth(encode_truth(raw, "y", model.card.target, listener))
+
+
+def _earlier_run(intake: Intake, job: JobSettings) -> EarlierRun | None:
+    """A run that exists is only read, unless there is an LLM to go on with it."""
+    if job.llm is not None or job.run is None or not any(Path(job.run).glob("[!.]*")):
+        return None
+    folder = open_run(job.run)
+    check_run(folder, intake.model)
+    return EarlierRun(folder, intake.source.name)
