@@ -127,6 +127,45 @@ def predict(
 
 @app.command()
 @grouped
+def evaluate(
+    model: Model,
+    data: Annotated[
+        Path | None, argument("A labelled table. By default, the training rows.", "[DATA]")
+    ] = None,
+    *,
+    threshold: Annotated[
+        str | None, option("Predict CLASS wherever its probability reaches P.", "CLASS=P")
+    ] = None,
+    predictions: Predictions = None,
+    limit: Limit = None,
+    run: Annotated[
+        Path | None, option("A run to score, or the folder for a new one.", "RUN")
+    ] = None,
+    as_json: Json = False,
+    llm: LLMOptions,
+    reasoning: ReasoningOptions,
+    reading: ReadingOptions,
+    workers: WorkerOptions,
+) -> None:
+    """Rank a model against its own pool and the usual ensembles."""
+    from .api.evaluate import Scored, estimate_evaluation, evaluate
+    from .graph.job import JobSettings
+    from .views.leaderboard import show_leaderboard
+    from .views.usage import show_estimate
+
+    scored = Scored(data, None, predictions, threshold, reading.settings())
+    job = JobSettings(reasoning.settings(), llm.settings(), run, limit=limit, **asdict(workers))
+    if llm.dry_run:
+        with reporting() as listener:
+            estimate = estimate_evaluation(model, scored, job, listener)
+        return show(estimate, show_estimate, as_json)
+    with reporting() as listener:
+        board = evaluate(model, scored, job, listener)
+    show(board, show_leaderboard, as_json)
+
+
+@app.command()
+@grouped
 def audit(
     model: Model,
     *,
@@ -166,6 +205,54 @@ def trace(
     from .views.trace_command import show_result
 
     show_result(trace(run, row, id, sql, export), as_json=as_json, prompts=prompts)
+
+
+@app.command()
+@grouped
+def bench(
+    folder: Annotated[Path, argument("A folder with a table file for each data set.", "FOLDER")],
+    *,
+    out: Annotated[Path, option("The folder for the results.", "DIR")],
+    seeds: Annotated[int, option("How many seeds, counting from --seed.", "N")] = 5,
+    sweep: Annotated[
+        list[str] | None,
+        option(
+            "Vary k, distance, pool, preset, threshold, mode, names or temperature; repeatable.",
+            "SETTING=A,B",
+        ),
+    ] = None,
+    target: Annotated[
+        str | None, option("The column to predict. By default `target`, or else the last.", "COL")
+    ] = None,
+    task: Annotated[
+        Literal["classification", "regression"] | None, option("By default, inferred for each.")
+    ] = None,
+    rows: Annotated[int | None, option("Sample a larger data set down to N rows.", "N")] = None,
+    fitting: FitOptions,
+    as_json: Json = False,
+    llm: LLMOptions,
+    reasoning: ReasoningOptions,
+    reading: ReadingOptions,
+    workers: WorkerOptions,
+) -> None:
+    """Rank the methods over many data sets and seeds. The same command resumes."""
+    from .api.bench import bench, estimate_bench
+    from .evaluation.bench_plan import BenchSettings
+    from .graph.fit_settings import FitSettings
+    from .graph.job import JobSettings
+    from .views.bench import show_bench
+    from .views.usage import show_estimate
+
+    fit = FitSettings(**asdict(fitting), **asdict(workers))
+    job = JobSettings(reasoning.settings(), llm.settings(), **asdict(workers))
+    settings = BenchSettings(fit, job, seeds, sweep or (), target, task, rows, reading.settings())
+    if llm.dry_run:
+        with reporting() as listener:
+            estimate = estimate_bench(folder, out, settings, listener)
+        return show(estimate, show_estimate, as_json)
+    with reporting() as listener:
+        report = bench(folder, out, settings, listener)
+    show(report, show_bench, as_json)
 
 
 def main() -> None:

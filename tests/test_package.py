@@ -1,0 +1,55 @@
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import tabthink
+
+ROOT = Path(__file__).parents[1]
+LAYERS = ("api", "views", "evaluation", "graph", "agents", "tools", "store")
+
+
+def test_the_wheel_holds_every_module_and_asset_and_nothing_else():
+    for layer in LAYERS:
+        shutil.copytree(
+            ROOT / layer, Path("source", layer), ignore=shutil.ignore_patterns("__pyc*")
+        )
+    for file in (*ROOT.glob("*.py"), ROOT / "py.typed"):
+        shutil.copy(file, "source")
+    expected = {
+        f"tabthink/{path.relative_to('source').as_posix()}"
+        for path in Path("source").rglob("*")
+        if path.is_file()
+    }
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, "source")
+
+    build = [
+        sys.executable,
+        "-m",
+        "build",
+        "--wheel",
+        "--no-isolation",
+        "-x",
+        "-o",
+        "dist",
+        "source",
+    ]
+    subprocess.run(build, check=True, capture_output=True)
+
+    with zipfile.ZipFile(next(Path("dist").glob("*.whl"))) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
+
+
+def test_help_imports_no_heavy_library():
+    command = [sys.executable, "-X", "importtime", "-m", "tabthink.cli", "--help"]
+    done = subprocess.run(command, check=True, capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "typer" in imported
+    assert not imported & {"torch", "pandas", "langgraph", "numpy", "polars", "duckdb"}
+    assert "predict" in done.stdout
+
+
+def test_every_public_name_can_be_imported():
+    assert [getattr(tabthink, name).__name__ for name in tabthink.__all__] == tabthink.__all__
