@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..agents.llm.settings import LLM
 from ..agents.reasoner import Reasoning
+from ..evaluation.leaderboard import Leaderboard
 from ..graph.fit_settings import FitSettings
 from ..graph.intake import Intake, NewRows
 from ..graph.job import JobSettings, run_job
@@ -25,6 +26,7 @@ from ..tools.pool.registry import ModelChoice
 from ..tools.reasons import importance
 from .blocking import run_blocking
 from .estimator_input import as_table, class_labels, seed_from, training_data
+from .evaluate import Scored, evaluate_model
 from .run import Run
 
 
@@ -110,6 +112,38 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         folder, _ = await self._decide(X, self._job(run, keep_run=True), predictions)
         assert folder is not None
         return Run(folder)
+
+    def evaluate(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        threshold: str | None = None,
+        predictions: Any = None,
+        run: PathLike | None = None,
+    ) -> Leaderboard:
+        """Rank the model against its own pool and the usual ensembles.
+
+        Without `X`, on the training rows, cross-fitted. Without `y`, `X` holds the target column.
+        """
+        return run_blocking(
+            self.aevaluate(X, y, threshold=threshold, predictions=predictions, run=run)
+        )
+
+    async def aevaluate(
+        self,
+        X: Any = None,
+        y: Any = None,
+        *,
+        threshold: str | None = None,
+        predictions: Any = None,
+        run: PathLike | None = None,
+    ) -> Leaderboard:
+        check_is_fitted(self)
+        table = None if X is None else as_table(X, self, self.n_features_in_)
+        return await evaluate_model(
+            self.model_, Scored(table, y, predictions, threshold), self._job(run)
+        )
 
     def save(self, path: PathLike) -> None:
         """Write a model folder, which holds the training data. `tabthink.load` opens it."""
