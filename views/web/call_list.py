@@ -1,0 +1,85 @@
+"""A run's LLM calls: as a list, one at a time, and in total."""
+
+from typing import Any
+
+import polars as pl
+
+from . import spelling
+from .call_log import CallLog
+from .listing import KEY, Cell, Heading, Listing, Option, options_of
+
+_ENDED = pl.col("cause").ne_missing("unfinished")
+_FAILED = pl.col("cause").is_not_null() & _ENDED
+_RETRY = pl.col("retry")
+_SECONDS = pl.col("seconds").filter(_ENDED)
+_TOTALS = {
+    "calls": pl.len(),
+    "failed": _FAILED.sum(),
+    "unfinished": (~_ENDED).sum(),
+    "retries": _RETRY.sum(),
+    # An unfinished call holds the most that it can cost, which would make live totals jump.
+    "input_tokens": pl.col("input_tokens").filter(_ENDED).sum(),
+    "output_tokens": pl.col("output_tokens").filter(_ENDED).sum(),
+    "estimated": pl.col("estimated").filter(_ENDED).sum(),
+    "cost": pl.when(pl.col("cost").count() > 0).then(pl.col("cost").filter(_ENDED).sum()),
+    "median": _SECONDS.median(),
+    "slow": _SECONDS.quantile(0.95, "higher"),
+}
+
+
+class CallList(Listing):
+    name, title, noun, template = "calls", "Calls", "call", "call.html"
+    searched, search_hint = ("detail", "request"), "Call number or error"
+
+    def __init__(self, log: CallLog) -> None:
+        super().__init__()
+        self._log = log
+
+    def read(self) -> pl.DataFrame:
+        index = self._log.index().rename({"key": "request", "call": KEY})
+        return index.with_columns(retry=~pl.col("request").is_first_distinct())
+
+    def facets(self) -> dict[str, dict[str, Option]]:
+        show = {"failed": Option("failed", _FAILED), "retries": Option("retries", _RETRY)}
+        causes, steps = options_of(self.frame["cause"]), options_of(self.frame["step"])
+        return {"show": show, "step": steps, "cause": causes}
+
+    def headings(self) -> list[Heading]:
+        return [
+            Heading(KEY, "Call"),
+            Heading("step", "Step"),
+            Heading("cause", "Outcome"),
+            Heading("attempt", "Attempt", numeric=True),
+            Heading("input_tokens", "Tokens in", numeric=True),
+            Heading("output_tokens", "Tokens out", numeric=True),
+            Heading("seconds", "Time", numeric=True),
+        ]
+
+    def cells(self, line: dict[str, Any]) -> list[Cell]:
+        cause, ended = line["cause"], line["cause"] != "unfinished"
+        outcome = Cell("✓ valid", "right")
+        if cause:
+            outcome = Cell(spelling.words(cause), badge="bad" if ended else "", hint=line["detail"])
+        return [
+            Cell(str(line[KEY])),
+            Cell(spelling.words(line["step"])),
+            outcome,
+            Cell(str(line["attempt"])),
+            Cell(f"{line['input_tokens']:,}" if ended else ""),
+            Cell(f"{line['output_tokens']:,}" if ended else ""),
+            Cell(spelling.duration(line["seconds"]) if ended else ""),
+        ]
+
+    def item(self, key: int) -> dict[str, Any]:
+        line = self.line(key)
+        return {"line": line, "attempts": self._log.attempts([line["request"]]).to_dicts()}
+
+    def usage(self) -> dict[str, Any] | None:
+        if self.frame.is_empty():
+            return None
+        causes = self.frame.filter(_FAILED)["cause"].sort().value_counts(sort=True)
+        return {
+            **self.frame.select(**_TOTALS).row(0, named=True),
+            "steps": self.frame.group_by("step", maintain_order=True).agg(**_TOTALS).to_dicts(),
+            "causes": dict(causes.iter_rows()),
+        }

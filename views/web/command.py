@@ -1,0 +1,29 @@
+"""What `tabthink view` says in the terminal."""
+
+import sys
+from typing import Any
+
+from ..terminal import print_json, say
+
+
+def show_view(report: dict[str, Any], *, as_json: bool) -> None:
+    if as_json:
+        print_json(report)
+    elif "url" in report:
+        say(f"Showing {report['run']} at {report['url']}")
+        say("Ctrl-C stops it.", style="dim")
+    else:
+        _show_export(report)
+    # A script that reads the address from a pipe would otherwise wait for ever.
+    sys.stdout.flush()
+
+
+def _show_export(report: dict[str, Any]) -> None:
+    say(f"Wrote {report['exported']}.")
+    for name, size in report["lists"].items():
+        capped = " (--rows raises the cap)" if size["exported"] < size["total"] else ""
+        say(f"  {name.capitalize()}: {size['exported']:,} of {size['total']:,}{capped}")
+    if report["features"] is not None:
+        with_them = "It holds the feature values of these rows and their neighbours, if available."
+        without = "It holds ids and labels, but no feature values; --with-features adds them."
+        say(with_them if report["features"] else without)

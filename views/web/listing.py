@@ -1,0 +1,183 @@
+"""A list of rows, calls or answers: its filters, its order and its pages."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlencode
+
+import polars as pl
+
+from .memo import Memo
+
+PAGE_ROWS = 50
+KEY = "key"
+
+
+class NoSuchPageError(LookupError):
+    """The address names nothing in this run. The text says what."""
+
+
+@dataclass(frozen=True)
+class Option:
+    title: str
+    test: pl.Expr
+
+
+@dataclass(frozen=True)
+class Heading:
+    column: str
+    """The column of the list's frame that it sorts by."""
+    title: str
+    numeric: bool = False
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    style: str = ""
+    """Its CSS classes."""
+    badge: str | None = None
+    """Draws the text as a badge of this tone."""
+    share: float | None = None
+    """Draws a bar beside the text."""
+    at: int | None = None
+    """Makes it a link to this part of the item's page."""
+    hint: str = ""
+
+
+@dataclass(frozen=True)
+class Query:
+    """What an address asks of a list. An item's address carries it too, for next and previous."""
+
+    chosen: Mapping[str, str] = field(default_factory=dict)
+    search: str = ""
+    sort: str = ""
+    """A column, after a minus sign to descend."""
+    page: int = 1
+
+    def choose(self, facet: str, option: str | None) -> "Query":
+        others = {name: value for name, value in self.chosen.items() if name != facet}
+        return replace(self, chosen=others | ({} if option is None else {facet: option}), page=1)
+
+    def sorted_by(self, column: str) -> "Query":
+        return replace(self, sort=f"-{column}" if self.sort == column else column, page=1)
+
+    def on_page(self, page: int) -> "Query":
+        return replace(self, page=page)
+
+    def address(self, path: str, at: int | None = None) -> str:
+        page = self.page if self.page > 1 else None
+        given = {**self.chosen, "search": self.search, "sort": self.sort, "page": page, "at": at}
+        text = urlencode({name: value for name, value in given.items() if value not in ("", None)})
+        return f"{path}?{text}" if text else path
+
+
+class Listing(ABC):
+    """The items of one kind in a run, as they stood when it was made."""
+
+    name: str
+    """The first part of its addresses."""
+    title: str
+    noun: str
+    template: str
+    """For one item."""
+    searched: tuple[str, ...] = ()
+    search_hint = "Search"
+    empty = "There is nothing here yet."
+    legend = ""
+
+    def __init__(self) -> None:
+        self._selections = Memo()
+
+    @abstractmethod
+    def read(self) -> pl.DataFrame:
+        """A line for each item, in order of its number `key`."""
+
+    @abstractmethod
+    def headings(self) -> list[Heading]: ...
+
+    @abstractmethod
+    def cells(self, line: dict[str, Any]) -> list[Cell]:
+        """The first becomes the item's link."""
+
+    @abstractmethod
+    def facets(self) -> dict[str, dict[str, Option]]:
+        """Groups of filters. Those of `show` go from the most telling to the least."""
+
+    @abstractmethod
+    def item(self, key: int) -> dict[str, Any]:
+        """What the template needs."""
+
+    @cached_property
+    def frame(self) -> pl.DataFrame:
+        return self.read()
+
+    def keys(self) -> pl.Series:
+        return self.frame[KEY]
+
+    def line(self, key: int) -> dict[str, Any]:
+        return self.frame.row(by_predicate=pl.col(KEY) == key, named=True)
+
+    def parse(self, given: Mapping[str, str]) -> Query:
+        chosen = {}
+        for facet, options in self.facets().items():
+            if option := given.get(facet):
+                if option not in options:
+                    raise NoSuchPageError(f"This run's {self.name} have no filter {option!r}.")
+                chosen[facet] = option
+        sort, page = given.get("sort", ""), given.get("page", "1")
+        if sort and sort.removeprefix("-") not in [heading.column for heading in self.headings()]:
+            raise NoSuchPageError(f"This run's {self.name} cannot be sorted by {sort!r}.")
+        return Query(chosen, given.get("search", "").strip(), sort, max(number_in(page), 1))
+
+    def select(self, query: Query) -> pl.Series:
+        """The keys that the query finds, in its order."""
+        if not (query.chosen or query.search or query.sort):
+            return self.keys()
+        return self._selections.get(None, query.on_page(1), lambda: self._select(query))
+
+    def _select(self, query: Query) -> pl.Series:
+        lines = self.frame.lazy().filter(True, *self._tests(query))
+        if query.sort:
+            column, descending = query.sort.removeprefix("-"), query.sort.startswith("-")
+            lines = lines.sort(column, descending=descending, nulls_last=True, maintain_order=True)
+        return lines.select(KEY).collect().to_series()
+
+    def _tests(self, query: Query) -> list[pl.Expr]:
+        facets = self.facets()
+        tests = [facets[facet][option].test for facet, option in query.chosen.items()]
+        if text := query.search.lower():
+            found = (
+                pl.col(name).cast(pl.String).str.to_lowercase().str.contains(text, literal=True)
+                for name in self.searched
+            )
+            tests.append(pl.any_horizontal(pl.col(KEY).cast(pl.String) == text, *found))
+        return tests
+
+    def counts(self, query: Query, facet: str) -> dict[str | None, int]:
+        """How many items each option would find beside the query's other choices; None is all."""
+        options = self.facets()[facet]
+        lines = self.frame.lazy().filter(True, *self._tests(query.choose(facet, None)))
+        sums = (option.test.sum().alias(str(n)) for n, option in enumerate(options.values()))
+        return dict(
+            zip([None, *options], lines.select(pl.len(), *sums).collect().row(0), strict=True)
+        )
+
+    def lines(self, keys: pl.Series) -> list[dict[str, Any]]:
+        return self.frame[self.frame[KEY].search_sorted(keys)].to_dicts()
+
+
+def number_in(text: str) -> int:
+    if not (text.isascii() and text.isdecimal() and len(text) < 19):
+        raise NoSuchPageError(f"{text!r} is not a number from 0.")
+    return int(text)
+
+
+def options_of(column: pl.Series) -> dict[str, Option]:
+    """A filter for each value of a column."""
+    return {
+        value: Option(value.replace("_", " "), pl.col(column.name) == value)
+        for value in column.drop_nulls().unique(maintain_order=True)
+    }

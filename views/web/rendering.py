@@ -1,0 +1,68 @@
+"""The templates, which escape every value, and the two assets that go with them."""
+
+import json
+import math
+from functools import cache
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from ...evaluation.leaderboard import Leaderboard
+from ...store.journal import dollars
+from ...store.tables.wording import counted
+from ...tools.metrics import METRICS
+from ..leaderboard import signed
+from ..terminal import spell
+from . import spelling
+from .row_picture import draw
+
+_SHEETS = ("base.css", "lists.css", "steps.css", "questions.css")
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(__package__, "assets"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    spelled = ("value", "number", "score", "percent", "count", "duration", "words")
+    environment.filters |= {name: getattr(spelling, name) for name in spelled}
+    environment.filters |= {"counted": counted, "dollars": dollars, "json": _json}
+    environment.filters |= {"spell": spell, "signed": signed}
+    environment.globals |= {"zip": zip, "draw": draw, "metrics": METRICS, "reach_of": _reach}
+    return environment
+
+
+def _reach(board: Leaderboard) -> float:
+    """How far the furthest interval lies from 0, which scales the drawing of them all."""
+    ends = (end for e in board.entries for end in (e.difference, *e.difference_interval))
+    return max((abs(end) for end in ends if math.isfinite(end)), default=0.0) or 1.0
+
+
+def _json(value: object) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False, default=str)
+
+
+def render(template: str, context: dict[str, Any]) -> Markup:
+    html = _environment().get_template(template).render(context)
+    # A lone surrogate, which a broken reply can hold, cannot be sent or saved.
+    return Markup(html.encode(errors="backslashreplace").decode())
+
+
+@cache
+def styles() -> str:
+    return "\n".join(map(_asset, _SHEETS))
+
+
+@cache
+def script(exported: bool) -> str:
+    return "\n".join(map(_asset, ("keys.js", "exported.js" if exported else "served.js")))
+
+
+def _asset(name: str) -> str:
+    return (files(__package__) / "assets" / name).read_text(encoding="utf-8")

@@ -1,0 +1,113 @@
+"""The viewer's web server: on loopback, for reading only."""
+
+import asyncio
+import errno
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from http import HTTPStatus
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from ...store.errors import InputError
+from .listing import NoSuchPageError
+from .rendering import render, script, styles
+from .viewer import Pages, Viewer
+
+HOST = "127.0.0.1"
+DEFAULT_PORT = 7878
+
+# Any other name is a web page that has pointed its own domain at this machine. The port is
+# free, since an SSH tunnel changes it.
+_OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; script-src 'self'; style-src 'self'; style-src-attr 'unsafe-inline'; "
+        "connect-src 'self'; img-src data:; form-action 'self'; base-uri 'none'; "
+        "frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+@asynccontextmanager
+async def serving(viewer: Viewer, port: int | None = None) -> AsyncIterator[str]:
+    """Yield the page's address. Without a port: the default one, or any if that is taken."""
+    runner = web.AppRunner(_application(viewer), access_log=None, shutdown_timeout=0.2)
+    await runner.setup()
+    try:
+        await _listen(runner, port)
+        yield f"http://{HOST}:{runner.addresses[0][1]}/"
+    finally:
+        await runner.cleanup()
+
+
+async def _listen(runner: web.AppRunner, port: int | None) -> None:
+    try:
+        await web.TCPSite(runner, HOST, DEFAULT_PORT if port is None else port).start()
+    except OSError as error:
+        if port is None:
+            return await _listen(runner, 0)
+        cause = "it is in use" if error.errno == errno.EADDRINUSE else error.strerror
+        raise InputError(
+            f"Cannot listen on port {port}: {cause}. Choose another --port."
+        ) from error
+
+
+def _application(viewer: Viewer) -> web.Application:
+    async def page(request: web.Request) -> web.Response:
+        html, status = await asyncio.to_thread(_page, viewer, request.path, request.query)
+        return web.Response(text=html, status=status, content_type="text/html")
+
+    async def state(_: web.Request) -> web.Response:
+        return web.json_response(await asyncio.to_thread(viewer.state))
+
+    def asset(text: str, kind: str) -> Handler:
+        async def send(_: web.Request) -> web.Response:
+            return web.Response(text=text, content_type=kind)
+
+        return send
+
+    application = web.Application(middlewares=[_guard])
+    application.router.add_get("/viewer.css", asset(styles(), "text/css"))
+    application.router.add_get("/viewer.js", asset(script(exported=False), "text/javascript"))
+    application.router.add_get("/state", state)
+    application.router.add_get("/{path:.*}", page)
+    return application
+
+
+@web.middleware
+async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+    if not _OWN_HOST.fullmatch(request.headers.get("Host", "")):
+        raise web.HTTPForbidden(text=f"Open this page as {HOST} or localhost.\n", headers=_HEADERS)
+    response = await handler(request)
+    response.headers.update(_HEADERS)
+    return response
+
+
+def _page(viewer: Viewer, path: str, given: Mapping[str, str]) -> tuple[str, int]:
+    # Before the run is read, so that a change in between is caught by the next poll.
+    state, site, status = viewer.state(), None, HTTPStatus.OK
+    try:
+        site = viewer.site()
+        main = Pages(site).at(path, given)
+        progress = site.status()
+    except (NoSuchPageError, InputError) as error:
+        missing = isinstance(error, NoSuchPageError)
+        status = HTTPStatus.NOT_FOUND if missing else HTTPStatus.INTERNAL_SERVER_ERROR
+        main, progress = render("problem.html", {"missing": missing, "text": str(error)}), None
+    if path.startswith("/panels/"):
+        return main, status
+    context = {
+        "main": main,
+        "name": viewer.path.resolve().name,
+        "listings": site.listings if site else {},
+        "section": path.split("/")[1],
+        "status": progress,
+        "state": state,
+    }
+    return render("served.html", context), status

@@ -1,0 +1,59 @@
+"""What the viewer needs to know of any kind of run."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from ...store.run_folder import RunFolder
+from .call_list import CallList
+from .call_log import CallLog
+from .listing import Listing, NoSuchPageError
+from .memo import Memo, signature
+
+
+@dataclass(frozen=True)
+class Status:
+    finished: bool
+    done: int = 0
+    total: int | None = None
+    noun: str = "row"
+
+
+class Site(ABC):
+    """A run as it stands. A new one is made whenever the run changes; `memo` outlives it."""
+
+    template: str
+    """For the overview."""
+
+    def __init__(self, folder: RunFolder, memo: Memo) -> None:
+        self.folder, self.memo = folder, memo
+        self.log = memo.get("log", None, lambda: CallLog(folder.path))
+
+    @abstractmethod
+    def status(self) -> Status:
+        """Every page shows it, so it must be quick."""
+
+    @abstractmethod
+    def overview(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def own_listings(self) -> list[Listing]: ...
+
+    def panel(self, name: str, key: int | None) -> dict[str, Any]:
+        """What the template `name` needs: a slow part of a page, which loads after the rest."""
+        raise NoSuchPageError(f"This run has no {name}.")
+
+    def ended_with(self, name: str) -> bool:
+        """Whether the file that a command writes last is newer than the command's start."""
+        start, end = (signature([self.folder.path / each]) for each in ("run.json", name))
+        return bool(start and end) and end[0][2] >= start[0][2]
+
+    @cached_property
+    def calls(self) -> CallList:
+        return CallList(self.log)
+
+    @cached_property
+    def listings(self) -> dict[str, Listing]:
+        calls = [self.calls] if self.log.path.exists() else []
+        return {listing.name: listing for listing in [*self.own_listings(), *calls]}

@@ -1,0 +1,120 @@
+"""From an address to its HTML, for the server and for an export."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+from markupsafe import Markup
+
+from ...store.manifest import digest
+from ...store.run_folder import RunFolder, RunKind, open_run
+from .audit_site import AuditSite
+from .listing import PAGE_ROWS, Listing, NoSuchPageError, Query, number_in
+from .memo import Memo, signature
+from .prediction_site import PredictionSite
+from .rendering import render
+from .site import Site
+
+_SITES: dict[RunKind, Callable[[RunFolder, Memo], Site]] = {
+    "predict": PredictionSite,
+    "audit": AuditSite,
+}
+
+
+class Viewer:
+    """Follows a run folder. It takes no lock, so it cannot get in a writer's way."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self._memo = path, Memo()
+        self.site()
+
+    def state(self) -> dict[str, Any]:
+        """A stamp that changes with the run, and the seconds since it last did."""
+        files = signature(sorted([*self.path.glob("[!.]*"), *self.path.glob("*/[!.]*")]))
+        changed = max((moment for *_, moment in files), default=0) / 1e9
+        return {"stamp": digest(files)[:16], "idle": max(time.time() - changed, 0)}
+
+    def site(self) -> Site:
+        def reopen() -> Site:
+            folder = open_run(self.path)
+            return _SITES[folder.kind](folder, self._memo.get("memo", folder.identity, Memo))
+
+        return self._memo.get("site", self.state()["stamp"], reopen)
+
+
+@dataclass(frozen=True)
+class Pages:
+    """The main part of each page."""
+
+    site: Site
+    root: str = ""
+    """What a link starts with: '#' in an export."""
+    inline: frozenset[str] | None = None
+    """The panels to fill in at once, the others being left out. None loads each one later."""
+
+    def at(self, path: str, given: Mapping[str, str]) -> Markup:
+        match path.strip("/").split("/"):
+            case [""]:
+                return self.overview()
+            case ["panels", name]:
+                return self.panel(name)
+            case ["panels", name, key]:
+                return self.panel(name, number_in(key))
+            case [name] if listing := self.site.listings.get(name):
+                return self.listing(listing, listing.parse(given))
+            case [name, key] if listing := self.site.listings.get(name):
+                return self.item(listing, number_in(key), listing.parse(given))
+        raise NoSuchPageError("This run has no such page.")
+
+    def overview(self) -> Markup:
+        site = self.site
+        common = {"usage": site.calls.usage(), "status": site.status(), "run": site.folder}
+        return self._render(site.template, common | site.overview())
+
+    def panel(self, name: str, key: int | None = None) -> Markup:
+        context = self.site.panel(name, key)
+        return self._render(f"{name}.html", context)
+
+    def listing(self, listing: Listing, query: Query) -> Markup:
+        keys = listing.select(query)
+        pages = max(-(-len(keys) // PAGE_ROWS), 1)
+        query = query.on_page(min(query.page, pages))
+        first = (query.page - 1) * PAGE_ROWS
+        place = {"first": first, "found": len(keys), "pages": pages}
+        return self.lines(listing, query, keys.slice(first, PAGE_ROWS), place)
+
+    def lines(
+        self, listing: Listing, query: Query, keys: pl.Series, place: dict[str, Any]
+    ) -> Markup:
+        context = {"listing": listing, "query": query, "lines": listing.lines(keys)}
+        return self._render("list.html", context | place)
+
+    def item(self, listing: Listing, key: int, query: Query) -> Markup:
+        if listing.keys().index_of(key) is None:
+            when = "" if self.site.status().finished else " so far"
+            raise NoSuchPageError(f"This run has no {listing.noun} {key}{when}.")
+        keys = listing.select(query)
+        if (position := keys.index_of(key)) is None:
+            query, keys = Query(), listing.keys()
+            position = keys.index_of(key) or 0
+        place = {
+            "position": position,
+            "found": len(keys),
+            "previous": keys[position - 1] if position else None,
+            "next": keys[position + 1] if position + 1 < len(keys) else None,
+            "back": query.on_page(position // PAGE_ROWS + 1),
+        }
+        context = {"listing": listing, "key": key, "query": query.on_page(1), "place": place}
+        return self._render(listing.template, context | listing.item(key))
+
+    def _render(self, template: str, context: dict[str, Any]) -> Markup:
+        return render(template, {"root": self.root, "slot": self._slot, **context})
+
+    def _slot(self, name: str, key: int | None = None) -> Markup:
+        if self.inline is not None:
+            return self.panel(name, key) if name in self.inline else Markup()
+        address = f"/panels/{name}" + ("" if key is None else f"/{key}")
+        return render("slot.html", {"name": name, "address": address})
