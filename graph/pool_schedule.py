@@ -12,8 +12,10 @@ from ..tools.pool.member import describe
 from .workers import Workers
 
 OUT_OF_TIME = "the time limit came first"
-# Most models stop early, so a task may overdraw its share on the time that others will leave.
-OVERDRAFT = 1.5
+# Importing PyTorch cannot be cut short.
+IMPORT_SECONDS = 3.0
+# A model that has begun may finish this share of the time limit late.
+GRACE = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,39 +26,37 @@ class Task:
     function: Callable[..., Any]
     arguments: tuple[Any, ...]
     cost: float
-    least_seconds: float = 0.0
-    """With less time than this left for it, its model is not begun."""
+    needs_torch: bool = False
 
 
 class Schedule:
     """Runs tasks in order. When one fails, the rest of its model's tasks are dropped."""
 
-    def __init__(
-        self,
-        workers: Workers,
-        deadline: float,
-        *,
-        finish_one: bool = False,
-        overdraft: float = OVERDRAFT,
-    ) -> None:
-        self._overdraft = overdraft
-        self.failures: dict[str, str] = {}
+    def __init__(self, workers: Workers) -> None:
         self._workers = workers
-        self._deadline = deadline
-        self._finish_one = finish_one
-        self._begun: set[str] = set()
-        self._waiting: deque[Task] = deque()
+        self._torch_imported = False
+
+    def run(
+        self, tasks: Iterable[Task], deadline: float, *, least_share: float = 0.0
+    ) -> Iterator[tuple[Task, Any]]:
+        """Yield each task as it ends, with its result, or None if it failed or was dropped.
+
+        A model may take `least_share` of the time left, at the expense of those after it. If that
+        is above 0, one model runs however late it is.
+        """
+        self.failures: dict[str, str] = {}
+        self._deadline, self._least_share = deadline, least_share
+        self._grace = GRACE * max(deadline - time.monotonic(), 0.0)
+        self._allowed: dict[str, float] = {}
+        self._waiting = deque(tasks)
         self._running: dict[Future[Any], Task] = {}
         self._suspects: set[Task] = set()
-
-    def run(self, tasks: Iterable[Task]) -> Iterator[tuple[Task, Any]]:
-        """Yield each task as it ends, with its result, or None if it failed or was dropped."""
-        self._waiting.extend(tasks)
         while self._waiting or self._running:
-            while self._waiting and self._has_room_for(self._waiting[0]):
+            if self._waiting and self._has_room_for(self._waiting[0]):
                 task = self._waiting.popleft()
                 if not self._start(task):
                     yield task, None
+                continue
             for future in wait(self._running, return_when=FIRST_COMPLETED).done:
                 yield from self._finish(future)
 
@@ -67,24 +67,31 @@ class Schedule:
 
     def _start(self, task: Task) -> bool:
         left = self._deadline - time.monotonic()
-        others = self._begun - self.failures.keys() - {task.model}
-        essential = self._finish_one and not others
-        if task.model not in self._begun and left <= task.least_seconds and not essential:
+        if self._is_too_late(task, left):
             self.failures.setdefault(task.model, OUT_OF_TIME)
         if task.model in self.failures:
             return False
-        self._begun.add(task.model)
-        seconds = max(left, 0.0) * self._share(task) if math.isfinite(left) else math.inf
+        self._torch_imported |= task.needs_torch
+        seconds = self._allow(task, max(left, 0.0))
         self._running[self._workers.submit(task.function, *task.arguments, seconds)] = task
         return True
 
-    def _share(self, task: Task) -> float:
-        """The part of the time left that a task may take."""
-        live = [other for other in self._waiting if other.model not in self.failures]
-        to_come = task.cost + sum(other.cost for other in live)
-        folds_left = 1 + sum(other.model == task.model for other in live)
-        turns = math.ceil(folds_left / self._workers.count)
-        return min(self._overdraft * self._workers.count * task.cost / to_come, 1 / turns)
+    def _is_too_late(self, task: Task, left: float) -> bool:
+        alive = [model for model in self._allowed if model not in self.failures]
+        if self._least_share and alive[:1] in ([], [task.model]):
+            return False
+        if task.model in alive:
+            return left < -self._grace
+        return left <= (IMPORT_SECONDS if task.needs_torch and not self._torch_imported else 0.0)
+
+    def _allow(self, task: Task, left: float) -> float:
+        """A task's seconds. All of a model's tasks get the same, while the time lasts."""
+        to_come = [task, *(other for other in self._waiting if other.model not in self.failures)]
+        own = sum(other.model == task.model for other in to_come)
+        if task.model not in self._allowed:
+            share = max(own * task.cost / sum(other.cost for other in to_come), self._least_share)
+            self._allowed[task.model] = left * share * self._workers.count / own
+        return min(self._allowed[task.model], left / math.ceil(own / self._workers.count))
 
     def _finish(self, future: Future[Any]) -> Iterator[tuple[Task, Any]]:
         task, error = self._running.pop(future), future.exception()

@@ -26,8 +26,8 @@ from .workers import Workers
 Split = tuple[Ints, Ints]
 
 TRAINING_SCORE_ROWS = 1_000
-# Importing PyTorch cannot be cut short.
-NETWORK_SECONDS = 3.0
+# Short of time, a few well-trained models beat many starved ones.
+LEAST_SHARE = 0.3
 
 
 @dataclass(frozen=True)
@@ -73,18 +73,18 @@ def train_pool(
     deadline = time.monotonic() + _time_limit(settings)
     scale = TargetScale() if n_classes else TargetScale.fit(y)
     problem = Problem(Inputs(features, Preparation.fit(features)), y, n_classes, scale)
-    shared = workers.share(problem)
+    shared, schedule = workers.share(problem), Schedule(workers)
     shown = splits[0][0]
     sample = np.linspace(0, len(shown) - 1, min(len(shown), TRAINING_SCORE_ROWS)).astype(int)
     shown = shown if len(splits) == 1 else shown[sample]
 
     jobs = {spec.name: _jobs(spec, splits, shown, settings.seed) for spec in specs}
-    tuned = _tune(shared, jobs, PRESETS[settings.preset].trials, deadline, workers, listener)
+    tuned = _tune(shared, jobs, PRESETS[settings.preset].trials, deadline, schedule, listener)
     for name, found in tuned.items():
         jobs[name] = [
             replace(job, spec=replace(job.spec, params=found.params)) for job in jobs[name]
         ]
-    results, failures = _train(shared, jobs, deadline, workers, listener)
+    results, failures = _train(shared, jobs, deadline, schedule, listener)
 
     members = {name: [fold.member for fold in folds] for name, folds in results.items()}
     held_out = np.full((len(y), len(results), max(n_classes, 1)), np.nan, np.float32)
@@ -130,8 +130,7 @@ def _jobs(spec: ModelSpec, splits: Sequence[Split], shown: Ints, seed: int) -> l
 
 def _task(job: FoldJob, function: Any, *arguments: Any) -> Task:
     kind = KINDS[job.spec.kind]
-    least = NETWORK_SECONDS if kind.is_network else 0.0
-    return Task(job.spec.name, function, arguments, kind.cost, least)
+    return Task(job.spec.name, function, arguments, kind.cost, kind.is_network)
 
 
 def _in_order(jobs: dict[str, list[FoldJob]]) -> list[list[FoldJob]]:
@@ -145,7 +144,7 @@ def _tune(
     jobs: dict[str, list[FoldJob]],
     trials: int,
     deadline: float,
-    workers: Workers,
+    schedule: Schedule,
     listener: Listener,
 ) -> dict[str, Tuned]:
     """Search each model's parameters on its last split, in part of the time that is left."""
@@ -157,10 +156,9 @@ def _tune(
         job = replace(last, shown_rows=last.shown_rows[:0])
         tasks.append(_task(job, tune, problem, job, trials))
     now, share = time.monotonic(), 0.75 if len(searched[0]) == 1 else 0.45
-    schedule = Schedule(workers, now + (deadline - now) * share, overdraft=1.0)
     tuned = {}
     listener(Progress("Tuning", 0, len(tasks)))
-    for done, (task, result) in enumerate(schedule.run(tasks), 1):
+    for done, (task, result) in enumerate(schedule.run(tasks, now + (deadline - now) * share), 1):
         if result is not None:
             tuned[task.model] = result
         listener(Progress("Tuning", done, len(tasks), task.model))
@@ -173,16 +171,15 @@ def _train(
     problem: Problem,
     jobs: dict[str, list[FoldJob]],
     deadline: float,
-    workers: Workers,
+    schedule: Schedule,
     listener: Listener,
 ) -> tuple[dict[str, list[FoldResult]], dict[str, str]]:
     """The folds of each model that finished them all, and why the others did not."""
     tasks = [_task(job, fit_fold, problem, job) for folds in _in_order(jobs) for job in folds]
-    schedule = Schedule(workers, deadline, finish_one=True)
     ended = {}
     if tasks:
         listener(Progress("Training", 0, len(tasks)))
-    for task, result in schedule.run(tasks):
+    for task, result in schedule.run(tasks, deadline, least_share=LEAST_SHARE):
         ended[task] = result
         listener(Progress("Training", len(ended), len(tasks), task.model))
     failures = {name: schedule.failures[name] for name in jobs if name in schedule.failures}

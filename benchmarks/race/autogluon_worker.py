@@ -12,13 +12,10 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 from autogluon.tabular import TabularPredictor
-from splits import TARGET
+from splits import SPEED_ROWS, TARGET, score
 from stopwatch import timed
-
-SPEED_ROWS = 10_000
 
 
 def race(job: dict) -> dict:
@@ -40,10 +37,7 @@ def race(job: dict) -> dict:
         many = test.sample(SPEED_ROWS, replace=True, random_state=0).reset_index(drop=True)
         with timed(result, "predict"):
             predictor.predict(many)
-    score = (
-        np.sqrt(np.mean((predicted - truth) ** 2)) if regression else np.mean(predicted == truth)
-    )
-    return result | {"score": float(score), "predict_rows": SPEED_ROWS}
+    return result | {"score": score(job["task"], predicted, truth), "predict_rows": SPEED_ROWS}
 
 
 if __name__ == "__main__":

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
 
 TARGET = "target"
+SPEED_ROWS = 10_000
 CONFIRMATION_ROWS = 10_000
 CONFIRMATION = (
     "Ailerons",
@@ -29,8 +31,16 @@ class Split:
     name: str
     seed: int
     task: str
-    train: Path
-    test: Path
+    folder: Path
+    """Each system's result goes here too."""
+
+    @property
+    def train(self) -> Path:
+        return self.folder / "train.csv"
+
+    @property
+    def test(self) -> Path:
+        return self.folder / "test.csv"
 
 
 def set_names(data: Path, *, confirmation: bool) -> list[str]:
@@ -48,9 +58,16 @@ def write_split(data: Path, name: str, seed: int, out: Path) -> Split:
     train, test = train_test_split(
         frame, test_size=0.2, random_state=seed, stratify=None if regression else frame[TARGET]
     )
-    folder = out / "splits" / f"{name}-{seed}"
+    folder = out / f"{name}-{seed}"
     folder.mkdir(parents=True, exist_ok=True)
     train.to_csv(folder / "train.csv", index=False)
     test.to_csv(folder / "test.csv", index=False)
     task = "regression" if regression else "classification"
-    return Split(name, seed, task, folder / "train.csv", folder / "test.csv")
+    return Split(name, seed, task, folder)
+
+
+def score(task: str, predicted: np.ndarray, truth: np.ndarray) -> float:
+    """RMSE or accuracy."""
+    if task == "regression":
+        return float(np.sqrt(np.mean((predicted - truth) ** 2)))
+    return float(np.mean(predicted == truth))

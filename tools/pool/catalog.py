@@ -35,18 +35,19 @@ def _network(
     space: Mapping[str, Between | tuple[Any, ...]],
 ) -> Kind:
     training = {
-        "learning_rate": 0.01,
-        "weight_decay": 0.05,
+        "learning_rate": 0.02,
+        "weight_decay": 0.1,
+        "muon": True,
         "dropout": 0.1,
         "batch": 256,
         "epochs": 60,
         "steps": 400,
-        "checks": 12,
+        "checks": 8,
         "patience": 4,
     }
     searched = {
-        "learning_rate": Between(0.001, 0.05),
-        "weight_decay": Between(0.001, 0.5),
+        "learning_rate": Between(0.002, 0.1),
+        "weight_decay": Between(0.01, 0.6),
         "dropout": Between(0.0, 0.4),
     }
     return Kind(
@@ -56,6 +57,18 @@ def _network(
 
 _EMBEDDING = {"embedding": 4, "frequency": 0.1}
 _FREQUENCY = {"frequency": Between(0.02, 3.0)}
+# Attention seldom earns much weight for its time, so it starts small.
+_ATTENTION = {
+    "blocks": 2,
+    "width": 16,
+    "heads": 1,
+    "tokens": 8,
+    "dropout": 0.0,
+    "batch": 128,
+    "steps": 120,
+    "checks": 4,
+}
+_ATTENTION_SPACE = {"blocks": Between(1, 3), "width": (16, 32, 64)}
 
 # Under a time limit the models train in this order, and the last are the first to be left out.
 CATALOG = {
@@ -64,9 +77,9 @@ CATALOG = {
         "txt",
         cost=1.0,
         defaults={
-            "learning_rate": 0.05,
-            "rounds": 1000,
-            "patience": 30,
+            "learning_rate": 0.06,
+            "rounds": 400,
+            "patience": 20,
             "num_leaves": 31,
             "min_data_in_leaf": 10,
             "feature_fraction": 0.6,
@@ -90,7 +103,7 @@ CATALOG = {
         cost=1.0,
         defaults={
             "learning_rate": 0.08,
-            "rounds": 1000,
+            "rounds": 500,
             "patience": 25,
             "max_depth": 4,
             "min_child_weight": 0.5,
@@ -113,9 +126,10 @@ CATALOG = {
         "cbm",
         cost=2.0,
         defaults={
-            "learning_rate": 0.1,
-            "rounds": 1000,
-            "patience": 30,
+            "learning_rate": 0.12,
+            "rounds": 500,
+            "patience": 25,
+            "rsm": 0.5,
             "depth": 6,
             "l2_leaf_reg": 3.0,
             "random_strength": 1.0,
@@ -144,79 +158,71 @@ CATALOG = {
         defaults={"rows": 10_000, "most_neighbors": 40},
         space={"most_neighbors": Between(8, 128)},
     ),
+    "modernnca": _network(
+        "retrieval.ModernNCA",
+        4.0,
+        {
+            "learning_rate": 0.06,
+            "weight_decay": 0.35,
+            "scale_rate": 3,
+            "width": 22,
+            "hidden": 64,
+            "batch": 768,
+            "epochs": 80,
+            "steps": 320,
+            "patience": 5,
+            "rows": 10_000,
+            **_EMBEDDING,
+        },
+        {"width": (14, 22, 46), "hidden": (64, 128, 256), **_FREQUENCY},
+    ),
     "realmlp": _network(
         "dense.RealMLP",
         3.0,
-        {"blocks": 3, "width": 128, "steps": 600, "scale_rate": 4, **_EMBEDDING},
-        {"blocks": Between(2, 4), "width": (64, 128, 256), **_FREQUENCY},
-    ),
-    "modernnca": _network(
-        "retrieval.ModernNCA",
-        3.0,
         {
-            "width": 32,
-            "hidden": 128,
-            "sharpness": 2.0,
-            "batch": 512,
-            "steps": 250,
-            "rows": 10_000,
-            "scale_rate": 4,
+            "learning_rate": 0.01,
+            "weight_decay": 0.1,
+            "blocks": 3,
+            "width": 128,
+            "steps": 600,
+            "scale_rate": 6,
             **_EMBEDDING,
         },
-        {"width": (16, 32, 64), **_FREQUENCY},
+        {"blocks": Between(2, 4), "width": (64, 128, 256), **_FREQUENCY},
     ),
     "resnet": _network(
         "dense.ResNet",
-        1.0,
-        {"blocks": 2, "width": 64, "steps": 300},
+        1.2,
+        {"blocks": 2, "width": 64, "steps": 250},
         {"blocks": Between(1, 4), "width": (32, 64, 128, 256)},
     ),
     "mlp": _network(
         "dense.MLP",
         0.7,
-        {"blocks": 2, "width": 128},
+        {"learning_rate": 0.01, "blocks": 2, "width": 128, "muon": False},
         {"blocks": Between(1, 5), "width": (64, 128, 256, 512)},
     ),
+    "ft_transformer": _network("attention.FTTransformer", 1.0, _ATTENTION, _ATTENTION_SPACE),
+    "autoint": _network("attention.AutoInt", 0.7, _ATTENTION, _ATTENTION_SPACE),
     "tabm": _network(
         "dense.TabM",
-        4.0,
-        {"blocks": 2, "width": 128, "members": 8, **_EMBEDDING},
+        6.0,
+        {"learning_rate": 0.01, "blocks": 2, "width": 128, "members": 8, **_EMBEDDING},
         {"blocks": Between(1, 4), "width": (64, 128, 256), **_FREQUENCY},
-    ),
-    "ft_transformer": _network(
-        "attention.FTTransformer",
-        1.5,
-        {
-            "blocks": 2,
-            "width": 16,
-            "heads": 1,
-            "tokens": 12,
-            "steps": 150,
-            "batch": 128,
-            "checks": 5,
-            "dropout": 0.0,
-        },
-        {"blocks": Between(1, 3), "width": (16, 32, 64)},
-    ),
-    "autoint": _network(
-        "attention.AutoInt",
-        1.0,
-        {
-            "blocks": 2,
-            "width": 16,
-            "heads": 1,
-            "tokens": 12,
-            "steps": 150,
-            "batch": 128,
-            "checks": 5,
-            "dropout": 0.0,
-        },
-        {"blocks": Between(1, 3), "width": (16, 32, 64)},
     ),
     "tabr": _network(
         "retrieval.TabR",
         5.0,
-        {"width": 48, "context": 24, "batch": 512, "steps": 200, "rows": 10_000, **_EMBEDDING},
+        {
+            "learning_rate": 0.01,
+            "muon": False,
+            "width": 48,
+            "context": 24,
+            "batch": 512,
+            "steps": 200,
+            "rows": 10_000,
+            **_EMBEDDING,
+        },
         {"width": (32, 48, 96), **_FREQUENCY},
     ),
 }

@@ -53,6 +53,8 @@ class FoldResult:
 
 def fit_fold(problem: Problem, job: FoldJob, seconds: float = math.inf) -> FoldResult:
     """Train for at most about `seconds`, and predict the held-out rows."""
+    # A library's import is everyone's cost, and must not starve the fold that happens to be first.
+    model_class(job.spec.kind)
     deadline = time.monotonic() + seconds * TRAINING_SHARE
     fold, classes = _make_fold(problem, job, deadline)
     kind, params = job.spec.kind, job.spec.params

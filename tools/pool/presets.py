@@ -29,14 +29,47 @@ class Preset:
     """Seconds, where the user sets none."""
 
 
+_PAPER_TRAINING = {
+    "batch": 1024,
+    "epochs": 200,
+    "steps": 4000,
+    "checks": 200,
+    "patience": 20,
+    "learning_rate": 0.004,
+    "muon": False,
+}
+_FULL_ATTENTION = {"tokens": 64, "width": 32, "heads": 2, "dropout": 0.1}
+_LONG_BOOSTING = {"learning_rate": 0.04, "rounds": 2000, "patience": 60}
+_BOOSTERS = dict.fromkeys(("xgboost", "lightgbm", "catboost"), _LONG_BOOSTING)
+_DEFAULT_MODELS = (*PAPER_MODELS, "extra_trees", "realmlp", "modernnca")
+
 PRESETS = {
     "fast": Preset(("lightgbm", "catboost", "extra_trees", "knn"), folds=3),
-    "default": Preset((*PAPER_MODELS, "extra_trees", "realmlp", "modernnca"), folds=5),
+    "default": Preset(_DEFAULT_MODELS, folds=5),
     "best": Preset(
-        (*PAPER_MODELS, "extra_trees", "realmlp", "modernnca", "tabm", "tabr"),
+        (*_DEFAULT_MODELS, "tabm", "tabr"),
         folds=8,
+        params={
+            **_BOOSTERS,
+            "extra_trees": {"trees": 150},
+            "realmlp": {"epochs": 120, "steps": 1500, "checks": 16, "patience": 8},
+            "modernnca": {"epochs": 120, "steps": 700, "checks": 16, "patience": 8},
+            "tabm": {"epochs": 100, "steps": 800},
+            "tabr": {"steps": 400},
+            **dict.fromkeys(("ft_transformer", "autoint"), _FULL_ATTENTION | {"steps": 300}),
+        },
         trials=50,
         time_limit=600,
     ),
-    "paper": Preset(PAPER_MODELS, folds=1, trials=100, time_limit=600),
+    "paper": Preset(
+        PAPER_MODELS,
+        folds=1,
+        params={
+            **_BOOSTERS,
+            **dict.fromkeys(("mlp", "resnet"), _PAPER_TRAINING),
+            **dict.fromkeys(("ft_transformer", "autoint"), _PAPER_TRAINING | _FULL_ATTENTION),
+        },
+        trials=100,
+        time_limit=600,
+    ),
 }

@@ -4,6 +4,8 @@ Both train within a batch, each row looking up the others, and keep a bounded sa
 rows to predict with. So neither is quadratic in the table.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -12,6 +14,9 @@ from ..model import Params
 from .batch import Batch, Shape
 from .layers import Dropout, Encoder, Scale
 from .network import Network
+
+# Near zero a square root would magnify rounding, and tie a prediction to its batch.
+SOFTENING = 0.1
 
 
 class _Retriever(Network):
@@ -40,13 +45,14 @@ class _Retriever(Network):
         self.labels.copy_(self.columns(y[self._kept]))
 
 
-def _squared_distances(queries: Tensor, keys: Tensor, plus: float = 0.0) -> Tensor:
-    # With the norms as two more columns, the product is the only pass over the large result.
+def _factors(queries: Tensor, keys: Tensor, plus: float = 0.0) -> tuple[Tensor, Tensor]:
+    """Two matrices whose product is the squared distances, `plus` a constant."""
+
     def norms(x: Tensor) -> Tensor:
         return x.square().sum(1, keepdim=True)
 
     left = torch.cat([-2 * queries, norms(queries) + plus, torch.ones_like(queries[:, :1])], 1)
-    return left @ torch.cat([keys, torch.ones_like(keys[:, :1]), norms(keys)], 1).T
+    return left, torch.cat([keys, torch.ones_like(keys[:, :1]), norms(keys)], 1).T
 
 
 class ModernNCA(_Retriever):
@@ -68,29 +74,46 @@ class ModernNCA(_Retriever):
 
     def key(self, batch: Batch) -> Tensor:
         x = self.scale(self.encoder(batch))
-        keys: Tensor = self.params["sharpness"] * (self.linear(x) + self.block(x))
+        keys: Tensor = 2 * (self.linear(x) + self.block(x))
         return keys
 
     def loss(self, batch: Batch, y: Tensor) -> Tensor:
         keys = self.key(batch)
-        distances = _distances(keys - keys.mean(0), keys - keys.mean(0))
-        away = torch.zeros_like(distances).fill_diagonal_(-1e4)
-        return self.criterion(self._vote(away - distances, self.columns(y)), y)
+        keys = keys - keys.mean(0)
+        return self.criterion(self._outputs_of(_LeaveOneOutVote.apply(keys, self.columns(y))), y)
 
     def forward(self, batch: Batch) -> Tensor:
         center, queries = self.keys.mean(0), self.key(batch)
-        keys = self.keys - center
-        parts = [self._vote(-_distances(q - center, keys), self.labels) for q in queries.split(128)]
-        return torch.cat(parts)
+        left, right = _factors(queries - center, self.keys - center, SOFTENING)
+        labels = self.labels.T.contiguous().T
+        # A few rows at a time, so that their distances stay in the processor's cache.
+        parts = [
+            (part @ right).abs_().sqrt_().neg_().softmax(1) @ labels for part in left.split(32)
+        ]
+        return self._outputs_of(torch.cat(parts))
 
-    def _vote(self, closeness: Tensor, labels: Tensor) -> Tensor:
-        votes = closeness.softmax(1) @ labels
+    def _outputs_of(self, votes: Tensor) -> Tensor:
         return (votes + 1e-4).log() if self.shape.n_classes else votes
 
 
-def _distances(queries: Tensor, keys: Tensor) -> Tensor:
-    # Near zero a square root would magnify rounding, and tie a prediction to its batch.
-    return _squared_distances(queries, keys, plus=0.1).abs().sqrt()
+class _LeaveOneOutVote(torch.autograd.Function):
+    """Each row's vote among the others. By hand, the gradient takes half as many passes."""
+
+    @staticmethod
+    def forward(context: Any, keys: Tensor, labels: Tensor) -> Tensor:
+        closeness = torch.mm(*_factors(keys, keys, SOFTENING)).abs_().sqrt_().neg_()
+        weights = closeness.fill_diagonal_(-1e4).softmax(1)
+        votes = weights @ labels
+        context.save_for_backward(keys, labels, votes, weights.div_(closeness))
+        return votes
+
+    @staticmethod
+    def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None]:
+        keys, labels, votes, slopes = context.saved_tensors
+        (gradient,), ones = gradients, torch.ones_like(keys[:, :1])
+        centered = torch.cat([gradient, -(gradient * votes).sum(1, keepdim=True)], 1)
+        pull = (centered @ torch.cat([labels, ones], 1).T).mul_(slopes)
+        return keys * (pull.sum(0) + pull.sum(1))[:, None] - pull @ keys - pull.T @ keys, None
 
 
 class TabR(_Retriever):
@@ -99,11 +122,11 @@ class TabR(_Retriever):
     def __init__(self, shape: Shape, params: Params) -> None:
         super().__init__(shape, params)
         width, dropout = params["width"], params["dropout"]
-        self.linear = nn.Linear(self.encoder.width, width)
+        self.linear = nn.Sequential(Scale(self.encoder.width), nn.Linear(self.encoder.width, width))
         self.to_key = nn.Linear(width, width)
         self.label = nn.Linear(shape.outputs, width)
-        self.offset_in = nn.Linear(width, 2 * width)
-        self.offset_out = nn.Linear(2 * width, width, bias=False)
+        self.offset_in = nn.Linear(width, width)
+        self.offset_out = nn.Linear(width, width, bias=False)
         self.dropout = Dropout(dropout)
         self.block = nn.Sequential(
             nn.LayerNorm(width),
@@ -128,16 +151,29 @@ class TabR(_Retriever):
         x = self.linear(self.encoder(batch))
         queries = self.to_key(x)
         keys = queries if kept is None else kept
-        with torch.no_grad():
-            distances = _squared_distances(queries, keys)
-            if kept is None:
-                distances.fill_diagonal_(torch.inf)
-            count = min(self.params["context"], len(keys) - (kept is None))
-            nearest = distances.topk(count, largest=False).indices
+        nearest = _nearest(queries, keys, self.params["context"], skip_self=kept is None)
         offsets = queries[:, None] - functional.embedding(nearest, keys)
-        weights = self.dropout((-offsets.square().sum(2)).softmax(1))[:, None]
+        weights = self.dropout((-offsets.square().sum(2)).softmax(1))[:, :, None]
         # Both outer layers are linear, so they can follow the sum instead of meeting every row.
-        x = x + self.label((weights @ labels[nearest])[:, 0])
-        x = x + self.offset_out((weights @ self.offset_in(offsets).relu())[:, 0])
+        x = x + self.label((weights * labels[nearest]).sum(1))
+        x = x + self.offset_out((weights * functional.silu(self.offset_in(offsets))).sum(1))
         outputs: Tensor = self.head(x + self.block(x))
         return outputs
+
+
+@torch.no_grad()
+def _nearest(queries: Tensor, keys: Tensor, count: int, *, skip_self: bool) -> Tensor:
+    """The nearest keys to each query, in no order."""
+    count = min(count, len(keys) - skip_self)
+    size = max(1, int((len(keys) / count) ** 0.5))
+    groups = -(-len(keys) // size)
+    padded = functional.pad(keys, (0, 0, 0, groups * size - len(keys)))
+    distances = torch.mm(*_factors(queries, padded))
+    distances[:, len(keys) :] = torch.inf
+    if skip_self:
+        distances.fill_diagonal_(torch.inf)
+    # `topk` is slow. The nearest keys lie in the groups with the least minima, so search those.
+    best = distances.view(-1, size, groups).amin(1).topk(count, largest=False, sorted=False).indices
+    members = (best[:, :, None] + groups * torch.arange(size, device=best.device)).flatten(1)
+    chosen = distances.gather(1, members).topk(count, largest=False, sorted=False).indices
+    return members.gather(1, chosen)

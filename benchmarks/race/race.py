@@ -1,0 +1,75 @@
+"""Fit AutoGluon and tabthink's presets side by side: the same splits, one thread, set by set.
+
+    python benchmarks/race/race.py DATA OUT --autogluon PYTHON [--confirmation]
+
+DATA holds tabular/*.csv. PYTHON is the interpreter of an environment with
+autogluon.tabular[lightgbm,catboost,xgboost,fastai]. Running it again resumes. Then run judge.py and
+report.py.
+"""
+
+import argparse
+import json
+import os
+from pathlib import Path
+
+from rival import ONE_THREAD, autogluon
+
+os.environ.update(ONE_THREAD)
+
+import numpy as np
+import pandas as pd
+from splits import SPEED_ROWS, TARGET, Split, score, set_names, write_split
+from stopwatch import timed
+
+from tabthink import TabThinkClassifier, TabThinkRegressor
+
+
+def race(split: Split, preset: str, model_folder: Path) -> dict:
+    """Fit a preset, score it on the test rows, and save it for judge.py."""
+    train, test = pd.read_csv(split.train), pd.read_csv(split.test)
+    y, truth = train.pop(TARGET), test.pop(TARGET).to_numpy()
+    kind = TabThinkRegressor if split.task == "regression" else TabThinkClassifier
+    model, result = kind(preset, n_jobs=1, random_state=split.seed), {}
+    with timed(result, "fit"):
+        model.fit(train, y)
+    result["score"] = score(split.task, model.predict(test), truth)
+    many = test.sample(SPEED_ROWS, replace=True, random_state=0).reset_index(drop=True)
+    with timed(result, "predict"):
+        model.predict(many)
+    model.save(model_folder)
+    return result | {"predict_rows": SPEED_ROWS}
+
+
+def warm_up() -> None:
+    """Pay for imports and compilation before any timing, as AutoGluon's worker does."""
+    rows = np.random.default_rng(0).normal(size=(40, 3))
+    TabThinkClassifier(n_jobs=1).fit(rows, rows[:, 0] > 0).predict(rows)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("out", type=Path)
+    parser.add_argument("--autogluon", type=Path, required=True, metavar="PYTHON")
+    parser.add_argument("--confirmation", action="store_true", help="the sets kept from tuning")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
+    parser.add_argument("--presets", nargs="+", default=["default", "fast"])
+    arguments = parser.parse_args()
+    warm_up()
+    with autogluon(arguments.autogluon) as rival:
+        for seed in arguments.seeds:
+            for name in set_names(arguments.data, confirmation=arguments.confirmation):
+                split = write_split(arguments.data, name, seed, arguments.out)
+                for system in ("autogluon", *arguments.presets):
+                    result = split.folder / f"{system}.json"
+                    if result.exists():
+                        continue
+                    if system == "autogluon":
+                        rival(split, result)
+                    else:
+                        result.write_text(json.dumps(race(split, system, split.folder / system)))
+                print(name, seed, flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,55 @@
+import json
+
+import numpy as np
+import pytest
+from safetensors.numpy import load, save
+
+from support.pools import planted, train
+from tabthink.store.errors import InputError
+from tabthink.tools.pool.pool import Pool
+
+FEATURES, Y = planted(2, rows=60)
+
+
+@pytest.fixture(scope="module")
+def pool():
+    return train(FEATURES, Y, 2, ["knn", "lightgbm", "xgboost", "catboost", "extra_trees"]).pool
+
+
+def test_only_picks_models_in_the_pools_order(pool):
+    picked = pool.predict(FEATURES, only=["xgboost", "knn"])
+    np.testing.assert_array_equal(picked, pool.predict(FEATURES)[:, [0, 2]])
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        "pool.json",
+        "preparation.safetensors",
+        "knn-0.safetensors",
+        "lightgbm-1.txt",
+        "xgboost-0.ubj",
+        "catboost-0.cbm",
+    ],
+)
+def test_a_damaged_or_missing_file_is_a_clear_error(pool, file):
+    files = pool.to_files()
+    with pytest.raises(InputError, match=r"is damaged .* Copy the model folder again"):
+        Pool.from_files(files | {file: b"nonsense"}).predict(FEATURES)
+    del files[file]
+    with pytest.raises(InputError, match=f"'{file}' is missing"):
+        Pool.from_files(files)
+
+
+def test_a_forest_that_points_outside_itself_is_not_walked(pool):
+    files = pool.to_files()
+    arrays = load(files["extra_trees-0.safetensors"])
+    files["extra_trees-0.safetensors"] = save(arrays | {"right": arrays["right"] + 10**6})
+    with pytest.raises(InputError, match="a node points outside its forest"):
+        Pool.from_files(files).predict(FEATURES)
+
+
+def test_a_newer_format_asks_for_an_upgrade(pool):
+    files = pool.to_files() | {"pool.json": json.dumps({"format": 2}).encode()}
+    with pytest.raises(InputError, match="newer tabthink"):
+        Pool.from_files(files)
