@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from multiprocessing import current_process
 from numbers import Integral
 from typing import Any, Protocol, TypeVar
 
@@ -127,7 +128,7 @@ def start_workers(
     elif threads:
         with closing(Threads(count)) as local:
             yield local
-    elif count == 1:
+    elif count == 1 or current_process().daemon:  # A daemon may have no children.
         yield InProcess()
     else:
         with closing(Processes(count)) as processes:

@@ -9,6 +9,7 @@ Connection = duckdb.DuckDBPyConnection
 _SETTINGS: dict[str, str | bool | int | float | list[str]] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
+    "default_block_size": 16384,  # The default makes a file of a few rows take a megabyte.
     "python_enable_replacements": False,
     "storage_compatibility_version": "v1.4.0",
 }

@@ -9,7 +9,7 @@ from ..graph.trace_types import RowTrace
 from ..store.journal import Usage
 from ..store.tables.wording import counted
 from ..tools.metrics import METRICS
-from .terminal import out, say, spell, table
+from .terminal import out, say, table
 from .trace import show_trace
 from .usage import show_fallbacks, show_usage
 
@@ -81,7 +81,9 @@ def show_run(report: Report) -> None:
         )
     )
     say()
-    strengths = {name: spell(value) for name, value in report["strengths"].items()}
+    strengths = {
+        name: f"{report['strengths'][name]:g}" for name in ("discount", "sharpness", "blend")
+    }
     say(
         "Fitted strengths (0 is off): outlier discount {discount}, competence sharpness "
         "{sharpness}, neighbours' share {blend}.".format(**strengths)

@@ -22,6 +22,7 @@ _DECIDERS = {
     "llm": "the LLM",
     "fallback": "the statistical reasoner, since the LLM gave no usable reply",
 }
+_NOT_FITTED = "on held-out rows, {} did not help"
 
 
 def show_trace(trace: RowTrace, *, prompts: bool = False) -> None:
@@ -45,10 +46,11 @@ def show_trace(trace: RowTrace, *, prompts: bool = False) -> None:
     _show_llm(result.llm, prompts)
 
 
-def _heading(number: int, title: str, step: Step, effect: str) -> None:
+def _heading(number: int, title: str, step: Step, effect: str, otherwise: str) -> None:
     say()
     say(f"Step {number}: {title}", style="bold cyan")
-    say(effect if step.effect else "In the statistical reasoner, this step had no effect here.")
+    whose = "In the statistical reasoner, this" if step.llm else "This"
+    say(effect if step.effect else f"{whose} step had no effect: {otherwise}.")
 
 
 def _letter(number: int) -> str:
@@ -64,7 +66,13 @@ def _with_llm(step: Step, items: list[str] | list[int], yes: str) -> list[list[s
 
 
 def _filter_models(step: FilterModels) -> None:
-    _heading(1, "filter the models", step, "The weights that did best on held-out rows.")
+    _heading(
+        1,
+        "filter the models",
+        step,
+        "The weights that did best on held-out rows.",
+        "every model counts the same",
+    )
     title = METRICS[step.metric].title
     header, *marks = _with_llm(step, [model.model for model in step.models], "kept")
     rows = [
@@ -83,7 +91,9 @@ def _detect_outliers(step: DetectOutliers, models: int) -> None:
     effect = (
         f"An outlier, which most trusted models get wrong, loses {step.discount:.0%} of its weight."
     )
-    _heading(2, "find outliers among the neighbours", step, effect)
+    found = any(neighbor.outlier for neighbor in step.neighbors)
+    otherwise = _NOT_FITTED.format("discounting outliers") if found else "there is no outlier"
+    _heading(2, "find outliers among the neighbours", step, effect, otherwise)
     if not step.neighbors:
         say("No training row can be this row's neighbour.")
         return
@@ -107,7 +117,10 @@ def _ticks(right: list[bool]) -> Text:
 
 def _select_models(step: SelectModels, trace: RowTrace) -> None:
     effect = f"Each weight is multiplied by exp({step.sharpness:g} × competence on the neighbours)."
-    _heading(3, "choose the suitable models", step, effect)
+    otherwise = (
+        "the weights stay as they were" if step.sharpness else _NOT_FITTED.format("re-weighting")
+    )
+    _heading(3, "choose the suitable models", step, effect, otherwise)
     header, *marks = _with_llm(step, [model.model for model in step.models], "chosen")
     sure = ["probability"] if trace.classes else []
     rows = [
@@ -121,7 +134,7 @@ def _select_models(step: SelectModels, trace: RowTrace) -> None:
 def _predict(step: Predict, trace: RowTrace) -> None:
     local = "neighbours' vote" if trace.classes else "neighbours' residual"
     effect = f"The {local} counts for {step.blend:.0%}."
-    _heading(4, "predict", step, effect)
+    _heading(4, "predict", step, effect, _NOT_FITTED.format(f"adding the {local}"))
     columns = {"after step 1": step.trusted, "after step 3": step.selected, local: step.local}
     if step.class_weights is not None:
         columns["class weight"] = step.class_weights
