@@ -100,7 +100,7 @@ def predict(
         f"Predictions for the target by the models that do best near it: {predictions(selected)}",
         f"By the models that do best overall: {predictions(trusted)}",
         "Weigh the neighbors and the models, and predict the target's label.",
-        _shape(f'"prediction": {_answer(briefing)}'),
+        _shape(f'"prediction": <{_answer(briefing)}>'),
     )
     parse = partial(replies.read_prediction, allowed=_allowed(briefing, labels, shown))
     schema = replies.prediction_schema(briefing.classes)
@@ -184,7 +184,7 @@ def _answer(briefing: Briefing) -> str:
 
 
 def _shape(choice: str) -> str:
-    return f'Reply in JSON: {{"reason": "one sentence", {choice}}}'
+    return f'Reply in JSON: {{"reason": <why, in a sentence>, {choice}}}'
 
 
 def _line(*cells: str) -> str:

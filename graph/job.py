@@ -1,5 +1,6 @@
 """A prediction job from start to end: its identity, run folder, workers and progress."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass, field, replace
@@ -16,7 +17,7 @@ from ..agents.reasoner import Reasoner, Reasoning
 from ..agents.statistical import StatisticalReasoner
 from ..store.atomic import PathLike
 from ..store.errors import InputError
-from ..store.events import Listener, Progress
+from ..store.events import Listener, Notice, Progress
 from ..store.journal import Journal
 from ..store.run_folder import DEFAULT_PARENT, RunFolder, run_path, writing_run
 from .dry_run import Rehearsal
@@ -98,15 +99,18 @@ async def _run(
     model, cores = intake.model, count_jobs(settings.jobs)
     total = intake.count(settings.limit)
     threads = min(cores, _MOST_BATCHES, -(-total // BATCH_ROWS))
+    causes: Counter[str] = Counter()
 
     def deliver_and_report(rows: NewRows, record: pl.DataFrame) -> None:
         deliver(rows, record)
+        causes.update(record["cause"].drop_nulls())
         listener(Progress("Predicting", rows.start + len(rows), total))
 
     async with AsyncExitStack() as stack:
         folder = None
         if settings.keep_run or settings.run is not None or settings.llm is not None:
-            described = {"rows": total, **intake.describe(), **details}
+            price = settings.llm.price if settings.llm else None
+            described = {"rows": total, "price": price, **intake.describe(), **details}
             folder = stack.enter_context(_run_folder(intake, settings, described))
         workers = stack.enter_context(
             start_workers(cores if settings.ray else threads, settings.ray, threads=True)
@@ -126,6 +130,11 @@ async def _run(
         await runner.run(intake.batches(settings.limit), deliver_and_report)
     for notice in intake.notices():
         listener(notice)
+    # A caller that asked for no run has no summary to find them in.
+    if causes and folder is not None and not settings.keep_run:
+        listed = ", ".join(f"{count:,} {cause}" for cause, count in causes.most_common())
+        text = f"The LLM failed on some rows ({listed}), which took the statistical answer."
+        listener(Notice(f"{text} The run is in {folder.path}.", "warning"))
     return folder
 
 

@@ -168,7 +168,8 @@ class Journal:
 
     def _append(self, call: Call) -> int:
         with write_errors(self.path):
-            self.path.parent.mkdir(parents=True, exist_ok=True)
+            if not self.next_number:
+                self.path.parent.mkdir(parents=True, exist_ok=True)
             with self.path.open("ab+") as file:
                 if file.tell():
                     file.seek(-1, 2)

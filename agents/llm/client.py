@@ -21,6 +21,7 @@ T = TypeVar("T")
 POLICY = RetryPolicy()
 _HEALTH_CHECK = Request("health_check", "Reply with the word OK.", str, max_tokens=16)
 _NOTABLE_WAIT = 10.0
+_NOTABLE_FAILURES = 10
 
 
 class Client:
@@ -37,7 +38,7 @@ class Client:
         self._slots, self._checking = asyncio.Semaphore(llm.concurrency), asyncio.Lock()
         self._pending: dict[str, asyncio.Task[Reply[Any]]] = {}
         self._failed: dict[tuple[str, int], Reply[Any]] = {}
-        self._given_up = 0
+        self._given_up = self._unusable = 0
 
     async def __aenter__(self) -> Self:
         return self
@@ -109,7 +110,18 @@ class Client:
             del self._pending[key]
         if reply.cause:
             self._failed[key, request.max_tokens] = replace(reply, text="")
+            if not (request.divisible and reply.too_long):
+                self._warn_of_waste(reply)
         return reply
+
+    def _warn_of_waste(self, reply: Reply[Any]) -> None:
+        """Speak up early, rather than in the summary of a run that has been paid for."""
+        self._unusable += 1
+        usage = self._journal.usage
+        if self._unusable == _NOTABLE_FAILURES > usage.calls - usage.failed_calls:
+            advice = "Raise --max-tokens" if reply.cause == "truncated" else "Try another --llm"
+            text = f"Most requests get no usable reply (the last: {reply.detail}). {advice}."
+            self._listener(Notice(text, "warning"))
 
     async def _persist(self, request: Request[T], key: str) -> Reply[T]:
         asking, sender = request, self._sender

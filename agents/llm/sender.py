@@ -21,6 +21,8 @@ from .transport import Completion, Transport, read_key
 
 T = TypeVar("T")
 
+_MOST_LONE_TIMEOUTS = 3
+
 
 class Sender:
     """All that the requests of a run share: connections, limits, and the decision to stop."""
@@ -33,6 +35,7 @@ class Sender:
         self._transport: Transport | None = None
         self._budget, self._pacer = Budget(llm, journal), Pacer(llm.rpm, llm.tpm)
         self._dialect = Dialect()
+        self._lone_timeouts = 0
         self._announced: set[str] = set()
         self._turn, self._trial = asyncio.Lock(), asyncio.Lock()
         self._ended, self._stopped = asyncio.Event(), asyncio.Event()
@@ -45,8 +48,16 @@ class Sender:
         if self._dialect.is_untried(request):
             async with self._trial:
                 if self._dialect.is_untried(request):
-                    return await self._send(request, key, number)
+                    return await self._send_alone(request, key, number)
         return await self._send(request, key, number)
+
+    async def _send_alone(self, request: Request[T], key: str, number: int) -> Reply[T] | Fault:
+        outcome = await self._send(request, key, number)
+        # Otherwise every slot would wait out its own timeouts in turn.
+        self._lone_timeouts = self._lone_timeouts + 1 if outcome.cause == "timeout" else 0
+        if isinstance(outcome, Fault) and self._lone_timeouts >= _MOST_LONE_TIMEOUTS:
+            self.stop(stop_error(outcome, self._llm.name, self.url))
+        return outcome
 
     async def _send(self, request: Request[T], key: str, number: int) -> Reply[T] | Fault:
         self.check()

@@ -19,7 +19,7 @@ from support.llm_server import HANG, LLMServer, error, truncated
 from tabthink.agents.reasoner import STEPS, Reasoning
 from tabthink.api.dry_run import estimate_prediction
 from tabthink.api.run import open_run
-from tabthink.graph import intake
+from tabthink.graph import intake, runner
 from tabthink.graph.job import JobSettings
 from tabthink.store.errors import InputError, StoppedError
 from tabthink.store.events import Progress
@@ -164,6 +164,31 @@ def test_slots_are_filled_from_many_batches_when_each_has_few_hard_rows(project)
     with LLMServer(script) as server:
         project.predict(server.llm(concurrency=64), "single")
     assert server.most_in_flight == hard - 1 > 16
+
+
+def test_a_caller_without_a_summary_is_warned_of_fallbacks(project):
+    events = []
+    with LLMServer(lambda asked: "Pardon?") as server:
+        report, _ = project.predict(server.llm(), listener=events.append, keep_run=False)
+    assert f"failed on some rows ({report['hard']} invalid)" in events[-1].text
+
+
+def test_a_slow_reply_holds_up_only_its_own_slice(project, monkeypatch):
+    monkeypatch.setattr(runner, "_HARD_ROWS_IN_A_SLICE", 4)
+    finishing = asyncio.Event()
+
+    async def script(asked):
+        if asked.step == "predict":
+            finishing.set()
+        if asked.number == 1:
+            await asyncio.wait_for(finishing.wait(), 30)
+        return follow_model(4)(asked)
+
+    with LLMServer(script) as server:
+        report, sliced = project.predict(server.llm())
+        monkeypatch.setattr(runner, "_HARD_ROWS_IN_A_SLICE", 1000)
+        assert project.predict(server.llm(), run="whole")[1].equals(sliced)
+    assert report["usage"]["failed_calls"] == 0
 
 
 def test_progress_counts_hard_rows_tokens_and_cost(project):

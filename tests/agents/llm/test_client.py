@@ -89,6 +89,15 @@ async def test_a_divisible_request_that_is_too_long_is_bought_once_for_each_limi
         assert (await ask_one(server.llm(max_tokens=4096), question(divisible=True))).value == 4
 
 
+async def test_a_model_that_is_mostly_cut_off_is_warned_of_once():
+    events = []
+    with LLMServer(in_turn(truncated())) as server:
+        await ask_all(server.llm(), questions(12), events)
+    assert [(event.level, "Raise --max-tokens" in event.text) for event in events] == [
+        ("warning", True)
+    ]
+
+
 async def test_max_calls_covers_restarts_and_keeps_what_was_in_flight():
     with LLMServer(in_turn(GOOD), latency=0.01) as server:
         for limit in (5, 5, 12):

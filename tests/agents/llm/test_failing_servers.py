@@ -39,7 +39,7 @@ async def test_a_passing_fault_is_retried(fault, cause):
 @pytest.mark.parametrize("fault", [DRIP, HANG], ids=["drip", "hang"])
 async def test_a_reply_that_never_ends_times_out_and_is_charged_in_full(fault):
     with LLMServer(in_turn(fault)) as server, pytest.raises(StoppedError, match="raise --timeout"):
-        await ask_one(server.llm(timeout=0.15, max_tokens=77))
+        await ask_all(server.llm(timeout=0.15, max_tokens=77), questions(20))
     assert read_calls("run").select("cause", "output_tokens").rows() == [("timeout", 77)] * 3
 
 

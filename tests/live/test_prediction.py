@@ -1,0 +1,52 @@
+"""The protocol against a real server. How well the LLM reasons is printed, not asserted."""
+
+import pytest
+
+from support.llm_project import make_project
+from tabthink.agents.reasoner import Reasoning
+from tabthink.api.audit import audit
+from tabthink.evaluation.audit import AuditSettings
+from tabthink.store.journal import read_calls
+from tabthink.views.audit import show_audit
+
+pytestmark = pytest.mark.live
+
+HARD_ROWS = 2
+
+
+@pytest.fixture(scope="module")
+def projects(tmp_path_factory):
+    tasks = ("classification", "regression")
+    return {task: make_project(tmp_path_factory.mktemp(task), task) for task in tasks}
+
+
+@pytest.mark.parametrize(
+    ("task", "mode"),
+    [
+        ("classification", "steps"),
+        ("classification", "single"),
+        ("classification", "plain"),
+        ("regression", "steps"),
+    ],
+)
+def test_every_hard_row_is_put_to_the_llm(llm, projects, task, mode):
+    project = projects[task]
+    limit = project.predict(None)[1]["hard"].arg_true()[HARD_ROWS - 1] + 1
+    report, table = project.predict(llm, mode, limit=limit)
+    calls = read_calls(report["run"])
+    print(f"\n{task}, {mode}: {report['decided_by']} {report['fallbacks']} {report['usage']}")
+    print(f"Last reply: {calls['reply'][-1][:300]!r}")
+    assert table["decided_by"].is_in(["llm", "fallback"]).sum() == HARD_ROWS
+    # A weak model may give bad replies, but the server must have understood the requests.
+    assert set(report["fallbacks"]) <= {"invalid", "empty", "truncated"}
+    assert report["usage"]["output_tokens"] > 0
+    if mode == "steps":
+        assert report["decided_by"].get("llm"), "No row got through the four structured calls."
+
+
+def test_an_audit_reaches_a_verdict(llm, projects):
+    settings = AuditSettings(llm, Reasoning(), rows=HARD_ROWS)
+    found = audit(projects["classification"].model, settings, lambda _: None)
+    show_audit(found)
+    assert (found.rows, found.verdict) == (HARD_ROWS, "inconclusive")
+    assert sum(found.fallbacks.values()) < HARD_ROWS
