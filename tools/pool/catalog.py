@@ -65,7 +65,7 @@ _ATTENTION = {
     "tokens": 8,
     "dropout": 0.0,
     "batch": 128,
-    "steps": 120,
+    "steps": 100,
     "checks": 4,
 }
 _ATTENTION_SPACE = {"blocks": Between(1, 3), "width": (16, 32, 64)}
@@ -77,8 +77,8 @@ CATALOG = {
         "txt",
         cost=1.0,
         defaults={
-            "learning_rate": 0.06,
-            "rounds": 400,
+            "learning_rate": 0.08,
+            "rounds": 300,
             "patience": 20,
             "num_leaves": 31,
             "min_data_in_leaf": 10,
@@ -148,7 +148,7 @@ CATALOG = {
         "extra_trees.ExtraTrees",
         "safetensors",
         cost=1.0,
-        defaults={"trees": 80, "max_features": 0.5, "min_samples_leaf": 1},
+        defaults={"trees": 60, "max_features": 0.5, "min_samples_leaf": 1},
         space={"max_features": Between(0.15, 1.0), "min_samples_leaf": Between(1, 16)},
     ),
     "knn": Kind(
@@ -184,7 +184,7 @@ CATALOG = {
             "weight_decay": 0.1,
             "blocks": 3,
             "width": 128,
-            "steps": 600,
+            "steps": 480,
             "scale_rate": 6,
             **_EMBEDDING,
         },
@@ -193,7 +193,7 @@ CATALOG = {
     "resnet": _network(
         "dense.ResNet",
         1.2,
-        {"blocks": 2, "width": 64, "steps": 250},
+        {"blocks": 2, "width": 64, "steps": 180},
         {"blocks": Between(1, 4), "width": (32, 64, 128, 256)},
     ),
     "mlp": _network(

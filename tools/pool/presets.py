@@ -44,7 +44,17 @@ _BOOSTERS = dict.fromkeys(("xgboost", "lightgbm", "catboost"), _LONG_BOOSTING)
 _DEFAULT_MODELS = (*PAPER_MODELS, "extra_trees", "realmlp", "modernnca")
 
 PRESETS = {
-    "fast": Preset(("lightgbm", "catboost", "extra_trees", "knn"), folds=3),
+    "fast": Preset(
+        # The models that predict fastest for what they add.
+        ("xgboost", "catboost", "resnet", "modernnca"),
+        folds=3,
+        params={
+            "xgboost": {"learning_rate": 0.1, "rounds": 300, "patience": 20},
+            "catboost": {"learning_rate": 0.16, "rounds": 250, "patience": 15},
+            "resnet": {"steps": 120, "checks": 5},
+            "modernnca": {"batch": 640, "steps": 200, "checks": 5, "patience": 3, "rows": 4096},
+        },
+    ),
     "default": Preset(_DEFAULT_MODELS, folds=5),
     "best": Preset(
         (*_DEFAULT_MODELS, "tabm", "tabr"),
