@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..agents.llm.tokens import Estimate
 from ..evaluation.bench import Bench
-from ..evaluation.bench_data import find_tables
+from ..evaluation.bench_data import find_tables, screen_tables
 from ..evaluation.bench_folder import BenchFolder, writing_bench
 from ..evaluation.bench_plan import BenchSettings
 from ..evaluation.bench_report import BenchReport, results_table, task_reports
@@ -70,5 +70,6 @@ def _opened(
 ) -> Iterator[tuple[Bench, BenchFolder]]:
     tables = find_tables(data)
     check_output(out, [data], folder=True)
+    skipped = screen_tables(tables, settings, listener)
     with writing_bench(out, settings.identity()) as folder:
-        yield Bench(tables, settings, folder, listener), folder
+        yield Bench(tables, skipped, settings, folder, listener), folder

@@ -43,11 +43,20 @@ class Scored:
     reading: ReadOptions = DEFAULT_OPTIONS
 
 
+class NotebookLeaderboard(Leaderboard):
+    """A leaderboard that a notebook shows as a table."""
+
+    def _repr_html_(self) -> str:
+        from ..views.web.notebook import leaderboard_html
+
+        return leaderboard_html(self)
+
+
 def evaluate(model: Path, scored: Scored, job: JobSettings, listener: Listener) -> Leaderboard:
     """The leaderboard of a model folder."""
     if job.run is not None and model.resolve() in Path(job.run).resolve().parents:
         raise InputError(f"{job.run} is inside the model folder, which never changes.")
-    return run_blocking(evaluate_model(load_model(model), scored, job, listener))
+    return run_blocking(evaluate_model(load_model(model), scored, job, listener, model.resolve()))
 
 
 def estimate_evaluation(
@@ -63,12 +72,19 @@ def estimate_evaluation(
 
 
 async def evaluate_model(
-    model: Model, scored: Scored, job: JobSettings, listener: Listener = warn
+    model: Model,
+    scored: Scored,
+    job: JobSettings,
+    listener: Listener = warn,
+    path: Path | None = None,
 ) -> Leaderboard:
-    """It writes a run folder only for an LLM, or where the job names one."""
-    outcomes, folder, trained_on = await _predict(model, scored, job, listener)
+    """It writes a run folder only for an LLM, or where the job names one.
+
+    `path` is the model's folder, which such a run notes as `predict`'s would.
+    """
+    outcomes, folder, trained_on = await _predict(model, scored, job, listener, path)
     board = await asyncio.to_thread(score_outcomes, outcomes, scored.threshold)
-    return replace(with_run(board, folder), trained_on=trained_on)
+    return NotebookLeaderboard(**vars(with_run(board, folder)) | {"trained_on": trained_on})
 
 
 def outcomes_of(model: Model, data: object, listener: Listener = warn) -> Outcomes:
@@ -77,7 +93,7 @@ def outcomes_of(model: Model, data: object, listener: Listener = warn) -> Outcom
 
 
 async def _predict(
-    model: Model, scored: Scored, job: JobSettings, listener: Listener
+    model: Model, scored: Scored, job: JobSettings, listener: Listener, path: Path | None = None
 ) -> tuple[Outcomes, RunFolder | None, int]:
     """The outcomes, their run, and how many of their rows the model was trained on."""
     _check(model, scored, job)
@@ -90,7 +106,9 @@ async def _predict(
     intake, truth = await asyncio.to_thread(_open, model, scored, job, listener)
     earlier = _earlier_run(intake, job)
     if earlier is None:
-        return *await predict_new_rows(intake, truth, job, listener), intake.trained_on()
+        details = {"model": path and str(path), "threshold": scored.threshold}
+        predicted = await predict_new_rows(intake, truth, job, listener, details=details)
+        return *predicted, intake.trained_on()
     rows = min(earlier.finished_rows(), len(truth.labels))
     if np.isnan(truth.labels[:rows]).all():
         raise InputError(f"None of the rows that the run {job.run} has finished has a label.")
@@ -98,7 +116,7 @@ async def _predict(
         listener(Notice(f"Scoring the first {rows:,} rows: the run has no more.", "warning"))
     truth = Truth(truth.labels[:rows], None if truth.groups is None else truth.groups[:rows])
     outcomes, _ = await predict_new_rows(
-        intake, truth, replace(job, run=None, limit=rows), listener, earlier
+        intake, truth, replace(job, run=None, limit=rows), listener, earlier=earlier
     )
     return outcomes, earlier.folder, intake.trained_on()
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from itertools import product
 from pathlib import Path
 
 from ..agents.llm.settings import LLM
@@ -16,11 +17,11 @@ from ..graph.model import Model, load_model, save_model
 from ..graph.training import train
 from ..graph.training_data import Roles, read_training_data
 from ..store.errors import InputError, StoppedError
-from ..store.events import Event, Listener, Notice, Progress
+from ..store.events import Event, Listener, Progress
 from ..store.journal import dollars, total_usage
 from ..store.tables.raw import RawTable
 from ..store.tables.source import open_table
-from .bench_data import DataSet, read_data_set
+from .bench_data import DataSet, note_skipped, read_data_set
 from .bench_folder import BenchFolder, Trial, key_of
 from .bench_plan import BenchSettings, Variant
 from .labels import Truth, read_truth
@@ -30,7 +31,7 @@ from .scoring import score_outcomes
 
 
 class _Unusable(Exception):
-    """One data set cannot be read or fitted. The others go on."""
+    """One data set cannot be fitted or scored. The others go on."""
 
 
 @dataclass(frozen=True)
@@ -55,13 +56,14 @@ class Bench:
     def __init__(
         self,
         tables: Mapping[str, Path],
+        skipped: Mapping[str, str],
         settings: BenchSettings,
         folder: BenchFolder,
         listener: Listener,
     ) -> None:
         self._tables, self._settings, self._folder = tables, settings, folder
         self._listener = listener
-        self.skipped: dict[str, str] = {}
+        self.skipped = dict(skipped)
         """By data set, why it was left out."""
         self.reused = 0
         """The trials that an earlier command had finished."""
@@ -92,32 +94,22 @@ class Bench:
     def _cases(self) -> Iterator[_Case]:
         settings, variants = self._settings, self._settings.variants()
         seeds = range(settings.fit.seed, settings.fit.seed + settings.seeds)
-        # Read once beforehand, so that a faulty file is reported now and not in an hour.
-        names = [name for name in self._tables if self._read(name)]
-        done, total = 0, len(names) * len(seeds) * len(variants)
-        for name in names:
-            data = self._read(name)
-            for seed in seeds:
-                for variant in variants:
-                    self._listener(Progress("Benchmark", done, total, f"{name}, seed {seed}"))
-                    done += 1
-                    if data is not None and name not in self.skipped:
-                        yield _Case(data, seed, variant)
-        if len(self.skipped) == len(self._tables):
-            raise InputError(f"No data set could be used. {next(iter(self.skipped.values()))}")
-
-    def _read(self, name: str) -> DataSet | None:
-        with self._skipping(name), _blaming_the_data():
-            return read_data_set(name, self._tables[name], self._settings, self._listener)
-        return None
+        names = [name for name in self._tables if name not in self.skipped]
+        cases = list(product(seeds, variants))
+        for number, name in enumerate(names):
+            data = read_data_set(name, self._tables[name], settings, lambda _: None)
+            for done, (seed, variant) in enumerate(cases, number * len(cases)):
+                detail = f"{name}, seed {seed}"
+                self._listener(Progress("Benchmark", done, len(names) * len(cases), detail))
+                if name not in self.skipped:
+                    yield _Case(data, seed, variant)
 
     @contextmanager
     def _skipping(self, name: str) -> Iterator[None]:
         try:
             yield
         except _Unusable as error:
-            self.skipped[name] = str(error)
-            self._listener(Notice(f"Skipped {name}. {error}", "warning"))
+            note_skipped(self.skipped, name, error, len(self._tables), self._listener)
 
     def _finished(self, case: _Case) -> Trial | None:
         """One with fallbacks is run again, as a batch with fallbacks is."""

@@ -1,5 +1,6 @@
 """A benchmark's data sets: finding them, and splitting each into training and test rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,6 +54,28 @@ def find_tables(folder: Path) -> dict[str, Path]:
     return {stem if taken.count(stem) == 1 else path.name: path for path, stem in stems.items()}
 
 
+def screen_tables(
+    tables: Mapping[str, Path], settings: BenchSettings, listener: Listener
+) -> dict[str, str]:
+    """Why each unusable one is, so that a faulty file is reported now and not in an hour."""
+    faults: dict[str, str] = {}
+    for name, path in tables.items():
+        try:
+            read_data_set(name, path, settings, listener)
+        except InputError as error:
+            note_skipped(faults, name, error, len(tables), listener)
+    return faults
+
+
+def note_skipped(
+    faults: dict[str, str], name: str, error: Exception, total: int, listener: Listener
+) -> None:
+    faults[name] = str(error)
+    if len(faults) == total:
+        raise InputError(f"No data set could be used. {error}") from error
+    listener(Notice(f"Skipped {name}. {error}", "warning"))
+
+
 def read_data_set(name: str, path: Path, settings: BenchSettings, listener: Listener) -> DataSet:
     source = open_table(path, settings.reading, listener)
     column = settings.target
@@ -62,7 +85,7 @@ def read_data_set(name: str, path: Path, settings: BenchSettings, listener: List
             text = f"{source.name}: predicting the last column, {quoted(column)} (see --target)."
             listener(Notice(text))
     raw = source.read()
-    target, y, keep = read_target(raw, column, listener=listener)
+    target, y, keep = read_target(raw, column, settings.task, listener=listener)
     if len(y) < FEWEST_ROWS:
         rows = counted(len(y), "labelled row")
         raise InputError(f"{source.name} has {rows}; a benchmark needs {FEWEST_ROWS}.")

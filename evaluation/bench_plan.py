@@ -69,6 +69,8 @@ class BenchSettings:
     """Each is SETTING=A,B."""
     target: str | None = None
     """By default the column `target` or, without one, the last."""
+    task: Task | None = None
+    """By default, inferred for each data set."""
     rows: int | None = None
     """A larger data set is sampled down to this."""
     reading: ReadOptions = DEFAULT_OPTIONS
@@ -78,10 +80,9 @@ class BenchSettings:
             raise InputError(f"--seeds must be a positive number of seeds; got {self.seeds!r}.")
         if self.rows is not None and self.rows < FEWEST_ROWS:
             raise InputError(f"--rows must be at least {FEWEST_ROWS}; got {self.rows!r}.")
-        if not resolve_models(self.fit.preset, self.fit.models):
-            raise InputError("A benchmark needs a pool of its own, so --models cannot be none.")
+        if not all(variant.pool_identity()["models"] for variant in self.variants()):
+            raise InputError("A benchmark trains its own pool, so the models cannot be none.")
         self.metric_for("classification")
-        self.variants()
 
     def metric_for(self, task: Task) -> str:
         other: Task = "regression" if task == "classification" else "classification"
@@ -100,7 +101,7 @@ class BenchSettings:
     def identity(self) -> dict[str, Any]:
         """More seeds, sweeps and data sets may join a benchmark's folder; these may not change."""
         metrics = [self.metric_for(task) for task in ("classification", "regression")]
-        own = {"metric": metrics, "target": self.target, "rows": self.rows}
+        own = {"metric": metrics, "target": self.target, "task": self.task, "rows": self.rows}
         return self.variants()[0].identity() | own | asdict(self.reading)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from ..graph.intake import BATCH_ROWS, Intake
+from ..graph.training_data import has_column
 from ..store.arrays import Floats, Ints
 from ..store.errors import InputError
 from ..store.events import Listener
@@ -31,7 +32,9 @@ def read_truth(intake: Intake, limit: int | None, listener: Listener) -> Truth:
             f"{source.name} has no column {quoted(card.target.name)}, so there is nothing to "
             "score against. Give a labelled file, or none to score the training rows."
         )
-    grouping = card.group_column if card.group_column in source.columns else None
+    grouping = None
+    if card.group_column is not None and has_column(next(source.batches(1)), card.group_column):
+        grouping = source.find(card.group_column)
     columns = [name for name in (intake.label_column, grouping) if name is not None]
     parts = []
     for raw in source.batches(BATCH_ROWS):

@@ -12,11 +12,12 @@ from ..tools.metrics import Labels, root_mean_square
 
 LEFT_OUT = Notice("metaxgb is left out: with so many classes and rows, it would take minutes.")
 
-_SETTINGS = {"learning_rate": 0.15, "max_depth": 4, "subsample": 0.8, "nthread": 1}
+_SETTINGS = {"max_depth": 4, "subsample": 0.8, "nthread": 1}
 _MOST_ROUNDS = 200
 _PATIENCE = 10
 _STOPPING_PARTS = 5
-# Rows x features x trees in one round. Beyond this, one baseline would take minutes.
+# Work is rows x features x trees in a round. Unchecked, this one baseline would take minutes.
+_HEAVY_WORK = 5_000_000
 _MOST_WORK = 50_000_000
 
 
@@ -29,7 +30,7 @@ class MetaXGB:
 
     @staticmethod
     def fit(y: Labels, pool: Floats, evidence: NeighborEvidence, seed: int) -> "MetaXGB":
-        """A fifth of the rows decide the number of rounds, and then all of them are used."""
+        """A fifth of the rows decide the number of rounds; a light fit is then redone on all."""
         import xgboost
 
         width, center, unit = pool.shape[2], 0.0, 1.0
@@ -37,7 +38,8 @@ class MetaXGB:
             center = float(y.mean())
             unit = root_mean_square(y - center) or 1.0
         features, labels = meta_features(pool, evidence, center, unit), (y - center) / unit
-        settings = _SETTINGS | _objective(width) | {"seed": seed}
+        heavy = _work(pool, evidence) > _HEAVY_WORK
+        settings = _SETTINGS | _objective(width) | {"seed": seed, "eta": 0.3 if heavy else 0.15}
 
         def matrix(rows: Any) -> xgboost.DMatrix:
             return xgboost.DMatrix(features[rows], labels[rows], nthread=1)
@@ -54,6 +56,8 @@ class MetaXGB:
                 verbose_eval=False,
             )
             rounds = trial.best_iteration + 1
+            if heavy:
+                return MetaXGB(trial[:rounds], center, unit)
         return MetaXGB(xgboost.train(settings, matrix(slice(None)), rounds), center, unit)
 
     def predict(self, pool: Floats, evidence: NeighborEvidence) -> Floats:
@@ -72,11 +76,15 @@ def meta_features(pool: Floats, evidence: NeighborEvidence, center: float, unit:
 
 
 def is_affordable(pool: Floats, evidence: NeighborEvidence) -> bool:
+    return _work(pool, evidence) <= _MOST_WORK
+
+
+def _work(pool: Floats, evidence: NeighborEvidence) -> int:
     """It grows a tree for each class, on a column for each class and model."""
     rows, models, width = pool.shape
     trees = width if width > 2 else 1
     features = models * trees + evidence.labels.shape[1] * (models + 1)
-    return bool(rows * features * trees <= _MOST_WORK)
+    return int(rows * features * trees)
 
 
 def _objective(width: int) -> dict[str, Any]:

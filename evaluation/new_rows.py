@@ -1,6 +1,7 @@
 """Every method's predictions for labelled rows that the model has not seen."""
 
 import asyncio
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -46,6 +47,8 @@ async def predict_new_rows(
     truth: Truth,
     job: JobSettings,
     listener: Listener,
+    *,
+    details: dict[str, Any] | None = None,
     earlier: EarlierRun | None = None,
 ) -> tuple[Outcomes, RunFolder | None]:
     """Run the very job that `predict` runs, with the baselines beside it.
@@ -61,6 +64,6 @@ async def predict_new_rows(
             record = earlier.swap(record) if earlier else record
             field.add(record.with_columns(label=pl.Series(labels, nan_to_null=True)))
 
-        folder = await run_job(intake, job, deliver, listener)
+        folder = await run_job(intake, job, deliver, listener, details)
     groups = None if truth.groups is None else truth.groups[~np.isnan(truth.labels)]
     return field.collector.outcomes(groups), folder
