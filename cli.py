@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -26,6 +27,7 @@ from .views.prediction_options import (
     ReasoningOptions,
     WorkerOptions,
 )
+from .views.query.options import ExtractionOptions, SmallModel
 from .views.terminal import reporting, show
 
 app = typer.Typer(
@@ -34,10 +36,15 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+queries = typer.Typer(
+    help="Measure how well models answer questions on data.", no_args_is_help=True
+)
+app.add_typer(queries, name="queries")
 
 Model = Annotated[Path, argument("A folder that `fit` wrote.", "MODEL")]
 Data = Annotated[Path, argument("A CSV, TSV, Parquet, JSON Lines or Excel file.", "DATA")]
 RunFolder = Annotated[Path, argument("A run folder.", "RUN")]
+Suite = Annotated[Path, argument("A suite that `queries make` wrote.", "SUITE")]
 Limit = Annotated[int | None, option("Only the first N rows.", "N")]
 
 
@@ -253,6 +260,164 @@ def bench(
     with reporting() as listener:
         report = bench(folder, out, settings, listener)
     show(report, show_bench, as_json)
+
+
+@app.command()
+def view(
+    run: RunFolder,
+    port: Annotated[int | None, option("By default 7878, or any free one.", "N")] = None,
+    export: Annotated[
+        Path | None, option("Write one file to share, in place of serving.", "FILE.html")
+    ] = None,
+    rows: Annotated[int | None, option("The most rows to export; by default 200.", "N")] = None,
+    with_features: Annotated[
+        bool, typer.Option("--with-features", help="Put feature values in the export.")
+    ] = False,
+    as_json: Json = False,
+) -> None:
+    """Look through a run in the browser, finished or still being written."""
+    from .api.view import ViewSettings, view
+    from .views.web.command import show_view
+
+    view(run, ViewSettings(port, export, rows, with_features), partial(show_view, as_json=as_json))
+
+
+@app.command()
+@grouped
+def tabulate(
+    sources: Annotated[list[Path], argument("Text files, folders, or one table.", "SOURCE...")],
+    *,
+    out: Annotated[Path, option("The CSV or Parquet file to write.", "FILE")],
+    run: Run = None,
+    as_json: Json = False,
+    text: ExtractionOptions,
+    llm: LLMOptions,
+    reading: ReadingOptions,
+    escape: Escape = True,
+) -> None:
+    """Have an LLM build a table from text, with the passage behind every cell."""
+    from .api.blocking import run_blocking
+    from .api.tabulate import estimate_table, tabulate_source
+    from .api.text_source import Job, Source
+    from .views.query.results import show_result
+
+    source = Source(sources, options=reading.settings(), **text.settings())
+    with reporting() as listener:
+        job = Job(llm.required(), run, listener)
+        if llm.dry_run:
+            return show_result(estimate_table(source, job), as_json=as_json)
+        table = run_blocking(tabulate_source(source, job, out, escape=escape))
+    show_result(table, as_json=as_json, out=out)
+
+
+@app.command()
+@grouped
+def ask(
+    source: Annotated[Path, argument("A table, a text file or a folder of them.", "SOURCE")],
+    question: Annotated[str | None, argument("The question, in quotes.", "[QUESTION]")] = None,
+    *,
+    questions: Annotated[Path | None, option("A file with a question a line.", "FILE")] = None,
+    out: Annotated[Path | None, option("Write the result as a new table.", "FILE")] = None,
+    table_tokens: Annotated[
+        int, option("The biggest table from which the LLM also answers by itself.", "N")
+    ] = 6000,
+    run: Run = None,
+    as_json: Json = False,
+    text: ExtractionOptions,
+    llm: LLMOptions,
+    reading: ReadingOptions,
+    escape: Escape = True,
+) -> None:
+    """Answer a question on a text or a table, and check the answer with SQL."""
+    from .api.ask import Asking, ask_source, estimate_answers
+    from .api.blocking import run_blocking
+    from .api.text_source import Job, Source
+    from .views.query.answers import show_answers
+    from .views.query.results import show_result
+
+    given = Source(source, options=reading.settings(), **text.settings())
+    asking = Asking(question, questions, out, escape, table_tokens)
+    with reporting() as listener:
+        job = Job(llm.required(), run, listener)
+        if llm.dry_run:
+            return show_result(estimate_answers(given, asking, job), as_json=as_json)
+        answers = run_blocking(ask_source(given, asking, job))
+    show_answers(answers, single=asking.single, as_json=as_json)
+
+
+@queries.command("make")
+@grouped
+def make_suite(
+    table: Annotated[Path, argument("Any table, or faker:people for a synthetic one.", "TABLE")],
+    *,
+    key: Annotated[str, option("The column that names each row.", "COL")],
+    out: Annotated[Path, option("The JSON Lines file to write.", "SUITE")],
+    entities: Annotated[int, option("How many rows to use.", "N")] = 100,
+    questions: Annotated[int, option("In all; a request has three wordings.", "N")] = 360,
+    seed: Annotated[int, option("The same seed gives the same suite.", "N")] = 0,
+    kind: Annotated[list[str] | None, option("Only this kind of request.", "NAME")] = None,
+    conditions: Annotated[list[int] | None, option("Only so many conditions.", "N")] = None,
+    drop: Annotated[list[str] | None, option("Leave this column out.", "COL")] = None,
+    as_json: Json = False,
+    reading: ReadingOptions,
+) -> None:
+    """Turn a table into questions with gold answers, with no LLM."""
+    from .api.queries import SuiteTable, make
+    from .evaluation.suites.making import SuiteSettings
+    from .views.query.scores import show_suite
+
+    settings = SuiteSettings(entities, questions, seed, kind or (), conditions or ())
+    with reporting() as listener:
+        made = make(SuiteTable(table, key, drop or (), reading.settings()), out, settings, listener)
+    show(made, show_suite, as_json)
+
+
+@queries.command("run")
+@grouped
+def run_suite(
+    suite: Suite,
+    *,
+    out: Annotated[Path, option("The JSON Lines file to write.", "ANSWERS")],
+    strategy: Annotated[
+        list[str] | None,
+        option(
+            "natural, order_fixed, template, table, json, quarter, half, pre_instruction or "
+            "table_sql. By default, all.",
+            "NAME",
+        ),
+    ] = None,
+    run: Run = None,
+    as_json: Json = False,
+    llm: LLMOptions,
+    small_model: SmallModel = False,
+) -> None:
+    """Have an LLM answer a suite by each strategy, and score the answers."""
+    from .api import queries
+    from .api.blocking import run_blocking
+    from .api.text_source import Job
+    from .views.query.results import show_result
+
+    with reporting() as listener:
+        job, names = Job(llm.required(), run, listener), strategy or ()
+        if llm.dry_run:
+            estimate = queries.estimate_run(suite, names, job, small_model=small_model)
+            return show_result(estimate, as_json=as_json)
+        result = run_blocking(queries.run(suite, out, names, job, small_model=small_model))
+    show_result(result, as_json=as_json, out=out)
+
+
+@queries.command("score")
+def score_suite(
+    suite: Suite,
+    answers: Annotated[list[Path], argument("Stored answers, from any system.", "ANSWERS...")],
+    plot: Annotated[Path | None, option("Draw the scores, as PNG, SVG or PDF.", "FILE")] = None,
+    as_json: Json = False,
+) -> None:
+    """Score stored answers with no call, and compare several files pair by pair."""
+    from .api.queries import score
+    from .views.query.results import show_result
+
+    show_result(score(suite, answers, plot), as_json=as_json, out=plot)
 
 
 def main() -> None:

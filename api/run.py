@@ -17,6 +17,13 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+class Trace(RowTrace):
+    def _repr_html_(self) -> str:
+        from ..views.web.notebook import trace_html
+
+        return trace_html(self)
+
+
 class Run:
     """A run folder, finished or still being written."""
 
@@ -48,12 +55,12 @@ class Run:
             "strengths": run.model.strengths.model_dump(exclude={"weights"}),
         }
 
-    def trace(self, row: int | None = None, *, id: object = None) -> RowTrace:
+    def trace(self, row: int | None = None, *, id: object = None) -> Trace:
         """The steps behind one row, given by its number from 0 or by its id."""
         if (row is None) == (id is None):
             raise InputError("Give either a row number or an id.")
         run = StoredRun(self._folder)
-        return trace_row(run, run.find(id) if row is None else int(row))
+        return Trace(**dict(trace_row(run, run.find(id) if row is None else int(row))))
 
     def sql(self, query: str) -> "pd.DataFrame":
         """Query the views `results`, `predictions`, `neighbors`, `steps` and `calls`."""
