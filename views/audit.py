@@ -60,7 +60,7 @@ def _gain(audit: Audit) -> str:
         mean, low, high = (f"{100 * value:+.1f}" for value in (gain.mean, gain.low, gain.high))
         return (
             f"Net gain on hard rows: {mean} points of accuracy (95% interval {low} to {high}; "
-            f"{p_value}). Over all rows, that is {100 * gain.mean * share:+.2f}."
+            f"{p_value}). Over all rows, that is {100 * gain.mean * share:+.2f} points."
         )
     bounded = math.isfinite(gain.low) and math.isfinite(gain.high)
     interval = f"95% interval {spell(gain.low)} to {spell(gain.high)}" if bounded else "no interval"

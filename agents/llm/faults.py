@@ -55,6 +55,8 @@ class Fault:
 def read_fault(status: int, body: str, headers: Mapping[str, str]) -> Fault:
     """The fault in an HTTP answer that holds no completion, whatever its status."""
     message, code = _read_error(body)
+    if status < 300 and not message:
+        message = "an empty body"
     # Gateways pass an upstream failure on as HTTP 200, with the real status in the body.
     real = code if status < 300 and code is not None else status
     detail = f"HTTP {status}: {message}" if message else f"HTTP {status}"

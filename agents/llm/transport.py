@@ -1,8 +1,9 @@
 """One attempt at a chat completion, through langchain-openai over aiohttp."""
 
 import asyncio
-import json
 import os
+from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +17,12 @@ from .settings import LLM, OPENAI_URL
 
 # Anything shorter is a placeholder for a local server, and hiding it would garble replies.
 _SHORTEST_SECRET = 8
+# When HTTP 200 holds no completion, the library raises without the server's own words.
+_RESPONSES: ContextVar[list[Any]] = ContextVar("responses")
+
+
+async def _keep_response(response: object) -> None:
+    _RESPONSES.get().append(response)
 
 
 @dataclass(frozen=True)
@@ -48,7 +55,9 @@ class Transport:
             return key or "none"
 
         self._key, self._timeout = key, llm.timeout
-        self._http = openai.DefaultAioHttpClient(follow_redirects=False)
+        self._http = openai.DefaultAioHttpClient(
+            follow_redirects=False, event_hooks={"response": [_keep_response]}
+        )
         self._chat = ChatOpenAI(
             model=llm.name,
             base_url=url,
@@ -63,6 +72,8 @@ class Transport:
 
     async def send(self, request: Request[Any], parameters: dict[str, Any]) -> Completion | Fault:
         messages = [("system", request.system), ("user", request.prompt)]
+        responses: list[Any] = []
+        _RESPONSES.set(responses)
         try:
             # The library's own timeout is for each read, which a dripping reply never reaches.
             async with asyncio.timeout(self._timeout):
@@ -76,7 +87,7 @@ class Transport:
         except TimeoutError:
             return Fault("timeout", f"no whole reply in {self._timeout:g} s", maybe_billed=True)
         except Exception as error:  # A malformed body can raise nearly anything in the library.
-            return self._fault(error)
+            return self._fault(error, responses)
         usage = message.usage_metadata
         counted = usage and usage["input_tokens"] > 0 and usage["output_tokens"] >= 0
         refused = message.additional_kwargs.get("refusal")
@@ -86,25 +97,20 @@ class Transport:
             (usage["input_tokens"], usage["output_tokens"]) if usage and counted else None,
         )
 
-    def _fault(self, error: Exception) -> Fault:
-        from aiohttp import ClientConnectorError, ClientError
-        from openai import APIConnectionError
+    def _fault(self, error: Exception, responses: list[Any]) -> Fault:
+        from aiohttp import ClientConnectorError
 
-        response = getattr(error, "response", None)
-        if response is not None:
+        # A response whose body broke off cannot be read, and raises a RuntimeError.
+        with suppress(IndexError, RuntimeError):
+            response = responses[-1]
             return read_fault(response.status_code, self._hide_key(response.text), response.headers)
         chain: list[BaseException] = [error]
         while chain[-1].__cause__ is not None:
             chain.append(chain[-1].__cause__)
-        if any(isinstance(link, APIConnectionError | ClientError) for link in chain):
-            unsent = [link for link in chain if isinstance(link, ClientConnectorError)]
-            reason = unsent[0].os_error if unsent else chain[-1]
-            detail = self._hide_key(str(reason) or type(reason).__name__)[:300]
-            return Fault("connection", detail, maybe_billed=not unsent)
-        # The library keeps no response for HTTP 200, but passes on an error that the body holds.
-        if error.args and isinstance(error.args[0], dict):
-            return read_fault(200, self._hide_key(json.dumps({"error": error.args[0]})), {})
-        return read_fault(200, self._hide_key(f"not a completion: {error}"), {})
+        unsent = [link for link in chain if isinstance(link, ClientConnectorError)]
+        reason = unsent[0].os_error if unsent else chain[-1]
+        detail = " ".join(self._hide_key(str(reason) or type(reason).__name__).split())
+        return Fault("connection", detail[:300], maybe_billed=not unsent)
 
     def _hide_key(self, text: str) -> str:
         secret = len(self._key) >= _SHORTEST_SECRET

@@ -4,7 +4,7 @@
         llm = server.llm(concurrency=4)
 
 A script takes an `Asked`, may be async, and returns the reply's text, a dict to send as JSON
-text, or one of `Completion`, `Http`, `error(...)`, `DROP`, `DRIP` and `HANG`.
+text, or one of `Completion`, `Http`, `error(...)`, `DROP`, `DRIP`, `HANG` and `TORN`.
 """
 
 import asyncio
@@ -18,7 +18,7 @@ from aiohttp import web
 
 from tabthink.agents.llm.settings import LLM
 
-DROP, DRIP, HANG = object(), object(), object()
+DROP, DRIP, HANG, TORN = object(), object(), object(), object()
 
 
 @dataclass(frozen=True)
@@ -139,12 +139,15 @@ async def _respond(request, asked, reply):
     if reply is DROP:
         request.transport.abort()
         return web.Response()
-    if reply is DRIP:
+    if reply is DRIP or reply is TORN:
         response = web.StreamResponse(headers={"Content-Type": "application/json"})
         await response.prepare(request)
         while True:
             await response.write(b" ")
             await asyncio.sleep(0.02)
+            if reply is TORN:
+                request.transport.abort()
+                return response
     if isinstance(reply, Http):
         return web.Response(
             status=reply.status,

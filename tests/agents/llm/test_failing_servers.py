@@ -3,7 +3,7 @@ import socket
 import pytest
 
 from support.llm_client import ask_all, ask_one, question, questions, quick_retries  # noqa: F401
-from support.llm_server import DRIP, DROP, HANG, Http, LLMServer, error, in_turn
+from support.llm_server import DRIP, DROP, HANG, TORN, Http, LLMServer, error, in_turn
 from tabthink.agents.llm.settings import LLM
 from tabthink.store.errors import InputError, StoppedError
 from tabthink.store.journal import read_calls
@@ -17,6 +17,7 @@ PASSING = {
     "500": (error(500), "server_error"),
     "502 page": (Http(502, PAGE, content_type="text/html"), "server_error"),
     "dropped": (DROP, "connection"),
+    "torn body": (TORN, "connection"),
     "200 error": (error(200, "Upstream failed"), "server_error"),
     "200 holding 429": (error(200, "Slow down", 429), "rate_limited"),
     "200 page": (Http(200, PAGE, content_type="text/html"), "server_error"),
@@ -75,6 +76,12 @@ async def test_an_endpoint_that_stays_down_stops_the_run_and_loses_nothing(fault
         replies = await ask_all(server.llm(), questions(40))
     assert {reply.value for reply in replies} == {4}
     assert len(server.requests) - sent == 40 - answered
+
+
+async def test_a_web_page_in_place_of_a_completion_is_named():
+    script = in_turn(PASSING["200 page"][0])
+    with LLMServer(script) as server, pytest.raises(StoppedError, match=r"a web page \(Sign in\)"):
+        await ask_one(server.llm())
 
 
 async def test_a_port_where_nothing_listens_is_named_and_costs_nothing():
