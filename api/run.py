@@ -16,6 +16,8 @@ from ..store.errors import InputError
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ..evaluation.suites.query_runs import QueryRun, QueryTrace
+
 
 class Trace(RowTrace):
     def _repr_html_(self) -> str:
@@ -39,39 +41,56 @@ class Run:
 
     def summary(self) -> dict[str, Any]:
         """What `tabthink trace RUN --json` prints."""
-        run = StoredRun(self._folder)
-        chosen = run.mean_model_weights()
-        return {
-            "kind": self._folder.kind,
-            **run.overview(),
-            "target": run.model.target.name,
-            "metric": run.model.metric,
-            "models": [
-                member.model_dump() | {"weight": weight, "mean_weight": mean}
-                for member, weight, mean in zip(
-                    run.model.members, run.model.strengths.weights, chosen, strict=True
-                )
-            ],
-            "strengths": run.model.strengths.model_dump(exclude={"weights"}),
-        }
+        if (questions := self._query_run()) is not None:
+            return questions.to_json()
+        if self._folder.kind == "predict":
+            return {"kind": "predict", **StoredRun(self._folder).summary()}
+        from ..evaluation.audit import REPORT_FILE
 
-    def trace(self, row: int | None = None, *, id: object = None) -> Trace:
-        """The steps behind one row, given by its number from 0 or by its id."""
+        report = self._folder.read_json(REPORT_FILE)
+        return {"kind": "audit", "run": str(self.path), "report": report}
+
+    def trace(self, row: int | None = None, *, id: object = None) -> "Trace | QueryTrace":
+        """The steps behind one row or question, given by its number from 0 or by its id."""
         if (row is None) == (id is None):
             raise InputError("Give either a row number or an id.")
+        if (questions := self._query_run()) is not None:
+            return questions.trace(row, id)
+        if self._folder.kind == "audit":
+            raise InputError(
+                "An audit keeps each row's outcome and calls, not its steps. See them with "
+                "--sql 'from results' and --sql 'from calls', or with `tabthink view`."
+            )
         run = StoredRun(self._folder)
         return Trace(**dict(trace_row(run, run.find(id) if row is None else int(row))))
 
     def sql(self, query: str) -> "pd.DataFrame":
-        """Query the views `results`, `predictions`, `neighbors`, `steps` and `calls`."""
+        """Query the run's views, such as `results`, `steps` and `calls`."""
         return self._query(query).to_pandas()
 
     def export(self, path: PathLike) -> list[str]:
         """Write those views as the tables of one DuckDB file, and return their names."""
-        return export_run(self._folder, path, {})
+        return export_run(self._folder, path, self._frames())
 
     def _query(self, query: str) -> pl.DataFrame:
-        return query_run(self._folder, query, {})
+        return query_run(self._folder, query, self._frames())
+
+    def _frames(self) -> dict[str, pl.DataFrame]:
+        if (questions := self._query_run()) is not None:
+            return questions.frames()
+        if self._folder.kind == "predict":
+            return {}
+        from ..evaluation.audit import RESULTS_FILE
+
+        path = self.path / RESULTS_FILE
+        return {"results": self._folder.read_frame(path)} if path.exists() else {}
+
+    def _query_run(self) -> "QueryRun | None":
+        if self._folder.kind in ("predict", "audit"):
+            return None
+        from ..evaluation.suites.query_runs import QueryRun
+
+        return QueryRun(self._folder)
 
 
 def open_run(path: PathLike) -> Run:

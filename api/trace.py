@@ -18,5 +18,5 @@ def trace(
     if export is not None:
         return {"exported": str(export), "tables": run.export(export)}
     if row is None and key is None:
-        return run.summary()
+        return run._query_run() or run.summary()
     return run.trace(row, id=key)

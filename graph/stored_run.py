@@ -82,6 +82,22 @@ class StoredRun:
             raise InputError(f"{len(rows)} rows have the {column} {key!r}. Use --row: {listed}.")
         return int(rows[0])
 
+    def summary(self) -> dict[str, Any]:
+        """The overview, and how much each model counted."""
+        model = self.model
+        weights = zip(
+            model.members, model.strengths.weights, self.mean_model_weights(), strict=True
+        )
+        return {
+            **self.overview(),
+            "target": model.target.name,
+            "metric": model.metric,
+            "models": [
+                m.model_dump() | {"weight": w, "mean_weight": mean} for m, w, mean in weights
+            ],
+            "strengths": model.strengths.model_dump(exclude={"weights"}),
+        }
+
     def mean_model_weights(self) -> list[float]:
         """Each model's weight after step 3, on average over the finished rows."""
         total, rows = np.zeros(len(self.model.members)), 0
