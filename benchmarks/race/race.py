@@ -43,7 +43,7 @@ def race(split: Split, preset: str, model_folder: Path) -> dict:
 def warm_up() -> None:
     """Pay for imports and compilation before any timing, as AutoGluon's worker does."""
     rows = np.random.default_rng(0).normal(size=(40, 3))
-    TabThinkClassifier(n_jobs=1).fit(rows, rows[:, 0] > 0).predict(rows)
+    TabThinkClassifier(n_jobs=1).fit(rows, rows.sum(axis=1) > 0).predict(rows)
 
 
 def main() -> None:

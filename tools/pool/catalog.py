@@ -13,6 +13,9 @@ class Between:
     high: float
 
 
+Space = Mapping[str, Between | tuple[Any, ...]]
+
+
 @dataclass(frozen=True)
 class Kind:
     location: str
@@ -21,7 +24,7 @@ class Kind:
     cost: float = 1.0
     """Its rough share of the training time."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
-    space: Mapping[str, Between | tuple[Any, ...]] = field(default_factory=dict)
+    space: Space = field(default_factory=dict)
 
     @property
     def is_network(self) -> bool:
@@ -32,7 +35,7 @@ def _network(
     location: str,
     cost: float,
     defaults: Mapping[str, Any],
-    space: Mapping[str, Between | tuple[Any, ...]],
+    space: Space,
 ) -> Kind:
     training = {
         "learning_rate": 0.02,
@@ -68,7 +71,7 @@ _ATTENTION = {
     "steps": 100,
     "checks": 4,
 }
-_ATTENTION_SPACE = {"blocks": Between(1, 3), "width": (16, 32, 64)}
+_ATTENTION_SPACE: Space = {"blocks": Between(1, 3), "width": (16, 32, 64)}
 
 # Under a time limit the models train in this order, and the last are the first to be left out.
 CATALOG = {

@@ -107,7 +107,7 @@ class Inputs:
     @cached_property
     def codes(self) -> Ints:
         """Categories by frequency, from 1; 0 for one that training never saw."""
-        return self.preparation.ranks[self.features.categorical + self.preparation.offsets]
+        return self.preparation.ranks.take(self.features.categorical + self.preparation.offsets)
 
     @cached_property
     def table(self) -> Floats:

@@ -81,7 +81,8 @@ def _built_in(written: str) -> tuple[str, ...]:
     def letters(name: str) -> str:
         return "".join(filter(str.isalnum, name.casefold()))
 
-    known = {letters(name): (name,) for name in CATALOG} | {"none": ()}
+    known: dict[str, tuple[str, ...]] = {"none": ()}
+    known |= {letters(name): (name,) for name in CATALOG}
     known |= {name: preset.models for name, preset in PRESETS.items()}
     if letters(written) not in known:
         hint = did_you_mean(written.strip(), CATALOG) or f" The models are {', '.join(CATALOG)}."

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from ..model import Params
 from .batch import Batch, Shape
 
+# Stored networks are rebuilt with these sizes: a change needs a new pool format.
 LEVEL_WIDTH = 8
 FREQUENCIES = 8
 MOST_EMBEDDED = 100

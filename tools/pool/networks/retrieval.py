@@ -80,7 +80,8 @@ class ModernNCA(_Retriever):
     def loss(self, batch: Batch, y: Tensor) -> Tensor:
         keys = self.key(batch)
         keys = keys - keys.mean(0)
-        return self.criterion(self._outputs_of(_LeaveOneOutVote.apply(keys, self.columns(y))), y)
+        votes = _LeaveOneOutVote.apply(keys, self.columns(y))  # type: ignore[no-untyped-call]
+        return self.criterion(self._outputs_of(votes), y)
 
     def forward(self, batch: Batch) -> Tensor:
         center, queries = self.keys.mean(0), self.key(batch)
