@@ -11,13 +11,15 @@ from sklearn.model_selection import train_test_split
 from ..graph.fit_settings import FitSettings
 from ..graph.job import JobSettings
 from ..graph.output import OutputSettings
+from ..graph.row_trace import trace_row
+from ..graph.stored_run import StoredRun
 from ..graph.training_data import Roles
 from ..store.atomic import check_output, write_errors, writing_file
 from ..store.errors import InputError
 from ..store.events import Listener
+from ..store.run_folder import open_run
 from .fit import FitInput, fit
 from .predict import PredictInput, predict
-from .run import open_run
 
 
 def demo(folder: Path, settings: FitSettings, listener: Listener) -> dict[str, Any]:
@@ -27,14 +29,15 @@ def demo(folder: Path, settings: FitSettings, listener: Listener) -> dict[str, A
     fitted = fit(FitInput(train, "diagnosis", roles=Roles(id="id")), model, settings, listener)
     job = JobSettings(parent=folder / "runs")
     predicted = predict(PredictInput(model, test), out, OutputSettings(), job, listener)
-    run = open_run(predicted["run"])
-    accuracy = run.sql("select avg((prediction = label)::int) from results").iloc[0].item()
+    stored = StoredRun(open_run(predicted["run"]))
+    results = stored.records(["decided", "label"])
+    accuracy = (results["decided"] == results["label"]).mean()
     return {
         "folder": str(folder),
         "fit": fitted,
         "prediction": predicted,
         "test_accuracy": accuracy,
-        "trace": run.trace(predicted["first_hard_row"] or 0).model_dump(),
+        "trace": trace_row(stored, predicted["first_hard_row"] or 0).model_dump(),
     }
 
 

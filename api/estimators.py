@@ -169,7 +169,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         schema = model.card.features
         self.model_ = model
         self.n_features_in_ = len(schema.columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if schema.named:
             self.feature_names_in_ = np.array([column.name for column in schema.columns], object)
         if classes is not None:

@@ -52,7 +52,7 @@ class Output:
     def frame(self, rows: NewRows, record: pl.DataFrame) -> pl.DataFrame:
         target, values = self._model.card.target, record["values"].to_numpy()
         own = {name: record[name] for name in ("row", "hard", "decided_by")}
-        chosen = np.zeros(len(values), np.intp)
+        chosen: Ints = np.zeros(len(values), np.intp)
         if target.task == "regression":
             own["prediction"] = record["decided"]
         else:

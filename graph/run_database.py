@@ -29,7 +29,7 @@ def query_run(folder: RunFolder, query: str, frames: Frames) -> pl.DataFrame:
                 f"SET allowed_directories = [{quote_text(path)}, {literal_path(path)}]"
             )
             database.execute("SET enable_external_access = false")
-            return database.sql(query).pl()
+            return pl.DataFrame(database.sql(query).pl())
         except duckdb.Error as error:
             cause = " ".join(str(error).split("\n\n")[0].split()).rstrip(".")
             raise InputError(f"{cause}. The run's tables are {', '.join(names)}.") from error

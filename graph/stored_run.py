@@ -64,7 +64,7 @@ class StoredRun:
 
     def calls(self, keys: Collection[str]) -> pl.DataFrame:
         """The journal's attempts at these requests."""
-        return read_calls(self.folder.path, keys)
+        return read_calls(self.folder.path, set(keys))
 
     def find(self, key: object) -> int:
         """The number of the row with this id."""

@@ -137,7 +137,7 @@ def has_column(raw: RawTable, name: str | None) -> bool:
 
 
 def read_folds(raw: RawTable, column: str) -> Ints:
-    folds = _keys(raw, raw.find(column)).rank("dense").cast(pl.Int32).to_numpy() - 1
+    folds: Ints = _keys(raw, raw.find(column)).rank("dense").cast(pl.Int32).to_numpy() - 1
     if not 2 <= folds.max() + 1 <= _MOST_FOLDS:
         raise InputError(
             f"{raw.name}: the fold column {quoted(column)} must have from 2 to {_MOST_FOLDS} "

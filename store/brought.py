@@ -80,7 +80,7 @@ def _model(raw: RawTable, columns: list[str], target: Target) -> Floats:
     if ":" not in columns[0] and len(columns) == 1:
         labels = Lookup(target.classes).positions(raw.cells(columns[0]))
         if not labels.has_nulls():
-            return np.eye(count)[labels.to_numpy()]
+            return np.asarray(np.eye(count)[labels.to_numpy()])
         if target.classes == ("0", "1"):
             return _probabilities(raw, {1: columns[0]}, target)
         hint = quoted(f"{columns[0]}:{target.classes[-1]}")

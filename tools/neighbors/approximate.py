@@ -1,5 +1,7 @@
 """Approximate top-k search for large training sets: faiss shortlists, the true distance ranks."""
 
+from typing import Any
+
 import faiss
 import numpy as np
 
@@ -37,7 +39,8 @@ class ApproximateIndex:
         self._cells = ExactIndex(_plain(cells), _NO_COSTS, "euclidean")
         self._quantizer = faiss.IndexFlatL2(cells.shape[1])
         self._quantizer.add(cells)
-        self._index = faiss.IndexIVFFlat(self._quantizer, cells.shape[1], len(cells))
+        # Any, since faiss's stubs describe the C++ methods rather than their Python wrappers.
+        self._index: Any = faiss.IndexIVFFlat(self._quantizer, cells.shape[1], len(cells))
         self._index.nprobe = min(_PROBES, len(cells))
         faiss.omp_set_num_threads(1)
         self._index.add(_vectors(points, costs, distance))
@@ -83,7 +86,8 @@ class ApproximateIndex:
             dots = np.einsum("nkp,np->nk", others.numeric, queries.numeric)
             dots += (self._costs.sum() - total) / 2
             sizes = lengths(queries, self._costs)[:, None] * lengths(others, self._costs)
-            return np.maximum(1 - np.divide(dots, sizes, np.zeros_like(dots), where=sizes > 0), 0)
+            cosines: Floats = np.divide(dots, sizes, np.zeros_like(dots), where=sizes > 0)
+            return np.maximum(1 - cosines, 0)
         gaps = np.abs(others.numeric - queries.numeric[:, None])
         if self._distance == "manhattan":
             return np.asarray(total + np.einsum("nkp->nk", gaps))
