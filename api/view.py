@@ -8,7 +8,7 @@ from typing import Any
 
 from ..store.atomic import check_output, writing_file
 from ..store.errors import InputError
-from ..views.web.export import DEFAULT_ROWS, export_html
+from ..views.web.export import DEFAULT_ROWS, export_html, holds
 from ..views.web.server import serving
 from ..views.web.viewer import Viewer
 
@@ -60,5 +60,5 @@ def _export(viewer: Viewer, out: Path, settings: ViewSettings) -> Report:
     html, lists = export_html(site, run.name, cap, settings.with_features)
     with writing_file(out) as temporary:
         temporary.write_bytes(html.encode())
-    features = settings.with_features if site.folder.kind == "predict" else None
-    return {"exported": str(out), "cap": cap, "lists": lists, "features": features}
+    note = holds(site, settings.with_features)
+    return {"exported": str(out), "cap": cap, "lists": lists, "holds": note}

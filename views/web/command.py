@@ -23,7 +23,4 @@ def _show_export(report: dict[str, Any]) -> None:
     for name, size in report["lists"].items():
         capped = " (--rows raises the cap)" if size["exported"] < size["total"] else ""
         say(f"  {name.capitalize()}: {size['exported']:,} of {size['total']:,}{capped}")
-    if report["features"] is not None:
-        with_them = "It holds the feature values of these rows and their neighbours, if available."
-        without = "It holds ids and labels, but no feature values; --with-features adds them."
-        say(with_them if report["features"] else without)
+    say(report["holds"])

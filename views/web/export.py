@@ -36,12 +36,21 @@ def export_html(
         "parts": parts,
         "held": held,
         "cap": cap,
-        "features": with_features if site.folder.kind == "predict" else None,
+        "holds": holds(site, with_features),
         "css": Markup(css),
         "js": Markup(js),
         "hashes": {"css": _hash(css), "js": _hash(js)},
     }
     return render("exported.html", context), held
+
+
+def holds(site: Site, with_features: bool) -> str:
+    """What of the user's data a reader of the file will see."""
+    if site.folder.kind not in ("predict", "audit"):
+        return "It holds table cells, source text and prompts."
+    if with_features and site.folder.kind == "predict":
+        return "It holds ids, labels and, where they could be read, feature values."
+    return "It holds ids and labels, but no feature values."
 
 
 def _most_telling(listing: Listing, cap: int) -> pl.Series:

@@ -78,6 +78,8 @@ class PredictionSite(Site):
 
     def panel(self, name: str, key: int | None) -> dict[str, Any]:
         if name == "features" and key is not None:
+            if self._rows.keys().index_of(key) is None:
+                raise NoSuchPageError(f"This run has no row {key}.")
             return FeatureValues(self.folder, self.memo).beside(self._run.record(key))
         if name == "leaderboard":
             version = signature(self._rows.paths.values()), self.folder.details.get("threshold")

@@ -11,7 +11,6 @@ from markupsafe import Markup
 
 from ...evaluation.leaderboard import Leaderboard
 from ...store.journal import dollars
-from ...store.tables.wording import counted
 from ...tools.metrics import METRICS
 from ..leaderboard import signed
 from ..terminal import spell
@@ -30,9 +29,19 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    spelled = ("value", "number", "score", "percent", "count", "duration", "words")
+    spelled = (
+        "value",
+        "number",
+        "score",
+        "percent",
+        "count",
+        "counted",
+        "duration",
+        "metric",
+        "words",
+    )
     environment.filters |= {name: getattr(spelling, name) for name in spelled}
-    environment.filters |= {"counted": counted, "dollars": dollars, "json": _json}
+    environment.filters |= {"dollars": dollars, "json": _json}
     environment.filters |= {"spell": spell, "signed": signed}
     environment.globals |= {"zip": zip, "draw": draw, "metrics": METRICS, "reach_of": _reach}
     return environment

@@ -30,6 +30,8 @@ class Stage:
 @dataclass(frozen=True)
 class Picture:
     columns: list[Column]
+    chooser: str
+    """Whose choices are highlighted and struck out."""
     names: list[str]
     """Of the neighbours."""
     id_width: int
@@ -55,6 +57,7 @@ def draw(trace: RowTrace) -> Picture:
     _, outliers, selected, result = trace.steps
     names = [model.model for model in selected.models]
     chosen = _llm_choice(trace, selected)
+    chooser = "the statistical reasoner" if chosen is None else "the LLM"
     if chosen is None:
         chosen = [model.model for model in selected.models if model.weight > 0]
     kept = _llm_choice(trace, outliers)
@@ -73,6 +76,7 @@ def draw(trace: RowTrace) -> Picture:
             Column(letter, name, name in chosen)
             for letter, name in zip(model_labels(names, named=False), names, strict=True)
         ],
+        chooser=chooser,
         names=ids,
         id_width=_width(ids, 26),
         label_width=_width([number(neighbor.label) for neighbor in outliers.neighbors], 14),

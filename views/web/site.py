@@ -45,9 +45,10 @@ class Site(ABC):
         raise NoSuchPageError(f"This run has no {name}.")
 
     def ended_with(self, name: str) -> bool:
-        """Whether the file that a command writes last is newer than the command's start."""
-        start, end = (signature([self.folder.path / each]) for each in ("run.json", name))
-        return bool(start and end) and end[0][2] >= start[0][2]
+        """Whether the file that a command writes last is there, and no call was made since."""
+        latest = max(self.log.index()["started"].tail(1), default=0)
+        # A file's time comes from a coarser clock.
+        return any(time / 1e9 + 2 >= latest for *_, time in signature([self.folder.path / name]))
 
     @cached_property
     def calls(self) -> CallList:

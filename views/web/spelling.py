@@ -3,6 +3,8 @@
 import math
 from datetime import datetime, time
 
+from ...store.tables import wording
+
 BLANK = "–"
 
 
@@ -55,6 +57,15 @@ def duration(seconds: float | None) -> str:
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"
     return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
+
+
+def counted(count: int, noun: str, plural: str | None = None) -> str:
+    return wording.counted(count, noun, plural or (f"{noun[:-1]}ies" if noun[-1] == "y" else None))
+
+
+def metric(name: str) -> str:
+    """A query suite's."""
+    return "F1" if name == "f1" else words(name)
 
 
 def words(name: str) -> str:

@@ -15,12 +15,18 @@ from .audit_site import AuditSite
 from .listing import PAGE_ROWS, Listing, NoSuchPageError, Query, number_in
 from .memo import Memo, signature
 from .prediction_site import PredictionSite
+from .question_site import QuestionSite
 from .rendering import render
 from .site import Site
+from .suite_site import SuiteSite
+from .table_site import TableSite
 
 _SITES: dict[RunKind, Callable[[RunFolder, Memo], Site]] = {
     "predict": PredictionSite,
     "audit": AuditSite,
+    "tabulate": TableSite,
+    "ask": QuestionSite,
+    "suite": SuiteSite,
 }
 
 

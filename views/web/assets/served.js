@@ -8,16 +8,24 @@ const read = async (address) => (await fetch(address)).text();
 const parse = (text) => new DOMParser().parseFromString(text, "text/html");
 const sent = {};
 
+// Elements come and go as a run grows, so the focus returns by address and not by position.
+function alike(element, within) {
+  const name = (each) => each.id || each.getAttribute("href") || each.closest("[id]").id;
+  const wanted = name(element);
+  return () => all(FOCUSABLE, within).filter((each) => name(each) === wanted);
+}
+
 // Swaps in new content, and keeps what the reader has opened, typed, focused and scrolled to.
 function swap(element, change) {
   const opened = all("details[open]", element).map((details) => details.id);
-  const focused = all(FOCUSABLE, element).indexOf(document.activeElement);
+  const twins = element.contains(document.activeElement) ? alike(document.activeElement, element) : () => [];
+  const focused = twins().indexOf(document.activeElement);
   const typed = byId("search")?.value;
   const scrolled = all(".scroll, .sheet, pre", element).map((box) => [box.scrollLeft, box.scrollTop]);
   change();
   for (const id of opened) byId(id)?.setAttribute("open", "");
   if (typed !== undefined && byId("search")) byId("search").value = typed;
-  all(FOCUSABLE, element)[focused]?.focus({ preventScroll: true });
+  twins()[focused]?.focus({ preventScroll: true });
   all(".scroll, .sheet, pre", element).forEach((box, n) => box.scrollTo(...(scrolled[n] ?? [0, 0])));
 }
 

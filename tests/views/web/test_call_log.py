@@ -1,0 +1,24 @@
+import tempfile
+from pathlib import Path
+
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+from tabthink.store.journal import FILE, read_calls
+from tabthink.views.web.call_log import CallLog
+
+
+@settings(max_examples=15)
+@given(cuts=st.lists(st.integers(0, 9000), max_size=3))
+def test_a_journal_read_as_it_grows_equals_one_read_whole(llm_run, cuts):
+    lines = (llm_run / FILE).read_bytes().splitlines(keepends=True)[:30]
+    content = b"".join([*lines[:5], b'{"call": 3, "torn\n', *lines[5:]])
+    with tempfile.TemporaryDirectory() as folder:
+        log = CallLog(Path(folder))
+        for cut in [*sorted(cuts), None]:
+            log.path.write_bytes(content[:cut])
+            log.index()
+        whole = read_calls(folder)
+        assert len(whole) > 10
+        assert_frame_equal(log.attempts(whole["key"]), whole)

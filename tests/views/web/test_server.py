@@ -1,0 +1,69 @@
+import socket
+
+import aiohttp
+import pytest
+
+from tabthink.store.errors import InputError
+from tabthink.views.web import server
+from tabthink.views.web.server import serving
+from tabthink.views.web.viewer import Viewer
+
+
+@pytest.fixture
+async def client(llm_run):
+    async with serving(Viewer(llm_run), 0) as url, aiohttp.ClientSession(url) as session:
+        yield session
+
+
+async def test_only_a_name_of_this_machine_is_answered(client):
+    hosts = {"localhost:9": 200, "127.0.0.1": 200, "example.test": 403, "localhost.test:80": 403}
+    for host, status in hosts.items():
+        for path in ("/rows/0", "/state"):
+            async with client.get(path, headers={"Host": host}) as response:
+                assert response.status == status
+
+
+async def test_it_takes_no_write_and_leaves_the_run_as_it_was(client, llm_run):
+    def files():
+        return {path: path.stat().st_mtime_ns for path in llm_run.rglob("*")}
+
+    before = files()
+    for method in ("POST", "PUT", "DELETE"):
+        async with client.request(method, "/rows/0") as response:
+            assert response.status == 405
+    for path in ("/", "/rows", "/rows/0", "/calls", "/calls/0", "/panels/leaderboard"):
+        async with client.get(path) as response:
+            assert response.status == 200
+            assert "default-src 'none'" in response.headers["Content-Security-Policy"]
+    assert files() == before
+
+
+async def test_an_address_that_names_nothing_gets_a_reason_and_never_a_file(client):
+    reasons = {
+        "/run.json": "no such page",
+        "/assets/served.html": "no such page",
+        "/..%2Frun.json": "no such page",
+        "/panels/served": "no served",
+        "/panels/features/70": "no row 70",
+        "/rows/70": "no row 70",
+        "/rows/-1": "not a number",
+        "/rows/" + "9" * 30: "not a number",
+        "/rows?page=two": "not a number",
+        "/rows?sort=1;select 1": "cannot be sorted",
+        "/rows?show=<b>": "no filter &#39;&lt;b&gt;&#39;",
+    }
+    for path, reason in reasons.items():
+        async with client.get(path) as response:
+            assert (response.status, reason in await response.text()) == (404, True), path
+
+
+async def test_a_port_in_use_is_refused_if_asked_for_and_avoided_if_not(llm_run, monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        with pytest.raises(InputError, match=f"port {port}: it is in use"):
+            async with serving(Viewer(llm_run), port):
+                pass
+        monkeypatch.setattr(server, "DEFAULT_PORT", port)
+        async with serving(Viewer(llm_run)) as url:
+            assert url.startswith("http://127.0.0.1:")
+            assert f":{port}/" not in url
