@@ -12,12 +12,15 @@ import pyarrow.parquet as pq
 from ..errors import InputError
 from ..events import Listener
 from .frames import flat
-from .limits import check_unpacked
+from .limits import MAX_CELL_CHARACTERS, cell_too_long, check_unpacked
 from .names import unique_names
 from .reader import Block, Reader
 from .stream import File
+from .wording import quoted
 
-_BLOCK_CELLS = 500_000
+_BLOCK_BYTES = 2**22
+_PROBE_ROWS = 16
+_LONG_CELL_BYTES = 1000
 
 
 class ParquetReader(Reader):
@@ -34,15 +37,31 @@ class ParquetReader(Reader):
         self.columns = unique_names([names[at] for at in self._kept], file.name, listener)
 
     def blocks(self) -> Iterator[Block]:
-        start, rows = 0, max(256, _BLOCK_CELLS // max(1, len(self.columns)))
+        start = 0
         with self._open() as table:
-            for batch in table.iter_batches(batch_size=rows, use_threads=False):
+            for batch in table.iter_batches(self._block_rows(table), use_threads=False):
                 columns = [
-                    flat(pl.Series(batch.column(at))).alias(name)
+                    self._checked(flat(pl.Series(batch.column(at))), name, start)
                     for at, name in zip(self._kept, self.columns, strict=True)
                 ]
                 yield pl.DataFrame(columns), np.arange(start, start + len(batch))
                 start += len(batch)
+
+    def _block_rows(self, table: Any) -> int:
+        # A long text that repeats is stored once, so the file's own sizes do not show its cost.
+        first = next(table.iter_batches(_PROBE_ROWS, use_threads=False), None)
+        row_bytes = first.nbytes // len(first) if first else 0
+        if row_bytes > _LONG_CELL_BYTES * len(self.columns):
+            check_unpacked(self._file.name, self._file.size, row_bytes * table.metadata.num_rows)
+        return max(_PROBE_ROWS * 8, _BLOCK_BYTES // max(8 * len(self.columns), row_bytes, 1))
+
+    def _checked(self, cells: pl.Series, name: str, start: int) -> pl.Series:
+        if cells.dtype == pl.String:
+            long = (cells.str.len_chars() > MAX_CELL_CHARACTERS).arg_true()
+            if len(long):
+                place = f"{self._file.name}, row {start + long[0]}, column {quoted(name)}"
+                raise cell_too_long(place)
+        return cells.alias(name)
 
     @contextmanager
     def _open(self) -> Iterator[Any]:

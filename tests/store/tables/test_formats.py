@@ -156,6 +156,11 @@ def test_a_cut_off_binary_file_is_called_damaged(kind):
         open_table(path).read()
 
 
+def test_an_empty_parquet_file_has_no_rows():
+    FRAME.clear().write_parquet("t.parquet")
+    assert len(open_table("t.parquet").read()) == 0
+
+
 def test_the_index_that_pandas_stores_in_parquet_is_no_column():
     pd.DataFrame({"a": [1, 2, 3]}, index=[9, 4, 7]).to_parquet("t.parquet")
     assert open_table("t.parquet").read().frame.columns == ["a"]

@@ -3,6 +3,8 @@ import tracemalloc
 
 import numpy as np
 import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import xlsxwriter
 
@@ -54,6 +56,16 @@ def test_a_gzip_that_unpacks_to_gigabytes_is_refused_in_little_memory():
         assert tracemalloc.get_traced_memory()[1] < 20 * 2**20
     finally:
         tracemalloc.stop()
+
+
+def test_parquet_has_the_same_limits_on_text():
+    pl.DataFrame({"a": ["x", "x" * 4_000_001]}).write_parquet("long.parquet")
+    with pytest.raises(InputError, match="row 1, column 'a': a cell is longer"):
+        open_table("long.parquet").read()
+    repeated = pa.DictionaryArray.from_arrays(np.zeros(100_000, np.int8), ["x" * 100_000])
+    pq.write_table(pa.table({"a": repeated}), "repeated.parquet", store_schema=False)
+    with pytest.raises(InputError, match="decompresses to over"):
+        open_table("repeated.parquet").read()
 
 
 def test_a_sheet_with_one_far_cell_is_refused_before_it_is_loaded():

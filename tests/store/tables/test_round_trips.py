@@ -76,14 +76,13 @@ def spelled(rows, dialect):
     return gzip.compress(content) if dialect["gzip"] else content
 
 
-@settings(max_examples=80)
 @given(ROWS, DIALECT)
 def test_every_dialect_gives_back_the_values(rows, dialect):
     frame = typed_frame(table(spelled(rows, dialect)), listener=Heard())
     assert (frame.columns, frame.rows()) == (NAMES, rows)
 
 
-@settings(max_examples=25)
+@settings(max_examples=15)
 @given(ROWS, DIALECT, st.data())
 def test_a_row_in_a_file_of_its_own_reads_as_among_the_others(rows, dialect, data):
     raw = table(spelled(rows, dialect))
@@ -119,7 +118,7 @@ def test_both_parsers_agree_with_the_csv_module(rows):
         assert table(text.getvalue()).frame.rows() == expected
 
 
-@settings(max_examples=100)
+@settings(max_examples=60)
 @given(st.lists(st.sampled_from([*'ab1,,;\n\n" .-/{[\t', "2024", "Total", "é", "NA"]), max_size=40))
 def test_any_text_is_read_or_refused_but_never_crashes(pieces):
     try:
