@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 import polars as pl
 
+from ..arrays import Floats
 from ..events import Listener, Notice
 from .numerals import read_numbers
 from .reader import Block
@@ -39,13 +40,13 @@ def without_totals(
 
 
 def _adds_up(blocks: Callable[[], Iterator[Block]], totals: pl.DataFrame) -> bool:
-    def sums(frame: pl.DataFrame) -> list[list[float]]:
+    def sums(frame: pl.DataFrame) -> Floats:
         columns = [read_numbers(cells.alias("")) for cells in frame.get_columns()]
-        return [[np.nansum(c.values(".")), np.nansum(c.values(","))] for c in columns]
+        return np.array([[np.nansum(c.values(".")), np.nansum(c.values(","))] for c in columns])
 
-    stated, everything, rows = np.array(sums(totals)), np.zeros((totals.width, 2)), 0
+    stated, everything, rows = sums(totals), np.zeros((totals.width, 2)), 0
     with np.errstate(all="ignore"):
         for frame, lines in blocks():
-            everything, rows = everything + np.array(sums(frame)), rows + len(lines)
+            everything, rows = everything + sums(frame), rows + len(lines)
         matches = (stated != 0) & np.isclose(everything - stated, stated, rtol=1e-3, atol=0)
     return rows > 2 and bool(matches.any())
