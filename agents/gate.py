@@ -36,7 +36,8 @@ def votes(predictions: Floats) -> Floats:
     """[rows, classes]: the share of the models that put each class first."""
     rows, models, classes = predictions.shape
     cells = predictions.argmax(axis=2) + classes * np.arange(rows)[:, None]
-    return np.bincount(cells.ravel(), minlength=rows * classes).reshape(rows, classes) / models
+    counts = np.bincount(cells.ravel(), minlength=rows * classes)
+    return np.asarray(counts.reshape(rows, classes) / models)
 
 
 def spread(values: Floats) -> Floats:

@@ -25,7 +25,9 @@ def argument(text: str, metavar: str) -> Any:
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
     """Let a command take a dataclass of options as one parameter; Typer sees its fields."""
     declared = inspect.signature(command).parameters
-    groups = {name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)
+    }
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @functools.wraps(command)

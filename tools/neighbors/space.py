@@ -105,7 +105,7 @@ def _information(features: Features, y: Floats | Ints, task: Task, seed: int) ->
         - _joint_entropy(column, labels)
         for column in columns
     ]
-    return np.maximum(np.round(excess, 12), 0)
+    return np.asarray(np.maximum(np.round(excess, 12), 0))
 
 
 def quantile_bins(values: Floats | Ints, bins: int) -> Ints:
