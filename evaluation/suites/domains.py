@@ -1,13 +1,14 @@
 """The words in which a suite speaks of a table: its noun, and the ways to state each fact."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+
+from ...tools.query.folding import words_of
 
 
 @dataclass(frozen=True)
 class Wording:
-    """Ways to state one column's value, which stands for `{}`.
+    """Ways to state one column's value, which stands for `{}`, or with its article for `{a}`.
 
     Attributes:
         predicates: What follows the subject. The first is the template's.
@@ -31,18 +32,13 @@ class Domain:
 
     def wording(self, column: str) -> Wording:
         """The column's own wording, or else one made from its name."""
-        if known := self.wordings.get(label(column)):
+        if known := self.wordings.get(words_of(column)):
             return known
-        name = label(column).replace("{", "{{").replace("}", "}}")
+        name = words_of(column).replace("{", "{{").replace("}", "}}")
         return Wording(
-            (f"has the {name} {{}}", f"has {{}} as its {name}", f"is listed with {name} {{}}"),
+            (f"has the {name} {{}}", f"has {{}} as the {name}", f"is listed with {name} {{}}"),
             (f"With the {name} {{}}",),
         )
-
-
-def label(column: str) -> str:
-    """A column's name as words: `jersey_number` and `jerseyNumber` give "jersey number"."""
-    return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", column).lower().split()) or column
 
 
 SOCCER = Domain(
@@ -103,7 +99,7 @@ PEOPLE = Domain(
     {
         "email": Wording(("has the email address {}", "receives email at {}")),
         "phone": Wording(("has the phone number {}", "takes calls on {}")),
-        "job": Wording(("holds the job of {}", "is employed as {}"), ("Employed as {}",)),
+        "job": Wording(("works as {a}", "is employed as {a}"), ("Employed as {a}",), lower=True),
         "address": Wording(("lives at {}", "has a home at {}"), ("Living at {}",)),
         "hobby": Wording(("enjoys {}", "has taken up {} as a hobby", "spends free time on {}")),
         "years of experience": Wording(
@@ -118,6 +114,6 @@ GENERIC = Domain("entry", "entries", ("It", "This entry"))
 
 def domain_of(columns: Sequence[str]) -> Domain:
     """The domain that has wordings for at least three of the columns, or the generic one."""
-    labels = {label(column) for column in columns}
+    labels = {words_of(column) for column in columns}
     best = max((SOCCER, MOVIES, PEOPLE), key=lambda domain: len(labels & set(domain.wordings)))
     return best if len(labels & set(best.wordings)) >= 3 else GENERIC

@@ -1,0 +1,102 @@
+"""Opening what `ask` was given: text to build a table from, a built table, or any other table."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import polars as pl
+
+from ..agents.llm.client import Client
+from ..graph.extraction import TablePlan, build_table
+from ..store.built_table import BuiltTable, read_beside
+from ..store.documents import as_paths, is_table
+from ..store.errors import InputError
+from ..store.events import Listener, Notice
+from ..store.manifest import digest
+from ..store.run_folder import RunFolder
+from ..store.tables.names import find_column
+from ..store.tables.source import open_table
+from ..store.tables.typed import typed_frame
+from ..store.tables.wording import counted, listed
+from ..tools.query.corrections import correct, read_corrections
+from ..tools.query.subject import Subject
+from ..tools.query.table import Table
+from .text_source import Source, plan_identity
+
+_LONG_TEXT = 80
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A source that has been read, and its identity for a run."""
+
+    content: Subject | TablePlan
+    identity: dict[str, Any]
+
+    async def subject(self, folder: RunFolder, client: Client, listener: Listener) -> Subject:
+        subject = self.content
+        if isinstance(subject, TablePlan):
+            built = await build_table(subject, client, listener)
+            reading = f"Read {built.about.reading}, and built a table of {_size(built.frame)}."
+            subject = Subject.of_built(built, reading)
+        if subject.built is not None:
+            subject.built.keep_in(folder)
+        return subject
+
+
+def open_source(source: Source, listener: Listener) -> Opened:
+    built = isinstance(source.data, BuiltTable)
+    if not built and (source.text_column is not None or not is_table(source.data)):
+        plan = source.plan(listener)
+        return Opened(plan, plan_identity(plan))
+    for name in ("columns", "id", "keep", "limit"):
+        if getattr(source, name) not in (None, (), []):
+            raise InputError(
+                f"--{name} is for building a table from text, and the source is a table. To build "
+                "one from a column of it, add --text-column."
+            )
+    if built:
+        return _built(source, source.data, "a table", listener)
+    paths = as_paths(source.data) or []
+    if len(paths) > 1:
+        raise InputError("A question is asked of one table. Join the files first.")
+    opened = open_table(paths[0] if paths else source.data, source.options, listener)
+    beside, intact = (read_beside(paths[0]) if paths else None) or (None, False)
+    if beside is not None and intact:
+        return _built(source, beside, f"{opened.name} as a table", listener)
+    if source.corrections is not None:
+        raise InputError(
+            f"--corrections is for a table as `tabulate` wrote it, unlike {opened.name}."
+        )
+    if beside is not None:
+        text = f"{opened.name} has changed since it was built, so its passages are not shown."
+        listener(Notice(text, "warning"))
+    raw = opened.read()
+    if not len(raw):
+        raise InputError(f"{raw.name} has no rows to ask about.")
+    table = Table(typed_frame(raw, listener=listener), source.key and raw.find(source.key))
+    reading = f"Read {raw.name} as a table of {_size(table.frame)}.{_prose_hint(table)}"
+    subject = Subject(table, reading, None, tuple(beside.gaps() if beside else ()), raw.frame)
+    return Opened(subject, {"table": opened.fingerprint()})
+
+
+def _built(source: Source, built: BuiltTable, name: str, listener: Listener) -> Opened:
+    identity = {"table": digest(built.frame.write_json())}
+    if source.corrections is not None:
+        corrections = read_corrections(source.corrections, source.options, listener)
+        built = correct(built, corrections, listener)
+    key = source.key and find_column(source.key, built.frame.columns, "The table")
+    reading = f"Read {name} of {_size(built.frame)}, built from {built.about.reading}."
+    return Opened(Subject.of_built(replace(built, usage=None), reading, key), identity)
+
+
+def _size(frame: pl.DataFrame) -> str:
+    return f"{counted(frame.height, 'row')} ({listed(frame.columns, frame.width, 12)})"
+
+
+def _prose_hint(table: Table) -> str:
+    for name, field in table.fields.items():
+        if field.type == "text":
+            length = table.frame[name].head(1000).str.len_chars().median()
+            if isinstance(length, float) and length > _LONG_TEXT:
+                return f" To ask about what is said inside {name!r}, add --text-column."
+    return ""

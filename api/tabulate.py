@@ -1,0 +1,76 @@
+"""`tabulate`: from text to a typed table, with the passage behind every cell."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..agents.llm.settings import LLM
+from ..agents.llm.tokens import Estimate, estimate
+from ..agents.query.settings import Extraction, RowPer
+from ..graph.extraction import build_table
+from ..store.atomic import PathLike
+from ..store.built_table import BuiltTable, check_table_and_folder
+from ..store.columns import ColumnsLike
+from ..store.events import Notice, warn
+from .text_source import Job, Source, blocking, llm_identity, plan_identity
+
+
+async def atabulate(
+    source: Any,
+    *,
+    llm: LLM,
+    columns: ColumnsLike | None = None,
+    key: str | None = None,
+    text_column: str | None = None,
+    id: str | None = None,
+    keep: Sequence[str] = (),
+    corrections: Any = None,
+    limit: int | None = None,
+    row_per: RowPer | None = None,
+    chunk_size: int = Extraction.chunk_size,
+    small_model: bool = False,
+    drop_unsupported: bool = False,
+    out: PathLike | None = None,
+    run: PathLike | None = None,
+) -> BuiltTable:
+    """Have an LLM build a table from text. The keywords are the options of `tabthink tabulate`.
+
+    `source` is a text, a list of texts, a mapping from id to text, a path, a list of paths, or a
+    table with `text_column`. `columns` maps each name to a type, as in {"name": str, "age": int}.
+    """
+    extraction = Extraction(row_per, chunk_size, small_model, drop_unsupported)
+    given = Source(source, columns, key, text_column, id, keep, corrections, limit, extraction)
+    table = await tabulate_source(given, Job(llm, run, warn), out)
+    if table.about.failures:
+        warn(Notice(table.gaps()[0], "warning"))
+    return table
+
+
+tabulate = blocking(atabulate)
+
+
+async def tabulate_source(
+    source: Source, job: Job, out: PathLike | None = None, *, escape: bool = True
+) -> BuiltTable:
+    llm_identity(job.llm)
+    plan = source.plan(job.listener)
+    if out is not None:
+        check_table_and_folder(out, [*source.inputs(), *plan.corpus.paths])
+    details: dict[str, Any] = {"source": plan.corpus.reading, "out": out and str(out)}
+    details["chunks"] = sum(1 for _ in plan.pieces())
+    async with job.start("tabulate", plan_identity(plan), details) as (folder, client):
+        table = await build_table(plan, client, job.listener)
+        table.keep_in(folder)
+    table = replace(table, run=folder.path, usage=client.usage)
+    if out is not None:
+        table.save(out, escape=escape, listener=job.listener)
+    return table
+
+
+def estimate_table(source: Source, job: Job) -> Estimate:
+    plan = source.plan(job.listener)
+    counts = {
+        "texts": len(plan.corpus.documents[: plan.limit]),
+        "chunks": sum(1 for _ in plan.pieces()),
+    }
+    return estimate(job.llm, plan.requests(), counts, job.journal("tabulate", plan_identity(plan)))

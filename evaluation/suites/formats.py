@@ -1,0 +1,210 @@
+"""Suites and answers files. Both are JSON Lines, and both say their format on the first line."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+import polars as pl
+from pydantic import BaseModel, Field, ValidationError
+
+from ...agents.query.answerer import Form
+from ...store.atomic import PathLike, writing_file
+from ...store.columns import Column
+from ...store.documents import read_text
+from ...store.errors import InputError
+from ...store.events import warn
+from ...store.manifest import digest
+from ...tools.query.cell_values import cell_value, dtype_of
+from ...tools.query.execution import Engine
+from ...tools.query.request import Request
+from ...tools.query.table import Table
+
+FORMAT = 1
+SuiteKind = Literal[
+    "retrieval", "deletion", "update", "superlative", "sum", "count", "existence", "projection"
+]
+M = TypeVar("M", bound=BaseModel)
+
+
+class Reference(BaseModel):
+    """The table that a suite's facts state."""
+
+    seed: int
+    key: str
+    plural: str
+    columns: list[Column]
+    rows: list[dict[str, Any]]
+
+
+class Facts(BaseModel):
+    level: str
+    text: str
+
+
+class Question(BaseModel):
+    """A system may be shown `question` and `form`. The rest is for scoring."""
+
+    id: str
+    question: str
+    form: Form
+    kind: SuiteKind
+    group: int
+    """The wordings of one request share it."""
+    wording: int
+    conditions: int
+    logic: Literal["single", "and", "or", "difference"]
+    request: Request
+    sql: str
+    parameters: list[Any]
+    answer: Any
+    """For a superlative, all who tie."""
+    rationale: list[Any] | None = None
+
+
+@dataclass(frozen=True)
+class Suite:
+    reference: Reference
+    facts: dict[str, str]
+    questions: list[Question]
+
+    @cached_property
+    def engine(self) -> Engine:
+        return reference_engine(self.reference)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return digest([self.facts, [[q.id, q.question] for q in self.questions]])[:16]
+
+
+class Given(BaseModel):
+    """One system's answer to one question."""
+
+    id: str
+    strategy: str = "answers"
+    answer: Any = None
+    rationale: Any = None
+    request: Request | None = None
+    error: str | None = None
+    """Why there is no answer."""
+    input_tokens: int = Field(0, ge=0)
+    output_tokens: int = Field(0, ge=0)
+    calls: list[str] = []
+
+
+class GivenTable(BaseModel):
+    """The table that a strategy built before it answered."""
+
+    strategy: str = "answers"
+    rows: list[dict[str, Any]]
+    input_tokens: int = Field(0, ge=0)
+    output_tokens: int = Field(0, ge=0)
+
+
+@dataclass(frozen=True)
+class Answers:
+    name: str
+    answers: list[Given]
+    tables: list[GivenTable] = field(default_factory=list)
+    llm: str | None = None
+
+
+def reference_engine(reference: Reference) -> Engine:
+    columns = [
+        pl.Series(c.name, [_stored(c, row[c.name]) for row in reference.rows], dtype_of(c))
+        for c in reference.columns
+    ]
+    return Engine(Table(pl.DataFrame(columns), reference.key))
+
+
+def _stored(column: Column, value: Any) -> Any:
+    return cell_value(column, value) if column.type in ("date", "float") else value
+
+
+def write_suite(path: PathLike, suite: Suite) -> None:
+    head = {"format": FORMAT, "type": "suite", **suite.reference.model_dump(mode="json")}
+    facts = (Facts(level=level, text=text) for level, text in suite.facts.items())
+    _write(path, [head, *_lines("facts", facts), *_lines("question", suite.questions)])
+
+
+def read_suite(path: PathLike) -> Suite:
+    lines = list(_read(Path(path)))
+    if not lines or lines[0][1].get("type") != "suite":
+        raise InputError(f"{path} is not a suite. Make one with `tabthink queries make`.")
+    facts = [_parse(Facts, *line) for line in lines if line[1].get("type") == "facts"]
+    questions = [_parse(Question, *line) for line in lines if line[1].get("type") == "question"]
+    suite = Suite(_parse(Reference, *lines[0]), {f.level: f.text for f in facts}, questions)
+    try:
+        whole = suite.reference.key in suite.engine.table.fields
+    except (KeyError, TypeError, ValueError, pl.exceptions.PolarsError):
+        whole = False
+    if not whole or not questions or len({q.id for q in questions}) < len(questions):
+        raise InputError(f"The suite {path} is damaged: its table or its questions are not whole.")
+    return suite
+
+
+def write_answers(path: PathLike, answers: Answers, suite: Suite) -> None:
+    head = {"format": FORMAT, "type": "answers", "suite": suite.fingerprint, "llm": answers.llm}
+    _write(path, [head, *_lines("table", answers.tables), *_lines("answer", answers.answers)])
+
+
+def read_answers_file(path: PathLike, suite: Suite) -> Answers:
+    ids, tables, llm = {question.id for question in suite.questions}, [], None
+    answers: dict[tuple[str, str], Given] = {}
+    for place, line in _read(Path(path)):
+        if line.get("type") == "suite":
+            raise InputError(f"{path} is a suite, not a file of answers.")
+        if line.get("type") == "answers" or ("format" in line and "id" not in line):
+            llm = line.get("llm")
+            if line.get("suite", suite.fingerprint) != suite.fingerprint:
+                raise InputError(f"{path} answers another suite.")
+        elif line.get("type") == "table":
+            tables.append(_parse(GivenTable, place, line))
+        else:
+            given = _parse(Given, place, line)
+            if given.id not in ids:
+                raise InputError(f"{place}: the suite has no question {given.id!r}.")
+            if answers.setdefault((given.strategy, given.id), given) is not given:
+                raise InputError(f"{place}: {given.strategy!r} answers {given.id!r} twice.")
+    if not answers:
+        raise InputError(f'{path} holds no answers. A line is like {{"id": "…", "answer": 3}}.')
+    return Answers(str(path), list(answers.values()), tables, llm)
+
+
+def _lines(kind: str, records: Iterable[BaseModel]) -> Iterator[dict[str, Any]]:
+    return ({"type": kind, **r.model_dump(mode="json", exclude_defaults=True)} for r in records)
+
+
+def _write(path: PathLike, lines: list[dict[str, Any]]) -> None:
+    text = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
+    with writing_file(path) as temporary:
+        temporary.write_text(text, encoding="utf-8", newline="\n")
+
+
+def _read(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    for number, text in enumerate(read_text(path, warn).split("\n"), 1):
+        if not text.strip():
+            continue
+        try:
+            line = json.loads(text)
+        except (ValueError, RecursionError):
+            line = None
+        if not isinstance(line, dict):
+            raise InputError(f"{path}, line {number}: it is not a JSON object on one line.")
+        if line.get("format", FORMAT) not in range(1, FORMAT + 1):
+            raise InputError(
+                f"{path} is of format {line['format']!r}, and this tabthink reads up to format "
+                f"{FORMAT}. Upgrade tabthink."
+            )
+        yield f"{path}, line {number}", line
+
+
+def _parse(model: type[M], place: str, line: dict[str, Any]) -> M:
+    try:
+        return model.model_validate(line)
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(map(str, first["loc"]))
+        raise InputError(f"{place}: `{name}` is wrong ({first['msg'].lower()}).") from None

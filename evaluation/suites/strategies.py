@@ -1,0 +1,178 @@
+"""The ways to answer a suite. Each sees the facts and the questions, and nothing of the gold."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from ...agents.llm.client import Client
+from ...agents.llm.request import Request
+from ...agents.llm.tokens import count_tokens
+from ...agents.query import answerer
+from ...agents.query.answerer import Form, OwnAnswer
+from ...agents.query.request_form import GUIDE
+from ...agents.query.settings import Extraction
+from ...graph.extraction import TablePlan, build_table, each
+from ...graph.query import Context, answer_question
+from ...store.built_table import BuiltTable
+from ...store.columns import SOURCE_ID, Column
+from ...store.documents import Corpus, Document
+from ...store.errors import InputError
+from ...store.events import Listener, Notice
+from ...tools.query.pipe_table import read_pipe_table
+from ...tools.query.subject import Subject
+from ...tools.query.table import json_value
+from .facts import LEVELS
+from .formats import Given, GivenTable, Suite
+from .forms import answer_in_form
+
+STRATEGIES = (*LEVELS, "pre_instruction", "table_sql")
+_TOKENS_FOR_EACH_ENTITY = {"names": 10, "verdict": 10, "pairs": 20}
+
+
+@dataclass(frozen=True)
+class Prompt:
+    id: str
+    question: str
+    form: Form
+
+
+@dataclass(frozen=True)
+class Exam:
+    """What a strategy may see of a suite."""
+
+    facts: dict[str, str]
+    plural: str
+    key: str
+    columns: tuple[Column, ...]
+    prompts: list[Prompt]
+    small_model: bool = False
+
+    @classmethod
+    def of(cls, suite: Suite, *, small_model: bool = False) -> "Exam":
+        reference, prompts = (
+            suite.reference,
+            [Prompt(q.id, q.question, q.form) for q in suite.questions],
+        )
+        columns = tuple(reference.columns)
+        return cls(suite.facts, reference.plural, reference.key, columns, prompts, small_model)
+
+    def at(self, level: str) -> str:
+        if level not in self.facts:
+            raise InputError(f"The suite has no facts at the level {level!r}.")
+        return self.facts[level]
+
+    def direct(self, facts: str, prompt: Prompt) -> Request[OwnAnswer]:
+        request = answerer.answer_from_facts(facts, prompt.question, prompt.form)
+        if not self.small_model:
+            return request
+        # A small model that starts to repeat itself never stops; this leaves room to name everyone.
+        entities = self.at("natural").count("\n\n") + 1
+        return replace(
+            request, max_tokens=32 + entities * _TOKENS_FOR_EACH_ENTITY.get(prompt.form, 0)
+        )
+
+    def pre_instruction(self) -> Request[str]:
+        facts = self.at("natural")
+        request = answerer.pre_instruction(facts, self.plural, [c.name for c in self.columns])
+        return (
+            replace(request, max_tokens=64 + count_tokens(facts)) if self.small_model else request
+        )
+
+    def table_plan(self) -> TablePlan:
+        corpus = Corpus([Document("facts", self.at("natural"))], "the suite's natural text")
+        settings = Extraction(row_per="paragraph", small_model=self.small_model)
+        return TablePlan(corpus, self.columns, self.key, settings)
+
+    def requests(self, strategy: str) -> Iterator[Request[Any]]:
+        """What a dry run counts; prompts that hold a built table are stood in for."""
+        if strategy == "table_sql":
+            yield from self.table_plan().requests()
+            sample = self.at("table")[:1500]
+            yield from (
+                Request("write_request", f"{sample}\n{p.question}", str, GUIDE)
+                for p in self.prompts
+            )
+            return
+        if strategy == "pre_instruction":
+            yield self.pre_instruction()
+            facts = f"{self.at('natural')}\n\n{self.at('table')}"
+        else:
+            facts = self.at(strategy)
+        yield from (self.direct(facts, prompt) for prompt in self.prompts)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    answers: list[Given]
+    table: GivenTable | None = None
+    table_call: str | None = None
+    built: BuiltTable | None = None
+
+
+async def run_strategy(name: str, exam: Exam, client: Client, listener: Listener) -> Outcome:
+    if name == "table_sql":
+        return await _table_and_sql(exam, client, listener)
+    if name != "pre_instruction":
+        return Outcome(await _directly(name, exam.at(name), exam, client, listener))
+    # Whatever the model wrote stays in its context, as in a conversation, even if it was cut off.
+    reply = await client.ask(exam.pre_instruction())
+    answers = await _directly(name, f"{exam.at('natural')}\n\n{reply.text}", exam, client, listener)
+    table = GivenTable(strategy=name, rows=_rows(read_pipe_table(reply.text), exam.columns))
+    return Outcome(answers, table, reply.key)
+
+
+def _rows(lines: list[list[str]], columns: Sequence[Column]) -> list[dict[str, Any]]:
+    """A first line is the header if it names a column; the model may have left the header out."""
+    header = [column.name for column in columns]
+    spoken = {name.lower().replace("_", " ") for name in header}
+    if lines and any(cell.lower().replace("_", " ") in spoken for cell in lines[0]):
+        header, *lines = lines
+    return [dict(zip(header, line, strict=False)) for line in lines]
+
+
+async def _directly(
+    name: str, facts: str, exam: Exam, client: Client, listener: Listener
+) -> list[Given]:
+    async def answer(prompt: Prompt) -> Given:
+        reply = await client.ask(exam.direct(facts, prompt))
+        given = Given(id=prompt.id, strategy=name, error=reply.cause, calls=[reply.key])
+        if reply.value is not None:
+            given.answer, given.rationale = reply.value.value, reply.value.rationale
+        return given
+
+    answers = await each(exam.prompts, answer, name, client, listener)
+    if any(given.error == "context_overflow" for given in answers):
+        text = (
+            f"The facts of `{name}` overflow the LLM's context. Use a suite with fewer --entities."
+        )
+        listener(Notice(text, "warning"))
+    return answers
+
+
+async def _table_and_sql(exam: Exam, client: Client, listener: Listener) -> Outcome:
+    built = await build_table(exam.table_plan(), client, listener)
+    subject = Subject.of_built(built, "")
+
+    async def load() -> Subject:
+        return subject
+
+    # The LLM's own answer never changes SQL's, so it is not bought.
+    context = Context(client, load, exam.small_model, table_tokens=-1)
+
+    async def answer(prompt: Prompt) -> Given:
+        found = await answer_question(prompt.question, context)
+        calls = [step.call for step in found.steps if step.call]
+        given = Given(id=prompt.id, strategy="table_sql", request=found.request, calls=calls)
+        if found.request is None or found.status == "unanswerable":
+            given.error = found.reason
+        else:
+            given.answer, given.rationale = answer_in_form(
+                subject.engine, found.request, prompt.form
+            )
+        return given
+
+    answers = await each(exam.prompts, answer, "table_sql", client, listener)
+    rows = [
+        {n: json_value(v) for n, v in row.items()} for row in built.frame.drop(SOURCE_ID).to_dicts()
+    ]
+    return Outcome(answers, GivenTable(strategy="table_sql", rows=rows), built=built)

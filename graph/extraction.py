@@ -1,0 +1,218 @@
+"""Building a table: every chunk goes to the LLM, and every value is looked up in its text."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
+
+from ..agents.llm.client import Client
+from ..agents.llm.request import Request
+from ..agents.query.settings import Extraction
+from ..agents.query.table_builder import Row, TableBuilder, propose_columns, statement
+from ..store.built_table import About, BuiltTable, Failure
+from ..store.columns import Column, check_names
+from ..store.documents import Corpus
+from ..store.errors import InputError
+from ..store.events import Listener, Notice, Progress
+from ..store.tables.names import find_column
+from ..store.tables.wording import counted, listed
+from ..tools.query.assembly import Claim, Mention, assemble
+from ..tools.query.chunks import Chunk, halves, paragraphs, split
+from ..tools.query.corrections import Correction, check_corrections, correct
+from ..tools.query.grounding import Source
+
+T = TypeVar("T")
+R = TypeVar("R")
+_STATEMENTS_IN_A_CALL = 40
+
+
+@dataclass(frozen=True)
+class TablePlan:
+    """All that decides a built table, besides the LLM."""
+
+    corpus: Corpus
+    columns: tuple[Column, ...] | None = None
+    """By default, the LLM proposes them."""
+    key: str | None = None
+    settings: Extraction = field(default_factory=Extraction)
+    corrections: Sequence[Correction] = ()
+    limit: int | None = None
+
+    def checked(self, columns: tuple[Column, ...]) -> "TablePlan":
+        """The plan with these columns; InputError if the key or a correction does not fit them."""
+        kept = [] if self.corpus.kept is None else self.corpus.kept.columns
+        names = [*kept, *(column.name for column in columns)]
+        check_names(names, "--keep")
+        key = None if self.key is None else find_column(self.key, names, "The table")
+        if any(column.many and column.name == key for column in columns):
+            raise InputError(f"The key {key!r} is a list. Choose a column with one value a row.")
+        check_corrections(self.corrections, columns, kept)
+        return replace(self, columns=columns, key=key)
+
+    def pieces(self) -> Iterator["Piece"]:
+        row_per = self.settings.row_per
+        for number, document in enumerate(self.corpus.documents[: self.limit]):
+            whole = [Chunk(document, 0, len(document.text))]
+            for part in paragraphs(document) if row_per == "paragraph" else whole:
+                unit = (number, part.start) if row_per else None
+                yield from (Piece(number, c, unit) for c in split(part, self.settings.chunk_size))
+
+    def requests(self) -> Iterator[Request[Any]]:
+        """What a dry run counts. Columns that are yet to be proposed are taken to be eight."""
+        if self.columns is None:
+            yield propose_columns(self.corpus.documents)
+        columns = self.columns or tuple(Column(name=f"column_{n}") for n in range(1, 9))
+        builder = TableBuilder(columns, self.settings)
+        yield from (builder.rows(Source(piece.chunk)) for piece in self.pieces())
+
+
+@dataclass(frozen=True)
+class Piece:
+    document: int
+    chunk: Chunk
+    unit: Hashable
+
+
+async def build_table(plan: TablePlan, client: Client, listener: Listener) -> BuiltTable:
+    """Raises StoppedError if the run must stop; a chunk that fails is recorded in the table."""
+    columns = plan.columns or await _propose(plan, client, listener)
+    plan = plan.checked(columns)
+    reader = _Reader(TableBuilder(columns, plan.settings), client)
+    pieces = list(plan.pieces())
+    results = await each(pieces, reader.read, "Reading text", client, listener)
+    outcomes = [outcome for result in results for outcome in result]
+    mentions = [outcome for outcome in outcomes if isinstance(outcome, Mention)]
+    documents = plan.corpus.documents[: plan.limit]
+    about = About(
+        columns=columns,
+        key=plan.key,
+        llm=client.llm.name,
+        reading=plan.corpus.reading,
+        texts=len(documents),
+        unread=len(plan.corpus.documents) - len(documents),
+        failures=tuple(outcome for outcome in outcomes if isinstance(outcome, Failure)),
+    )
+    heard = {piece.document for piece, result in zip(pieces, results, strict=True) if result}
+    if silent := [d.id for number, d in enumerate(documents) if number not in heard]:
+        listener(
+            Notice(f"{counted(len(silent), 'text')} gave no row: {listed(silent, len(silent))}.")
+        )
+    table = assemble(mentions, plan.corpus, about, drop_unsupported=plan.settings.drop_unsupported)
+    return correct(table, plan.corrections, listener) if plan.corrections else table
+
+
+async def each(
+    items: Sequence[T],
+    work: Callable[[T], Awaitable[R]],
+    task: str,
+    client: Client,
+    listener: Listener,
+) -> list[R]:
+    """Work on the items in order, with only as many under way as the client can serve."""
+    results: dict[int, R] = {}
+    waiting = iter(enumerate(items))
+
+    async def worker() -> None:
+        for position, item in waiting:
+            results[position] = await work(item)
+            listener(Progress(task, len(results), len(items), client.usage.brief()))
+
+    listener(Progress(task, 0, len(items)))
+    await together(worker() for _ in range(min(client.llm.concurrency, len(items))))
+    return [results[position] for position in range(len(items))]
+
+
+async def together(jobs: Iterable[Awaitable[R]]) -> list[R]:
+    """Like `gather`, but the first error ends the other jobs."""
+    tasks = [asyncio.ensure_future(job) for job in jobs]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def _propose(plan: TablePlan, client: Client, listener: Listener) -> tuple[Column, ...]:
+    reply = await client.ask(propose_columns(plan.corpus.documents))
+    if reply.value is None:
+        raise InputError(
+            f"The LLM proposed no usable columns ({reply.detail.rstrip('.')}). Name them with "
+            "--columns, as in --columns name,club,number:int."
+        )
+    kept = [] if plan.corpus.kept is None else [n.lower() for n in plan.corpus.kept.columns]
+    columns = tuple(column for column in reply.value if column.name.lower() not in kept)
+    spelled = ",".join(f"{column.name}:{column.type_name}" for column in columns)
+    listener(Notice(f"The LLM proposed --columns {spelled}"))
+    return columns
+
+
+@dataclass(frozen=True)
+class _Reader:
+    builder: TableBuilder
+    client: Client
+
+    async def read(self, piece: Piece) -> list[Mention | Failure]:
+        source, chunk = Source(piece.chunk), piece.chunk
+        reply = await self.client.ask(self.builder.rows(source))
+        if reply.too_long and (parts := halves(chunk)):
+            results = await together(self.read(replace(piece, chunk=part)) for part in parts)
+            return [outcome for result in results for outcome in result]
+        if reply.value is None:
+            return [
+                Failure(
+                    source_id=chunk.document.id,
+                    start=chunk.start,
+                    end=chunk.end,
+                    cause=reply.cause or "",
+                    detail=reply.detail,
+                )
+            ]
+        rows, settings = reply.value, self.builder.settings
+        claims = [self._claims(source, row, reply.key) for row in rows]
+        if not settings.small_model:
+            await self._ask_for_evidence(source, rows, claims)
+        return [
+            Mention(piece.document, tuple(row), piece.unit)
+            for row in claims
+            if row or settings.row_per == "text"
+        ]
+
+    def _claims(self, source: Source, row: Row, call: str) -> list[Claim]:
+        values = [
+            (column, value, source.quotes(value))
+            for column in self.builder.columns
+            for value in (row[column.name] or () if column.many else [row[column.name]])
+            if value is not None
+        ]
+        anchor = next((quotes[0] for _, _, quotes in values if len(quotes) == 1), None)
+        claims = []
+        for column, value, quotes in values:
+            spans = quotes or source.cues(column, value)
+            span = source.nearest(spans, anchor) if spans else None
+            claim = Claim(column.name, value, "unsupported", span, source.chunk, call)
+            claims.append(
+                replace(claim, mark="quoted" if quotes else "inferred") if span else claim
+            )
+        return claims
+
+    async def _ask_for_evidence(
+        self, source: Source, rows: list[Row], claims: list[list[Claim]]
+    ) -> None:
+        """Mark as inferred the values for which the LLM can quote words that are in the text."""
+        columns = {column.name: column for column in self.builder.columns}
+        doubted = [
+            (row, at, statement(rows[row], columns[claim.column], claim.value))
+            for row, line in enumerate(claims)
+            for at, claim in enumerate(line)
+            if claim.span is None
+        ]
+        for start in range(0, len(doubted), _STATEMENTS_IN_A_CALL):
+            batch = doubted[start : start + _STATEMENTS_IN_A_CALL]
+            reply = await self.client.ask(self.builder.evidence(source, [s for *_, s in batch]))
+            for (row, at, _), quote in zip(batch, reply.value or (), strict=False):
+                if spans := source.occurrences(quote or ""):
+                    span = source.nearest(
+                        spans, next((c.span for c in claims[row] if c.span), None)
+                    )
+                    claims[row][at] = replace(claims[row][at], mark="inferred", span=span)

@@ -1,0 +1,193 @@
+import asyncio
+import json
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from support.llm_server import LLMServer, overflow
+from support.query_llm import COLUMNS, TEXTS, Reader, request, where
+from tabthink import InputError, ask, tabulate
+from tabthink.api.ask import Asking, ask_source
+from tabthink.api.text_source import Job, Source
+from tabthink.evaluation.suites.query_runs import QueryRun
+from tabthink.store.built_table import read_beside
+from tabthink.store.run_folder import open_run
+from tabthink.views.query.answers import show_answers
+from tabthink.views.query.trace import show_query_run, show_query_trace
+
+TENS, MILL = "How many wear 10?", "Who plays for mill town?"
+REQUESTS = {
+    TENS: request("count", where("number", "=", 10)),
+    MILL: request("list", where("club", "=", "mill town")),
+    "Forget Harbour FC.": request("delete", where("club", "=", "Harbour FC")),
+    "Give Mill Town 99.": request(
+        "update", where("club", "=", "Mill Town"), set=[{"column": "number", "value": 99}]
+    ),
+}
+SQUAD = "code,name,club,number\n007,Ada,Harbour FC,10\n010,Cy,Mill Town,1.50\n020,Di,,\n"
+
+
+@pytest.fixture(scope="module")
+def running():
+    with LLMServer(Reader()) as server:
+        yield server
+
+
+@pytest.fixture
+def server(running):
+    running.script = Reader(dict(REQUESTS), {TENS: 2, MILL: ["Di Marsh"]})
+    running.requests = []
+    Path("squad.csv").write_text(SQUAD)
+    return running
+
+
+def test_the_answer_is_sqls_with_its_request_rows_and_passages(server):
+    tens, mill = ask(TEXTS, [TENS, MILL], llm=server.llm(), columns=COLUMNS)
+    assert (tens.answer, tens.status, tens.complete, tens.warnings) == (2, "agreed", True, [])
+    assert tens.words == "Count the rows where number is 10."
+    assert (tens.sql, tens.parameters) == ('SELECT count(*) FROM data WHERE "number" = $1', [10])
+    assert tens.basis == "2 rows, one for each mention in the text; 2 distinct names; 1 row unknown"
+    assert [p.passage for p in tens.passages if p.column == "number"] == [
+        TEXTS[0], "Cy O'Neil plays for Mill Town and wears 10.",
+    ]  # fmt: skip
+    assert (mill.answer, mill.llm_answer) == (["Cy O'Neil", "Di Marsh"], ["Di Marsh"])
+    assert mill.status == "disagreed"
+
+
+def test_a_later_question_reuses_the_table_and_the_run_traces_both(server, capsys):
+    ask(TEXTS, TENS, llm=server.llm(), columns=COLUMNS)
+    answer = ask(TEXTS, MILL, llm=server.llm(), columns=COLUMNS)
+    assert [asked.step for asked in server.requests].count("extract_rows") == len(TEXTS)
+    run = QueryRun(open_run(answer.run))
+    trace = run.trace(1)
+    assert [step["name"] for step in trace.to_json()["steps"]] == [
+        "build_table", "answer_from_table", "write_request", "run_sql", "verify",
+    ]  # fmt: skip
+    assert run.frames()["results"].select("row", "status").rows() == [
+        (0, "agreed"),
+        (1, "disagreed"),
+    ]
+    show_query_run(run)
+    show_query_trace(trace, prompts=True)
+    shown = capsys.readouterr().out
+    assert "the LLM's own answer is Di Marsh" in shown
+    assert "| Bo Ferré | Harbour FC | 7 |" in shown
+    with pytest.raises(InputError, match="it has 2 questions"):
+        run.trace(2)
+
+
+def test_a_failed_chunk_marks_answers_incomplete_even_through_files(server):
+    reader = server.script
+    server.script = lambda asked: "no" if "Text: Di" in asked.prompt else reader(asked)
+    with pytest.warns(UserWarning, match="incomplete"):
+        tabulate(TEXTS, llm=server.llm(), columns=COLUMNS, out="t.csv")
+    with pytest.warns(UserWarning, match="incomplete"):
+        answer = ask("t.csv", TENS, llm=server.llm())
+    assert (answer.complete, len(answer.passages)) == (False, 4)
+    Path("t.csv").write_text(Path("t.csv").read_text().replace(",7", ",10"))
+    with pytest.warns(UserWarning, match="has changed|incomplete"):
+        edited = ask("t.csv", TENS, llm=server.llm())
+    assert (edited.answer, edited.complete, edited.passages) == (3, False, [])
+
+
+def test_an_answer_says_when_it_rests_on_corrected_cells(server):
+    table = tabulate(TEXTS, llm=server.llm(), columns=COLUMNS)
+    fix = pl.DataFrame({"name": ["Di Marsh"], "column": ["number"], "value": [10]})
+    answer = ask(table, TENS, llm=server.llm(), corrections=fix)
+    assert (answer.answer, answer.warnings) == (3, ["It rests on 1 corrected cell."])
+
+
+@pytest.mark.parametrize(
+    ("reply", "reason"),
+    [
+        (request("unanswerable", reason="No column gives ages."), "No column gives ages."),
+        (request("sum", column="nmber"), "no column 'nmber'. Did you mean 'number'"),
+        (request("sum", column="club"), "'club' holds no numbers"),
+        (request("list", where("number", ">", "many")), "takes a number"),
+        ({"request": {"do": "sql", "sql": "DROP TABLE data"}}, "no usable request"),
+    ],
+)
+def test_what_cannot_be_asked_is_unanswerable_and_never_a_guess(server, reply, reason):
+    server.script = Reader({"How old?": reply}, {"How old?": 31})
+    answer = ask("squad.csv", "How old?", llm=server.llm())
+    assert (answer.status, answer.answer, answer.sql) == ("unanswerable", None, None)
+    assert reason in answer.reason
+
+
+def test_a_literal_that_the_model_swapped_is_pointed_out(server):
+    server.script.requests["Who is at Mill City?"] = REQUESTS[MILL]
+    answer = ask("squad.csv", "Who is at Mill City?", llm=server.llm())
+    assert "'mill town' for 'club', which the question does not say" in answer.warnings[0]
+
+
+@pytest.mark.parametrize("own", ["I would rather not.", overflow(), {"answer": None}])
+def test_without_a_usable_answer_of_the_llms_own_sql_stands_alone(server, own):
+    reader = server.script
+    server.script = lambda asked: own if asked.step == "answer_from_table" else reader(asked)
+    answer = ask("squad.csv", TENS, llm=server.llm())
+    assert (answer.answer, answer.status) == (1, "sql_only")
+
+
+def test_a_big_table_sends_only_its_schema_and_a_few_values(server):
+    rows = pl.int_range(30_000, eager=True)
+    frame = pl.DataFrame({"name": "player-" + rows.cast(pl.String), "number": rows % 100})
+    answer = ask(frame, TENS, llm=server.llm())
+    assert (answer.answer, answer.status) == (300, "sql_only")
+    (asked,) = server.requests
+    assert asked.prompt.count("player-") < 30
+    assert len(json.dumps(asked.body)) < 10_000
+
+
+def test_deletion_and_update_write_a_new_file_with_cells_as_they_were_written(server):
+    assert ask("squad.csv", "Forget Harbour FC.", llm=server.llm(), out="less.csv").answer == 1
+    assert Path("less.csv").read_text() == SQUAD.replace("007,Ada,Harbour FC,10\n", "")
+    ask("squad.csv", "Give Mill Town 99.", llm=server.llm(), out="new.csv")
+    assert Path("new.csv").read_text() == SQUAD.replace("1.50", "99")
+    with pytest.raises(InputError, match="also an input"):
+        ask("squad.csv", "Forget Harbour FC.", llm=server.llm(), out="./squad.csv")
+    assert Path("squad.csv").read_text() == SQUAD
+
+
+def test_passages_follow_their_rows_through_a_deletion_and_an_update(server):
+    table = tabulate(TEXTS, llm=server.llm(), columns=COLUMNS)
+    ask(table, "Forget Harbour FC.", llm=server.llm(), out="less.parquet")
+    ask("less.parquet", "Give Mill Town 99.", llm=server.llm(), out="new.csv")
+    new, _ = read_beside(Path("new.csv"))
+    assert new.frame.select("name", "number").rows() == [("Cy O'Neil", 99), ("Di Marsh", 99)]
+    assert new.cells.filter(column="name").select("row", "value").rows() == [
+        (0, "Cy O'Neil"),
+        (1, "Di Marsh"),
+    ]
+    assert new.marks()["corrected"] == 2
+    assert "Ada" not in str(new.texts["text"].to_list())
+
+
+def test_a_file_of_questions_gives_a_table_of_answers(server, capsys):
+    Path("q.txt").write_text(f"# ours\n{TENS}\n\nForget Harbour FC.\n")
+    asking = Asking(file=Path("q.txt"), out="answers.csv")
+    job = Job(server.llm(), None, print)
+    answers = asyncio.run(ask_source(Source(Path("squad.csv")), asking, job))
+    assert pl.read_csv("answers.csv").select("answer", "status").rows() == [
+        (1, "disagreed"),
+        (1, "sql_only"),
+    ]
+    show_answers(answers, single=False, as_json=False)
+    shown = capsys.readouterr().out
+    assert "Read squad.csv as a table of 3 rows (code, name, club, number)." in shown
+    assert "1 row deleted" in shown
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"question": " "}, "question is empty"),
+        ({"columns": "a,b"}, "add --text-column"),
+        ({"key": "nme"}, "Did you mean 'name'"),
+        ({"corrections": "fix.csv"}, "as `tabulate` wrote it"),
+    ],
+)
+def test_bad_input_is_refused_before_any_call(server, settings, message):
+    with pytest.raises(InputError, match=message):
+        ask(**{"source": "squad.csv", "question": TENS, "llm": server.llm()} | settings)
+    assert not server.requests

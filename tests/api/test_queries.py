@@ -1,0 +1,119 @@
+import asyncio
+import json
+import re
+from pathlib import Path
+
+import pytest
+
+from support.llm_server import LLMServer
+from support.query_llm import request, text_of, where
+from tabthink.api import queries
+from tabthink.api.text_source import Job
+from tabthink.evaluation.suites.formats import read_suite
+from tabthink.evaluation.suites.query_runs import QueryRun
+from tabthink.store.errors import InputError
+from tabthink.store.run_folder import open_run
+from tabthink.views.query.scores import show_report
+from tabthink.views.query.trace import show_query_trace
+
+SUITE = Path(__file__).parents[1] / "fixtures" / "suite-format-1.jsonl"
+_ACTIONS = {"retrieval": "list", "deletion": "delete", "projection": "show"}
+
+
+def as_form(gold):
+    """A stored request as a model would write it."""
+
+    def condition(part):
+        if hasattr(part, "conditions"):
+            return {part.op: [condition(inner) for inner in part.conditions]}
+        return where(part.column, part.op, part.values[0])
+
+    exists = "none_exists" if gold.negated else "exists"
+    do = gold.order or (_ACTIONS | {"existence": exists}).get(gold.kind, gold.kind)
+    changes = [change.model_dump() for change in gold.changes]
+    return request(do, condition(gold.where), column=gold.column, columns=gold.columns, set=changes)
+
+
+def oracle(suite, spoil=lambda row: row):
+    """Knows the table and the requests, and answers directly only from a `|` table."""
+    questions = {q.question: q for q in suite.questions}
+
+    def script(asked):
+        if asked.step == "extract_rows":
+            return spoil(next(r for r in suite.reference.rows if r["name"] in text_of(asked)))
+        if asked.step == "write_request":
+            return as_form(
+                questions[re.findall("^Q: (.*)", asked.prompt, re.MULTILINE)[-1]].request
+            )
+        if asked.step is None:
+            return suite.facts["table"]
+        if asked.step == "find_evidence" or "|" not in asked.prompt:
+            return {"answer": None}
+        gold = questions[re.search("Question: (.*)", asked.prompt)[1]]
+        return {"answer": gold.answer, "rationale": gold.rationale}
+
+    return script
+
+
+def run(server, *strategies):
+    job = Job(server.llm(), None, lambda event: None)
+    return asyncio.run(queries.run(SUITE, Path("a.jsonl"), strategies, job))
+
+
+def test_strategies_are_run_scored_and_traced(capsys):
+    suite = read_suite(SUITE)
+    with LLMServer(oracle(suite)) as server:
+        result = run(server, "natural", "pre-instruction,table_sql")
+        calls = len(server.requests)
+        run(server, "table_sql", "natural", "pre_instruction")
+        assert len(server.requests) == calls == 24 + (1 + 24) + (6 + 24)
+    natural, pre_instruction, table_sql = result.report.systems
+    assert (natural.unreadable, len(natural.misses), natural.fill_rate) == (24, 24, None)
+    for system in (pre_instruction, table_sql):
+        assert (system.misses, system.fill_rate) == ([], 1)
+    assert sum(system.input_tokens for system in result.report.systems) == result.usage.input_tokens
+    assert not any("SELECT" in asked.prompt for asked in server.requests)
+    again = queries.score(SUITE, [Path("a.jsonl")], Path("scores.svg"))
+    assert {s.name: s for s in again.systems} == {s.name: s for s in result.report.systems}
+    assert "<svg" in Path("scores.svg").read_text()
+    stored = QueryRun(open_run(result.run))
+    assert stored.frames()["results"]["right"].sum() == 48
+    show_report(result.report)
+    show_query_trace(stored.trace(id="sum-0-a"))
+    assert re.search(
+        r"rationale accuracy.*Gold request: Find the sum", capsys.readouterr().out, re.S
+    )
+
+
+def test_a_wrong_table_is_blamed_on_extraction():
+    with LLMServer(oracle(read_suite(SUITE), lambda row: row | {"jersey_number": 0})) as server:
+        (system,) = (run(server, "table_sql")).report.systems
+    assert system.fill_rate == pytest.approx(3 / 4)
+    assert system.blamed == {"extraction": len(system.misses), "request": 0}
+    assert "sum-0-a" in [miss.id for miss in system.misses]
+
+
+def test_another_systems_answers_need_only_an_id_and_an_answer():
+    gold = read_suite(SUITE).questions
+    lines = [json.dumps({"id": q.id, "answer": q.answer}) for q in gold if q.kind == "count"]
+    Path("mine.jsonl").write_text("\r\n".join(lines), encoding="utf-8-sig")
+    (system,) = queries.score(SUITE, [Path("mine.jsonl")]).systems
+    assert (system.unreadable, len(system.misses)) == (21, 21)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ('{"id": "sum-9-a", "answer": 1}', "line 1: the suite has no question 'sum-9-a'"),
+        ('{"id": "sum-0-a"}\n{"id": "sum-0-a"}', "line 2: .* twice"),
+        ('{"answer": 1}', "line 1: `id` is wrong"),
+        ("id,answer", "not a JSON object"),
+        ('{"format": 2}', "Upgrade tabthink"),
+        ('{"format": 1, "type": "answers", "suite": "other"}', "answers another suite"),
+        ("", "holds no answers"),
+    ],
+)
+def test_a_bad_answers_file_is_refused(text, message):
+    Path("bad.jsonl").write_text(text)
+    with pytest.raises(InputError, match=message):
+        queries.score(SUITE, [Path("bad.jsonl")])

@@ -1,0 +1,120 @@
+"""From the rows that each chunk gave to one table: merging on the key, and noting conflicts."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from ...store.built_table import CELL_COLUMNS, About, BuiltTable, Mark
+from ...store.columns import SOURCE_ID, Column
+from ...store.documents import Corpus
+from .cell_values import dtype_of
+from .chunks import Chunk, Span, sentence_at
+from .folding import fold
+from .literals import spelled
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A value that the model gave for a cell, or for one item of a list cell."""
+
+    column: str
+    value: Any
+    mark: Mark
+    span: Span | None
+    """The words that support it."""
+    chunk: Chunk
+    call: str
+
+
+@dataclass(frozen=True)
+class Mention:
+    """One row, as one chunk gave it."""
+
+    document: int
+    claims: tuple[Claim, ...]
+    unit: Hashable = None
+    """Mentions with the same unit are parts of one row: a long text that had to be cut."""
+
+
+def assemble(
+    mentions: Sequence[Mention], corpus: Corpus, about: About, *, drop_unsupported: bool
+) -> BuiltTable:
+    """The table of some mentions, which come in the order of the text."""
+    groups = _groups(mentions, corpus, about.key)
+    values: dict[str, list[Any]] = {column.name: [] for column in about.columns}
+    cells = []
+    for row, group in enumerate(groups):
+        for column in about.columns:
+            claims = [c for mention in group for c in mention.claims if c.column == column.name]
+            used = [c for c in claims if not (drop_unsupported and c.mark == "unsupported")]
+            value, conflict = _settle(column, used)
+            values[column.name].append(value)
+            cells += [
+                _cell(row, c, "conflict" if conflict and c in used else c.mark) for c in claims
+            ]
+    documents = corpus.documents
+    frame = pl.DataFrame(
+        [
+            pl.Series(SOURCE_ID, [documents[g[0].document].id for g in groups], pl.String),
+            *_kept(groups, corpus.kept, about.key),
+            *(pl.Series(c.name, values[c.name], dtype_of(c)) for c in about.columns),
+        ]
+    )
+    read = [(document.id, document.text) for document in documents[: about.texts]]
+    texts = pl.DataFrame(read, {SOURCE_ID: pl.String, "text": pl.String}, orient="row")
+    return BuiltTable(frame, pl.DataFrame(cells, CELL_COLUMNS, orient="row"), texts, about)
+
+
+def same_value(value: Any) -> str:
+    """Equal for the spellings of one value."""
+    return fold(spelled(value))
+
+
+def _groups(mentions: Sequence[Mention], corpus: Corpus, key: str | None) -> list[list[Mention]]:
+    rows: dict[Hashable, list[Mention]] = {}
+    for position, mention in enumerate(mentions):
+        rows.setdefault(position if mention.unit is None else (mention.unit,), []).append(mention)
+    merged: dict[Hashable, list[Mention]] = {}
+    for position, row in enumerate(rows.values()):
+        names = {same_value(c.value) for m in row for c in m.claims if c.column == key}
+        if corpus.kept is not None and key in corpus.kept.columns:
+            kept = corpus.kept[key or ""][row[0].document]
+            names = set() if kept is None else {same_value(kept)}
+        merged.setdefault(names.pop() if len(names) == 1 else position, []).extend(row)
+    return list(merged.values())
+
+
+def _settle(column: Column, claims: list[Claim]) -> tuple[Any, bool]:
+    """A cell's value, and whether its claims conflict. Those on a list add up."""
+    distinct: dict[str, Any] = {}
+    for claim in claims:
+        distinct.setdefault(same_value(claim.value), claim.value)
+    values = list(distinct.values())
+    if column.many:
+        return values or None, False
+    return values[0] if len(values) == 1 else None, len(values) > 1
+
+
+def _cell(row: int, claim: Claim, mark: Mark) -> tuple[Any, ...]:
+    chunk, document = claim.chunk, claim.chunk.document
+    start, end = claim.span or (None, None)
+    low, high = sentence_at(document.text, *claim.span) if claim.span else (chunk.start, chunk.end)
+    return (
+        row, claim.column, spelled(claim.value), mark, document.id, start, end,
+        document.text[low:high], low, claim.call,
+    )  # fmt: skip
+
+
+def _kept(
+    groups: list[list[Mention]], kept: pl.DataFrame | None, key: str | None
+) -> Iterator[pl.Series]:
+    for column in kept if kept is not None else ():
+        values = column.to_list()
+        sources: list[int | None] = []
+        for group in groups:
+            known = [m.document for m in group if values[m.document] is not None]
+            agree = column.name == key or all(values[at] == values[known[0]] for at in known)
+            sources.append(known[0] if known and agree else None)
+        yield column.gather(pl.Series(sources, dtype=pl.Int64))

@@ -1,0 +1,25 @@
+"""When two spellings are the same value: up to case, accents and spaces, and nothing more."""
+
+import re
+import unicodedata
+
+import polars as pl
+
+# Only the Latin, Greek and Cyrillic accents: in Hindi or Thai, other marks are vowels.
+_IGNORED = "[\u0300-\u036f\\s]"
+_IGNORED_PATTERN = re.compile(_IGNORED)
+
+
+def fold(text: str) -> str:
+    """The form that spellings of one value share."""
+    return _IGNORED_PATTERN.sub("", unicodedata.normalize("NFD", text.lower()))
+
+
+def fold_all(texts: pl.Series) -> pl.Series:
+    """`fold` for a whole column."""
+    return texts.str.to_lowercase().str.normalize("NFD").str.replace_all(_IGNORED, "")
+
+
+def words_of(column: str) -> str:
+    """A column's name as words: `jersey_number` and `jerseyNumber` give "jersey number"."""
+    return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", column).lower().split()) or column
