@@ -29,7 +29,7 @@ from ..tools.query.execution import CHANGE_KINDS
 from ..tools.query.subject import Subject
 from ..tools.query.table import Table
 from .subjects import Opened, open_source
-from .text_source import Job, Source, blocking, llm_identity
+from .text_source import Job, Source, blocking, required
 
 _LONGEST_QUESTION = 2000
 
@@ -71,7 +71,7 @@ async def aask(
     source: Any,
     question: str | Sequence[str],
     *,
-    llm: LLM,
+    llm: LLM | None = None,
     columns: ColumnsLike | None = None,
     key: str | None = None,
     text_column: str | None = None,
@@ -95,7 +95,7 @@ async def aask(
     extraction = Extraction(row_per, chunk_size, small_model, drop_unsupported)
     given = Source(source, columns, key, text_column, id, keep, corrections, limit, extraction)
     asking = Asking(question, out=out, table_tokens=table_tokens)
-    answers = await ask_source(given, asking, Job(llm, run, warn))
+    answers = await ask_source(given, asking, Job(required(llm), run, warn))
     if not answers[0].complete:
         warn(Notice(answers[0].warnings[0], "warning"))
     return answers[0] if asking.single else answers
@@ -105,7 +105,6 @@ ask = blocking(aask)
 
 
 async def ask_source(source: Source, asking: Asking, job: Job) -> list[Answer]:
-    llm_identity(job.llm)
     listener = job.listener
     questions, opened = asking.questions(listener), open_source(source, listener)
     if asking.out is not None:

@@ -12,13 +12,13 @@ from ..store.atomic import PathLike
 from ..store.built_table import BuiltTable, check_table_and_folder
 from ..store.columns import ColumnsLike
 from ..store.events import Notice, warn
-from .text_source import Job, Source, blocking, llm_identity, plan_identity
+from .text_source import Job, Source, blocking, plan_identity, required
 
 
 async def atabulate(
     source: Any,
     *,
-    llm: LLM,
+    llm: LLM | None = None,
     columns: ColumnsLike | None = None,
     key: str | None = None,
     text_column: str | None = None,
@@ -40,7 +40,7 @@ async def atabulate(
     """
     extraction = Extraction(row_per, chunk_size, small_model, drop_unsupported)
     given = Source(source, columns, key, text_column, id, keep, corrections, limit, extraction)
-    table = await tabulate_source(given, Job(llm, run, warn), out)
+    table = await tabulate_source(given, Job(required(llm), run, warn), out)
     if table.about.failures:
         warn(Notice(table.gaps()[0], "warning"))
     return table
@@ -52,7 +52,6 @@ tabulate = blocking(atabulate)
 async def tabulate_source(
     source: Source, job: Job, out: PathLike | None = None, *, escape: bool = True
 ) -> BuiltTable:
-    llm_identity(job.llm)
     plan = source.plan(job.listener)
     if out is not None:
         check_table_and_folder(out, [*source.inputs(), *plan.corpus.paths])

@@ -83,13 +83,17 @@ def plan_identity(plan: TablePlan) -> dict[str, Any]:
     return {"text": plan.corpus.fingerprint(), "columns": columns, **settings}
 
 
-def llm_identity(llm: LLM | None) -> dict[str, Any]:
+def required(llm: LLM | None) -> LLM:
     if not isinstance(llm, LLM):
         raise InputError(
             "This needs an LLM. For a hosted one, set OPENAI_API_KEY and pass "
             "llm=LLM('gpt-4o-mini'); for a local one, "
             "llm=LLM('NAME', base_url='http://localhost:11434/v1')."
         )
+    return llm
+
+
+def _llm_identity(llm: LLM) -> dict[str, Any]:
     return {"llm": llm.name, "temperature": llm.temperature or 0.0, "prompts": PROMPTS_VERSION}
 
 
@@ -103,18 +107,18 @@ class Job:
 
     def journal(self, kind: RunKind, identity: Mapping[str, Any]) -> Journal:
         """The replies so far, for a dry run. Nothing is written."""
-        return Journal(run_path(self.run, kind, {**identity, **llm_identity(self.llm)}))
+        return Journal(run_path(self.run, kind, {**identity, **_llm_identity(self.llm)}))
 
     @asynccontextmanager
     async def start(
         self, kind: RunKind, identity: Mapping[str, Any], details: Mapping[str, Any]
     ) -> AsyncIterator[tuple[RunFolder, Client]]:
         """Tasks of one event loop take turns at a run; another process is refused."""
-        identity = {**identity, **llm_identity(self.llm)}
+        identity = {**identity, **_llm_identity(self.llm)}
         path = run_path(self.run, kind, identity)
         turn = _turns.setdefault((id(asyncio.get_running_loop()), path.absolute()), asyncio.Lock())
         async with turn:
-            with writing_run(path, kind, identity, details) as folder:
+            with writing_run(path, kind, identity, {**details, "price": self.llm.price}) as folder:
                 async with Client(self.llm, Journal(folder.path), self.listener) as client:
                     yield folder, client
 

@@ -58,7 +58,7 @@ class _Value:
 
 
 def narrowed_schema(table: Table, question: str) -> Schema:
-    """Falls back to listing or counting what the conditions select."""
+    """A question with no word for another kind of request lists what its conditions select."""
     fields = [field for field in table.fields.values() if field.name not in table.private]
     values, rest, at = _values(table, fields, question), question, 0
     alternatives: list[list[Schema]] = [[]]
@@ -78,6 +78,9 @@ def narrowed_schema(table: Table, question: str) -> Schema:
     free = [field for field in fields if _says(_spoken(field), rest)]
     for field in free:
         rest = re.sub(rf"\b{_spoken(field)}\b", " ", rest, flags=re.IGNORECASE)
+    if not (values or free or _says("|".join([*_ACTIONS.values(), "list", "all"]), rest)):
+        reason = one_of(["The question names no column of the table, and no value in it."])
+        return record({"request": record({"do": one_of(["unanswerable"]), "reason": reason})})
     forms = _forms(table, fields, free, rest, changes)
     return record({"request": either(*(record(form | {"where": where}) for form in forms))})
 

@@ -51,7 +51,7 @@ def _natural(row: Row, key: str, domain: Domain, rng: random.Random) -> str:
             opener = _fill(rng.choice(wording.openers), row[columns.pop(0)], wording.lower)
             subject = f"{opener}, {subject}"
     predicates = [_predicate(column, row[column], domain, rng) for column in columns]
-    sentences = []
+    sentences: list[str] = []
     while predicates or not sentences:
         count = rng.choice((2, 3))
         sentences.append(_sentence(subject, predicates[:count]))

@@ -89,8 +89,8 @@ class Given(BaseModel):
     request: Request | None = None
     error: str | None = None
     """Why there is no answer."""
-    input_tokens: int = Field(0, ge=0)
-    output_tokens: int = Field(0, ge=0)
+    input_tokens: int = Field(default=0, ge=0)
+    output_tokens: int = Field(default=0, ge=0)
     calls: list[str] = []
 
 
@@ -99,8 +99,8 @@ class GivenTable(BaseModel):
 
     strategy: str = "answers"
     rows: list[dict[str, Any]]
-    input_tokens: int = Field(0, ge=0)
-    output_tokens: int = Field(0, ge=0)
+    input_tokens: int = Field(default=0, ge=0)
+    output_tokens: int = Field(default=0, ge=0)
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from pydantic import BaseModel
 from ...store.built_table import BuiltTable, read_run_table
 from ...store.columns import SOURCE_ID
 from ...store.errors import InputError
-from ...store.journal import read_calls, total_usage
+from ...store.journal import Usage, read_calls, total_usage
 from ...store.run_folder import RunFolder
 from ...tools.query.answer import Answer, Passage, read_answers
 from ...tools.query.table import json_value
@@ -47,9 +47,13 @@ class QueryRun:
     folder: RunFolder
 
     @cached_property
+    def usage(self) -> Usage:
+        return total_usage(self.folder.path, self.folder.details.get("price"))
+
+    @cached_property
     def table(self) -> BuiltTable | None:
         table = read_run_table(self.folder)
-        return None if table is None else replace(table, usage=total_usage(self.folder.path))
+        return None if table is None else replace(table, usage=self.usage)
 
     @cached_property
     def answers(self) -> list[Answer]:
@@ -65,7 +69,7 @@ class QueryRun:
         return {
             "kind": self.folder.kind,
             "run": str(self.folder.path),
-            "usage": total_usage(self.folder.path).to_json(),
+            "usage": self.usage.to_json(),
             "table": None if self.table is None else self.table.to_json(),
             "answers": [answer.model_dump(mode="json", include=fields) for answer in self.answers],
             "report": self.suite and self.suite.report().to_json(),
@@ -167,7 +171,7 @@ def _suite_frames(run: SuiteRun) -> dict[str, pl.DataFrame]:
 
 def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
     frame = pl.DataFrame(rows, infer_schema_length=None)
-    return frame.cast({pl.Null: pl.String})
+    return frame.with_columns(pl.col(pl.Null).cast(pl.String))
 
 
 def _json(value: Any) -> str:

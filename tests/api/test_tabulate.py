@@ -130,6 +130,14 @@ def test_rows_merge_only_on_the_key_and_a_conflict_stays_empty(server):
     assert len(server.requests) == 3
 
 
+def test_a_kept_column_can_conflict_too(server):
+    frame = pl.DataFrame({"shop": ["a", "b"], "year": [1, 1], "note": [TEXTS[0]] * 2})
+    settings = {"text_column": "note", "keep": ["shop", "year"], "key": "name"}
+    table = tabulate(frame, llm=server.llm(), columns=COLUMNS, **settings)
+    assert table.frame.row(0)[:4] == ("0", None, 1, "Ada Quill")
+    assert cells(table, "shop") == [(0, "a", "conflict"), (0, "b", "conflict")]
+
+
 def test_a_long_text_that_is_one_row_is_read_in_pieces_and_joined(server):
     text = "Ada Quill plays for Harbour FC.\n\nAda Quill plays for Harbour FC and wears 10."
     table = tabulate([text], llm=server.llm(), columns=COLUMNS, row_per="text", chunk_size=50)

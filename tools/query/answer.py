@@ -54,30 +54,30 @@ class Answer(BaseModel):
     complete: bool = True
     """False if part of the text is missing from the table."""
     warnings: list[str] = []
-    reading: str = Field("", repr=False)
+    reading: str = Field(default="", repr=False)
     """How the source was read."""
-    request: Request | None = Field(None, repr=False)
+    request: Request | None = Field(default=None, repr=False)
     words: str | None = None
     """The request in plain words."""
     sql: str | None = None
     parameters: list[Any] = []
     basis: str | None = None
     """What the answer rests on, as in "312 rows, one for each text; 17 distinct names"."""
-    matched: int = Field(0, repr=False)
-    unknown: int = Field(0, repr=False)
+    matched: int = Field(default=0, repr=False)
+    unknown: int = Field(default=0, repr=False)
     """How many rows were left out because a cell that the request needs is empty."""
-    row_numbers: list[int] = Field([], repr=False)
+    row_numbers: list[int] = Field(default=[], repr=False)
     """The first SHOWN_ROWS rows behind the answer, from 0."""
-    rows: list[dict[str, Any]] = Field([], repr=False)
-    passages: list[Passage] = Field([], repr=False)
-    steps: list[Step] = Field([], repr=False)
-    number: int = Field(0, repr=False)
+    rows: list[dict[str, Any]] = Field(default=[], repr=False)
+    passages: list[Passage] = Field(default=[], repr=False)
+    steps: list[Step] = Field(default=[], repr=False)
+    number: int = Field(default=0, repr=False)
     """Its place among the run's questions, for `trace --row`."""
-    run: Path | None = Field(None, repr=False)
-    out: Path | None = Field(None, repr=False)
-    usage: Usage | None = Field(None, repr=False)
+    run: Path | None = Field(default=None, repr=False)
+    out: Path | None = Field(default=None, repr=False)
+    usage: Usage | None = Field(default=None, repr=False)
     """The whole run's totals when the question was answered."""
-    frame: pl.DataFrame | None = Field(None, repr=False, exclude=True)
+    frame: pl.DataFrame | None = Field(default=None, repr=False, exclude=True)
     """The whole result; after a deletion or an update, the new table. A run does not keep it."""
 
     def to_json(self) -> dict[str, Any]:

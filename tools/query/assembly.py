@@ -1,6 +1,6 @@
 """From the rows that each chunk gave to one table: merging on the key, and noting conflicts."""
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -54,11 +54,13 @@ def assemble(
             cells += [
                 _cell(row, c, "conflict" if conflict and c in used else c.mark) for c in claims
             ]
-    documents = corpus.documents
+    documents, copied = corpus.documents, () if corpus.kept is None else corpus.kept
+    kept = [_kept(column, groups, corpus, about.key) for column in copied]
+    cells += [line for _, conflicts in kept for line in conflicts]
     frame = pl.DataFrame(
         [
             pl.Series(SOURCE_ID, [documents[g[0].document].id for g in groups], pl.String),
-            *_kept(groups, corpus.kept, about.key),
+            *(column for column, _ in kept),
             *(pl.Series(c.name, values[c.name], dtype_of(c)) for c in about.columns),
         ]
     )
@@ -108,13 +110,16 @@ def _cell(row: int, claim: Claim, mark: Mark) -> tuple[Any, ...]:
 
 
 def _kept(
-    groups: list[list[Mention]], kept: pl.DataFrame | None, key: str | None
-) -> Iterator[pl.Series]:
-    for column in kept if kept is not None else ():
-        values = column.to_list()
-        sources: list[int | None] = []
-        for group in groups:
-            known = [m.document for m in group if values[m.document] is not None]
-            agree = column.name == key or all(values[at] == values[known[0]] for at in known)
-            sources.append(known[0] if known and agree else None)
-        yield column.gather(pl.Series(sources, dtype=pl.Int64))
+    column: pl.Series, groups: list[list[Mention]], corpus: Corpus, key: str | None
+) -> tuple[pl.Series, list[tuple[Any, ...]]]:
+    """A column that is copied from the source, and the candidates of its conflicts."""
+    values, conflicts = column.to_list(), []
+    sources: list[int | None] = []
+    for row, group in enumerate(groups):
+        known = list(dict.fromkeys(m.document for m in group if values[m.document] is not None))
+        agree = column.name == key or all(values[at] == values[known[0]] for at in known)
+        sources.append(known[0] if known and agree else None)
+        for at in () if agree else known:
+            stated = row, column.name, spelled(values[at]), "conflict", corpus.documents[at].id
+            conflicts.append(stated + (None,) * (len(CELL_COLUMNS) - len(stated)))
+    return column.gather(pl.Series(sources, dtype=pl.Int64)), conflicts

@@ -46,7 +46,7 @@ class Source:
         if isinstance(value, bool):
             return []
         if isinstance(value, int | float):
-            return [span for span, readings in self._numerals() if value in readings]
+            return [span for span, readings in self._numerals if value in readings]
         return self.occurrences(str(value))
 
     def cues(self, column: Column, value: Any) -> list[Span]:
@@ -85,7 +85,7 @@ class Source:
 
     def numbers(self, *, inside_names: bool = False) -> list[int | float]:
         """The numbers in the text. One in a name ("Hannover 96") counts if there is no other."""
-        numerals = self._numerals()
+        numerals = self._numerals
         free = [n for n in numerals if not any(a <= n[0][0] < b for a, b in self._name_spans)]
         return list(
             dict.fromkeys(
@@ -95,6 +95,7 @@ class Source:
             )
         )
 
+    @cached_property
     def _numerals(self) -> list[tuple[Span, list[int | float]]]:
         found = (m for a, b in self.spans for m in _NUMERAL.finditer(self.text, a, b))
         return [(match.span(), _readings(match[0].replace("−", "-"))) for match in found]

@@ -100,6 +100,7 @@ class Subject:
     def _cells(self, built: BuiltTable, request: Request) -> pl.DataFrame:
         names = [test.column for test in comparisons(request.where)]
         names += [self.table.label, *request.columns, *filter(None, [request.column, request.by])]
-        known = [name for name in names if name in self.table.fields]
-        used = known + [self.table.field(t.column).name for t in comparisons(request.where)]
+        # A request may carry a column that its kind ignores, and that the table lacks.
+        spoken = {fold(words_of(name)) for name in names}
+        used = [name for name in self.table.fields if fold(words_of(name)) in spoken]
         return built.cells.filter(pl.col("column").is_in(used))

@@ -2,7 +2,6 @@
 
 from ...evaluation.suites.query_runs import QueryRun, QueryTrace, TableRow
 from ...evaluation.suites.runs import QuestionTrace
-from ...store.journal import total_usage
 from ...tools.query.answer import Answer
 from ...tools.query.plain_words import describe
 from ..terminal import out, plain, say, table
@@ -24,7 +23,7 @@ def show_query_run(run: QueryRun) -> None:
         show_questions(run.answers)
     else:
         say("The run has no result yet. If it was stopped, the same command resumes it.")
-    show_usage(total_usage(run.folder.path))
+    show_usage(run.usage)
 
 
 def show_query_trace(trace: QueryTrace, *, prompts: bool = False) -> None:

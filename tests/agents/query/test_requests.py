@@ -129,3 +129,8 @@ def first_choice(schema):
 )
 def test_a_small_model_is_offered_what_the_question_has_words_for(question, words):
     assert read(first_choice(narrowed_schema(TABLE, question))) == words
+
+
+def test_a_small_model_cannot_answer_what_has_nothing_to_do_with_the_table():
+    reply = first_choice(narrowed_schema(TABLE, "Will it rain tomorrow?"))
+    assert "names no column" in read_request(json.dumps(reply), TABLE).reason

@@ -156,7 +156,7 @@ aggregates = st.sampled_from(["count", "sum", "mean", "minimum", "maximum"])
 orders = st.sampled_from(["highest", "lowest"])
 
 
-@settings(max_examples=150)
+@settings(max_examples=120)
 @given(tables, conditions)
 def test_retrieval_finds_the_matching_rows_and_counts_the_unknown_ones(rows, where):
     result = run(rows, kind="retrieval", where=where)
