@@ -84,7 +84,7 @@ async def evaluate_model(
     """
     outcomes, folder, trained_on = await _predict(model, scored, job, listener, path)
     board = await asyncio.to_thread(score_outcomes, outcomes, scored.threshold)
-    return NotebookLeaderboard(**vars(with_run(board, folder)) | {"trained_on": trained_on})
+    return NotebookLeaderboard(**vars(replace(with_run(board, folder), trained_on=trained_on)))
 
 
 def outcomes_of(model: Model, data: object, listener: Listener = warn) -> Outcomes:

@@ -139,7 +139,7 @@ class Bench:
             fixed=with_llm.fixed if with_llm else None,
             broken=with_llm.broken if with_llm else None,
             fallbacks=sum(board.fallbacks.values()),
-            usage=total_usage(run.path) if run else None,
+            usage=total_usage(run.path, run.details.get("price")) if run else None,
         )
 
     def _prepare(self, case: _Case) -> tuple[Intake, Truth]:

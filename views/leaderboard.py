@@ -60,13 +60,7 @@ def _show_ranks(board: Leaderboard, ranked: list[Entry]) -> None:
         ]
         for entry in ranked
     ]
-    headers = [
-        "#",
-        "method",
-        metric_title(board.metric),
-        "95% interval",
-        "difference from tabthink (95%)",
-    ]
+    headers = ["#", "method", "score", "95% interval", "difference from tabthink (95%)"]
     out.print(table(headers, lines))
     if math.isnan(ranked[0].score):
         say(f"{title} is undefined here: the rows have only one class.")

@@ -87,6 +87,20 @@ def test_on_random_labels_no_cross_fitted_method_beats_chance(tmp_path):
     assert max(tabthink("evaluate", "model", "--json").json["scores"].values()) < 0.57
 
 
+def test_a_grouped_models_intervals_count_groups_and_not_rows():
+    for seed, name in enumerate(("train.csv", "new.csv")):
+        pd.concat([customers(40, seed).drop(columns="churn")] * 9).to_csv(name, index=False)
+    tabthink("fit", "train.csv", "--target", "spend", "--group", "key", "--out", "model", *CHEAP)
+    pd.read_csv("new.csv").drop(columns="key").to_csv("ungrouped.csv", index=False)
+
+    def width(*data):
+        return np.ptp(entry(tabthink("evaluate", "model", *data, "--json").json, "knn")["interval"])
+
+    by_row = width("ungrouped.csv")
+    assert width("new.csv") / by_row == pytest.approx(3, rel=0.15)
+    assert width() > 1.5 * by_row
+
+
 def test_the_paper_preset_is_scored_with_its_vote_on_easy_rows(tmp_path):
     paper = make_project(tmp_path, "regression", rows=100, preset="paper")
     for arguments in ([paper.model], new_rows(paper)):
