@@ -8,6 +8,7 @@ from typing import Any
 
 from ..store.atomic import check_output, writing_file
 from ..store.errors import InputError
+from ..views.terminal import reporting
 from ..views.web.export import DEFAULT_ROWS, export_html, holds
 from ..views.web.server import serving
 from ..views.web.viewer import Viewer
@@ -57,7 +58,8 @@ def _export(viewer: Viewer, out: Path, settings: ViewSettings) -> Report:
         raise InputError(f"{out} is inside the run folder. Write it beside that folder instead.")
     check_output(out, [site.folder.details.get("data")])
     cap = settings.rows or DEFAULT_ROWS
-    html, lists = export_html(site, run.name, cap, settings.with_features)
+    with reporting() as listener:
+        html, lists = export_html(site, run.name, cap, settings.with_features, listener)
     with writing_file(out) as temporary:
         temporary.write_bytes(html.encode())
     note = holds(site, settings.with_features)

@@ -1,10 +1,11 @@
 """Following a journal as it grows, without keeping its prompts and replies in memory."""
 
+import mmap
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, BinaryIO
 
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
@@ -22,6 +23,7 @@ class CallLog:
     def __init__(self, run_path: Path) -> None:
         self.path = run_path / FILE
         self._lock, self._read_to, self._index = Lock(), 0, pl.DataFrame(schema=_INDEX)
+        self._first_line = b""
 
     def index(self) -> pl.DataFrame:
         """A line for each attempt so far, in order. Only the file's new lines are read."""
@@ -36,19 +38,25 @@ class CallLog:
 
     def attempts(self, keys: Iterable[str]) -> pl.DataFrame:
         """Every attempt at these requests, whole, as `read_calls` gives them."""
-        offsets = self.index().filter(pl.col("key").is_in(list(keys)))["offset"]
-        calls = []
-        if len(offsets):
-            with self.path.open("rb") as file:
-                for offset in offsets:
-                    file.seek(offset)
-                    calls.append(vars(_CALL.validate_json(file.readline())))
-        return pl.DataFrame(calls, schema=CALL_COLUMNS)
+        keys = list(keys)
+        # Indexing a long journal takes seconds, which the first row to be opened need not wait for.
+        offsets = (
+            self.index().filter(pl.col("key").is_in(keys))["offset"] if self._read_to else None
+        )
+        calls: dict[int, Call] = {}
+        with suppress(FileNotFoundError), self.path.open("rb") as file:
+            for offset in _search(file, keys) if offsets is None else offsets:
+                file.seek(offset)
+                with suppress(ValidationError):
+                    if (call := _CALL.validate_json(file.readline())).key in keys:
+                        calls[call.call] = call
+        return pl.DataFrame([vars(calls[number]) for number in sorted(calls)], schema=CALL_COLUMNS)
 
     def _catch_up(self) -> None:
         with self.path.open("rb") as file:
-            if file.seek(0, 2) < self._read_to:
-                self._read_to, self._index = 0, self._index.clear()
+            # The first line holds a time, so it differs if the run was deleted and made again.
+            if (first := file.readline()) != self._first_line:
+                self._first_line, self._read_to, self._index = first, 0, self._index.clear()
             offset, blocks = file.seek(self._read_to), []
             while lines := file.readlines(_BLOCK_BYTES):
                 whole = lines if lines[-1].endswith(b"\n") else lines[:-1]
@@ -60,6 +68,19 @@ class CallLog:
             # An attempt's last line replaces the one that announced it.
             joined = pl.concat([self._index, *blocks]).unique("call", keep="last")
             self._read_to, self._index = offset, joined.sort("call")
+
+
+def _search(file: BinaryIO, keys: list[str]) -> list[int]:
+    """Where the lines start that hold one of these keys."""
+    starts = set()
+    if file.seek(0, 2):
+        with mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            for key in map(str.encode, set(keys)):
+                found = content.find(key, 0)
+                while found >= 0:
+                    starts.add(content.rfind(b"\n", 0, found) + 1)
+                    found = content.find(key, found + 1)
+    return sorted(starts)
 
 
 def _indexed(lines: list[bytes], offset: int) -> pl.DataFrame:

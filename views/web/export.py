@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 from markupsafe import Markup
 
+from ...store.events import Listener, Progress
 from .listing import KEY, Listing, Query
 from .rendering import render, script, styles
 from .site import Site
@@ -16,7 +17,7 @@ DEFAULT_ROWS = 200
 
 
 def export_html(
-    site: Site, name: str, cap: int, with_features: bool
+    site: Site, name: str, cap: int, with_features: bool, listener: Listener
 ) -> tuple[str, dict[str, dict[str, int]]]:
     """The page, and for each list how many items it holds and how many the run has."""
     panels = {"leaderboard", "features"} if with_features else {"leaderboard"}
@@ -27,7 +28,9 @@ def export_html(
         held[listing.name] = {"exported": len(keys), "total": len(listing.frame)}
         place = {"first": 0, "found": len(keys), "pages": 1, "marks": _marks(listing, keys)}
         parts[f"/{listing.name}"] = pages.lines(listing, Query(), keys, place)
-        parts |= {f"/{listing.name}/{key}": pages.item(listing, key, Query()) for key in keys}
+        for done, key in enumerate(keys, 1):
+            parts[f"/{listing.name}/{key}"] = pages.item(listing, key, Query())
+            listener(Progress(listing.title, done, len(keys)))
     css, js = styles(), script(exported=True)
     context = {
         "name": name,

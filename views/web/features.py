@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from ...graph.intake import BATCH_ROWS
 from ...graph.model import Model, load_model
@@ -32,13 +31,14 @@ class FeatureValues:
     def beside(self, record: dict[str, Any]) -> dict[str, Any]:
         """A line for each column: the row's value, and each neighbour's."""
         positions = np.array([place for place in record["neighbors"] if place >= 0], np.intp)
+        number, place = divmod(record["row"], BATCH_ROWS)
         model, raw, gaps = None, None, []
         try:
             model = self._model()
         except InputError as error:
             gaps.append(f"The neighbours’ values cannot be shown: {error}")
         try:
-            raw = self._row(record["row"])
+            raw = self._batch(number)
         except InputError as error:
             gaps.append(f"This row’s values cannot be shown: {error}")
         own: dict[str, str] = {}
@@ -47,7 +47,7 @@ class FeatureValues:
             frame = decode(model.training.features.take(positions), model.card.features)
             nearby = {column.name: list(map(_spell, column)) for column in frame}
         if raw is not None:
-            own = _own_values(raw, model)
+            own = self._own_values(raw, place, model)
         return {
             "gaps": gaps,
             "own": raw is not None,
@@ -70,7 +70,7 @@ class FeatureValues:
             raise InputError(f"{path.name} now holds another model.")
         return model
 
-    def _row(self, row: int) -> RawTable:
+    def _batch(self, number: int) -> RawTable:
         path = self._path("data")
         version = path, signature([path])
         options = ReadOptions(**self.folder.details.get("reading", {}))
@@ -83,9 +83,21 @@ class FeatureValues:
 
         if (batches := self.memo.get("data", version, reopen)) is None:
             raise InputError(f"{path.name} has changed since this run.")
-        number, place = divmod(row, BATCH_ROWS)
-        batch = self.memo.get("batch", (version, number), lambda: batches.at(number))
-        return batch.take(slice(place, place + 1))
+        return self.memo.get("batch", (version, number), lambda: batches.at(number))
+
+    def _own_values(self, batch: RawTable, place: int, model: Model | None) -> dict[str, str]:
+        """As the model read them, like the neighbours'; as written where that hides something."""
+        written = {column.name: _spell(column[place]) for column in batch.frame}
+        if model is None:
+            return written
+        schema = model.card.features
+        names = schema.match(batch.frame.columns, batch.name, batch.named)
+        first = int(batch.lines[0])
+        read = self.memo.get("decoded", first, lambda: decode(encode(batch, schema), schema))
+        return {
+            name: written[names[name]] if value in (None, _OTHER) else _spell(value)
+            for name, value in read.row(place, named=True).items()
+        }
 
 
 class _Batches:
@@ -103,20 +115,6 @@ class _Batches:
             if self._next > number:
                 return batch
         raise InputError(f"{self._source.name} has too few rows.")
-
-
-def _own_values(raw: RawTable, model: Model | None) -> dict[str, str]:
-    """As the model read them, like the neighbours'; as written where that would hide something."""
-    written = {column.name: _spell(column[0]) for column in raw.frame}
-    if model is None:
-        return written
-    schema = model.card.features
-    names = schema.match(raw.frame.columns, raw.name, raw.named)
-    read: pl.DataFrame = decode(encode(raw, schema), schema)
-    return {
-        name: written[names[name]] if value in (None, _OTHER) else _spell(value)
-        for name, value in read.row(0, named=True).items()
-    }
 
 
 def _spell(value: object) -> str:

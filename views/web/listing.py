@@ -121,6 +121,8 @@ class Listing(ABC):
         return self.frame.row(by_predicate=pl.col(KEY) == key, named=True)
 
     def parse(self, given: Mapping[str, str]) -> Query:
+        if not given:  # The filters depend on every item, and one item must open without them.
+            return Query()
         chosen = {}
         for facet, options in self.facets().items():
             if option := given.get(facet):

@@ -4,8 +4,6 @@ from functools import cached_property
 from typing import Any
 
 from ...agents.briefing import model_labels
-from ...evaluation.from_run import run_leaderboard
-from ...graph.records import DECIDERS
 from ...graph.stored_run import MODEL_FILE
 from ...store.run_folder import RunFolder
 from ...tools.metrics import root_mean_square
@@ -40,12 +38,12 @@ class PredictionSite(Site):
         if self._starting:
             return {}
         rows = self._rows
-        deciders = dict(rows.frame["decided_by"].value_counts().iter_rows())
+        deciders = rows.frame["decided_by"].value_counts().sort("decided_by", descending=True)
         return {
             "model": self._run.model,
             "counts": rows.counts(Query(), "show"),
             "causes": {c: n for c, n in rows.counts(Query(), "cause").items() if c is not None},
-            "deciders": {name: deciders[name] for name in DECIDERS if name in deciders},
+            "deciders": dict(deciders.iter_rows()),
             "quality": self._quality(),
             "models": self._models(),
         }
@@ -82,6 +80,8 @@ class PredictionSite(Site):
                 raise NoSuchPageError(f"This run has no row {key}.")
             return FeatureValues(self.folder, self.memo).beside(self._run.record(key))
         if name == "leaderboard":
+            from ...evaluation.from_run import run_leaderboard
+
             version = signature(self._rows.paths.values()), self.folder.details.get("threshold")
             return {"board": self.memo.get(name, version, lambda: run_leaderboard(self.folder))}
         raise NoSuchPageError(f"This run has no {name}.")

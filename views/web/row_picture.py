@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...agents.briefing import model_labels
-from ...graph.trace_types import Label, RowTrace, Step
+from ...graph.trace_types import Label, Neighbor, RowTrace, Step
 from .spelling import number
 
 _TONES = 6
@@ -68,9 +68,9 @@ def draw(trace: RowTrace) -> Picture:
     shown = sorted(np.argsort(-peaks, kind="stable")[:_TONES].tolist()) if classes else []
     points = [0.0]
     if not classes:
-        points = [each.values[0] for each in (*stages, *selected.models)]
+        points = [stage.values[0] for stage in stages] + [m.values[0] for m in selected.models]
         points += [] if trace.label is None else [float(trace.label)]
-    ids = [f"row {n.training_row}" if n.id is None else n.id for n in outliers.neighbors]
+    ids = [_name(neighbor) for neighbor in outliers.neighbors]
     return Picture(
         columns=[
             Column(letter, name, name in chosen)
@@ -87,6 +87,12 @@ def draw(trace: RowTrace) -> Picture:
         right=_is_right(trace),
         axis=(min(points), max(points)),
     )
+
+
+def _name(neighbor: Neighbor) -> str:
+    if neighbor.id is None:
+        return f"row {neighbor.training_row}"
+    return f"id {neighbor.id}" if neighbor.id.isdecimal() else neighbor.id
 
 
 def _width(texts: list[str], margin: int) -> int:

@@ -1,8 +1,9 @@
 """From an address to its HTML, for the server and for an export."""
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -10,23 +11,19 @@ import polars as pl
 from markupsafe import Markup
 
 from ...store.manifest import digest
-from ...store.run_folder import RunFolder, RunKind, open_run
-from .audit_site import AuditSite
+from ...store.run_folder import RunKind, open_run
 from .listing import PAGE_ROWS, Listing, NoSuchPageError, Query, number_in
 from .memo import Memo, signature
-from .prediction_site import PredictionSite
-from .question_site import QuestionSite
 from .rendering import render
 from .site import Site
-from .suite_site import SuiteSite
-from .table_site import TableSite
 
-_SITES: dict[RunKind, Callable[[RunFolder, Memo], Site]] = {
-    "predict": PredictionSite,
-    "audit": AuditSite,
-    "tabulate": TableSite,
-    "ask": QuestionSite,
-    "suite": SuiteSite,
+# Imported when needed, since some bring in libraries that take seconds to load.
+_SITES: dict[RunKind, tuple[str, str]] = {
+    "predict": (".prediction_site", "PredictionSite"),
+    "audit": (".audit_site", "AuditSite"),
+    "tabulate": (".table_site", "TableSite"),
+    "ask": (".question_site", "QuestionSite"),
+    "suite": (".suite_site", "SuiteSite"),
 }
 
 
@@ -46,7 +43,10 @@ class Viewer:
     def site(self) -> Site:
         def reopen() -> Site:
             folder = open_run(self.path)
-            return _SITES[folder.kind](folder, self._memo.get("memo", folder.identity, Memo))
+            module, name = _SITES[folder.kind]
+            kind: type[Site] = getattr(import_module(module, __package__), name)
+            # Another run may take the folder's place, and nothing read so far holds for it.
+            return kind(folder, self._memo.get("memo", folder.identity, Memo))
 
         return self._memo.get("site", self.state()["stamp"], reopen)
 

@@ -3,6 +3,7 @@
 import asyncio
 import re
 import sys
+from functools import cache
 
 import polars as pl
 import pytest
@@ -24,7 +25,9 @@ def rows_where(run, condition, order="row"):
     return [str(row) for row in found["row"]]
 
 
-def exported(run, path, **settings):
+@cache
+def exported(run, **settings):
+    path = run.parent / f"{'-'.join(settings)}.html"
     view(run, ViewSettings(export=path, **settings), lambda _: None)
     return path.as_uri() + "#/"
 
@@ -35,13 +38,13 @@ async def assert_inert(page):
 
 
 @pytest.fixture(params=["served", "exported"])
-def opened(request, serve, tmp_path):
+def opened(request, serve):
     """The address of a run, in each of the two ways to see it."""
 
     async def address(run):
         if request.param == "served":
             return await serve(run)
-        return exported(run, tmp_path / "run.html", with_features=True)
+        return exported(run, with_features=True)
 
     return address
 
@@ -207,8 +210,8 @@ async def test_the_theme_follows_the_system_until_a_key_switches_it(page, serve,
     await page.emulate_media(color_scheme="light")
 
 
-async def test_an_export_says_so_when_a_row_is_beyond_its_cap(page, llm_run, tmp_path):
-    await page.goto(exported(llm_run, tmp_path / "run.html", rows=3) + "rows/69")
+async def test_an_export_says_so_when_a_row_is_beyond_its_cap(page, llm_run):
+    await page.goto(exported(llm_run, rows=3) + "rows/69")
     await expect(page.locator("#exported")).to_contain_text("3 of 70 rows")
     await expect(page.get_by_role("alert")).to_contain_text("not among those that were exported")
 

@@ -22,3 +22,12 @@ def test_a_journal_read_as_it_grows_equals_one_read_whole(llm_run, cuts):
         whole = read_calls(folder)
         assert len(whole) > 10
         assert_frame_equal(log.attempts(whole["key"]), whole)
+        unindexed, keys = CallLog(Path(folder)), set(whole["key"][2:6])
+        assert_frame_equal(unindexed.attempts(keys), read_calls(folder, keys))
+
+
+def test_a_journal_that_was_replaced_is_read_afresh(llm_run, ask_run, tmp_path):
+    log = CallLog(tmp_path)
+    for run in (ask_run, llm_run):
+        log.path.write_bytes((run / FILE).read_bytes())
+        assert log.index()["key"].to_list() == read_calls(run)["key"].to_list()

@@ -19,6 +19,7 @@ from tabthink.graph.job import JobSettings
 from tabthink.graph.output import OutputSettings
 from tabthink.store.errors import InputError
 from tabthink.views.web.notebook import leaderboard_html
+from tabthink.views.web.prediction_rows import PredictionRows
 from tabthink.views.web.viewer import Pages, Viewer
 
 
@@ -54,6 +55,11 @@ def test_pages_cover_each_row_once_and_a_row_leads_back_to_its_own(llm_run):
     assert pages[0] + pages[1] == list(range(69, -1, -1))
     assert pages[2] == pages[1]
     assert 'href="/rows?sort=-key&amp;page=2"' in html(llm_run, "rows/3", sort="-key")
+
+
+def test_one_row_opens_without_reading_the_list(llm_run, monkeypatch):
+    monkeypatch.setattr(PredictionRows, "read", lambda _: pytest.fail("It read every row."))
+    assert "4 of 70" in text(llm_run, "rows/3")
 
 
 def test_feature_values_are_shown_only_while_their_files_match_the_run(project, tmp_path):

@@ -29,11 +29,21 @@ function swap(element, change) {
   all(".scroll, .sheet, pre", element).forEach((box, n) => box.scrollTo(...(scrolled[n] ?? [0, 0])));
 }
 
+// A large run takes longer to show, and its writer needs the processor more: the slower a task
+// is, the longer it rests.
+async function repeat(task) {
+  const started = performance.now();
+  await task().catch(() => (byId("offline").hidden = false));
+  setTimeout(() => repeat(task), Math.max(POLL_MS, 4 * (performance.now() - started)));
+}
+
 async function loadPanels() {
-  for (const slot of all("[data-load]")) {
+  const { stamp } = document.body.dataset;
+  for (const slot of all("[data-load]").filter((each) => each.dataset.stamp !== stamp)) {
     const text = await read(slot.dataset.load);
-    if (text !== sent[slot.dataset.load]) swap(slot, () => (slot.innerHTML = text));
-    sent[slot.dataset.load] = text;
+    if (text !== slot.sent) swap(slot, () => (slot.innerHTML = text));
+    slot.sent = text;
+    slot.dataset.stamp = stamp;
   }
 }
 
@@ -47,14 +57,12 @@ async function refresh() {
       for (const slot of all("[data-load]", next)) {
         const shown = all("[data-load]").find((each) => each.dataset.load === slot.dataset.load);
         if (shown) slot.replaceWith(shown);
-        else delete sent[slot.dataset.load];
       }
       byId(id).replaceChildren(...next.childNodes);
     });
   }
   document.body.dataset.stamp = fresh.body.dataset.stamp;
   nameThePage();
-  await loadPanels();
 }
 
 function showActivity(idle) {
@@ -67,26 +75,18 @@ function showActivity(idle) {
 }
 
 async function poll() {
-  const started = performance.now();
-  try {
-    if (!document.hidden) {
-      const state = JSON.parse(await read("/state"));
-      if (state.stamp !== document.body.dataset.stamp) await refresh();
-      showActivity(state.idle);
-      byId("offline").hidden = true;
-    }
-  } catch {
-    byId("offline").hidden = false;
-  }
-  // A large run takes longer to show, and the writer needs the processor more.
-  setTimeout(poll, Math.max(POLL_MS, 4 * (performance.now() - started)));
+  if (document.hidden) return;
+  const state = JSON.parse(await read("/state"));
+  if (state.stamp !== document.body.dataset.stamp) await refresh();
+  showActivity(state.idle);
+  byId("offline").hidden = true;
 }
 
-addEventListener("DOMContentLoaded", async () => {
+addEventListener("DOMContentLoaded", () => {
   for (const id of ["main", "tabs", "status"]) sent[id] = byId(id).innerHTML;
   nameThePage();
   pointAt(new URLSearchParams(location.search));
   showActivity(Number(document.body.dataset.idle));
-  await loadPanels().catch(() => (byId("offline").hidden = false));
-  setTimeout(poll, POLL_MS);
+  repeat(loadPanels);
+  setTimeout(() => repeat(poll), POLL_MS);
 });
