@@ -16,8 +16,9 @@ from ..store.errors import InputError
 from ..store.events import Listener, Notice, Progress
 from ..store.tables.names import find_column
 from ..store.tables.wording import counted, listed
-from ..tools.query.assembly import Claim, Mention, assemble
+from ..tools.query.assembly import Mention, assemble
 from ..tools.query.chunks import Chunk, halves, paragraphs, split
+from ..tools.query.claims import Claim, ground
 from ..tools.query.corrections import Correction, check_corrections, correct
 from ..tools.query.grounding import Source
 
@@ -169,7 +170,7 @@ class _Reader:
                 )
             ]
         rows, settings = reply.value, self.builder.settings
-        claims = [self._claims(source, row, reply.key) for row in rows]
+        claims = list(ground(source, rows, self.builder.columns, reply.key))
         if not settings.small_model:
             await self._ask_for_evidence(source, rows, claims)
         return [
@@ -177,24 +178,6 @@ class _Reader:
             for row in claims
             if row or settings.row_per == "text"
         ]
-
-    def _claims(self, source: Source, row: Row, call: str) -> list[Claim]:
-        values = [
-            (column, value, source.quotes(value))
-            for column in self.builder.columns
-            for value in (row[column.name] or () if column.many else [row[column.name]])
-            if value is not None
-        ]
-        anchor = next((quotes[0] for _, _, quotes in values if len(quotes) == 1), None)
-        claims = []
-        for column, value, quotes in values:
-            spans = quotes or source.cues(column, value)
-            span = source.nearest(spans, anchor) if spans else None
-            claim = Claim(column.name, value, "unsupported", span, source.chunk, call)
-            claims.append(
-                replace(claim, mark="quoted" if quotes else "inferred") if span else claim
-            )
-        return claims
 
     async def _ask_for_evidence(
         self, source: Source, rows: list[Row], claims: list[list[Claim]]

@@ -130,6 +130,13 @@ def test_rows_merge_only_on_the_key_and_a_conflict_stays_empty(server):
     assert len(server.requests) == 3
 
 
+def test_a_thing_mentioned_twice_in_one_chunk_has_a_passage_for_each_mention(server):
+    again = "Ada Quill plays for Mill Town."
+    table = tabulate(" ".join([*TEXTS, again]), llm=server.llm(), columns=COLUMNS)
+    assert set(table.cells.filter(row=0)["passage"]) == {TEXTS[0]}
+    assert set(table.cells.filter(row=4)["passage"]) == {again}
+
+
 def test_a_kept_column_can_conflict_too(server):
     frame = pl.DataFrame({"shop": ["a", "b"], "year": [1, 1], "note": [TEXTS[0]] * 2})
     settings = {"text_column": "note", "keep": ["shop", "year"], "key": "name"}

@@ -10,22 +10,10 @@ from ...store.built_table import CELL_COLUMNS, About, BuiltTable, Mark
 from ...store.columns import SOURCE_ID, Column
 from ...store.documents import Corpus
 from .cell_values import dtype_of
-from .chunks import Chunk, Span, sentence_at
+from .chunks import sentence_at
+from .claims import Claim
 from .folding import fold
 from .literals import spelled
-
-
-@dataclass(frozen=True)
-class Claim:
-    """A value that the model gave for a cell, or for one item of a list cell."""
-
-    column: str
-    value: Any
-    mark: Mark
-    span: Span | None
-    """The words that support it."""
-    chunk: Chunk
-    call: str
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ...store.columns import Column
-from .chunks import Chunk, Span, paragraph_start
+from .chunks import Chunk, Span, paragraph_start, sentence_at
 from .folding import fold, words_of
 from .proper_names import proper_names
 
@@ -65,10 +65,12 @@ class Source:
         if anchor is None or len(spans) == 1:
             return spans[0]
         home = paragraph_start(self.text, anchor[0])
+        first, last = sentence_at(self.text, *anchor)
         opening = self.text.rfind("\n", 0, anchor[0])
         return min(
             spans,
             key=lambda span: (
+                not first <= span[0] < last,
                 self.text.rfind("\n", 0, span[0]) != opening,
                 paragraph_start(self.text, span[0]) != home,
                 (span[0] - anchor[0]) if span[0] >= anchor[0] else 3 * (anchor[0] - span[0]),

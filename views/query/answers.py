@@ -22,12 +22,12 @@ def brief(value: Any, shown: int = _SHOWN_VALUES) -> str:
     if not isinstance(value, list):
         return "no value" if value is None else spelled(value)
     items = (f"({brief(item)})" if isinstance(item, list) else brief(item) for item in value)
-    return listed(items, len(value), shown) or "none"
+    return listed(items, len(value), shown) or "nothing found"
 
 
 def headline(answer: Answer, shown: int = _SHOWN_VALUES) -> str:
     if answer.request is None or answer.status == "unanswerable":
-        return "none"
+        return "cannot say"
     if answer.request.kind in CHANGE_KINDS:
         verb = "deleted" if answer.request.kind == "deletion" else "updated"
         return f"{counted(answer.matched, 'row')} {verb}"
