@@ -64,7 +64,6 @@ def measure(page, run, rows):
     with fresh_viewer(run) as (url, server):
 
         def visit(path, drawn):
-            page.goto("about:blank")
             cpu, start = sum(server.cpu_times()[:2]), time.perf_counter()
             page.goto(url + path, wait_until="commit")
             page.wait_for_selector(drawn)
@@ -75,6 +74,7 @@ def measure(page, run, rows):
             page.wait_for_selector("#features")
             return taken
 
+        page.goto(url + "state")  # So that the browser's own start is not counted.
         times = {"the last row, as the server's first page": visit_row(rows - 1)}
         later = [visit_row(row) for row in np.random.default_rng(0).integers(rows, size=OPENINGS)]
         times[f"a random row, median of {OPENINGS}"] = tuple(

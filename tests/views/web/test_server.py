@@ -1,4 +1,9 @@
+import asyncio
+import json
+import signal
 import socket
+import sys
+from subprocess import PIPE
 
 import aiohttp
 import pytest
@@ -67,3 +72,19 @@ async def test_a_port_in_use_is_refused_if_asked_for_and_avoided_if_not(llm_run,
         async with serving(Viewer(llm_run)) as url:
             assert url.startswith("http://127.0.0.1:")
             assert f":{port}/" not in url
+
+
+async def test_the_command_prints_its_address_and_serves_until_interrupted(llm_run):
+    main = ("-c", "from tabthink.cli import main; main()")
+    arguments = ("view", llm_run, "--port", "0", "--json")
+    process = await asyncio.create_subprocess_exec(
+        sys.executable, *main, *arguments, stdout=PIPE, stderr=PIPE
+    )
+    try:
+        url = json.loads(await process.stdout.readuntil(b"\n}"))["url"]
+        async with aiohttp.request("GET", url + "rows/3") as response:
+            assert "<h1>Row 3</h1>" in await response.text()
+    finally:
+        # Not SIGINT, which a process ignores if its shell started it in the background.
+        process.send_signal(signal.SIGTERM)
+    assert (await process.stderr.read(), await process.wait()) == (b"", 130)
