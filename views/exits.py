@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from types import FrameType
 
 from ..store.errors import InputError, StoppedError
 from .terminal import show_error
@@ -13,9 +14,15 @@ STOPPED = 3
 INTERRUPTED = 130
 
 
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    # An event loop has a handler of its own; a shell's background job has none.
+    handler = signal.getsignal(signal.SIGINT)
+    (handler if callable(handler) else signal.default_int_handler)(number, frame)
+
+
 def run_command(command: Callable[[], object]) -> None:
     # As for Ctrl-C: unwind, so that workers end and no half-written file stays.
-    previous = signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
+    previous = signal.signal(signal.SIGTERM, _interrupt)
     try:
         command()
     except InputError as error:
