@@ -1,6 +1,7 @@
 """The texts that a table is built from: files, folders, strings, or one column of a table."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -54,7 +55,7 @@ def read_text(path: Path, listener: Listener) -> str:
         with TextFile(File(path), listener).open() as file:
             return file.read()
     except InputError as error:
-        raise InputError(str(error).partition(" Give a CSV")[0]) from error
+        raise InputError(re.sub(r"(, or g|\. G)ive a CSV.*", ".", str(error))) from error
 
 
 def as_paths(source: Any) -> list[Path] | None:

@@ -8,12 +8,11 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from ...tools.query.request import Aggregate, Request
+from ...tools.query.request import Aggregate, Operator, Request
 from ...tools.query.table import Table
 from ..llm.cleaning import json_object
 from .schemas import Schema, array, either, nullable, of_type, one_of, record
 
-_ORDERS = ["=", "!=", "<", "<=", ">", ">="]
 _MEASURES = ["sum", "mean", "minimum", "maximum", "distinct", "count_distinct"]
 _KINDS = {
     "list": "retrieval", "show": "projection", "exists": "existence", "none_exists": "existence",
@@ -81,16 +80,10 @@ def request_schema(table: Table) -> Schema:
 
 def _conditions(column: Schema, scalar: Schema) -> dict[str, Schema]:
     """Nesting is unrolled, since some servers refuse a schema that refers to itself."""
-    single = [*_ORDERS, "has", "contains", "starts_with", "ends_with"]
-    tests = (
-        (single, scalar),
-        (["in", "between"], array(scalar)),
-        (["missing"], of_type("null")),
-    )
+    # One form for every test: OpenAI refuses alternatives that start with the same key.
+    value = nullable(either(scalar, array(scalar)))
     levels = {
-        "level0": either(
-            *(record({"column": column, "op": one_of(ops), "value": value}) for ops, value in tests)
-        )
+        "level0": record({"column": column, "op": one_of(get_args(Operator)), "value": value})
     }
     for level in range(1, _DEPTH + 1):
         inner = _ref(f"level{level - 1}")
@@ -151,7 +144,7 @@ def _condition(form: Any, table: Table, depth: int) -> Any:
         tests = [{"op": "has", "column": column, "values": [item]} for item in values]
         any_item = tests[0] if len(tests) == 1 else {"op": "or", "conditions": tests}
         return {"op": "not", "conditions": [any_item]} if op == "!=" else any_item
-    return {"column": column, "op": op, "values": values}
+    return {"column": column, "op": op, "values": [] if op == "missing" else values}
 
 
 def _ref(name: str) -> Schema:

@@ -210,7 +210,7 @@ def test_a_small_model_is_offered_only_what_the_text_holds(server):
 
 def test_corrections_override_cells_and_keep_the_old_value_in_view(server):
     Path("fix.csv").write_text(
-        "name,column,value\nada quill,number,11\nDi Marsh,club,\nDi Marhs,club,X\n"
+        "name,column,value,note\nada quill,number,11,typo\nDi Marsh,club,,\nDi Marhs,club,X,\n"
     )
     with pytest.warns(UserWarning, match="line 4: no row matches.*'Di Marsh'"):
         table = tabulate(TEXTS, llm=server.llm(), columns=COLUMNS, corrections="fix.csv")

@@ -18,6 +18,8 @@ from .assembly import same_value
 from .cell_values import cell_value, dtype_of
 from .literals import spelled
 
+_REMARKS = ("note", "notes", "comment", "comments", "reason", "remark", "remarks")
+
 
 @dataclass(frozen=True)
 class Correction:
@@ -60,7 +62,10 @@ def check_corrections(
             row = {
                 find_column(picker, [SOURCE_ID, *kept, *by_name], "The table"): value
                 for picker, value in correction.row.items()
+                if picker in [*kept, *by_name] or picker.lower() not in _REMARKS
             }
+            if not row:
+                raise ValueError(f"{SOURCE_ID} or another column must pick the row")
             checked.append(
                 Correction(correction.place, row, name, cell_value(by_name[name], correction.value))
             )
