@@ -10,7 +10,7 @@ from .llm.cleaning import json_object
 
 CLOSING = "I predict the label of the target instance as"
 
-_LONGEST_REASON = 400
+_LONGEST_REASON = 300
 _LONGEST_ENUM = 100
 _CLOSING = re.compile(
     r"I\s+predict\s+the\s+(?:label|value|class)\s+of\s+the\s+target\s+instance[\s*_]+as", re.I

@@ -15,7 +15,7 @@ def show_audit(audit: Audit) -> None:
     if not audit.rows:
         return
     say(
-        f"{audit.llm} decided {audit.rows:,} of the {audit.hard_rows:,} hard rows among "
+        f"{audit.llm} was given {audit.rows:,} of the {audit.hard_rows:,} hard rows among "
         f"{audit.held_out_rows:,} held-out training rows, in mode {audit.mode}."
     )
     say()

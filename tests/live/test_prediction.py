@@ -30,13 +30,14 @@ def projects(tmp_path_factory):
     ],
 )
 def test_every_hard_row_is_put_to_the_llm(llm, projects, task, mode):
-    project = projects[task]
-    limit = project.predict(None)[1]["hard"].arg_true()[HARD_ROWS - 1] + 1
+    # Free text is slow: a small model writes on until it is cut off, three times.
+    project, rows = projects[task], HARD_ROWS if mode == "steps" else 1
+    limit = project.predict(None)[1]["hard"].arg_true()[rows - 1] + 1
     report, table = project.predict(llm, mode, limit=limit)
     calls = read_calls(report["run"])
     print(f"\n{task}, {mode}: {report['decided_by']} {report['fallbacks']} {report['usage']}")
     print(f"Last reply: {calls['reply'][-1][:300]!r}")
-    assert table["decided_by"].is_in(["llm", "fallback"]).sum() == HARD_ROWS
+    assert table["decided_by"].is_in(["llm", "fallback"]).sum() == rows
     # A weak model may give bad replies, but the server must have understood the requests.
     assert set(report["fallbacks"]) <= {"invalid", "empty", "truncated"}
     assert report["usage"]["output_tokens"] > 0
