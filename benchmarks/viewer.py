@@ -11,7 +11,6 @@ import shutil
 import statistics
 import subprocess
 import sys
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,6 +21,14 @@ from playwright.sync_api import sync_playwright
 
 TABTHINK = [sys.executable, "-c", "from tabthink.cli import main; main()"]
 SMALL, OPENINGS = 1000, 15
+# By the browser's own clock, from the start of the navigation, which leaves out the driver's delay.
+DRAWN = """(selector) => {
+  const [paint] = performance.getEntriesByName("first-contentful-paint");
+  const [{ domContentLoadedEventEnd: parsed }] = performance.getEntriesByType("navigation");
+  const element = document.querySelector(selector);
+  if (!paint || !parsed || !element) return null;
+  return element.closest(".slot") ? performance.now() : Math.max(paint.startTime, parsed);
+}"""
 
 
 def tabthink(*arguments):
@@ -64,10 +71,10 @@ def measure(page, run, rows):
     with fresh_viewer(run) as (url, server):
 
         def visit(path, drawn):
-            cpu, start = sum(server.cpu_times()[:2]), time.perf_counter()
+            cpu = sum(server.cpu_times()[:2])
             page.goto(url + path, wait_until="commit")
-            page.wait_for_selector(drawn)
-            return time.perf_counter() - start, sum(server.cpu_times()[:2]) - cpu
+            milliseconds = page.wait_for_function(DRAWN, arg=drawn).json_value()
+            return milliseconds / 1000, sum(server.cpu_times()[:2]) - cpu
 
         def visit_row(row):
             taken = visit(f"rows/{row}", "[data-step=predict] .stack")
@@ -81,11 +88,12 @@ def measure(page, run, rows):
             map(statistics.median, zip(*later, strict=True))
         )
         times[f"a random row, slowest of {OPENINGS}"] = max(later)
+        visit_row(0)
         times["a far row with its feature values"] = visit(f"rows/{rows - 2}", "#features")
         times["the list, first time"] = visit("rows", "#list")
         times["wrong rows by probability"] = visit("rows?show=wrong&sort=-probability", "#list")
-        times["the overview"] = visit("", "#models")
-        page.wait_for_selector("#leaderboard")
+        times["the overview with its leaderboard, first time"] = visit("", "#leaderboard")
+        times["the overview again"] = visit("", "#models")
         return times, server.memory_info().rss / 2**20
 
 

@@ -85,6 +85,5 @@ async def test_the_command_prints_its_address_and_serves_until_interrupted(llm_r
         async with aiohttp.request("GET", url + "rows/3") as response:
             assert "<h1>Row 3</h1>" in await response.text()
     finally:
-        # Not SIGINT, which a process ignores if its shell started it in the background.
         process.send_signal(signal.SIGTERM)
     assert (await process.stderr.read(), await process.wait()) == (b"", 130)
