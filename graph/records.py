@@ -79,7 +79,7 @@ def with_decision(statistical: Floats, decided: Floats) -> Floats:
 
 def _llm_steps(track: Track, row: int) -> dict[str, dict[str, Any]]:
     """For each step that the LLM was asked: its call, reason and cause, and what it kept."""
-    steps = {}
+    steps: dict[str, dict[str, Any]] = {}
     outcomes = (track.trusted, track.kept, track.selected, track.decision)
     for name, outcome in zip(STEPS, outcomes, strict=True):
         if outcome is None or outcome.notes is None or (note := outcome.notes[row]) is None:
