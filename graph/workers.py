@@ -1,5 +1,7 @@
 """Where CPU-bound tasks run: in this process, in worker processes, or on a Ray cluster."""
 
+import signal
+import sys
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -8,7 +10,7 @@ from numbers import Integral
 from typing import Any, Protocol, TypeVar
 
 from joblib import cpu_count
-from joblib.externals.loky import ProcessPoolExecutor
+from joblib.externals.loky import ProcessPoolExecutor, process_executor
 
 from ..store.errors import InputError
 
@@ -89,7 +91,7 @@ class Processes:
         # A worker that dies, of memory or a crash in a library, breaks its whole executor.
         if self._executor is None or self._executor._flags.broken:
             self._executor = ProcessPoolExecutor(
-                self.count, env=WORKER_ENVIRONMENT, initializer=_ignore_interrupts
+                self.count, env=WORKER_ENVIRONMENT, initializer=_prepare_worker
             )
         future: Future[T] = self._executor.submit(function, *arguments)
         return future
@@ -99,11 +101,11 @@ class Processes:
             self._executor.shutdown(kill_workers=True)
 
 
-def _ignore_interrupts() -> None:
+def _prepare_worker() -> None:
     # Ctrl-C reaches the whole process group; the parent alone answers it, and ends the workers.
-    import signal
-
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Loky takes the memory of importing torch for a leak, and would restart the worker, warning.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
 
 
 def count_jobs(jobs: int | None) -> int:
