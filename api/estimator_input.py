@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from ..graph.training_data import Roles, TrainingData, assemble, read_folds
+from ..graph.training_data import Roles, TrainingData, assemble, has_column, read_folds
 from ..store.arrays import Task
 from ..store.errors import InputError
 from ..store.events import warn
@@ -61,22 +61,34 @@ def training_data(
     if len(given) > 1:
         raise InputError("Give only one of groups, order_by and folds.")
     schema = infer_schema(rows, guess=False)
-    target, encoded, classes = _target(
-        labels, name if isinstance(name, str) and name else "y", task
-    )
-    side = _column(*next(iter(given.items()))) if given else rows
-    roles = Roles(
-        group="groups" if "groups" in given else None,
-        order_by="order_by" if "order_by" in given else None,
-    )
+    name = _unused(name if isinstance(name, str) and name else "y", rows)
+    target, encoded, classes = _target(labels, name, task)
+    names = {key: _unused(key, rows) for key in given}
+    side = next((_column(names[key], values) for key, values in given.items()), rows)
+    roles = Roles(group=names.get("groups"), order_by=names.get("order_by"))
     data = assemble(rows, schema, target, encoded, side, roles, warn)
-    return replace(data, folds=read_folds(side, "folds") if "folds" in given else None), classes
+    folds = read_folds(side, names["folds"]) if "folds" in names else None
+    return replace(data, folds=folds), classes
 
 
-def class_labels(target: Target) -> NDArray[Any] | None:
+def class_labels(target: Target, text_file: bool) -> NDArray[Any] | None:
+    """From a CSV, they get the type that pandas or polars would give that column."""
     if target.task == "regression":
         return None
-    return target.labels(np.arange(len(target.classes))).to_numpy()
+    labels = target.labels(np.arange(len(target.classes)))
+    if text_file and labels.dtype == pl.String:
+        if labels.str.to_lowercase().is_in(["false", "true"]).all():
+            labels = labels.str.to_lowercase() == "true"
+        elif labels.str.contains(r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$").all():
+            labels = labels.cast(pl.Float64)
+    return labels.to_numpy()
+
+
+def _unused(name: str, rows: RawTable) -> str:
+    """A name that no feature has, since new rows are searched for a column of that name."""
+    while has_column(rows, name):
+        name += "_"
+    return name
 
 
 def _column(name: str, values: Any) -> RawTable:

@@ -1,6 +1,7 @@
 """The scikit-learn estimators."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -148,7 +149,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
     def save(self, path: PathLike) -> None:
         """Write a model folder, which holds the training data. `tabthink.load` opens it."""
         check_is_fitted(self)
-        save_model(self.model_, path)
+        save_model(self.model_, Path(path).expanduser())
 
     @property
     def feature_importances_(self) -> Floats:
@@ -177,6 +178,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         return self
 
     def _job(self, run: PathLike | None = None, *, keep_run: bool = False) -> JobSettings:
+        run = None if run is None else Path(run).expanduser()
         reasoning = Reasoning(self.mode, self.agreement, bool(self.model_names))
         return JobSettings(
             reasoning, self.llm, run, keep_run=keep_run, jobs=self.n_jobs, ray=self.ray
@@ -224,7 +226,7 @@ class TabThinkRegressor(RegressorMixin, _TabThink):  # type: ignore[misc]
 
 def load(path: PathLike, *, llm: LLM | None = None) -> TabThinkClassifier | TabThinkRegressor:
     """Open a model folder that `save` or `tabthink fit` wrote."""
-    model = load_model(path)
+    model = load_model(Path(path).expanduser())
     card = model.card
     kind = TabThinkClassifier if card.target.task == "classification" else TabThinkRegressor
     own = [member.name for member in card.members if not member.brought]
@@ -237,4 +239,4 @@ def load(path: PathLike, *, llm: LLM | None = None) -> TabThinkClassifier | TabT
         llm=llm,
         random_state=card.seed,
     )
-    return estimator._adopt(model, class_labels(card.target))
+    return estimator._adopt(model, class_labels(card.target, card.text_file))

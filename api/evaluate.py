@@ -21,12 +21,12 @@ from ..evaluation.scoring import score_outcomes
 from ..graph.intake import Intake
 from ..graph.job import JobSettings, rehearse_job
 from ..graph.model import Model, load_model
-from ..graph.output import parse_threshold
 from ..store.errors import InputError
 from ..store.events import Listener, Notice, warn
 from ..store.run_folder import RunFolder, open_run
 from ..store.tables.options import DEFAULT_OPTIONS, ReadOptions
 from ..store.tables.source import open_table
+from ..tools.threshold import parse_threshold
 from .blocking import run_blocking
 
 

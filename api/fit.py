@@ -9,8 +9,9 @@ from ..graph.model import save_model
 from ..graph.training import train
 from ..graph.training_data import Roles, read_training_data
 from ..store.arrays import Task
-from ..store.events import Listener
+from ..store.events import Listener, Notice
 from ..store.model_folder import check_model_output
+from ..store.tables.names import fold
 from ..store.tables.options import DEFAULT_OPTIONS, ReadOptions
 from ..store.tables.source import open_table
 from ..tools.reasons import importance
@@ -38,6 +39,14 @@ def fit(given: FitInput, out: Path, settings: FitSettings, listener: Listener) -
     data = read_training_data(
         source.read(), given.target, given.task, given.roles, predictions, listener
     )
+    if data.id_column is not None and fold(data.id_column) in (
+        "row",
+        "prediction",
+        "hard",
+        "decided_by",
+    ):
+        text = f"`predict` writes a column {data.id_column!r} of its own, so it will need --select."
+        listener(Notice(text, "warning"))
     model = train(data, settings, listener)
     save_model(model, out)
     card = model.card

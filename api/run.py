@@ -70,7 +70,7 @@ class Run:
 
     def export(self, path: PathLike) -> list[str]:
         """Write those views as the tables of one DuckDB file, and return their names."""
-        return export_run(self._folder, path, self._frames())
+        return export_run(self._folder, Path(path).expanduser(), self._frames())
 
     def _query(self, query: str) -> pl.DataFrame:
         return query_run(self._folder, query, self._frames())
@@ -95,4 +95,4 @@ class Run:
 
 def open_run(path: PathLike) -> Run:
     """Open a run folder for reading."""
-    return Run(run_folder.open_run(path))
+    return Run(run_folder.open_run(Path(path).expanduser()))

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..graph.output import choose_classes, parse_threshold
 from ..store.arrays import Bools, Floats
 from ..tools.metrics import METRICS, r2
+from ..tools.threshold import choose_classes, parse_threshold
 from .bootstrap import Bootstrap, interval
 from .diagnostics import Diagnostics, diagnose
 from .leaderboard import Entry, Leaderboard

@@ -156,7 +156,8 @@ class Intake:
         if predictions is None and names:
             raise InputError(
                 f"The pool holds your own models ({listed(map(quoted, names), len(names))}). Give "
-                "their predictions for these rows with --predictions FILE."
+                "their predictions for these rows with --predictions FILE, or in Python with "
+                "run(X, predictions=...)."
             )
         if predictions is None:
             return None

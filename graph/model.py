@@ -59,6 +59,8 @@ class Facts(_Basics, frozen=True):
     order: Schema | None
     """How to read the --order-by column."""
     failures: dict[str, str]
+    text_file: bool
+    """Whether the labels came from a file that has no types, such as a CSV."""
 
 
 class Summary(_Basics, frozen=True):

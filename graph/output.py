@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from ..store.arrays import Floats, Ints
+from ..store.arrays import Ints
 from ..store.errors import InputError
 from ..store.tables.names import find_column, fold
-from ..store.tables.target import Target
 from ..store.tables.wording import quoted
 from ..tools.reasons import column_contributions
+from ..tools.threshold import choose_classes, parse_threshold
 from .intake import Intake, NewRows
 
 
@@ -83,7 +83,7 @@ class Output:
         effects = contributions[each, :, chosen]
         names = schema.match(raw.frame.columns, raw.name, raw.named)
         phrases = pl.concat(
-            f"{name} = " + raw.cells(found).cast(pl.String).fill_null("(missing)")
+            f"{name} = " + _spelled(raw.cells(found))
             for name, found in ((column.name, names[column.name]) for column in schema.columns)
         )
         columns = {}
@@ -93,31 +93,9 @@ class Output:
         return columns
 
 
-def parse_threshold(text: str | None, target: Target) -> tuple[int, float] | None:
-    if text is None:
-        return None
-    if target.task == "regression":
-        raise InputError("--threshold applies to classification, and this model predicts a number.")
-    name, equals, number = text.rpartition("=")
-    try:
-        level = float(number)
-    except ValueError:
-        level = -1
-    if not equals or not 0 <= level <= 1:
-        example = f"{target.classes[-1]}=0.3"
-        raise InputError(
-            f"--threshold takes CLASS=P, with P from 0 to 1, as in {example}; got {text!r}."
-        )
-    return target.index(name), level
-
-
-def choose_classes(probabilities: Floats, threshold: tuple[int, float] | None) -> Ints:
-    """The threshold's class wherever it reaches its level; otherwise, the likeliest other one."""
-    if threshold is not None:
-        index, level = threshold
-        probabilities = probabilities.copy()
-        probabilities[:, index] = np.where(probabilities[:, index] >= level, 2, -1)
-    return np.asarray(probabilities.argmax(axis=1))
+def _spelled(cells: pl.Series) -> pl.Series:
+    text = cells.dt.to_string("polars") if cells.dtype == pl.Duration else cells.cast(pl.String)
+    return text.fill_null("(missing)")
 
 
 def _refuse_collisions(kept: list[str], own: list[str]) -> None:

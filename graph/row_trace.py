@@ -11,6 +11,7 @@ from ..agents.gate import spread, votes
 from ..agents.reasoner import STEPS
 from ..store.arrays import Floats
 from ..tools.evidence import MODEL_SCORES, Evidence, NeighborEvidence, neighbor_query
+from ..tools.threshold import choose_classes, parse_threshold
 from .model import Summary, members_table
 from .stored_run import StoredRun
 from .trace_types import (
@@ -31,6 +32,10 @@ def trace_row(run: StoredRun, row: int) -> RowTrace:
     model, record = run.model, run.record(row)
     tracer = _Tracer(run, record)
     pool, classifying = tracer.pool[None], model.width > 1
+    threshold, written = run.folder.details.get("threshold"), record["decided"]
+    if threshold is not None:
+        level = parse_threshold(threshold, model.target)
+        written = choose_classes(np.array([record["values"]]), level)[0]
     return RowTrace(
         row=row,
         id=record["id"],
@@ -43,7 +48,8 @@ def trace_row(run: StoredRun, row: int) -> RowTrace:
         agreement=votes(pool).max() if classifying else None,
         spread=None if classifying else spread(pool[:, :, 0])[0],
         decided_by=record["decided_by"],
-        threshold=run.folder.details.get("threshold"),
+        threshold=threshold,
+        written=tracer.label(written),
         steps=(
             tracer.filter_models(),
             tracer.detect_outliers(),

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 
 import duckdb
 import polars as pl
@@ -10,6 +11,7 @@ from ..store.atomic import PathLike, check_output, writing_file
 from ..store.database import Connection, connect, quote_name, quote_text
 from ..store.errors import InputError
 from ..store.journal import read_calls
+from ..store.model_folder import is_model_database
 from ..store.run_folder import RunFolder
 from .run_views import create_views, literal_path
 from .stored_run import StoredRun
@@ -29,15 +31,39 @@ def query_run(folder: RunFolder, query: str, frames: Frames) -> pl.DataFrame:
                 f"SET allowed_directories = [{quote_text(path)}, {literal_path(path)}]"
             )
             database.execute("SET enable_external_access = false")
-            return pl.DataFrame(database.sql(query).pl())
+            result = pl.DataFrame(database.sql(query).pl())
         except duckdb.Error as error:
-            cause = " ".join(str(error).split("\n\n")[0].split()).rstrip(".")
-            raise InputError(f"{cause}. The run's tables are {', '.join(names)}.") from error
+            raise InputError(
+                f"{_cause(error)}. The run's tables are {', '.join(names)}."
+            ) from error
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            raise InputError(
+                f"{_cause(error)}. Cast that column to a number or to text."
+            ) from error
+    return pl.DataFrame([_without_decimals(column) for column in result])
+
+
+def _without_decimals(column: pl.Series) -> pl.Series:
+    """DuckDB sums whole numbers into decimals, which JSON and pandas would not take for numbers."""
+    if not isinstance(column.dtype, pl.Decimal):
+        return column
+    whole = column.cast(pl.Int64, strict=False)
+    fits = not column.dtype.scale and whole.null_count() == column.null_count()
+    return whole if fits else column.cast(pl.Float64)
+
+
+def _cause(error: BaseException) -> str:
+    return " ".join(str(error).split("\n\n")[0].split()).rstrip(".")
 
 
 def export_run(folder: RunFolder, path: PathLike, frames: Frames) -> list[str]:
     """Write every view as a table of a new file, and return their names."""
-    check_output(path, [folder.path, *folder.path.rglob("*")])
+    target = Path(path)
+    if target.suffix.lower() not in (".duckdb", ".db"):
+        raise InputError(f"Cannot export to {path}: its name must end in .duckdb or .db.")
+    if is_model_database(target):
+        raise InputError(f"{path} is part of a model. Choose another name.")
+    check_output(path, [folder.path])
     with _database(folder, frames) as (database, names), writing_file(path) as temporary:
         try:
             database.execute(f"ATTACH {quote_text(str(temporary))} AS export (TYPE duckdb)")
@@ -57,7 +83,10 @@ def _database(folder: RunFolder, frames: Frames) -> Iterator[tuple[Connection, l
             try:
                 names = create_views(database, StoredRun(folder))
             except duckdb.Error as error:
-                raise InputError(f"The run folder {folder.path} is damaged: {error}") from error
+                raise InputError(
+                    f"The run folder {folder.path} is damaged: {_cause(error)}. Delete that "
+                    "file and run the same command again to rebuild it."
+                ) from error
         frames = {**frames, "calls": read_calls(folder.path)}
         for name, frame in frames.items():
             database.register(name, frame.to_arrow())

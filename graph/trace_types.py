@@ -112,4 +112,6 @@ class RowTrace(BaseModel):
     decided_by: str
     threshold: str | None
     """A --threshold that the latest command applied to the output file, after these steps."""
+    written: Label
+    """The prediction after that threshold."""
     steps: tuple[FilterModels, DetectOutliers, SelectModels, Predict]

@@ -18,11 +18,13 @@ from .fit_settings import FitSettings
 from .in_sample import warn_of_in_sample
 from .model import Facts, Member, Model, TrainingRows
 from .pool_training import PoolSettings, TrainedPool, train_pool
+from .stand_ins import sample_held_out
 from .training_data import TrainingData
 from .workers import start_workers
 
 # Below this many rows, starting worker processes takes longer than it saves.
 _WORTH_WORKERS = 300
+_FEW_ROWS = 250
 # Of a time limit, the share kept for the neighbours, the reasoner and saving.
 _RESERVE = 0.05
 
@@ -30,10 +32,16 @@ _RESERVE = 0.05
 def train(data: TrainingData, settings: FitSettings, listener: Listener) -> Model:
     metric = choose_metric(settings.metric, data.target.task)
     _warn_of_giveaways(data, listener)
+    if len(data.about) < _FEW_ROWS:
+        text = (
+            "With so few rows the validation scores are optimistic, since each model stops "
+            "training when it does best on the fold that scores it."
+        )
+        listener(Notice(text))
     folds = _folds(data, settings)
     trained = _train_pool(data, folds, settings, listener)
     training = _training_rows(data, folds, trained, settings.preset == "paper")
-    members = _members(data, training, trained, metric)
+    members = _members(data, training, trained, metric, settings.seed)
     if data.brought is not None:
         warn_of_in_sample(training, members, settings.seed, listener)
     facts = Facts(
@@ -44,6 +52,7 @@ def train(data: TrainingData, settings: FitSettings, listener: Listener) -> Mode
         order=data.order,
         preset=settings.preset,
         members=members,
+        text_file=data.text_file,
         failures=dict(trained.failures) if trained else {},
     )
     return calibrate(facts, training, trained.pool if trained else None, settings)
@@ -120,12 +129,16 @@ def _training_rows(
 
 
 def _members(
-    data: TrainingData, training: TrainingRows, trained: TrainedPool | None, metric: Metric
+    data: TrainingData,
+    training: TrainingRows,
+    trained: TrainedPool | None,
+    metric: Metric,
+    seed: int,
 ) -> list[Member]:
     def scores(y: Labels, predictions: Floats) -> list[float | None]:
         return [finite(metric.score(y, each)) for each in predictions.transpose(1, 0, 2)]
 
-    held = training.held
+    held = sample_held_out(training, seed)  # The rows on which the reasoner is scored.
     validation = iter(scores(data.y[held], training.held_out[held]))
     members = []
     if trained is not None:

@@ -12,7 +12,7 @@ from ..store.errors import InputError
 from ..store.events import Listener, Notice
 from ..store.tables.keys import canonical_keys
 from ..store.tables.raw import RawTable
-from ..store.tables.schema import Schema, Tally, encode, infer_schema
+from ..store.tables.schema import Column, Schema, Tally, encode, infer_schema
 from ..store.tables.target import Target, read_target
 from ..store.tables.wording import counted, quoted
 from ..tools.metrics import Labels
@@ -48,6 +48,7 @@ class TrainingData:
     order: Schema | None = None
     folds: Ints | None = None
     brought: Brought | None = None
+    text_file: bool = False
 
     @property
     def y(self) -> Labels:
@@ -86,7 +87,7 @@ def read_training_data(
     data = assemble(rows, schema, _as_written(target, raw), y, rows, roles, listener, keep)
     folds = None if roles.fold_column is None else read_folds(with_folds, roles.fold_column)
     brought = None if predictions is None else _brought(predictions, target, roles, listener)
-    return replace(data, folds=folds, brought=brought)
+    return replace(data, folds=folds, brought=brought, text_file=raw.unit == "line")
 
 
 def assemble(
@@ -156,9 +157,14 @@ def _order_schema(raw: RawTable, column: str) -> Schema:
     name = raw.find(column)
     others = [other for other in raw.frame.columns if other != name]
     order = infer_schema(raw, exclude=others, use=[name], listener=lambda _: None)
-    if order.columns[0].kind == "category":
+    if order.columns[0].kind != "category":
+        return order
+    if not raw.cells(name).cast(pl.String).str.contains("^[0-9]+$").all():
         raise InputError(f"{raw.name}: to order by {quoted(name)}, it must hold dates or numbers.")
-    return order
+    # Weeks 01 to 52 look like codes.
+    return order.model_copy(
+        update={"columns": (Column(name=name, kind="number", reading="numbers"),)}
+    )
 
 
 def _filled_moments(raw: RawTable, order: Schema) -> Floats:
@@ -192,6 +198,15 @@ def _as_written(target: Target, raw: RawTable) -> Target:
 def _brought(predictions: RawTable, target: Target, roles: Roles, listener: Listener) -> Brought:
     others = (roles.id, roles.fold_column, roles.group, roles.order_by, target.name)
     ignore = [predictions.find(name) for name in others if name and has_column(predictions, name)]
+    if has_column(predictions, target.name) and len(set(ignore)) == predictions.frame.width:
+        raise InputError(
+            f"{predictions.name} has no column of predictions: {quoted(target.name)} is taken for "
+            "the true labels. Name that column after its model."
+        )
+    if roles.fold_column is None and has_column(predictions, "fold"):
+        raise InputError(f"{predictions.name} has a column of folds. Add --fold-column fold.")
+    if predictions.frame.columns[0] == "column_1":  # The unnamed index that pandas writes.
+        ignore.append("column_1")
     if roles.fold_column is None:
         text = (
             "Without --fold-column, the folds behind your predictions are unknown, so a row's "

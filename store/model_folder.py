@@ -13,7 +13,7 @@ import polars as pl
 from .atomic import PathLike, check_output, writing_folder
 from .database import connect, quote_name
 from .errors import InputError
-from .manifest import read_manifest
+from .manifest import digest, read_manifest
 
 FORMAT = 1
 _MANIFEST = "model.json"
@@ -66,6 +66,7 @@ def write_model(path: PathLike, model: StoredModel) -> None:
             if file.is_file()
         }
         manifest = {"format": FORMAT, "settings": model.settings, "files": files}
+        manifest["checksum"] = digest(model.settings)
         (folder / _MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
 
 
@@ -75,6 +76,8 @@ def read_model(path: PathLike) -> StoredModel:
     files, settings = manifest.get("files"), manifest.get("settings")
     if not isinstance(files, dict) or _DATABASE not in files or not isinstance(settings, dict):
         raise damaged(folder, f"{_MANIFEST} is incomplete")
+    if manifest.get("checksum") != digest(settings):
+        raise damaged(folder, f"{_MANIFEST} has changed since it was written")
     for name, checksum in files.items():
         _verify(folder, name, checksum)
     pool_files = {
@@ -83,6 +86,10 @@ def read_model(path: PathLike) -> StoredModel:
         if name != _DATABASE
     }
     return StoredModel(settings, _read_tables(folder), pool_files)
+
+
+def is_model_database(path: Path) -> bool:
+    return path.resolve().name == _DATABASE and (path.resolve().parent / _MANIFEST).exists()
 
 
 def damaged(folder: PathLike, cause: str) -> InputError:

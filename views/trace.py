@@ -28,7 +28,8 @@ _NOT_FITTED = "on held-out rows, {} did not help"
 def show_trace(trace: RowTrace, *, prompts: bool = False) -> None:
     trusted, outliers, selected, result = trace.steps
     named = f"Row {trace.row}" + ("" if trace.id is None else f" (id {trace.id})")
-    say(f"{named}: {trace.target} = {spell(trace.prediction)}", style="bold")
+    under = f" (under --threshold {trace.threshold})" if trace.threshold else ""
+    say(f"{named}: {trace.target} = {spell(trace.written)}{under}", style="bold")
     gate = f"the models' spread is {spell(trace.spread)}"
     if trace.agreement is not None:
         gate = f"{trace.agreement:.0%} of the models agree"
@@ -143,9 +144,9 @@ def _predict(step: Predict, trace: RowTrace) -> None:
         columns[f"after the {'LLM' if trace.decided_by == 'llm' else 'vote'}"] = step.final
     rows = zip(trace.classes or [trace.target], *columns.values(), strict=True)
     out.print(table(["class" if trace.classes else "", *columns], rows))
-    say(f"Result: {spell(trace.prediction)}", style="bold")
     if trace.threshold:
-        say(f"The output file then applied --threshold {trace.threshold}.")
+        say(f"Most probable: {spell(trace.prediction)}. Threshold: {trace.threshold}.")
+    say(f"Result: {spell(trace.written)}", style="bold")
 
 
 def _show_llm(step: LLMStep | None, prompts: bool) -> None:

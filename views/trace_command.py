@@ -32,7 +32,10 @@ def show_result(result: object, *, as_json: bool, prompts: bool) -> None:
 
 
 def _show_frame(frame: pl.DataFrame) -> None:
-    out.print(table(frame.columns, frame.head(_MOST_ROWS).iter_rows()))
+    grid = table(frame.columns, frame.head(_MOST_ROWS).iter_rows())
+    if not out.is_terminal:  # A pipe has no edge at which to fold a value.
+        grid.width = out.measure(grid, options=out.options.update_width(10**6)).maximum
+    out.print(grid, crop=False)
     if len(frame) > _MOST_ROWS:
         say(f"The first {_MOST_ROWS} of {len(frame):,} rows. --json prints them all.", style="dim")
 

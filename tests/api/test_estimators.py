@@ -101,3 +101,9 @@ def test_workers_start_from_a_script_without_a_main_guard(tmp_path):
     )
     done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
     assert done.stdout == "[0]\n", done.stderr
+
+
+def test_a_feature_named_y_is_not_taken_for_the_label():
+    X = TRAIN[["usage", "noise"]].set_axis(["x", "Y"], axis=1)
+    model = TabThinkRegressor(**CHEAP | {"models": "knn"}).fit(X, TRAIN["spend"].to_numpy())
+    assert model.run(X).trace(0).label is None

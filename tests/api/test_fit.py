@@ -120,3 +120,24 @@ def test_a_new_rows_neighbors_respect_groups_and_time(option, rule, train):
     tabthink("predict", "model", "new.csv", "--out", "out.csv", "--run", "run")
     query = f"select bool_and(training_row // 10 {rule} 20) as fine from neighbors"
     assert tabthink("trace", "run", "--sql", query, "--json").json == [{"fine": True}]
+
+
+@pytest.mark.parametrize("kind", [bool, int, float])
+def test_a_loaded_models_labels_equal_those_that_pandas_reads(kind, train):
+    train.assign(churn=(train["churn"] == "yes").astype(kind)).to_csv("train.csv", index=False)
+    tabthink(*FIT)
+    table = pd.read_csv("train.csv")
+    assert load("model").score(table, table["churn"]) > 0.8
+
+
+def test_rows_can_be_ordered_by_padded_numbers(train):
+    train.assign(week=[f"{row // 20:02d}" for row in range(300)]).to_csv("train.csv", index=False)
+    tabthink(*FIT, "--order-by", "week")
+    assert load("model").model_.training.keys.tolist() == [row // 20 for row in range(300)]
+
+
+def test_a_duration_can_be_a_reason(train):
+    train.assign(usage=pd.to_timedelta((train["usage"] + 9).round(), "D")).to_parquet("t.parquet")
+    tabthink("fit", "t.parquet", *FIT[2:])
+    tabthink("predict", "model", "t.parquet", "--out", "out.csv", "--reasons", "2")
+    assert "usage = 9d" in Path("out.csv").read_text()

@@ -80,9 +80,16 @@ def test_predictions_that_look_in_sample_get_a_warning(models):
         (OOF.assign(**{"formula:yes": None}), "an empty cell is not a number"),
         (OOF.assign(rule=0.4), "name the class in the header, as in 'rule:yes'"),
         (OOF.assign(**{"net:maybe": 0.5}), "has no class 'maybe'"),
+        (OOF[["key", "fold"]].assign(churn="no"), "Name that column after its model"),
         (OOF.assign(knn="no"), "has a model 'knn', and so has the pool"),
     ],
 )
 def test_a_mismatch_is_refused(table, message):
     table.to_csv("oof.csv", index=False)
     assert message in tabthink(*FIT, status=2).err
+
+
+def test_neither_pandas_index_nor_undeclared_folds_become_a_model():
+    OOF.to_csv("oof.csv")
+    assert len(tabthink(*FIT, "--models", "none").json["models"]) == 2
+    assert "Add --fold-column fold" in tabthink(*FIT[:-3], status=2).err

@@ -131,3 +131,16 @@ def test_nothing_goes_to_langsmith(model):
         with pytest.raises(BlockingIOError):
             listener.accept()
     assert len(pd.read_csv("out.csv")) == 120
+
+
+def test_the_trace_agrees_with_the_file_under_a_threshold(predict):
+    predict("--threshold", "yes=0.2", "--run", "run")
+    out = pd.read_csv("out.csv")
+    row = out.index[out["proba_yes"].between(0.2, 0.5)][0]
+    assert "churn = yes (under --threshold yes=0.2)" in tabthink("trace", "run", "--row", row).out
+
+
+def test_an_export_never_replaces_a_models_database(predict, model):
+    predict("--run", "run")
+    export = ("--export", model / "training.duckdb")
+    assert "is part of a model" in tabthink("trace", "run", *export, status=2).err

@@ -1,4 +1,3 @@
-import json
 import shutil
 from pathlib import Path
 
@@ -9,15 +8,15 @@ import pytest
 
 from support.tables import fitted, tabthink
 from tabthink import open_run
+from tabthink.store.model_folder import read_model, write_model
 
 
 def predicted(folder, target):
     """A run in which every step has an effect, and whose model is gone."""
-    manifest = fitted(folder, target) / "model.json"
-    stored = json.loads(manifest.read_text())
-    stored["settings"]["strengths"] |= {"weights": [0.6, 0.4], "discount": 0.5, "sharpness": 3}
-    stored["settings"]["strengths"] |= {"blend": 0.2}
-    manifest.write_text(json.dumps(stored))
+    stored = read_model(fitted(folder, target))
+    strengths = {"weights": [0.6, 0.4], "discount": 0.5, "sharpness": 3, "blend": 0.2}
+    stored.settings["strengths"].update(strengths)
+    write_model(folder / "model", stored)
     run = folder / "run [1] it's"
     out = ("--out", folder / "out.csv", "--run", run)
     tabthink("predict", folder / "model", folder / "new.csv", *out)
@@ -104,6 +103,8 @@ def test_the_export_holds_every_view_and_agrees_with_the_output(runs, target):
         (["--sql", "from result"], "The run's tables are results, "),
         (["--sql", "copy results to 'mine.csv'"], "must be one query"),
         (["--sql", "from 'mine.csv'"], "Permission"),
+        (["--sql", "select interval 1 day"], "Cast that column"),
+        (["--export", "mine.csv"], "must end in .duckdb"),
     ],
 )
 def test_a_bad_question_is_refused(runs, options, message):
@@ -119,3 +120,10 @@ def test_a_damaged_run_is_named(runs, name, options):
     path = next(Path("run").glob(name))
     path.write_bytes(path.read_bytes()[:40])
     assert "damaged" in tabthink("trace", "run", *options, status=2).err
+
+
+def test_a_sum_is_a_number_and_a_pipe_gets_whole_values(runs):
+    assert tabthink(
+        "trace", runs["churn"], "--sql", "select sum(1) n from results", "--json"
+    ).json == [{"n": 120}]
+    assert "x" * 300 in tabthink("trace", runs["churn"], "--sql", "select repeat('x', 300)").out

@@ -49,3 +49,9 @@ def test_a_manifest_cannot_name_a_file_outside_its_folder():
     rewrite_manifest(files={"../other": "", "training.duckdb": ""})
     with pytest.raises(InputError, match="names a file outside it"):
         read_model("m")
+
+
+def test_changed_settings_are_damage():
+    rewrite_manifest(settings={"k": 2})
+    with pytest.raises(InputError, match=r"model\.json has changed"):
+        read_model("m")

@@ -4,6 +4,7 @@ import pytest
 from tabthink.store.arrays import Features
 from tabthink.tools.drift import Drift, Repeats
 from tabthink.tools.giveaways import find_giveaways
+from tabthink.tools.neighbors.space import fit_space
 
 
 def sample(rows, seed):
@@ -55,3 +56,14 @@ def test_only_a_feature_that_settles_the_label_gives_it_away():
     features.categorical[:, 0] = 2 + y
     assert find_giveaways(features, y, "classification") == [2, 20]
     assert find_giveaways(features, 3 * features.numeric[:, 9], "regression") == [9]
+
+
+@pytest.mark.parametrize("usual", [0, 1])
+def test_a_rare_flag_drifts_and_informs_whichever_way_it_is_coded(usual):
+    before, after = sample(2000, 0), sample(200, 1)
+    rare = np.arange(2000) % 25 == 0
+    before.numeric[:, 0], after.numeric[:, 0] = np.where(rare, 1 - usual, usual), 1 - usual
+    drift = Drift(before)
+    drift.add(after)
+    assert set(drift.shifted()) == {0}
+    assert fit_space(before, rare, "classification", "manhattan", 0).weights[0] == 1

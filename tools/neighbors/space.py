@@ -116,7 +116,10 @@ def quantile_edges(values: Floats | Ints, bins: int) -> Floats:
     present = values[~np.isnan(values)].astype(np.float64)
     if len(present) == 0:
         return present
-    return np.unique(np.quantile(present, np.arange(1, bins) / bins, method="lower"))
+    edges = np.quantile(present, np.arange(1, bins) / bins, method="lower")
+    # An edge at the maximum divides nothing, and a flag that is mostly on would have only those.
+    below = present[present < present.max()]
+    return np.unique(np.minimum(edges, below.max()) if len(below) else edges)
 
 
 def bin_numbers(values: Floats | Ints, edges: Floats) -> Ints:

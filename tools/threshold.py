@@ -1,0 +1,34 @@
+"""Moving the decision with `--threshold CLASS=P`."""
+
+import numpy as np
+
+from ..store.arrays import Floats, Ints
+from ..store.errors import InputError
+from ..store.tables.target import Target
+
+
+def parse_threshold(text: str | None, target: Target) -> tuple[int, float] | None:
+    if text is None:
+        return None
+    if target.task == "regression":
+        raise InputError("--threshold applies to classification, and this model predicts a number.")
+    name, equals, number = text.rpartition("=")
+    try:
+        level = float(number)
+    except ValueError:
+        level = -1
+    if not equals or not 0 <= level <= 1:
+        example = f"{target.classes[-1]}=0.3"
+        raise InputError(
+            f"--threshold takes CLASS=P, with P from 0 to 1, as in {example}; got {text!r}."
+        )
+    return target.index(name), level
+
+
+def choose_classes(probabilities: Floats, threshold: tuple[int, float] | None) -> Ints:
+    """The threshold's class wherever it reaches its level; otherwise, the likeliest other one."""
+    if threshold is not None:
+        index, level = threshold
+        probabilities = probabilities.copy()
+        probabilities[:, index] = np.where(probabilities[:, index] >= level, 2, -1)
+    return np.asarray(probabilities.argmax(axis=1))
