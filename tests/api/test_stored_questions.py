@@ -1,0 +1,37 @@
+"""What format 1 wrote must open for ever. The fixtures are never made again."""
+
+import shutil
+from pathlib import Path
+
+from tabthink import open_run
+from tabthink.evaluation.suites.query_runs import QueryRun
+from tabthink.store import run_folder
+from tabthink.store.built_table import read_beside
+
+STORED = Path(__file__).parents[1] / "fixtures" / "questions-format-1"
+
+
+def copied():
+    return Path(shutil.copytree(STORED, "stored"))
+
+
+def test_a_built_table_keeps_its_passages():
+    table, intact = read_beside(copied() / "players.csv")
+    assert intact
+    assert table.frame.row(1) == ("1", "Bo Ferré", "Harbour FC", 7)
+    assert table.cells.filter(row=1, column="number").select("start", "mark").row(0) == (
+        40,
+        "quoted",
+    )
+
+
+def test_a_run_of_ask_can_be_traced():
+    run = QueryRun(run_folder.open_run(copied() / "ask-run"))
+    trace = run.trace(0)
+    assert (trace.item.answer, trace.item.status, len(trace.calls)) == (2, "agreed", 2)
+    assert len(run.table) == 4
+
+
+def test_a_run_of_a_suite_can_be_scored():
+    scores = open_run(copied() / "suite-run").sql("select strategy, value from scores")
+    assert scores.to_numpy().tolist() == [["table", 1], ["table_sql", 0]]
