@@ -8,6 +8,7 @@ the first request's arrival to the last reply, so it includes step 1, which is a
 
 import argparse
 import asyncio
+import gc
 import random
 import resource
 import subprocess
@@ -49,6 +50,7 @@ def main() -> int:
         command = [sys.executable, "-c", "from tabthink.cli import main; main()"]
         command += project.arguments(server.llm())
         command += ["--concurrency", str(options.concurrency), "--agreement", options.agreement]
+        gc.freeze()  # The server must not pause to collect what the fit left behind.
         subprocess.run(command, cwd=folder, check=True)
 
     requests, seconds = len(server.requests), max(ends) - server.requests[0].time

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ..agents.reasoner import Cases
+from ..agents.reasoner import Cases, Track
 from ..store.run_folder import RunFolder
 from .gathering import Gatherer, gather_cases
 from .intake import NewRows
@@ -114,11 +114,17 @@ class Runner:
 
         shares = np.array_split(hard, max(1, round(len(hard) / _HARD_ROWS_IN_A_SLICE)))
         bounds = [0, *(int(share[0]) for share in shares[1:]), len(cases)]
-        tasks = [
-            asyncio.create_task(self._decide(partial(take, slice(start, end)), about[start:end]))
-            for start, end in pairwise(bounds)
-        ]
+        if len(shares) > 1 and self.context.llm is not None:
+            # All slices would wait for step 1 and then wake at once, holding back the first sends.
+            scores = self.context.evidence.model_scores()
+            await self.context.llm.filter_models(Track(hard[:1], cases.take(hard[:1]), scores))
+        tasks: list[asyncio.Task[pl.DataFrame]] = []
         try:
+            for start, end in pairwise(bounds):
+                if tasks and self.workload:
+                    await self.workload.make_way()
+                deciding = self._decide(partial(take, slice(start, end)), about[start:end])
+                tasks.append(asyncio.create_task(deciding))
             return pl.concat(await asyncio.gather(*tasks), rechunk=True)
         finally:
             await _cancel(tasks)

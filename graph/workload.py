@@ -1,5 +1,7 @@
 """How far the LLM has come with a job's hard rows: for the user, and for the runner."""
 
+import asyncio
+
 from ..agents.llm.client import Client
 from ..store.events import Listener, Progress
 
@@ -35,3 +37,8 @@ class Workload:
         if self._expected or (self._hard and not self._done):
             return False
         return self._client.open_requests < 2 * self._client.llm.concurrency
+
+    async def make_way(self) -> None:
+        """Let requests be sent before more prompts are built; for longer, if enough are waiting."""
+        busy = self._client.open_requests >= self._client.llm.concurrency
+        await asyncio.sleep(0.1 if busy else 0.01)

@@ -12,7 +12,7 @@ from .budget import Budget
 from .cleaning import clean, encodable
 from .dialect import Dialect
 from .faults import Fault
-from .pacing import Pacer, Share
+from .pacing import Pacer, Share, Stagger
 from .request import Reply, Request
 from .retry import stop_error
 from .settings import LLM
@@ -34,7 +34,7 @@ class Sender:
         """The completions received so far, valid or not."""
         self._transport: Transport | None = None
         self._budget, self._pacer = Budget(llm, journal), Pacer(llm.rpm, llm.tpm)
-        self._dialect = Dialect()
+        self._dialect, self._stagger = Dialect(), Stagger(llm.concurrency)
         self._lone_timeouts = 0
         self._announced: set[str] = set()
         self._turn, self._trial = asyncio.Lock(), asyncio.Lock()
@@ -76,6 +76,7 @@ class Sender:
                 call = replace(call, input_tokens=0, output_tokens=0, estimated=False)
         else:
             self.answered += 1
+            self._stagger.observe(call.seconds)
             self._accept(features)
             outcome = _judge(request, key, result)
             used = result.tokens or (input_tokens(request), count_tokens(result.text))
@@ -92,6 +93,8 @@ class Sender:
     async def _admit(self, request: Request[Any], key: str, number: int) -> tuple[Call, Share]:
         likely = input_tokens(request) if self._llm.tpm else 0
         bound, limit = most_input_tokens(request), request.max_tokens
+        if gap := self._stagger.delay(time.monotonic()):
+            await asyncio.sleep(gap)
         async with self._turn:
             while True:
                 self.check()

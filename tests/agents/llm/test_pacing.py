@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tabthink.agents.llm.pacing import Pacer
+from tabthink.agents.llm.pacing import Pacer, Stagger
 from tabthink.store.errors import InputError
 
 
@@ -42,3 +42,11 @@ def test_without_limits_nothing_waits():
 def test_a_prompt_longer_than_a_minutes_tokens_is_refused():
     with pytest.raises(InputError, match="about 101 tokens, more than --tpm 100"):
         Pacer(None, 100).delay(0, 101, 5)
+
+
+@pytest.mark.parametrize(("latency", "gap"), [(0.064, 0.0007), (30, 0.006)])
+def test_a_bunch_of_requests_is_spread_by_less_than_would_lower_the_rate(latency, gap):
+    stagger = Stagger(concurrency=64)
+    stagger.observe(latency)
+    assert [stagger.delay(5.0) for _ in range(3)] == pytest.approx([0, gap, 2 * gap])
+    assert stagger.delay(6.0) == 0
