@@ -20,10 +20,10 @@ E2E_CHOICES = ("eatType", "food", "priceRange", "customer_rating", "area")
 
 
 def e2e(folder, part, count):
-    """Crowd-written texts. The allowed values are those of the `dev` part."""
+    """Crowd-written texts. The allowed values are the data set's whole vocabulary."""
     frame = pl.read_csv(folder / "e2e.csv")
-    dev, rows = frame.filter(split="dev"), frame.filter(split=part).head(count)
-    allowed = {name: sorted(dev[name].drop_nulls().unique()) for name in E2E_CHOICES}
+    rows = frame.filter(split=part).head(count)
+    allowed = {name: sorted(frame[name].drop_nulls().unique()) for name in E2E_CHOICES}
     columns = {"name": "name", **allowed, "familyFriendly": bool, "near": "name"}
     return rows["text"].to_list(), columns, rows.select(*columns).to_dicts()
 
