@@ -36,14 +36,6 @@ class Schema(BaseModel):
     """False if the training rows were an array."""
 
     @property
-    def numeric_names(self) -> list[str]:
-        return [name for column in self._numeric for name in column.feature_names]
-
-    @property
-    def categorical_names(self) -> list[str]:
-        return [column.name for column in self._categorical]
-
-    @property
     def feature_sources(self) -> list[str]:
         """The column behind each feature, numeric features first."""
         ordered = self._numeric + self._categorical

@@ -91,7 +91,12 @@ def test_unusual_pandas_types_all_become_features():
     schema = infer_schema(source.read(), guess=False)
     numeric = encode(source.read(), schema).numeric
     assert numeric[0, :6].tolist() == [60, 1.5, 1, 0, 3600, 19723]
-    assert schema.categorical_names == ["level", "bin", "tags", "mixed"]
+    assert [column.name for column in schema.columns if column.kind == "category"] == [
+        "level",
+        "bin",
+        "tags",
+        "mixed",
+    ]
     assert source.fingerprint() != open_table(frame[::-1]).fingerprint()
 
 
