@@ -157,7 +157,8 @@ def _suite_frames(run: SuiteRun) -> dict[str, pl.DataFrame]:
         {"row": trace.number, **trace.question.model_dump(include=about)}
         | {"strategy": a.given.strategy, "answer": _json(a.given.answer)}
         | {"expected": _json(trace.question.answer), "right": a.right, "readable": a.readable}
-        | {"blame": a.blame, **a.scores}
+        | {"blame": a.blame}
+        | {str(metric): value for metric, value in a.scores.items()}
         for trace in map(run.trace, range(len(run.suite.questions)))
         for a in trace.attempts
     ]
@@ -171,7 +172,7 @@ def _suite_frames(run: SuiteRun) -> dict[str, pl.DataFrame]:
 
 def _frame(rows: list[dict[str, Any]]) -> pl.DataFrame:
     frame = pl.DataFrame(rows, infer_schema_length=None)
-    return frame.with_columns(pl.col(pl.Null).cast(pl.String))
+    return frame.cast({name: pl.String for name, kind in frame.schema.items() if kind == pl.Null})
 
 
 def _json(value: Any) -> str:

@@ -9,7 +9,7 @@ from ..terminal import out, plain, say, table
 _METRICS = {
     "f1": "F1",
     "accuracy": "accuracy",
-    "absolute_difference": "abs. difference",
+    "absolute_difference": "absolute difference (lower is better)",
     "rationale_accuracy": "rationale accuracy",
 }
 
@@ -30,56 +30,50 @@ def show_suite(made: dict[str, Any]) -> None:
 def show_report(report: Report) -> None:
     gaps = {(c.second, c.kind, c.metric): c for c in report.comparisons}
     one_file = len({system.file for system in report.systems}) == 1
-    headers = ["kind", "strategy", "score", "95% interval", "wording variance", "unreadable"]
+    headers = ["strategy", "score (95%)", "variance", "unreadable"]
     if one_file and report.comparisons:
         headers.append(f"against {report.comparisons[0].first}")
-    rows = []
+    say(f"{counted(report.questions, 'question')} on {report.entities:,} entities")
     for at, first in enumerate(report.systems[0].scores):
-        for place, system in enumerate(report.systems):
+        rows = []
+        for system in report.systems:
             score = system.scores[at]
-            kind = "" if place else f"{first.kind} ({_METRICS[first.metric]})"
             gap = gaps.get((system.name, score.kind, score.metric))
-            line = [
-                kind,
-                system.name,
-                f"{score.value:.2f}",
-                _interval(score),
-                f"{score.wording_variance:.4f}",
-                score.unreadable,
-                _gap(gap) if gap else "",
-            ]
-            rows.append(line[: len(headers)])
-    title = f"{counted(report.questions, 'question')} on {report.entities:,} entities"
-    out.print(table(headers, rows, title))
+            value, variance = f"{score.value:.2f} ({_interval(score)})", score.wording_variance
+            rows.append([system.name, value, variance, score.unreadable, gap and _gap(gap)])
+        shown = len(headers) if any(row[-1] for row in rows) else 4
+        say()
+        title = f"{first.kind}: {_METRICS[first.metric]}"
+        out.print(table(headers[:shown], (row[:shown] for row in rows), title))
     say()
-    totals = ["strategy", "input tokens", "output tokens", "unreadable", "fill rate", "misses"]
+    totals = ["strategy", "tokens in", "out", "unreadable", "fill rate", "misses"]
     out.print(table(totals, map(_totals, report.systems)))
     if not one_file:
         say()
         lines = ([c.first, c.second, c.kind, _gap(c)] for c in report.comparisons)
         out.print(table(["first", "second", "kind", "second minus first"], lines, "Pair by pair"))
     say(
-        "An unreadable answer counts as wrong. Lower is better only for abs. difference.",
+        "Variance is over the wordings. An unreadable answer counts as wrong.",
         style="dim",
     )
 
 
 def _interval(estimate: KindScore | Comparison) -> str:
     known = estimate.low is not None and estimate.high is not None
-    return f"{estimate.low:.2f} to {estimate.high:.2f}" if known else "unknown"
+    return f"{estimate.low:.2f}, {estimate.high:.2f}" if known else "unknown"
 
 
 def _gap(gap: Comparison) -> Any:
     verdict, style = "", ""
     if gap.better is not None:
-        verdict, style = (", better", "green") if gap.better == gap.second else (", worse", "red")
+        verdict, style = (" better", "green") if gap.better == gap.second else (" worse", "red")
     return plain(f"{gap.difference:+.2f} ({_interval(gap)}){verdict}", style)
 
 
 def _totals(system: System) -> list[object]:
     misses = str(len(system.misses))
     if system.blamed and system.misses:
-        misses += f" ({system.blamed['extraction']} extraction, {system.blamed['request']} request)"
+        misses += f": {system.blamed['extraction']} extraction, {system.blamed['request']} request"
     filled = None if system.fill_rate is None else f"{system.fill_rate:.1%}"
     return [
         system.name,
