@@ -19,7 +19,7 @@ from ..evaluation.new_rows import predict_new_rows
 from ..evaluation.outcomes import Outcomes
 from ..evaluation.scoring import score_outcomes
 from ..graph.intake import Intake
-from ..graph.job import JobSettings, rehearse_job
+from ..graph.job import JobSettings, job_identity, rehearse_job
 from ..graph.model import Model, load_model
 from ..store.errors import InputError
 from ..store.events import Listener, Notice, warn
@@ -144,9 +144,11 @@ def _open(
 
 
 def _earlier_run(intake: Intake, job: JobSettings) -> EarlierRun | None:
-    """A run that exists is only read, unless there is an LLM to go on with it."""
+    """A run that exists is only read, unless there is an LLM or this very job left it unended."""
     if job.llm is not None or job.run is None or not any(Path(job.run).glob("[!.]*")):
         return None
     folder = open_run(job.run)
     check_run(folder, intake.model)
-    return EarlierRun(folder, intake.source.name)
+    earlier = EarlierRun(folder, intake.source.name)
+    unended = not folder.parts() or earlier.finished_rows() < folder.details.get("rows", 0)
+    return None if unended and folder.identity == job_identity(intake, job) else earlier

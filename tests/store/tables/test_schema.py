@@ -30,7 +30,7 @@ def test_features_are_numeric_first_and_a_date_gives_several():
     schema = Schema.model_validate_json(infer_schema(raw).model_dump_json())
     features = encode(raw, schema)
     assert schema.feature_sources == [*"ddddd", "n", "c"]
-    assert schema.columns[0].feature_names[:2] == ["d (days)", "d (month)"]
+    assert schema.columns[1].feature_names[:2] == ["d (days)", "d (month)"]
     nan = np.nan
     expected = [[19786.25, 3, 4, 0, 6, 1], [*[nan] * 5, 2], [-1, 12, 31, 2, 0, nan]]
     assert_array_equal(features.numeric, expected)
