@@ -139,6 +139,7 @@ class Client:
                 asking = _corrected(request, outcome)
                 continue
             sender.check()
+            self._heed(outcome)
             if outcome.cause == "unsupported":
                 continue
             if outcome.cause in ("context_overflow", "refused"):
@@ -152,9 +153,10 @@ class Client:
                 if outcome.cause == "rejected" or faults >= POLICY.faults:
                     await self._give_up(outcome, answered)
                     return Reply(key, None, "", outcome.cause, outcome.detail)
-            await self._back_off(outcome, max(faults, rate_limits))
+            await sender.sleep(POLICY.wait(max(faults, rate_limits)))
 
-    async def _back_off(self, fault: Fault, failures: int) -> None:
+    def _heed(self, fault: Fault) -> None:
+        """The sender holds every request until Retry-After has passed, whatever the fault."""
         asked = fault.retry_after or 0.0
         if asked > POLICY.longest_retry_after:
             raise StoppedError(
@@ -163,8 +165,6 @@ class Client:
             )
         if asked >= _NOTABLE_WAIT:
             self._listener(Notice(f"The server asks for a pause of about {round(asked, -1):g} s."))
-        # The sender holds every request until Retry-After has passed.
-        await self._sender.sleep(POLICY.wait(failures))
 
     async def _give_up(self, fault: Fault, answered: int) -> None:
         """Return if this request alone is at fault; raise if the endpoint is."""

@@ -22,6 +22,9 @@ from .transport import Completion, Transport, read_key
 T = TypeVar("T")
 
 _MOST_LONE_TIMEOUTS = 3
+_MOST_LONE_FAULTS = 6
+# Longer than one request's backoff, so that quick faults keep all their retries.
+_LONE_PATIENCE = 30.0
 
 
 class Sender:
@@ -36,6 +39,7 @@ class Sender:
         self._budget, self._pacer = Budget(llm, journal), Pacer(llm.rpm, llm.tpm)
         self._dialect, self._stagger = Dialect(), Stagger(llm.concurrency)
         self._lone_timeouts = 0
+        self._lone_faults: list[float] = []
         self._announced: set[str] = set()
         self._turn, self._trial = asyncio.Lock(), asyncio.Lock()
         self._ended, self._stopped = asyncio.Event(), asyncio.Event()
@@ -53,9 +57,12 @@ class Sender:
 
     async def _send_alone(self, request: Request[T], key: str, number: int) -> Reply[T] | Fault:
         outcome = await self._send(request, key, number)
-        # Otherwise every slot would wait out its own timeouts in turn.
+        # Otherwise every slot would wait out its own timeouts, or slow errors, in turn.
         self._lone_timeouts = self._lone_timeouts + 1 if outcome.cause == "timeout" else 0
-        if isinstance(outcome, Fault) and self._lone_timeouts >= _MOST_LONE_TIMEOUTS:
+        failed = outcome.cause in ("timeout", "server_error", "connection")
+        times = self._lone_faults = [*self._lone_faults, time.monotonic()] if failed else []
+        down = len(times) >= _MOST_LONE_FAULTS and times[-1] - times[0] >= _LONE_PATIENCE
+        if isinstance(outcome, Fault) and (down or self._lone_timeouts >= _MOST_LONE_TIMEOUTS):
             self.stop(stop_error(outcome, self._llm.name, self.url))
         return outcome
 

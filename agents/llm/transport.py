@@ -94,12 +94,15 @@ class Transport:
         except Exception as error:  # A malformed body can raise nearly anything in the library.
             return self._fault(error, responses)
         usage = message.usage_metadata
-        counted = usage and usage["input_tokens"] > 0 and usage["output_tokens"] >= 0
+        tokens = None
+        if usage and (sent := usage["input_tokens"]) > 0 and usage["output_tokens"] >= 0:
+            # Some servers bill thinking as output, yet count it only in the total.
+            tokens = sent, max(usage["output_tokens"], usage["total_tokens"] - sent)
         refused = message.additional_kwargs.get("refusal")
         return Completion(
             self._hide_key(str(refused or message.text)),
             "content_filter" if refused else str(message.response_metadata.get("finish_reason")),
-            (usage["input_tokens"], usage["output_tokens"]) if usage and counted else None,
+            tokens,
         )
 
     def _fault(self, error: Exception, responses: list[Any]) -> Fault:

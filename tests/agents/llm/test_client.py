@@ -5,7 +5,16 @@ from pathlib import Path
 import pytest
 
 from support.llm_client import SCHEMA, ask_all, ask_one, question, questions
-from support.llm_server import HANG, Completion, LLMServer, error, in_turn, overflow, truncated
+from support.llm_server import (
+    HANG,
+    Completion,
+    Http,
+    LLMServer,
+    error,
+    in_turn,
+    overflow,
+    truncated,
+)
 from tabthink.agents.llm.client import Client
 from tabthink.agents.llm.settings import LLM
 from tabthink.store.errors import InputError, StoppedError
@@ -204,3 +213,12 @@ async def test_langsmith_tracing_stays_off(monkeypatch):
         finally:
             utils.get_env_var.cache_clear()
     assert not started
+
+
+async def test_thinking_that_only_the_total_counts_is_charged_to_the_budget():
+    choice = {"message": {"role": "assistant", "content": '{"n": 4}'}, "finish_reason": "stop"}
+    usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 1000}
+    script = in_turn(Http(200, json.dumps({"choices": [choice], "usage": usage})))
+    with LLMServer(script) as server, pytest.raises(StoppedError, match="--budget"):
+        await ask_all(server.llm(price=(0, 1000), budget=2), questions(10))
+    assert read_calls("run")["output_tokens"].to_list() == [900, 900]

@@ -4,6 +4,7 @@ import pytest
 
 from support.llm_client import ask_all, ask_one, question, questions, quick_retries  # noqa: F401
 from support.llm_server import DRIP, DROP, HANG, TORN, Http, LLMServer, error, in_turn
+from tabthink.agents.llm import sender
 from tabthink.agents.llm.settings import LLM
 from tabthink.store.errors import InputError, StoppedError
 from tabthink.store.journal import read_calls
@@ -56,6 +57,7 @@ async def test_a_reply_that_never_ends_times_out_and_is_charged_in_full(fault):
         (error(200, "Pay up.", "insufficient_quota"), StoppedError, "quota .* is spent"),
         (error(402), StoppedError, "quota"),
         (error(429, headers={"Retry-After": "7200"}), StoppedError, "wait of 120 minutes"),
+        (error(413, headers={"Retry-After": "7200"}), StoppedError, "wait of 120 minutes"),
     ],
 )
 async def test_a_fault_that_waiting_cannot_cure_stops_after_one_request(fault, kind, message):
@@ -152,3 +154,10 @@ async def test_a_server_that_rejects_everything_is_quoted():
     with LLMServer(script) as server, pytest.raises(InputError, match=r"rejects.*is too large"):
         await ask_all(server.llm(), questions(50))
     assert len(server.requests) <= 3
+
+
+async def test_slow_errors_from_the_start_are_not_waited_out_once_for_each_slot(monkeypatch):
+    monkeypatch.setattr(sender, "_LONE_PATIENCE", 0.05)
+    with LLMServer(in_turn(error(504)), latency=0.02) as server, pytest.raises(StoppedError):
+        await ask_all(server.llm(concurrency=32), questions(100))
+    assert len(server.requests) == 6
