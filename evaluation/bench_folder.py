@@ -20,6 +20,7 @@ from ..store.manifest import digest, read_manifest
 FORMAT = 1
 _MANIFEST = "bench.json"
 _LOCK = ".lock"
+_AFTER_THE_POOLS = {"agreement", "mode", "model_names", "llm", "temperature", "prompts"}
 
 
 class Trial(BaseModel, frozen=True, ser_json_inf_nan="strings"):
@@ -108,9 +109,11 @@ def _check_belongs(path: Path, identity: Mapping[str, Any]) -> None:
         stored = read_manifest(path, _MANIFEST, "benchmark", FORMAT).get("settings")
         if not isinstance(stored, dict):
             raise InputError(f"The benchmark folder {path} is damaged: {_MANIFEST} is incomplete.")
+        # A mistyped --llm, or a dry run with another, must not cost the pools that it trained.
+        free = set() if any(path.glob("trials/*.json")) else _AFTER_THE_POOLS
         changed = [
             f"{name} {json.dumps(stored.get(name))}"
-            for name in sorted(stored.keys() | identity.keys())
+            for name in sorted((stored.keys() | identity.keys()) - free)
             if stored.get(name) != identity.get(name)
         ]
         if changed:

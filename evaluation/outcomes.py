@@ -14,7 +14,7 @@ from ..graph.model import Summary
 from ..store.arrays import Bools, Floats, Ints
 from ..store.atomic import write_errors
 from ..tools.metrics import Labels
-from .methods import TABTHINK, WITH_LLM
+from .methods import STEP_ONE, TABTHINK, WITH_LLM
 
 RECORD_COLUMNS = [
     "label",
@@ -90,6 +90,10 @@ class Collector:
         delivered = record["values"].to_numpy()
         by_llm = (record["decided_by"] == "llm").to_numpy()[:, None]
         own = {TABTHINK: np.where(by_llm, record["statistical"].to_numpy(), delivered)}
+        if self._model.preset == "paper" and STEP_ONE in others:
+            # The vote on easy rows is no effect of steps 2 to 4, so the ablation takes it too.
+            hard = record["hard"].to_numpy()[:, None]
+            others = {**others, STEP_ONE: np.where(hard, others[STEP_ONE], delivered)}
         self._predictions.append({**own, **({WITH_LLM: delivered} if self._llm else {}), **others})
         self._rows.append(record.select("label", "hard", pl.col("cause").cast(pl.Categorical)))
 

@@ -107,6 +107,17 @@ def test_its_folder_refuses_other_settings_formats_and_writers(sets, fits):
     assert "is not a benchmark folder" in bench(status=2).err
 
 
+def test_the_llm_may_change_until_a_trial_has_finished_and_the_pools_are_kept(sets, fits):
+    (sets / "sizes.parquet").unlink()
+    with LLMServer(follow_model()) as server:
+        llm = ["--base-url", server.url, "--mode", "single", "--llm"]
+        bench(*llm, "tpyo", "--dry-run")
+        assert "other settings (rows null)" in bench(*llm, "typo", "--rows", 50, status=2).err
+        bench(*llm, "typo")
+        assert 'other settings (llm "typo")' in bench(*llm, "another", status=2).err
+    assert fits == [0]
+
+
 def test_max_calls_covers_the_whole_benchmark_and_no_call_is_paid_twice(sets, fits):
     with LLMServer(follow_model()) as server:
         llm = ["--llm", "scripted", "--base-url", server.llm().base_url, "--mode", "single"]

@@ -229,3 +229,18 @@ async def test_in_python_the_labels_may_come_apart_from_the_table(churn):
     assert "greedy_selection" in board._repr_html_()
     with pytest.raises(InputError, match="X has 120 rows, but y has 5"):
         await evaluate_model(model, Scored(X, y[:5]), JobSettings())
+
+
+def test_the_same_command_resumes_a_run_that_it_left_unfinished(project):
+    command = ["evaluate", *new_rows(project), "--run", "run", "--json"]
+    whole = tabthink(*command).json
+    for part in open_run("run").parts().values():
+        part.unlink()
+    assert tabthink(*command).json["scores"] == whole["scores"]
+
+
+def test_the_papers_vote_on_easy_rows_is_not_put_down_to_steps_2_to_4(tmp_path):
+    project = make_project(tmp_path, rows=100, preset="paper")
+    report = tabthink("evaluate", *new_rows(project), "--agreement", "0.01", "--json").json
+    assert report["hard_rows"] == 0
+    assert entry(report, "step_1_alone")["metrics"] == entry(report, "tabthink")["metrics"]
