@@ -59,7 +59,8 @@ class _Sample:
 
 
 async def run_audit(model: Model, settings: AuditSettings, listener: Listener) -> Audit:
-    identity, details = _identity(model, settings), {"rows": int(settings.rows)}
+    identity = _identity(model, settings)
+    details = {"rows": int(settings.rows), "price": settings.llm.price}
     with writing_run(settings.run, "audit", identity, details) as folder:
         sample = await asyncio.to_thread(_sample, model, settings)
         done = 0.0

@@ -4,6 +4,7 @@ from typing import Any
 
 import polars as pl
 
+from ...store.journal import Price
 from . import spelling
 from .call_log import CallLog
 from .listing import KEY, Cell, Heading, Listing, Option, options_of
@@ -31,12 +32,15 @@ class CallList(Listing):
     name, title, noun, template = "calls", "Calls", "call", "call.html"
     searched, search_hint = ("detail", "request"), "Call number or error"
 
-    def __init__(self, log: CallLog) -> None:
+    def __init__(self, log: CallLog, price: Price | None = None) -> None:
         super().__init__()
-        self._log = log
+        self._log, self._price = log, price
 
     def read(self) -> pl.DataFrame:
         index = self._log.index().rename({"key": "request", "call": KEY})
+        if self._price:  # As in the terminal: earlier calls may have been made without one.
+            cost = index["input_tokens"] * self._price[0] + index["output_tokens"] * self._price[1]
+            index = index.with_columns(cost=cost / 1e6)
         return index.with_columns(retry=~pl.col("request").is_first_distinct())
 
     def facets(self) -> dict[str, dict[str, Option]]:

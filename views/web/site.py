@@ -52,7 +52,7 @@ class Site(ABC):
 
     @cached_property
     def calls(self) -> CallList:
-        return CallList(self.log)
+        return CallList(self.log, self.folder.details.get("price"))
 
     @cached_property
     def listings(self) -> dict[str, Listing]:

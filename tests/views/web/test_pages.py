@@ -18,6 +18,7 @@ from tabthink.evaluation.from_run import run_leaderboard
 from tabthink.graph.job import JobSettings
 from tabthink.graph.output import OutputSettings
 from tabthink.store.errors import InputError
+from tabthink.store.journal import dollars
 from tabthink.views.web.notebook import leaderboard_html
 from tabthink.views.web.prediction_rows import PredictionRows
 from tabthink.views.web.viewer import Pages, Viewer
@@ -128,6 +129,17 @@ def test_an_audit_shows_its_verdict_and_the_calls_behind_a_row(project, tmp_path
     broken = listed(run, show="broken")
     assert len(broken) == audit["broken"] > 0
     assert html(run, f"rows/{broken[0]}").count('class="attempt"') == 4
+
+
+def test_an_audit_of_fallbacks_says_so_and_prices_calls_made_without_a_price(project, tmp_path):
+    with LLMServer(lambda _: "No idea.") as server:
+        command = ("audit", project.model, "--rows", 2, "--run", "run", "--json")
+        command += ("--llm", "scripted", "--base-url", server.url)
+        tabthink(*command)
+        audit = tabthink(*command, "--price", "100,200").json
+    page = text(tmp_path / "run", "")
+    assert "no usable answer" in page
+    assert dollars(audit["usage"]["cost"]) in page
 
 
 def test_a_built_table_is_filtered_by_mark_and_highlights_by_character(tmp_path):
