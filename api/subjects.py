@@ -8,6 +8,7 @@ import polars as pl
 from ..agents.llm.client import Client
 from ..graph.extraction import TablePlan, build_table
 from ..store.built_table import BuiltTable, read_beside
+from ..store.columns import SOURCE_ID
 from ..store.documents import as_paths, is_table
 from ..store.errors import InputError
 from ..store.events import Listener, Notice
@@ -37,9 +38,11 @@ class Opened:
         if isinstance(subject, TablePlan):
             built = await build_table(subject, client, listener)
             reading = f"Read {built.about.reading}, and built a table of {_size(built.frame)}."
-            subject = Subject.of_built(built, reading)
+            kept = subject.corpus.kept
+            subject = Subject.of_built(built, reading, private=[] if kept is None else kept.columns)
         if subject.built is not None:
             subject.built.keep_in(folder)
+            subject.built.check_read()
         return subject
 
 
@@ -73,7 +76,9 @@ def open_source(source: Source, listener: Listener) -> Opened:
     raw = opened.read()
     if not len(raw):
         raise InputError(f"{raw.name} has no rows to ask about.")
-    table = Table(typed_frame(raw, listener=listener), source.key and raw.find(source.key))
+    key = source.key and raw.find(source.key)
+    private = [SOURCE_ID] * (beside is not None and key != SOURCE_ID)
+    table = Table(typed_frame(raw, listener=listener), key, private=private)
     reading = f"Read {raw.name} as a table of {_size(table.frame)}.{_prose_hint(table)}"
     subject = Subject(table, reading, None, tuple(beside.gaps() if beside else ()), raw.frame)
     return Opened(subject, {"table": opened.fingerprint()})

@@ -60,6 +60,7 @@ async def tabulate_source(
     async with job.start("tabulate", plan_identity(plan), details) as (folder, client):
         table = await build_table(plan, client, job.listener)
         table.keep_in(folder)
+        table.check_read()
     table = replace(table, run=folder.path, usage=client.usage)
     if out is not None:
         table.save(out, escape=escape, listener=job.listener)

@@ -139,6 +139,8 @@ async def verify(state: Question, runtime: Runtime[Context]) -> Question:
     found: dict[str, Any] = {"warnings": subject.gaps}
     if request is not None and result is not None:
         status = "agreed" if agrees(own, result, request, subject.table) else "disagreed"
+        if withheld := subject.withheld(request):
+            reason = f"The LLM was not shown the values of {withheld[0]!r}."
         if own is None and status == "disagreed":
             reason = reason or "The LLM gave no answer of its own."
         status = "sql_only" if reason else status

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from .atomic import PathLike, check_output, writing_folder
 from .columns import SOURCE_ID, Column
-from .errors import InputError
+from .errors import InputError, StoppedError
 from .events import Listener, warn
 from .journal import Usage
 from .manifest import read_manifest
@@ -110,6 +110,16 @@ class BuiltTable:
             total = about.texts + about.unread
             gaps.append(f"The table is incomplete: it covers {about.texts:,} of {total:,} texts.")
         return gaps
+
+    def check_read(self) -> None:
+        """Refuse a table that is empty only because the LLM failed: it would pass for a result."""
+        if self.about.failures and not len(self):
+            first = self.about.failures[0]
+            raise StoppedError(
+                f"No row was read, and {counted(len(self.about.failures), 'part')} of the text "
+                f"gave no usable reply ({(first.detail or first.cause).rstrip('.')}). Nothing was "
+                "written. Run it again, or try another --llm or a higher --max-tokens."
+            )
 
     def marks(self) -> dict[str, int]:
         """How many cells have each mark."""

@@ -93,7 +93,7 @@ def read_documents(source: Any, listener: Listener) -> Corpus:
     named = source if isinstance(source, Mapping) else None
     texts = [source] if isinstance(source, str) else list(named.values() if named else source)
     for position, text in enumerate(texts):
-        if not isinstance(text, str) and text is not None and text == text:
+        if not isinstance(text, str) and not _is_missing(text):
             raise InputError(f"Text {position} is a {type(text).__name__}, not a string.")
     ids = [str(id) for id in named or range(len(texts))]
     return _corpus(ids, texts, counted(len(texts), "text"), listener)
@@ -165,6 +165,11 @@ def _files(path: Path, listener: Listener) -> list[Path]:
             )
         )
     return files
+
+
+def _is_missing(text: object) -> bool:
+    # By its name, since pandas' NA refuses to be compared.
+    return text is None or type(text).__name__ == "NAType" or str(text) in ("nan", "NaT")
 
 
 def _is_hidden(name: str) -> bool:

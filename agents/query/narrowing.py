@@ -3,7 +3,8 @@
 A model of a few hundred million parameters picks the kind, the columns and `and` or `or` nearly at
 random. So the English of the question narrows them first, often to one, and the model settles
 what is left. A condition is seen only if it has a value of the table, a proper name or a
-number, or a word that follows a column's name.
+number, a word that follows a column's name, a yes-or-no column's name, or "no" before a column's.
+A question with a sign of any other condition is refused.
 """
 
 import re
@@ -40,6 +41,7 @@ _PARTS = {
     "starts_with": r"(?:does not )?starts? with",
     "ends_with": r"(?:does not )?ends? with",
 }
+_ABSENT = "missing|empty|blank|unknown"
 _TOKEN = r"[^\s\"']*[^\s\"'.,;?!]"
 _OPPOSITES = {"=": "!=", ">": "<=", "<": ">=", ">=": "<", "<=": ">"}
 _NEGATION = r"not|\w+n['’]t|other than|except"
@@ -47,6 +49,9 @@ _LINKS = (
     rf"(\s+(is|are|was|of|a|an|the|does|do|=|includes?|contains?|(starts?|ends?) with|"
     rf"{_NEGATION}|{'|'.join(_ORDERS.values())}))*[\s:\"']*"
 )
+_QUALIFIERS = "|".join([_NEGATION, *_ORDERS.values()])
+_CONDITION = f"{_QUALIFIERS}|{_ABSENT}|no|without|between|than"
+_EXISTENCE = r"\b(?:there (?:is |are )?no|that no|at least one|over all)\b"
 _NEARBY = 30
 
 
@@ -59,7 +64,7 @@ class _Value:
 
 def narrowed_schema(table: Table, question: str) -> Schema:
     """A question with no word for another kind of request lists what its conditions select."""
-    fields = [field for field in table.fields.values() if field.name not in table.private]
+    fields = table.subjects()
     values, rest, at = _values(table, fields, question), question, 0
     alternatives: list[list[Schema]] = [[]]
     changes = []
@@ -67,7 +72,9 @@ def narrowed_schema(table: Table, question: str) -> Schema:
         lead, at = question[at : value.span[0]], value.span[1]
         named = _named_last(fields, lead)
         hidden = value.span[0] - (len(lead) - named[1] if named else 0)
-        rest = rest[:hidden] + " " * (at - hidden) + rest[at:]
+        near = value.span[0] - len(_near(lead))
+        cues = re.sub(rf"\b(?:{_QUALIFIERS})\b", _blank, rest[near:hidden], flags=re.IGNORECASE)
+        rest = rest[: min(near, hidden)] + cues + " " * (at - hidden) + rest[at:]
         if _says(_ACTIONS["update"], question) and re.search(r"\b(to|with) $", lead) and not named:
             changes.append(value.literal)
         elif not lead.lower().endswith("top "):
@@ -79,10 +86,24 @@ def narrowed_schema(table: Table, question: str) -> Schema:
     for field in free:
         rest = re.sub(rf"\b{_spoken(field)}\b", " ", rest, flags=re.IGNORECASE)
     if not (values or free or _says("|".join([*_ACTIONS.values(), "list", "all"]), rest)):
-        reason = one_of(["The question names no column of the table, and no value in it."])
-        return record({"request": record({"do": one_of(["unanswerable"]), "reason": reason})})
+        return _refusal("The question names no column of the table, and no value in it.")
     forms = _forms(table, fields, free, rest, changes)
+    unread = re.findall(rf"\b(?:{_CONDITION})\b", re.sub(_EXISTENCE, "", rest.lower()))
+    if all(len(form) == 1 for form in forms):
+        unread += [words_of(field.name) for field in free if field.name != table.label]
+    changing = _says(f"{_ACTIONS['delete']}|{_ACTIONS['update']}", rest)
+    if changing and not any(alternatives) and not _says("all rows|every row|everything", rest):
+        unread.append(question)
+    if unread:
+        return _refusal(
+            f"With --small-model, no condition could be made of {unread[0]!r}. Write each as "
+            "'COLUMN is VALUE', or use a larger model without that option."
+        )
     return record({"request": either(*(record(form | {"where": where}) for form in forms))})
+
+
+def _refusal(reason: str) -> Schema:
+    return record({"request": record({"do": one_of(["unanswerable"]), "reason": one_of([reason])})})
 
 
 def _forms(
@@ -133,6 +154,15 @@ def _values(table: Table, fields: list[Field], question: str) -> list[_Value]:
     def is_free(span: Span) -> bool:
         return not any(span[0] < end and start < span[1] for start, end in found)
 
+    for field in fields:
+        name = _spoken(field)
+        lacking = rf"\b(?:(?:with|has|have) no|without(?: an?)?) {name}\b|\b{name} is (?:{_ABSENT})"
+        if field.type == "boolean":
+            for match in re.finditer(rf"\b{name}\b( is (no|false|not)\b)?", question, re.I):
+                found[match.span()] = _Value(match.span(), not match[1], [field])
+        else:
+            for match in re.finditer(lacking, question, re.IGNORECASE):
+                found[match.span()] = _Value(match.span(), None, [field])
     texts = [field for field in fields if field.type in ("text", "list")]
     numeric = [field for field in fields if field.type in ("integer", "number")]
     names = [name for name in source.names() if " and " not in name]
@@ -160,10 +190,12 @@ def _values(table: Table, fields: list[Field], question: str) -> list[_Value]:
 
 
 def _test(value: _Value, lead: str, named: Field | None) -> Schema:
-    near, text = (
-        re.split(r"\b(?:and|or|but)\b", lead[-_NEARBY:])[-1],
-        isinstance(value.literal, str),
-    )
+    near, text = _near(lead), isinstance(value.literal, str)
+    if value.literal is None or isinstance(value.literal, bool):
+        denied = _says(f"{_NEGATION}|non", near)
+        kind = "null" if value.literal is None else "boolean"
+        equal, literal = one_of(["!=" if denied else "="]), one_of([value.literal], kind)
+        return record({"column": _names(value.fields), "op": equal, "value": literal})
     fits = named is not None and (not text or named.type in ("text", "list"))
     cues = _PARTS if text else _ORDERS
     op, negated = (
@@ -178,6 +210,15 @@ def _test(value: _Value, lead: str, named: Field | None) -> Schema:
         }
     )
     return record({"not": test}) if negated and op in _PARTS else test
+
+
+def _near(lead: str) -> str:
+    """The words that qualify the value after `lead`."""
+    return re.split(r"\b(?:and|or|but|at least one|over all)\b", lead[-_NEARBY:])[-1]
+
+
+def _blank(match: re.Match[str]) -> str:
+    return " " * len(match[0])
 
 
 def _named_last(fields: list[Field], lead: str) -> tuple[Field, int] | None:

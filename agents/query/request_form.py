@@ -18,7 +18,13 @@ _KINDS = {
     "list": "retrieval", "show": "projection", "exists": "existence", "none_exists": "existence",
     "delete": "deletion", "highest": "top", "lowest": "top",
 }  # fmt: skip
+_FIELDS = ("column", "columns", "by", "aggregate", "order", "n")
+_ONLY_FOR = {
+    "by": ("group",), "aggregate": ("group",), "set": ("update",),
+    "order": ("group", "highest", "lowest"), "n": ("group", "highest", "lowest"),
+}  # fmt: skip
 _DEPTH = 3
+_REMARKS = ("reason", "reasoning", "explanation")
 _MOST_LISTED_COLUMNS = 200
 
 GUIDE = """\
@@ -100,11 +106,11 @@ def read_request(reply: str, table: Table) -> Request | Refusal:
         raise ValueError('it has no object with "do" under "request"')
     if action == "unanswerable":
         return Refusal(str(form.get("reason") or "The LLM gave no reason."))
-    fields = {
-        name: form[name]
-        for name in ("column", "columns", "by", "aggregate", "order", "n")
-        if form.get(name) is not None
-    }
+    if form is not found:
+        _check_keys(found, ["request"], "the reply")
+    allowed = [name for name in (*_FIELDS, "set") if action in _ONLY_FOR.get(name, (action,))]
+    _check_keys(form, ["do", *allowed, "where"], f'a request to "{action}"')
+    fields = {name: form[name] for name in _FIELDS if form.get(name) is not None}
     kind = _KINDS.get(action, action)
     if kind == "top":
         fields["order"] = action
@@ -133,6 +139,7 @@ def _condition(form: Any, table: Table, depth: int) -> Any:
     if len(form) == 1 and (op := next(iter(form))) in ("and", "or", "not"):
         parts = form[op] if isinstance(form[op], list) else [form[op]]
         return {"op": op, "conditions": [_condition(part, table, depth + 1) for part in parts]}
+    _check_keys(form, ["column", "op", "value"], "a test")
     value, column, op = form.get("value"), form.get("column"), form.get("op")
     values = value if isinstance(value, list) else [] if value is None else [value]
     if value is None and op in ("=", "!="):
@@ -145,6 +152,13 @@ def _condition(form: Any, table: Table, depth: int) -> Any:
         any_item = tests[0] if len(tests) == 1 else {"op": "or", "conditions": tests}
         return {"op": "not", "conditions": [any_item]} if op == "!=" else any_item
     return {"column": column, "op": op, "values": [] if op == "missing" else values}
+
+
+def _check_keys(form: dict[str, Any], allowed: list[str], what: str) -> None:
+    """To pass over a misplaced condition would answer another question."""
+    for name, value in form.items():
+        if name not in allowed and name not in _REMARKS and value not in (None, [], ""):
+            raise ValueError(f'{what} takes only {", ".join(allowed)}, not "{name[:40]}"')
 
 
 def _ref(name: str) -> Schema:

@@ -16,7 +16,7 @@ from .tally import Tally
 def typed_frame(
     raw: RawTable, options: ReadOptions | None = None, listener: Listener = warn
 ) -> pl.DataFrame:
-    """Text columns as Int64, Float64, Date, Datetime (UTC) or String; others keep their type."""
+    """Text columns as Int64, Float64, Boolean, Date, Datetime (UTC) or String."""
     raw = replace(raw, options=options or raw.options)
     tally = Tally()
     tally.add_rows(raw)
@@ -35,7 +35,7 @@ def _typed(raw: RawTable, name: str, tally: Tally, listener: Listener) -> pl.Ser
     inferred = infer_column(raw, name, False, listener)
     text, values = as_text(cells), inferred.values
     if inferred.column.kind == "category" or inferred.column.empty:
-        return blank_missing_words(text)
+        return _words(blank_missing_words(text))
     if inferred.column.kind == "date":
         tally.add(raw, name, "not a date", inferred.words)
         return as_datetimes(values.to_numpy())
@@ -48,3 +48,9 @@ def _typed(raw: RawTable, name: str, tally: Tally, listener: Listener) -> pl.Ser
         return text.set(values.is_null(), None)
     exact = ((values == values.floor()) & (values.abs() < 2**53)).all()
     return values.cast(pl.Int64) if exact else values
+
+
+def _words(text: pl.Series) -> pl.Series:
+    lower = text.str.to_lowercase()
+    truths = text.count() > 0 and lower.drop_nulls().is_in(["true", "false"]).all()
+    return lower == "true" if truths else text

@@ -149,6 +149,33 @@ def test_deletion_and_update_write_a_new_file_with_cells_as_they_were_written(se
     assert Path("squad.csv").read_text() == SQUAD
 
 
+def test_a_files_true_and_false_are_counted_and_an_update_keeps_its_notation(server):
+    Path("t.csv").write_text("name;ok;price\na;True;1,5\nb;False;2,25\nc;True;3\n")
+    changes = [{"column": "ok", "value": False}, {"column": "price", "value": 4.5}]
+    server.script.requests["How many?"] = request("count", where("ok", "=", True))
+    server.script.requests["Change a."] = request("update", where("name", "=", "a"), set=changes)
+    assert ask("t.csv", "How many?", llm=server.llm()).answer == 2
+    ask("t.csv", "Change a.", llm=server.llm(), out="new.csv")
+    assert pl.read_csv("new.csv", infer_schema=False).row(0) == ("a", "False", "4,5")
+
+
+def test_a_kept_column_can_be_asked_about_and_its_values_are_not_sent(server):
+    frame = pl.DataFrame({"text": TEXTS, "scout": ["Marker One", "Marker Two", "Marker Two"]})
+    server.script.requests["Scouts?"] = request("count_distinct", column="scout")
+    answer = ask(frame, "Scouts?", llm=server.llm(), text_column="text", keep=["scout"])
+    assert (answer.answer, answer.status) == (2, "sql_only")
+    assert "not shown the values of 'scout'" in answer.reason
+    assert not any("Marker" in json.dumps(asked.body) for asked in server.requests)
+
+
+def test_the_texts_ids_are_not_sent_even_from_an_edited_table(server):
+    tabulate({"marker.txt": TEXTS[0]}, llm=server.llm(), columns=COLUMNS, out="t.csv")
+    Path("t.csv").write_text(Path("t.csv").read_text().replace("Ada", "Ida"))
+    with pytest.warns(UserWarning, match="has changed"):
+        assert ask("t.csv", TENS, llm=server.llm()).answer == 1
+    assert not any("marker" in json.dumps(asked.body) for asked in server.requests)
+
+
 def test_passages_follow_their_rows_through_a_deletion_and_an_update(server):
     table = tabulate(TEXTS, llm=server.llm(), columns=COLUMNS)
     ask(table, "Forget Harbour FC.", llm=server.llm(), out="less.parquet")

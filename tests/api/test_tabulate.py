@@ -3,6 +3,7 @@ import json
 from datetime import date
 from pathlib import Path
 
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -113,6 +114,35 @@ def test_a_chunk_that_fails_is_reported_and_asked_for_again(server):
     server.script, server.requests = Reader(), []
     assert tabulate(TEXTS, llm=server.llm(), columns=COLUMNS).complete
     assert len(server.requests) == 1
+
+
+def test_a_table_is_not_replaced_by_one_that_is_empty_because_the_llm_failed(server):
+    Path("t.csv").write_text("mine")
+    server.script = lambda asked: "no"
+    with pytest.raises(StoppedError, match="No row was read"):
+        tabulate(TEXTS[:1], llm=server.llm(), columns=COLUMNS, out="t.csv")
+    assert Path("t.csv").read_text() == "mine"
+
+
+def test_a_missing_text_from_pandas_is_passed_over(server):
+    texts = pd.Series([TEXTS[0], None], dtype="string")
+    assert len(tabulate(texts, llm=server.llm(), columns=COLUMNS)) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "row"),
+    [
+        ("Cotto is not kid friendly, since 3 May 2021.", (True, "2021-03-03")),
+        ("Family friendly: no. Opened 2021, 3 April.", (True, "2021-03-03")),
+        ("Cotto is kid friendly, since 3/4/2021.", (False, "2021-05-03")),
+    ],
+)
+def test_a_value_that_the_text_contradicts_is_unsupported(server, text, row):
+    columns = {"friendly": bool, "opened": date}
+    cells = dict(zip(columns, row, strict=True))
+    server.script = lambda asked: cells if asked.step == "extract_rows" else {}
+    table = tabulate([text], llm=server.llm(), columns=columns, row_per="text")
+    assert table.cells["mark"].to_list() == ["unsupported", "unsupported"]
 
 
 def test_rows_merge_only_on_the_key_and_a_conflict_stays_empty(server):

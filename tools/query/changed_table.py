@@ -1,6 +1,7 @@
 """The new table that a deletion or an update gives. Cells that it spares stay as they were."""
 
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -23,12 +24,27 @@ def changed_frame(
     for change in request.changes:
         field = table.field(change.column)
         if columns[field.name].dtype == pl.String:
-            value = new_value(field, change.value)
-            new = pl.Series([None if value is None else spelled(value)], dtype=pl.String)
+            value, typed = new_value(field, change.value), table.frame[field.name]
+            new = pl.Series([_written_like(value, typed, columns[field.name])], dtype=pl.String)
             columns[field.name] = columns[field.name].zip_with(~hit, new)
         else:
             columns[field.name] = result.frame[field.name]
     return pl.DataFrame(columns)
+
+
+def _written_like(value: Any, typed: pl.Series, written: pl.Series) -> str | None:
+    """A new value in the notation of its column, so that the column still reads as one."""
+    if isinstance(value, bool):
+        same = written.filter(typed == value)
+        return same[0] if len(same) else str(value).lower()
+    if isinstance(value, float):
+        digits = written.str.replace_all(r"[^0-9.,]", "")
+        plain, european = (
+            (digits.str.replace_many(marks).cast(pl.Float64, strict=False) == typed.abs()).sum()
+            for marks in ({",": ""}, {".": "", ",": "."})
+        )
+        return spelled(value).replace(".", "," if european > plain else ".")
+    return None if value is None else spelled(value)
 
 
 def changed_built(built: BuiltTable, table: Table, request: Request, result: Result) -> BuiltTable:

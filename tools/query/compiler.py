@@ -7,7 +7,7 @@ from typing import Any
 from ...store.database import quote_name, quote_text
 from .literals import as_number, new_value, spelled, typed_literal
 from .request import Comparison, Condition, Request, RequestError, Scalar
-from .table import NUMBER_PATTERN, Field, Table
+from .table import Field, Table
 
 TABLE_NAME = "data"
 _FUNCTIONS = {"sum": "sum", "mean": "avg", "minimum": "min", "maximum": "max"}
@@ -161,13 +161,22 @@ class _Compiler:
                 f"{field.name!r} is text: {others:,} of its {numbers + others:,} values are not "
                 "plain numbers, and count as unknown."
             )
-        return f"TRY_CAST(regexp_extract({_name(field)}, {quote_text(NUMBER_PATTERN)}) AS DOUBLE)"
+        pattern = quote_text(field.number_pattern)
+        return f"TRY_CAST(regexp_extract({_name(field)}, {pattern}, 1) AS DOUBLE)"
 
     def ordered(self, field: Field) -> str:
         if field.type == "list":
             raise RequestError(f"The column {field.name!r} holds lists, which have no order.")
         numbers, others = self.table.numbers_in(field) if field.type == "text" else (0, 0)
-        return self.numeric(field) if numbers and numbers >= others else _name(field)
+        return self.numeric(field) if numbers and numbers >= others else self.lettered(field)
+
+    def lettered(self, field: Field) -> str:
+        """A column as it is, with a warning if it is text in which 10 comes before 9."""
+        if field.type == "text" and self.table.frame[field.name].str.contains("[0-9]").any():
+            self.warnings.append(
+                f"{field.name!r} is text, so it is ordered by its characters, not by its numbers."
+            )
+        return _name(field)
 
     def bind(self, value: Any) -> str:
         self.parameters.append(value)
@@ -203,18 +212,27 @@ class _Compiler:
         if field.type == "list":
             return self.ordered(field), []
         if field.type == "text":
-            numbers = [as_number(literal) for literal in literals]
+            numbers = [_measure(literal, field.unit) for literal in literals]
             if None not in numbers:
                 return self.numeric(field), [self.bind(number) for number in numbers]
-            return _lower(_name(field)), [_lower(self.bind(spelled(v))) for v in literals]
+            return _lower(self.lettered(field)), [_lower(self.bind(spelled(v))) for v in literals]
         values = [typed_literal(field, literal) for literal in literals]
         # "On or before 3 May" takes in the whole of that day.
         by_day = field.type == "datetime" and not any(hasattr(v, "hour") for v in values)
         cell = f"CAST({_name(field)} AS DATE)" if by_day else _name(field)
         return cell, [self.bind(value) for value in values]
 
+    def as_written(self, field: Field, literal: Scalar) -> str:
+        """True is the column's own word for yes, and 36 is "36 months" where all are months."""
+        ways = [spelled(literal)]
+        if isinstance(literal, bool):
+            ways += ["true", "y", "t"] if literal else ["false", "n", "f"]
+        elif field.unit and as_number(literal) is not None:
+            ways.append(f"{ways[0]} {field.unit}")
+        return next((way for way in ways if self.table.spellings(field, way, items=False)), ways[0])
+
     def text_equality(self, field: Field, test: Comparison) -> str:
-        literals = [spelled(value) for value in test.values]
+        literals = [self.as_written(field, value) for value in test.values]
         divisible = field.separator is not None and field.separator not in literals[0]
         items = field.type == "list" or (test.op == "has" and divisible)
         values: list[str] = []
@@ -236,6 +254,10 @@ class _Compiler:
 
 def _name(field: Field) -> str:
     return quote_name(field.sql_name)
+
+
+def _measure(literal: Scalar, unit: str) -> int | float | None:
+    return as_number(literal.removesuffix(unit) if isinstance(literal, str) else literal)
 
 
 def _lower(expression: str) -> str:

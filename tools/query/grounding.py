@@ -15,6 +15,12 @@ _NUMERAL = re.compile(
 )
 _WORD = re.compile(r"\w+")
 _STEM = 5
+_DENIED_BEFORE = re.compile(
+    r"(?:\b(?:no|not|non|never|without)|n['’]t)(?:[ -]+\w+){0,2}[ -]+$", re.I
+)
+_DENIED_AFTER = re.compile(r"(?:[ -]\w+)? *[:=?|] *(?:no|false)\b", re.I)
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_NEARBY = 25
 
 
 class Source:
@@ -58,7 +64,12 @@ class Source:
             stems = [fold(w)[:_STEM] for w in words_of(column.name).split() if len(w) >= _STEM - 1]
         else:
             stems = [fold(value)] if column.values and len(value) >= _STEM - 1 else []
-        return [word.span() for word in words if fold(word[0]).startswith(tuple(stems))]
+        spans = [word.span() for word in words if fold(word[0]).startswith(tuple(stems))]
+        return [span for span in spans if self._is_denied(span) == (value is False)]
+
+    def _is_denied(self, span: Span) -> bool:
+        before = _DENIED_BEFORE.search(self.text, max(span[0] - 2 * _NEARBY, 0), span[0])
+        return bool(before or _DENIED_AFTER.match(self.text, span[1]))
 
     def nearest(self, spans: list[Span], anchor: Span | None) -> Span:
         """Of several statements of a value, the one that belongs to the row named at `anchor`."""
@@ -104,12 +115,18 @@ class Source:
 
     def _date_cues(self, value: date, words: list[re.Match[str]]) -> list[Span]:
         digits = [(word, word[0].rstrip("stndrh").lstrip("0")) for word in words]
+        months = [
+            word.start()
+            for word, number in digits
+            if number == str(value.month) or fold(word[0]).startswith(_MONTHS[value.month - 1])
+        ]
         return [
             (min(year.start(), day.start()), max(year.end(), day.end()))
             for year, first in digits
             if first == str(value.year)
             for day, second in digits
-            if second == str(value.day) and abs(year.start() - day.start()) < 25
+            if second == str(value.day) and abs(year.start() - day.start()) < _NEARBY
+            if any(0 < abs(month - day.start()) < _NEARBY for month in months)
         ]
 
     def _is_edge(self, at: int) -> bool:

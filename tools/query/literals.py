@@ -3,6 +3,7 @@
 import re
 from datetime import date, datetime
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from .request import RequestError, Scalar
 from .table import Field
@@ -48,7 +49,8 @@ def typed_literal(field: Field, literal: Scalar) -> Any:
     if field.type == "boolean":
         value, wanted = as_truth(literal), "yes or no"
     elif field.type in ("date", "datetime"):
-        value, wanted = _as_date(spelled(literal).strip()), "a date written as YYYY-MM-DD"
+        value = _as_date(spelled(literal).strip(), field.zone)
+        wanted = "a date written as YYYY-MM-DD"
     else:
         value, wanted = as_number(literal), "a number"
     if value is None:
@@ -65,10 +67,12 @@ def new_value(field: Field, literal: Scalar | None) -> Any:
     return spelled(literal) if field.type == "text" else typed_literal(field, literal)
 
 
-def _as_date(text: str) -> date | None:
+def _as_date(text: str, zone: str) -> date | None:
     try:
         if len(text) > len("2000-01-01"):
-            return datetime.fromisoformat(text).replace(tzinfo=None)
+            instant = datetime.fromisoformat(text)
+            local = instant.astimezone(ZoneInfo(zone)) if instant.tzinfo else instant
+            return local.replace(tzinfo=None)
         return date.fromisoformat(text)
-    except ValueError:
+    except (ValueError, OverflowError):
         return None

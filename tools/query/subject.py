@@ -1,5 +1,6 @@
 """What a question is asked of: a table, with the passages behind it if it was built from text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -10,7 +11,7 @@ from ...store.built_table import BuiltTable
 from ...store.columns import SOURCE_ID
 from ...store.tables.wording import counted
 from .answer import SHOWN_ROWS, Passage
-from .execution import Engine, Result
+from .execution import CHANGE_KINDS, ROW_KINDS, Engine, Result
 from .folding import fold, fold_all, words_of
 from .request import Request, comparisons
 from .table import Table, json_value
@@ -28,13 +29,16 @@ class Subject:
     """The cells as the user's file spells them, for a deletion or an update to copy."""
 
     @classmethod
-    def of_built(cls, built: BuiltTable, reading: str, key: str | None = None) -> "Subject":
+    def of_built(
+        cls, built: BuiltTable, reading: str, key: str | None = None, private: Sequence[str] = ()
+    ) -> "Subject":
+        """No prompt shows the values of `private` columns, or the texts' ids."""
         descriptions = {
             c.name: ", ".join(filter(None, [c.description, c.unit and f"in {c.unit}"]))
             for c in built.about.columns
         }
         label = key or built.about.key
-        private = [SOURCE_ID] * (label != SOURCE_ID)
+        private = [*private, *[SOURCE_ID] * (label != SOURCE_ID)]
         table = Table(built.frame, label, private=private, descriptions=descriptions)
         return cls(table, reading, built, tuple(built.gaps()))
 
@@ -97,10 +101,17 @@ class Subject:
             )
         return doubts
 
+    def withheld(self, request: Request) -> list[str]:
+        """The columns that an answer needs, and that the LLM was not shown."""
+        named = request.kind in ROW_KINDS + CHANGE_KINDS and not request.columns
+        return [name for name in self._used(request, label=named) if name in self.table.private]
+
     def _cells(self, built: BuiltTable, request: Request) -> pl.DataFrame:
-        names = [test.column for test in comparisons(request.where)]
-        names += [self.table.label, *request.columns, *filter(None, [request.column, request.by])]
+        return built.cells.filter(pl.col("column").is_in(self._used(request, label=True)))
+
+    def _used(self, request: Request, *, label: bool) -> list[str]:
+        names = [test.column for test in comparisons(request.where)] + [self.table.label] * label
+        names += [*request.columns, *filter(None, [request.column, request.by])]
         # A request may carry a column that its kind ignores, and that the table lacks.
         spoken = {fold(words_of(name)) for name in names}
-        used = [name for name in self.table.fields if fold(words_of(name)) in spoken]
-        return built.cells.filter(pl.col("column").is_in(used))
+        return [name for name in self.table.fields if fold(words_of(name)) in spoken]

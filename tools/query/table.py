@@ -8,12 +8,14 @@ from typing import Any, Literal
 
 import polars as pl
 
+from ...store.columns import SOURCE_ID
 from ...store.errors import did_you_mean
+from ...store.tables.numerals import shared_unit
 from .folding import fold, fold_all, words_of
 from .request import RequestError
 
 FieldType = Literal["text", "integer", "number", "boolean", "date", "datetime", "list"]
-NUMBER_PATTERN = r"^ *[+-]?[0-9]+(\.[0-9]+)? *$"
+_NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?"
 _SEPARATORS = "|;,"
 _PROFILED_ROWS = 10_000
 _SEARCHED_VALUES = 20_000
@@ -32,6 +34,15 @@ class Field:
     """What parts the items of a text cell that is read as a list."""
     holds_lists: bool = False
     description: str = ""
+    unit: str = ""
+    """The word that follows a number in every cell of a text column, such as kg."""
+    zone: str = "UTC"
+    """The time zone in which a column's times are given."""
+
+    @property
+    def number_pattern(self) -> str:
+        """Matches a text cell that is a number, which is its first group."""
+        return rf"^ *({_NUMBER}) *{pl.escape_regex(self.unit)} *$"
 
 
 class Table:
@@ -53,9 +64,15 @@ class Table:
         for column in self.frame:
             sql_name = _unused(column.name.replace("\0", "") or "column", taken)
             separator, holds_lists = _separator(column)
-            description = (descriptions or {}).get(column.name, "")
             self.fields[column.name] = Field(
-                column.name, sql_name, _type(column.dtype), separator, holds_lists, description
+                column.name,
+                sql_name,
+                _type(column.dtype),
+                separator,
+                holds_lists,
+                (descriptions or {}).get(column.name, ""),
+                shared_unit(column) if column.dtype == pl.String else "",
+                getattr(frame.schema[column.name], "time_zone", None) or "UTC",
             )
         self.row_name = _unused("_row", taken)
         self.label = key or self._choose_label()
@@ -74,6 +91,10 @@ class Table:
                 f"The table has no column {name!r}.{did_you_mean(name, self.fields)}"
             )
         return same[0]
+
+    def subjects(self) -> list[Field]:
+        """The columns that a question may be about: all but the ids of a built table's texts."""
+        return [f for f in self.fields.values() if f.name not in self.private & {SOURCE_ID}]
 
     def values(self, field: Field, *, items: bool | None = None) -> pl.DataFrame:
         """A text column's distinct values, or its items: `value` and `folded`, commonest first."""
@@ -132,11 +153,11 @@ class Table:
     def numbers_in(self, field: Field) -> tuple[int, int]:
         """How many cells of a text column are plain numbers, and how many are something else."""
         column = self.frame[field.name].drop_nulls()
-        numbers = int(column.str.contains(NUMBER_PATTERN).sum())
+        numbers = int(column.str.contains(field.number_pattern).sum())
         return numbers, len(column) - numbers
 
     def _choose_label(self) -> str:
-        names = [name for name in self.fields if name not in self.private] or list(self.fields)
+        names = [field.name for field in self.subjects()] or list(self.fields)
         texts = [name for name in names if self.fields[name].type == "text"]
         sample = self.frame.head(_PROFILED_ROWS)
         named = [name for name in texts if re.search(r"\b(name|title)$", words_of(name))]

@@ -16,6 +16,7 @@ TABLE = Table(
             "country": ["Australia", "Peru"],
             "genres": ["Music|Drama", "Musical|Drama"],
             "run_time": [90, 120],
+            "in_colour": [True, False],
         }
     )
 )
@@ -61,6 +62,10 @@ def test_the_models_form_is_read_as_a_typed_request(reply, words):
         request("count", where("run_time", "between", [1])),
         request("count", where("run_time", "; DROP", 1)),
         request("highest", column="run_time", n=0),
+        {"request": {"do": "count"}, "where": where("country", "=", "Peru")},
+        request("count", filter=where("country", "=", "Peru")),
+        request("count", by="country"),
+        request("count", where("country", "=", "Peru") | {"not": True}),
     ],
 )
 def test_a_reply_that_is_no_request_is_refused(reply):
@@ -121,6 +126,12 @@ def first_choice(schema):
             "Is there no film whose run time is not below 7?",
             "Say whether there is no row where run_time is at least 7.",
         ),
+        ("Delete the rows with no country.", "Delete the rows where country is missing."),
+        ("How many are not in colour?", "Count the rows where in_colour is not yes."),
+        (
+            "Is there at least one over 7?",
+            "Say whether there is a row where run_time is above 7.",
+        ),
         (
             "How many different genres are there?",
             "Find the number of distinct values of genres in all rows.",
@@ -129,6 +140,20 @@ def first_choice(schema):
 )
 def test_a_small_model_is_offered_what_the_question_has_words_for(question, words):
     assert read(first_choice(narrowed_schema(TABLE, question))) == words
+
+
+@pytest.mark.parametrize(
+    "question",
+    [
+        "Delete the dull ones.",
+        "How many have a long run time?",
+        "Which are not good? List them.",
+        "Count those between 90 and 100.",
+    ],
+)
+def test_a_small_model_is_offered_no_request_that_drops_a_condition(question):
+    reply = first_choice(narrowed_schema(TABLE, question))
+    assert "no condition could be made" in read_request(json.dumps(reply), TABLE).reason
 
 
 def test_a_small_model_cannot_answer_what_has_nothing_to_do_with_the_table():

@@ -136,3 +136,32 @@ def test_agreement_ignores_spelling_and_order_only(fields, same, different):
     result = FILMS.run(request)
     assert agrees(same, result, request, FILMS.table)
     assert not agrees(different, result, request, FILMS.table)
+
+
+def answer_on(cells, kind, condition=None, **fields):
+    frame = pl.DataFrame({"name": ["a", "b"], "x": cells})
+    return Engine(Table(frame)).run(Request(kind=kind, where=condition, **fields))
+
+
+def test_text_with_one_unit_is_measured_by_its_numbers():
+    weights = ["9 kg", "10 kg"]
+    assert answer_on(weights, "superlative", column="x", order="highest").answer == ["b"]
+    assert answer_on(weights, "sum", column="x").answer == 19
+    assert answer_on(weights, "retrieval", where("x", ">", "9 kg")).answer == ["b"]
+    assert answer_on(weights, "retrieval", where("x", "=", 9)).answer == ["a"]
+
+
+def test_ordering_text_that_has_digits_gets_a_warning():
+    result = answer_on(["900 g", "10 kg"], "maximum", column="x")
+    assert "ordered by its characters" in result.warnings[0]
+
+
+def test_true_is_a_text_columns_own_word_for_yes():
+    assert answer_on(["Y", "N"], "retrieval", where("x", "=", True)).answer == ["a"]
+
+
+@pytest.mark.parametrize("zone", [None, "Asia/Tokyo"])
+def test_a_time_with_an_offset_matches_the_same_instant(zone):
+    times = pl.Series([datetime(2024, 5, 3, 8), datetime(2024, 5, 3, 10)])
+    times = times.dt.convert_time_zone(zone) if zone else times
+    assert answer_on(times, "retrieval", where("x", "=", "2024-05-03T10:00+02:00")).answer == ["a"]
