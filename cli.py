@@ -115,8 +115,7 @@ def predict(
     workers: WorkerOptions,
 ) -> None:
     """Predict each row of a table, and keep its trace. The same command resumes a stopped run."""
-    from .api.dry_run import estimate_prediction
-    from .api.predict import PredictInput, predict
+    from .api.predict import PredictInput, estimate_prediction, predict
     from .graph.job import JobSettings
     from .views.reports import show_prediction
     from .views.usage import show_estimate
@@ -125,7 +124,7 @@ def predict(
     job = JobSettings(reasoning.settings(), llm.settings(), run, limit=limit, **asdict(workers))
     if llm.dry_run:
         with reporting() as listener:
-            estimate = estimate_prediction(given, job, listener)
+            estimate = estimate_prediction(given, out, output.settings(), job, listener)
         return show(estimate, show_estimate, as_json)
     with reporting() as listener:
         report = predict(given, out, output.settings(), job, listener, escape)

@@ -6,8 +6,9 @@ from typing import Any
 
 import polars as pl
 
+from ..agents.llm.tokens import Estimate
 from ..graph.intake import Intake, NewRows
-from ..graph.job import JobSettings, run_job
+from ..graph.job import JobSettings, rehearse_job, run_job
 from ..graph.model import load_model
 from ..graph.output import Output, OutputSettings
 from ..graph.stored_run import StoredRun
@@ -38,12 +39,7 @@ def predict(
     escape: bool = True,
 ) -> dict[str, Any]:
     """Predict every row into `out`, and return what `predict --json` prints."""
-    check_table_output(out, (given.model, given.data, given.predictions))
-    for path in (out, settings.run):
-        if path is not None and given.model.resolve() in Path(path).resolve().parents:
-            raise InputError(f"{path} is inside the model folder, which never changes.")
-    if settings.run is not None and Path(settings.run).resolve() in out.resolve().parents:
-        raise InputError(f"{out} is inside the run folder. Write it beside that folder instead.")
+    _check_places(given, out, settings)
     intake = given.open(listener)
     table = Output(intake, output)
     details = {"model": str(given.model.resolve()), "threshold": output.threshold}
@@ -63,3 +59,26 @@ def predict(
         "drift": intake.drifted(),
         "trained_on": intake.trained_on(),
     }
+
+
+def estimate_prediction(
+    given: PredictInput,
+    out: Path,
+    output: OutputSettings,
+    settings: JobSettings,
+    listener: Listener,
+) -> Estimate:
+    """A dry run. It refuses what `predict` would, runs the pool, and sends and writes nothing."""
+    _check_places(given, out, settings)
+    intake = given.open(listener)
+    Output(intake, output)
+    return run_blocking(rehearse_job(intake, settings, listener))
+
+
+def _check_places(given: PredictInput, out: Path, settings: JobSettings) -> None:
+    check_table_output(out, (given.model, given.data, given.predictions))
+    for path in (out, settings.run):
+        if path is not None and given.model.resolve() in Path(path).resolve().parents:
+            raise InputError(f"{path} is inside the model folder, which never changes.")
+    if settings.run is not None and Path(settings.run).resolve() in out.resolve().parents:
+        raise InputError(f"{out} is inside the run folder. Write it beside that folder instead.")

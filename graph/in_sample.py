@@ -6,7 +6,7 @@ from ..store.arrays import Floats, Ints
 from ..store.events import Listener, Notice
 from ..tools.metrics import Labels
 from ..tools.pool.registry import resolve_models
-from .model import Member, TrainingRows
+from .model import MemberCard, TrainingRows
 from .pool_training import PoolSettings, train_pool
 from .splits import random_folds, splits_of
 from .workers import InProcess
@@ -18,7 +18,7 @@ _STANDARD_ERRORS = 3
 
 
 def warn_of_in_sample(
-    training: TrainingRows, members: list[Member], seed: int, listener: Listener
+    training: TrainingRows, members: list[MemberCard], seed: int, listener: Listener
 ) -> None:
     rows = np.random.default_rng(seed).permutation(training.held)[:_SAMPLE]
     y, predictions = training.y[rows], training.held_out[rows]

@@ -19,7 +19,7 @@ from ..store.atomic import PathLike
 from ..store.errors import InputError
 from ..store.events import Listener, Notice, Progress
 from ..store.journal import Journal
-from ..store.run_folder import DEFAULT_PARENT, RunFolder, run_path, writing_run
+from ..store.run_folder import DEFAULT_PARENT, RunFolder, check_run, run_path, writing_run
 from .dry_run import Rehearsal
 from .intake import BATCH_ROWS, Intake, NewRows
 from .llm_reasoning import llm_identity, llm_reasoner
@@ -75,7 +75,9 @@ async def rehearse_job(intake: Intake, settings: JobSettings, listener: Listener
     """What the job would still ask of its LLM. Nothing is sent or written."""
     if settings.llm is None:
         raise InputError("A dry run needs an LLM: give --llm NAME.")
-    path = _folder_path(settings, job_identity(intake, settings))
+    identity = job_identity(intake, settings)
+    path = _folder_path(settings, identity)
+    check_run(path, "predict", identity)
     rehearsal = Rehearsal(intake.model, settings.reasoning, settings.llm, path)
     counts = {"rows": 0, "hard_rows": 0}
 

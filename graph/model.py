@@ -24,7 +24,7 @@ from ..tools.pool.pool import Pool
 from .splits import NEVER_HELD_OUT
 
 
-class Member(BaseModel, frozen=True):
+class MemberCard(BaseModel, frozen=True):
     """One model of the pool."""
 
     name: str
@@ -39,7 +39,7 @@ class _Basics(BaseModel, frozen=True):
     target: Target
     id_column: str | None
     preset: str
-    members: list[Member]
+    members: list[MemberCard]
 
     @property
     def names(self) -> list[str]:
@@ -151,7 +151,7 @@ class TrainingRows:
         )
 
 
-def members_table(members: list[Member]) -> pl.DataFrame:
+def members_table(members: list[MemberCard]) -> pl.DataFrame:
     """The `models` table of the evidence tools and of a run."""
     return pl.DataFrame(
         [(n, m.name, m.training_score, m.validation_score) for n, m in enumerate(members)],

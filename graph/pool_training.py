@@ -21,9 +21,8 @@ from ..tools.pool.presets import PRESETS
 from ..tools.pool.registry import KINDS, ModelChoice, ModelSpec, resolve_models
 from ..tools.pool.tuning import Tuned, tune
 from .pool_schedule import OUT_OF_TIME, Schedule, Task
+from .splits import Split
 from .workers import Workers
-
-Split = tuple[Ints, Ints]
 
 TRAINING_SCORE_ROWS = 1_000
 # Short of time, a few well-trained models beat many starved ones.

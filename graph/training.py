@@ -16,7 +16,7 @@ from . import splits
 from .calibration import calibrate, finite
 from .fit_settings import FitSettings
 from .in_sample import warn_of_in_sample
-from .model import Facts, Member, Model, TrainingRows
+from .model import Facts, MemberCard, Model, TrainingRows
 from .pool_training import PoolSettings, TrainedPool, train_pool
 from .stand_ins import sample_held_out
 from .training_data import TrainingData
@@ -134,7 +134,7 @@ def _members(
     trained: TrainedPool | None,
     metric: Metric,
     seed: int,
-) -> list[Member]:
+) -> list[MemberCard]:
     def scores(y: Labels, predictions: Floats) -> list[float | None]:
         return [finite(metric.score(y, each)) for each in predictions.transpose(1, 0, 2)]
 
@@ -144,7 +144,7 @@ def _members(
     if trained is not None:
         own = scores(data.y[trained.train_rows], trained.train_predictions)
         members += [
-            Member(
+            MemberCard(
                 name=name,
                 training_score=score,
                 validation_score=next(validation),
@@ -153,6 +153,6 @@ def _members(
             for name, score in zip(trained.pool.names, own, strict=True)
         ]
     return members + [
-        Member(name=name, training_score=None, validation_score=next(validation), brought=True)
+        MemberCard(name=name, training_score=None, validation_score=next(validation), brought=True)
         for name in (data.brought.names if data.brought else [])
     ]

@@ -131,6 +131,11 @@ def writing_run(
         lock.release()
 
 
+def check_run(path: Path, kind: RunKind, identity: Mapping[str, Any]) -> None:
+    """Refuse a folder that `writing_run` would refuse for what it holds."""
+    _check_belongs(RunFolder(path, kind, _as_json(identity), {}))
+
+
 def _as_json(value: Mapping[str, Any]) -> dict[str, Any]:
     return dict(json.loads(json.dumps(value)))
 

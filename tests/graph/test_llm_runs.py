@@ -17,10 +17,11 @@ from support.llm_project import MARKER, NUMBER_MARKER, make_project
 from support.llm_reasoning import follow_model, step_of
 from support.llm_server import HANG, LLMServer, error, truncated
 from tabthink.agents.reasoner import STEPS, Reasoning
-from tabthink.api.dry_run import estimate_prediction
+from tabthink.api.predict import estimate_prediction
 from tabthink.api.run import open_run
 from tabthink.graph import intake, runner
 from tabthink.graph.job import JobSettings
+from tabthink.graph.output import OutputSettings
 from tabthink.store.errors import InputError, StoppedError
 from tabthink.store.events import Progress
 from tabthink.store.journal import read_calls
@@ -50,7 +51,9 @@ def prompts(server):
 
 def rehearse(project, llm, mode="steps"):
     job = JobSettings(Reasoning(mode), llm, jobs=1)
-    return estimate_prediction(project.given, job, lambda _: None)
+    return estimate_prediction(
+        project.given, Path("out.csv"), OutputSettings(), job, lambda _: None
+    )
 
 
 @pytest.mark.parametrize("mode", ["steps", "single", "plain"])
@@ -213,6 +216,17 @@ def test_a_dry_run_foretells_the_run_and_sends_and_writes_nothing(project, mode)
     assert estimate.calls == len(server.requests)
     assert server.requests[0].prompt in estimate.sample_prompt
     assert (afterwards.calls, afterwards.reused_calls) == (0, estimate.calls)
+
+
+@pytest.mark.parametrize(
+    ("out", "run", "message"), [("out.xyz", None, "xyz"), ("out.csv", "mine", "not a run folder")]
+)
+def test_a_dry_run_refuses_what_the_run_would(project, out, run, message):
+    Path("mine").write_text("")
+    with LLMServer(follow_model()) as server:
+        job = JobSettings(llm=server.llm(), run=run)
+        with pytest.raises(InputError, match=message):
+            estimate_prediction(project.given, Path(out), OutputSettings(), job, print)
 
 
 @pytest.mark.parametrize(

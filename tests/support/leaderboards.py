@@ -6,7 +6,7 @@ import polars as pl
 from tabthink.agents.gate import Gate
 from tabthink.agents.statistical import Strengths
 from tabthink.evaluation.outcomes import Outcomes
-from tabthink.graph.model import Member, Summary
+from tabthink.graph.model import MemberCard, Summary
 from tabthink.store.tables.target import Target
 
 
@@ -14,7 +14,7 @@ def summary(metric="accuracy", scores=(), *, classes=("no", "yes"), preset="fast
     """`scores` holds each model's training and validation score."""
     task = "regression" if metric in ("rmse", "mae") else "classification"
     members = [
-        Member(name=f"m{number}", training_score=training, validation_score=validation)
+        MemberCard(name=f"m{number}", training_score=training, validation_score=validation)
         for number, (training, validation) in enumerate(scores)
     ]
     return Summary(

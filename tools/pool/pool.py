@@ -1,6 +1,6 @@
 """The trained models: what they predict, and the files that hold them."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -48,17 +48,13 @@ class Pool:
     def names(self) -> list[str]:
         return list(self.members)
 
-    def predict(self, features: Features, only: Collection[str] | None = None) -> Floats:
-        """[rows, models, classes] float32, or [rows, models, 1] float64 in the target's units.
-
-        With `only`, the models are those named, in the pool's order.
-        """
-        names = [name for name in self.members if only is None or name in only]
-        shape = (len(features), len(names), max(self.n_classes, 1))
+    def predict(self, features: Features) -> Floats:
+        """[rows, models, classes] float32, or [rows, models, 1] float64 in the target's units."""
+        shape = (len(features), len(self.members), max(self.n_classes, 1))
         result = np.empty(shape, np.float32 if self.n_classes else np.float64)
         for rows, inputs in self._chunks(features):
-            for index, name in enumerate(names):
-                folds = [member.predict(inputs, self.n_classes) for member in self.members[name]]
+            for index, members in enumerate(self.members.values()):
+                folds = [member.predict(inputs, self.n_classes) for member in members]
                 result[rows, index] = np.mean(folds, axis=0, dtype=np.float64)
         return result if self.n_classes else self.scale.restore(result)
 

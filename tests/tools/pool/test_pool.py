@@ -1,6 +1,5 @@
 import json
 
-import numpy as np
 import pytest
 from safetensors.numpy import load, save
 
@@ -14,11 +13,6 @@ FEATURES, Y = planted(2, rows=60)
 @pytest.fixture(scope="module")
 def pool():
     return train(FEATURES, Y, 2, ["knn", "lightgbm", "xgboost", "catboost", "extra_trees"]).pool
-
-
-def test_only_picks_models_in_the_pools_order(pool):
-    picked = pool.predict(FEATURES, only=["xgboost", "knn"])
-    np.testing.assert_array_equal(picked, pool.predict(FEATURES)[:, [0, 2]])
 
 
 @pytest.mark.parametrize(
