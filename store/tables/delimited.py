@@ -21,6 +21,7 @@ from .totals import without_totals
 from .wording import quoted
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([,;|\t])"?\s*', re.IGNORECASE)
+_CODE_FENCE = "```"
 
 
 class DelimitedReader(Reader):
@@ -102,7 +103,7 @@ class DelimitedReader(Reader):
             line = next(lines)
             number = cursor.line
             cells = self._record(line, lines, cursor) if line else []
-            if not any(cells):
+            if not any(cells) or (stop > 1 and line.strip() == _CODE_FENCE):
                 cursor.note("empty", [number])
                 continue
             if any(cells[stop:]) or any(cells[:start]):

@@ -46,7 +46,7 @@ class Field:
 
 
 class Table:
-    """A frame made ready for requests. Blank text, NaN and empty lists count as missing."""
+    """A frame made ready for requests. Blanks, NaN, infinities and empty lists are missing."""
 
     def __init__(
         self,
@@ -190,7 +190,8 @@ def _plain(column: pl.Series) -> pl.Series:
     if dtype.is_numeric():
         # Through text, so that a float32 0.1 still equals the literal 0.1.
         exact = column if dtype == pl.Float64 else column.cast(pl.String)
-        return exact.cast(pl.Float64).fill_nan(None)
+        numbers = exact.cast(pl.Float64)
+        return numbers.set(numbers.is_finite().not_().fill_null(False), None)
     if isinstance(dtype, pl.List | pl.Array) and not dtype.inner.is_nested():
         column, known = column.cast(pl.List(pl.String)).list.drop_nulls(), cell.list.len() > 0
     else:

@@ -40,6 +40,7 @@ def test_an_ordinary_file_reads_as_a_clean_one_without_a_word(content):
     ("content", "lines", "note"),
     [
         ("Report\n\nname,n\nZoë,1\nAl,2\n", [4, 5], "1 row above the header ('Report')"),
+        ("```\nname,n\nZoë,1\nAl,2\n```\n", [3, 4], "1 row above the header"),
         ("Report,\n,\nname,n\nZoë,1\nAl,2\n", [4, 5], "1 row above the header"),
         ("Source,Survey\n\nname,n\nZoë,1\nAl,2\n", [4, 5], "1 row above the header"),
         ("Sales, by name\nname;n\nZoë;1\nAl;2\n", [3, 4], "1 row above the header"),

@@ -165,3 +165,8 @@ def test_a_time_with_an_offset_matches_the_same_instant(zone):
     times = pl.Series([datetime(2024, 5, 3, 8), datetime(2024, 5, 3, 10)])
     times = times.dt.convert_time_zone(zone) if zone else times
     assert answer_on(times, "retrieval", where("x", "=", "2024-05-03T10:00+02:00")).answer == ["a"]
+
+
+def test_an_infinite_cell_is_unknown():
+    result = answer_on([1.5, float("inf")], "sum", column="x")
+    assert (result.answer, result.unknown) == (1.5, 1)
