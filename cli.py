@@ -304,7 +304,7 @@ def tabulate(
     with reporting() as listener:
         job = Job(llm.required(), run, listener)
         if llm.dry_run:
-            return show_result(estimate_table(source, job), as_json=as_json)
+            return show_result(estimate_table(source, job, out), as_json=as_json)
         table = run_blocking(tabulate_source(source, job, out, escape=escape))
     show_result(table, as_json=as_json, out=out)
 

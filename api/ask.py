@@ -107,9 +107,7 @@ ask = blocking(aask)
 async def ask_source(source: Source, asking: Asking, job: Job) -> list[Answer]:
     listener = job.listener
     questions, opened = asking.questions(listener), open_source(source, listener)
-    if asking.out is not None:
-        read = opened.content.corpus.paths if isinstance(opened.content, TablePlan) else ()
-        check_table_and_folder(asking.out, [*source.inputs(), *read, asking.file])
+    _check_out(source, asking, opened)
     async with job.start("ask", opened.identity, {}) as (folder, client):
         numbers = answer_numbers(folder)
         for question in questions:
@@ -142,6 +140,7 @@ async def ask_source(source: Source, asking: Asking, job: Job) -> list[Answer]:
 
 def estimate_answers(source: Source, asking: Asking, job: Job) -> Estimate:
     questions, opened = asking.questions(job.listener), open_source(source, job.listener)
+    _check_out(source, asking, opened)
     requests = _requests(opened, questions, source.extraction.small_model, asking.table_tokens)
     if isinstance(opened.content, TablePlan):
         job.listener(
@@ -149,6 +148,12 @@ def estimate_answers(source: Source, asking: Asking, job: Job) -> Estimate:
         )
     journal = job.journal("ask", opened.identity)
     return estimate(job.llm, requests, {"questions": len(questions)}, journal)
+
+
+def _check_out(source: Source, asking: Asking, opened: Opened) -> None:
+    if asking.out is not None:
+        read = opened.content.corpus.paths if isinstance(opened.content, TablePlan) else ()
+        check_table_and_folder(asking.out, [*source.inputs(), *read, asking.file])
 
 
 def _requests(
@@ -172,7 +177,7 @@ def _read_questions(path: Path, listener: Listener) -> list[str]:
         raw = open_table(path, listener=listener).read()
         return raw.cells(raw.find("question")).drop_nulls().cast(pl.String).to_list()
     lines = (line.strip() for line in read_text(path, listener).split("\n"))
-    return [line for line in lines if line and not line.startswith("#")]
+    return [line for line in lines if line and (line[0] != "#" or line[-1] == "?")]
 
 
 def _write_result(
@@ -189,6 +194,8 @@ def _write_result(
             changed = changed_built(subject.built, subject.table, request, result)
             changed.save(out, escape=escape, listener=listener)
             return
+        if subject.gaps:
+            listener(Notice(f"{out} will not record that its source is incomplete.", "warning"))
         untyped = subject.written is not None and set(subject.written.dtypes) == {pl.String}
         if subject.written is not None and not (untyped and out.suffix.lower() == ".parquet"):
             frame = changed_frame(subject.written, subject.table, request, result)

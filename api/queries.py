@@ -12,9 +12,9 @@ from ..agents.llm.tokens import Estimate, estimate
 from ..evaluation.suites import people
 from ..evaluation.suites.formats import (
     Suite,
+    add_answers,
     read_answers_file,
     read_suite,
-    write_answers,
     write_suite,
 )
 from ..evaluation.suites.making import SuiteSettings, make_suite
@@ -82,7 +82,7 @@ async def run(
     )
     async with job.start("suite", _identity(suite, small_model), details) as (folder, client):
         answers = await run_suite(suite, exam, names, folder, client, job.listener)
-    write_answers(out, answers, suite)
+    answers = add_answers(out, answers, suite)
     report = score_suite(suite, [replace(answers, name=str(out))])
     return SuiteResult(report, folder.path, client.usage)
 

@@ -3,12 +3,9 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-import polars as pl
-
 from ..agents.llm.client import Client
 from ..graph.extraction import TablePlan, build_table
 from ..store.built_table import BuiltTable, read_beside
-from ..store.columns import SOURCE_ID
 from ..store.documents import as_paths, is_table
 from ..store.errors import InputError
 from ..store.events import Listener, Notice
@@ -16,14 +13,10 @@ from ..store.manifest import digest
 from ..store.run_folder import RunFolder
 from ..store.tables.names import find_column
 from ..store.tables.source import open_table
-from ..store.tables.typed import typed_frame
-from ..store.tables.wording import counted, listed
 from ..tools.query.corrections import correct, read_corrections
 from ..tools.query.subject import Subject
-from ..tools.query.table import Table
+from .plain_table import plain_subject, size_of, with_index, with_nested_columns
 from .text_source import Source, plan_identity
-
-_LONG_TEXT = 80
 
 
 @dataclass(frozen=True)
@@ -37,7 +30,7 @@ class Opened:
         subject = self.content
         if isinstance(subject, TablePlan):
             built = await build_table(subject, client, listener)
-            reading = f"Read {built.about.reading}, and built a table of {_size(built.frame)}."
+            reading = f"Read {built.about.reading}, and built a table of {size_of(built.frame)}."
             kept = subject.corpus.kept
             subject = Subject.of_built(built, reading, private=[] if kept is None else kept.columns)
         if subject.built is not None:
@@ -51,8 +44,10 @@ def open_source(source: Source, listener: Listener) -> Opened:
     if not built and (source.text_column is not None or not is_table(source.data)):
         plan = source.plan(listener)
         return Opened(plan, plan_identity(plan))
-    for name in ("columns", "id", "keep", "limit"):
-        if getattr(source, name) not in (None, (), []):
+    building = {name: getattr(source, name) for name in ("columns", "id", "keep", "limit")}
+    building["drop-unsupported"] = source.extraction.drop_unsupported or None
+    for name, value in building.items():
+        if value not in (None, (), []):
             raise InputError(
                 f"--{name} is for building a table from text, and the source is a table. To build "
                 "one from a column of it, add --text-column."
@@ -62,7 +57,7 @@ def open_source(source: Source, listener: Listener) -> Opened:
     paths = as_paths(source.data) or []
     if len(paths) > 1:
         raise InputError("A question is asked of one table. Join the files first.")
-    opened = open_table(paths[0] if paths else source.data, source.options, listener)
+    opened = open_table(paths[0] if paths else with_index(source.data), source.options, listener)
     beside, intact = (read_beside(paths[0]) if paths else None) or (None, False)
     if beside is not None and intact:
         return _built(source, beside, f"{opened.name} as a table", listener)
@@ -73,15 +68,9 @@ def open_source(source: Source, listener: Listener) -> Opened:
     if beside is not None:
         text = f"{opened.name} has changed since it was built, so its passages are not shown."
         listener(Notice(text, "warning"))
-    raw = opened.read()
-    if not len(raw):
-        raise InputError(f"{raw.name} has no rows to ask about.")
-    key = source.key and raw.find(source.key)
-    private = [SOURCE_ID] * (beside is not None and key != SOURCE_ID)
-    table = Table(typed_frame(raw, listener=listener), key, private=private)
-    reading = f"Read {raw.name} as a table of {_size(table.frame)}.{_prose_hint(table)}"
-    subject = Subject(table, reading, None, tuple(beside.gaps() if beside else ()), raw.frame)
-    return Opened(subject, {"table": opened.fingerprint()})
+    subject = plain_subject(source, opened.read(), beside, listener)
+    whole = with_nested_columns(paths[0] if paths else source.data, subject.written)
+    return Opened(replace(subject, written=whole), {"table": opened.fingerprint()})
 
 
 def _built(source: Source, built: BuiltTable, name: str, listener: Listener) -> Opened:
@@ -90,18 +79,5 @@ def _built(source: Source, built: BuiltTable, name: str, listener: Listener) -> 
         corrections = read_corrections(source.corrections, source.options, listener)
         built = correct(built, corrections, listener)
     key = source.key and find_column(source.key, built.frame.columns, "The table")
-    reading = f"Read {name} of {_size(built.frame)}, built from {built.about.reading}."
+    reading = f"Read {name} of {size_of(built.frame)}, built from {built.about.reading}."
     return Opened(Subject.of_built(replace(built, usage=None), reading, key), identity)
-
-
-def _size(frame: pl.DataFrame) -> str:
-    return f"{counted(frame.height, 'row')} ({listed(frame.columns, frame.width, 12)})"
-
-
-def _prose_hint(table: Table) -> str:
-    for name, field in table.fields.items():
-        if field.type == "text":
-            length = table.frame[name].head(1000).str.len_chars().median()
-            if isinstance(length, float) and length > _LONG_TEXT:
-                return f" To ask about what is said inside {name!r}, add --text-column."
-    return ""

@@ -7,10 +7,11 @@ from typing import Any
 from ..agents.llm.settings import LLM
 from ..agents.llm.tokens import Estimate, estimate
 from ..agents.query.settings import Extraction, RowPer
-from ..graph.extraction import build_table
+from ..graph.extraction import TablePlan, build_table
 from ..store.atomic import PathLike
-from ..store.built_table import BuiltTable, check_table_and_folder
+from ..store.built_table import BuiltTable, check_table_and_folder, is_edited
 from ..store.columns import ColumnsLike
+from ..store.errors import InputError
 from ..store.events import Notice, warn
 from .text_source import Job, Source, blocking, plan_identity, required
 
@@ -52,9 +53,7 @@ tabulate = blocking(atabulate)
 async def tabulate_source(
     source: Source, job: Job, out: PathLike | None = None, *, escape: bool = True
 ) -> BuiltTable:
-    plan = source.plan(job.listener)
-    if out is not None:
-        check_table_and_folder(out, [*source.inputs(), *plan.corpus.paths])
+    plan = _plan(source, job, out)
     details: dict[str, Any] = {"source": plan.corpus.reading, "out": out and str(out)}
     details["chunks"] = sum(1 for _ in plan.pieces())
     async with job.start("tabulate", plan_identity(plan), details) as (folder, client):
@@ -67,10 +66,22 @@ async def tabulate_source(
     return table
 
 
-def estimate_table(source: Source, job: Job) -> Estimate:
-    plan = source.plan(job.listener)
+def estimate_table(source: Source, job: Job, out: PathLike | None = None) -> Estimate:
+    plan = _plan(source, job, out)
     counts = {
         "texts": len(plan.corpus.documents[: plan.limit]),
         "chunks": sum(1 for _ in plan.pieces()),
     }
     return estimate(job.llm, plan.requests(), counts, job.journal("tabulate", plan_identity(plan)))
+
+
+def _plan(source: Source, job: Job, out: PathLike | None) -> TablePlan:
+    plan = source.plan(job.listener)
+    if out is not None:
+        check_table_and_folder(out, [*source.inputs(), *plan.corpus.paths])
+        if is_edited(out):
+            raise InputError(
+                f"{out} has been edited since it was built, and the edits would be lost. Choose "
+                "another --out, or delete the file. Edits in a --corrections file last."
+            )
+    return plan

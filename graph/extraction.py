@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from ..agents.llm.client import Client
-from ..agents.llm.request import Request
+from ..agents.llm.request import Reply, Request
 from ..agents.query.settings import Extraction
 from ..agents.query.table_builder import Row, TableBuilder, propose_columns, statement
 from ..store.built_table import About, BuiltTable, Failure
@@ -61,7 +61,7 @@ class TablePlan:
     def requests(self) -> Iterator[Request[Any]]:
         """What a dry run counts. Columns that are yet to be proposed are taken to be eight."""
         if self.columns is None:
-            yield propose_columns(self.corpus.documents)
+            yield propose_columns(self.corpus.documents[: self.limit])
         columns = self.columns or tuple(Column(name=f"column_{n}") for n in range(1, 9))
         builder = TableBuilder(columns, self.settings)
         yield from (builder.rows(Source(piece.chunk)) for piece in self.pieces())
@@ -135,7 +135,7 @@ async def together(jobs: Iterable[Awaitable[R]]) -> list[R]:
 
 
 async def _propose(plan: TablePlan, client: Client, listener: Listener) -> tuple[Column, ...]:
-    reply = await client.ask(propose_columns(plan.corpus.documents))
+    reply = await client.ask(propose_columns(plan.corpus.documents[: plan.limit]))
     if reply.value is None:
         raise InputError(
             f"The LLM proposed no usable columns ({reply.detail.rstrip('.')}). Name them with "
@@ -160,28 +160,18 @@ class _Reader:
             results = await together(self.read(replace(piece, chunk=part)) for part in parts)
             return [outcome for result in results for outcome in result]
         if reply.value is None:
-            return [
-                Failure(
-                    source_id=chunk.document.id,
-                    start=chunk.start,
-                    end=chunk.end,
-                    cause=reply.cause or "",
-                    detail=reply.detail,
-                )
-            ]
+            return [_failure(chunk, reply)]
         rows, settings = reply.value, self.builder.settings
         claims = list(ground(source, rows, self.builder.columns, reply.key))
-        if not settings.small_model:
-            await self._ask_for_evidence(source, rows, claims)
-        return [
-            Mention(piece.document, tuple(row), piece.unit)
-            for row in claims
-            if row or settings.row_per == "text"
-        ]
+        failed = [] if settings.small_model else await self._ask_for_evidence(source, rows, claims)
+        kept = (row for row in claims if row or settings.row_per == "text")
+        # Without its evidence, a true value would be dropped.
+        lost = failed[:1] if settings.drop_unsupported else []
+        return [*(Mention(piece.document, tuple(row), piece.unit) for row in kept), *lost]
 
     async def _ask_for_evidence(
         self, source: Source, rows: list[Row], claims: list[list[Claim]]
-    ) -> None:
+    ) -> list[Failure]:
         """Mark as inferred the values for which the LLM can quote words that are in the text."""
         columns = {column.name: column for column in self.builder.columns}
         doubted = [
@@ -190,12 +180,21 @@ class _Reader:
             for at, claim in enumerate(line)
             if claim.span is None
         ]
+        failures = []
         for start in range(0, len(doubted), _STATEMENTS_IN_A_CALL):
             batch = doubted[start : start + _STATEMENTS_IN_A_CALL]
             reply = await self.client.ask(self.builder.evidence(source, [s for *_, s in batch]))
+            if reply.value is None:
+                failures.append(_failure(source.chunk, reply))
             for (row, at, _), quote in zip(batch, reply.value or (), strict=False):
                 if spans := source.occurrences(quote or ""):
                     span = source.nearest(
                         spans, next((c.span for c in claims[row] if c.span), None)
                     )
                     claims[row][at] = replace(claims[row][at], mark="inferred", span=span)
+        return failures
+
+
+def _failure(chunk: Chunk, reply: Reply[Any]) -> Failure:
+    place = {"source_id": chunk.document.id, "start": chunk.start, "end": chunk.end}
+    return Failure.model_validate(place | {"cause": reply.cause or "", "detail": reply.detail})

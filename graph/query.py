@@ -141,7 +141,7 @@ async def verify(state: Question, runtime: Runtime[Context]) -> Question:
         status = "agreed" if agrees(own, result, request, subject.table) else "disagreed"
         if withheld := subject.withheld(request):
             reason = f"The LLM was not shown the values of {withheld[0]!r}."
-        if own is None and status == "disagreed":
+        if own is None and result.answer is not None:
             reason = reason or "The LLM gave no answer of its own."
         status = "sql_only" if reason else status
         found = _findings(state["question"], subject, request, result)

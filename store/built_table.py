@@ -194,6 +194,15 @@ def read_beside(path: Path) -> tuple[BuiltTable, bool] | None:
     return table, file_hash == File(path).digest()
 
 
+def is_edited(path: PathLike) -> bool:
+    """Whether a table that was built here has been changed since."""
+    try:
+        beside = read_beside(Path(path)) if Path(path).is_file() else None
+    except InputError:
+        return False
+    return beside is not None and not beside[1]
+
+
 def read_run_table(run: RunFolder) -> BuiltTable | None:
     """The table that a run built; None if it has not got that far, or built none."""
     folder = run.path / "table"

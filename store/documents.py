@@ -64,8 +64,10 @@ def as_paths(source: Any) -> list[Path] | None:
         return [Path(source).expanduser()]
     if isinstance(source, list | tuple) and source:
         # One text that happens to name a file must not get that file sent to an LLM.
-        named = (isinstance(item, os.PathLike) or _is_text_file(item) for item in source)
-        return [Path(item).expanduser() for item in source] if all(named) else None
+        named = all(isinstance(item, os.PathLike) or _ends_as_text_file(item) for item in source)
+        # If one name is a file's, another that is not is a slip, and reading it will say so.
+        found = named and any(isinstance(p, os.PathLike) or os.path.isfile(p) for p in source)  # noqa: PTH113 (it never raises)
+        return [Path(item).expanduser() for item in source] if found else None
     return None
 
 
@@ -184,5 +186,5 @@ def _is_path(text: str) -> bool:
     return looks_like_one or os.path.exists(text)  # noqa: PTH110 (Path raises on a long name)
 
 
-def _is_text_file(item: object) -> bool:
-    return isinstance(item, str) and item.lower().endswith(TEXT_SUFFIXES) and os.path.isfile(item)  # noqa: PTH113 (it never raises)
+def _ends_as_text_file(item: object) -> bool:
+    return isinstance(item, str) and "\n" not in item and item.lower().endswith(TEXT_SUFFIXES)

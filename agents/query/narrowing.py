@@ -50,7 +50,9 @@ _LINKS = (
     rf"{_NEGATION}|{'|'.join(_ORDERS.values())}))*[\s:\"']*"
 )
 _QUALIFIERS = "|".join([_NEGATION, *_ORDERS.values()])
-_CONDITION = f"{_QUALIFIERS}|{_ABSENT}|no|without|between|than"
+_CONDITION = (
+    f"{_QUALIFIERS}|{_ABSENT}|no|without|between|than|or more|or less|since|until|neither|nor"
+)
 _EXISTENCE = r"\b(?:there (?:is |are )?no|that no|at least one|over all)\b"
 _NEARBY = 30
 
@@ -73,8 +75,8 @@ def narrowed_schema(table: Table, question: str) -> Schema:
         named = _named_last(fields, lead)
         hidden = value.span[0] - (len(lead) - named[1] if named else 0)
         near = value.span[0] - len(_near(lead))
-        cues = re.sub(rf"\b(?:{_QUALIFIERS})\b", _blank, rest[near:hidden], flags=re.IGNORECASE)
-        rest = rest[: min(near, hidden)] + cues + " " * (at - hidden) + rest[at:]
+        spent = re.sub(rf"\b(?:{_QUALIFIERS})\b", _blank, rest[near:hidden], flags=re.IGNORECASE)
+        rest = rest[: min(near, hidden)] + spent + " " * (at - hidden) + rest[at:]
         if _says(_ACTIONS["update"], question) and re.search(r"\b(to|with) $", lead) and not named:
             changes.append(value.literal)
         elif not lead.lower().endswith("top "):
@@ -88,7 +90,8 @@ def narrowed_schema(table: Table, question: str) -> Schema:
     if not (values or free or _says("|".join([*_ACTIONS.values(), "list", "all"]), rest)):
         return _refusal("The question names no column of the table, and no value in it.")
     forms = _forms(table, fields, free, rest, changes)
-    unread = re.findall(rf"\b(?:{_CONDITION})\b", re.sub(_EXISTENCE, "", rest.lower()))
+    cues = re.finditer(rf"\b(?:{_CONDITION})\b", re.sub(_EXISTENCE, "", rest.lower()))
+    unread = [cue[0] for cue in cues]
     if all(len(form) == 1 for form in forms):
         unread += [words_of(field.name) for field in free if field.name != table.label]
     changing = _says(f"{_ACTIONS['delete']}|{_ACTIONS['update']}", rest)

@@ -20,6 +20,7 @@ _KINDS = {
 }  # fmt: skip
 _FIELDS = ("column", "columns", "by", "aggregate", "order", "n")
 _ONLY_FOR = {
+    "column": (*_MEASURES, "group", "highest", "lowest"), "columns": ("show", "highest", "lowest"),
     "by": ("group",), "aggregate": ("group",), "set": ("update",),
     "order": ("group", "highest", "lowest"), "n": ("group", "highest", "lowest"),
 }  # fmt: skip
@@ -108,7 +109,7 @@ def read_request(reply: str, table: Table) -> Request | Refusal:
         return Refusal(str(form.get("reason") or "The LLM gave no reason."))
     if form is not found:
         _check_keys(found, ["request"], "the reply")
-    allowed = [name for name in (*_FIELDS, "set") if action in _ONLY_FOR.get(name, (action,))]
+    allowed = [name for name in (*_FIELDS, "set") if action in _ONLY_FOR[name]]
     _check_keys(form, ["do", *allowed, "where"], f'a request to "{action}"')
     fields = {name: form[name] for name in _FIELDS if form.get(name) is not None}
     kind = _KINDS.get(action, action)
@@ -142,16 +143,18 @@ def _condition(form: Any, table: Table, depth: int) -> Any:
     _check_keys(form, ["column", "op", "value"], "a test")
     value, column, op = form.get("value"), form.get("column"), form.get("op")
     values = value if isinstance(value, list) else [] if value is None else [value]
-    if value is None and op in ("=", "!="):
+    if op == "missing" and not isinstance(value, bool | None):
+        raise ValueError('"missing" takes the value null')
+    if op == "missing" or (value is None and op in ("=", "!=")):
         missing = {"op": "missing", "column": column}
-        return missing if op == "=" else {"op": "not", "conditions": [missing]}
+        return {"op": "not", "conditions": [missing]} if op == "!=" or value is False else missing
     field = table.fields.get(str(column))
     if field and field.holds_lists and op in ("=", "!=", "in") and values:
         # The prompt shows such a column by its items, so an item is what the model means.
         tests = [{"op": "has", "column": column, "values": [item]} for item in values]
         any_item = tests[0] if len(tests) == 1 else {"op": "or", "conditions": tests}
         return {"op": "not", "conditions": [any_item]} if op == "!=" else any_item
-    return {"column": column, "op": op, "values": [] if op == "missing" else values}
+    return {"column": column, "op": op, "values": values}
 
 
 def _check_keys(form: dict[str, Any], allowed: list[str], what: str) -> None:

@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -110,6 +111,15 @@ class Answers:
     tables: list[GivenTable] = field(default_factory=list)
     llm: str | None = None
 
+    def after(self, earlier: "Answers") -> "Answers":
+        """These answers, and those that the same LLM gave earlier by other strategies."""
+        if earlier.llm != self.llm:
+            return self
+        new = {given.strategy for given in self.answers}
+        answers = [given for given in earlier.answers if given.strategy not in new]
+        tables = [table for table in earlier.tables if table.strategy not in new]
+        return replace(self, answers=answers + self.answers, tables=tables + self.tables)
+
 
 def reference_engine(reference: Reference) -> Engine:
     columns = [
@@ -124,7 +134,8 @@ def _stored(column: Column, value: Any) -> Any:
 
 
 def write_suite(path: PathLike, suite: Suite) -> None:
-    head = {"format": FORMAT, "type": "suite", **suite.reference.model_dump(mode="json")}
+    head = {"format": FORMAT, "type": "suite", "hash": suite.fingerprint}
+    head |= suite.reference.model_dump(mode="json")
     facts = (Facts(level=level, text=text) for level, text in suite.facts.items())
     _write(path, [head, *_lines("facts", facts), *_lines("question", suite.questions)])
 
@@ -150,6 +161,14 @@ def write_answers(path: PathLike, answers: Answers, suite: Suite) -> None:
     _write(path, [head, *_lines("table", answers.tables), *_lines("answer", answers.answers)])
 
 
+def add_answers(path: Path, answers: Answers, suite: Suite) -> Answers:
+    """Write answers, keeping the file's other strategies if it answers the same suite."""
+    with suppress(InputError):
+        answers = answers.after(read_answers_file(path, suite)) if path.is_file() else answers
+    write_answers(path, answers, suite)
+    return answers
+
+
 def read_answers_file(path: PathLike, suite: Suite) -> Answers:
     ids, tables, llm = {question.id for question in suite.questions}, [], None
     answers: dict[tuple[str, str], Given] = {}
@@ -157,7 +176,7 @@ def read_answers_file(path: PathLike, suite: Suite) -> Answers:
         if line.get("type") == "suite":
             raise InputError(f"{path} is a suite, not a file of answers.")
         if line.get("type") == "answers" or ("format" in line and "id" not in line):
-            llm = line.get("llm")
+            llm = None if line.get("llm") is None else str(line["llm"])
             if line.get("suite", suite.fingerprint) != suite.fingerprint:
                 raise InputError(f"{path} answers another suite.")
         elif line.get("type") == "table":

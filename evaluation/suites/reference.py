@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from ...store.columns import SOURCE_ID, Column, ColumnType
+from ...store.columns import SOURCE_ID, Column, ColumnType, check_names
 from ...store.errors import InputError
 from ...store.events import Listener, Notice
 from ...store.tables.wording import counted
@@ -28,6 +28,7 @@ def choose_reference(
     fields = [f for f in table.fields.values() if table.frame[f.name].null_count() < len(table)]
     if any(field.name.lower() == SOURCE_ID for field in fields) and key != SOURCE_ID:
         fields = [field for field in fields if field.name.lower() != SOURCE_ID]
+    check_names((field.name for field in fields), "A suite")
     first: dict[str, int] = {}
     for row, name in enumerate(json_value(table.frame[key].to_list())):
         first.setdefault(comparable(name), row)
@@ -58,8 +59,6 @@ def choose_reference(
 
 
 def _cell(field: Field, value: Any) -> Any:
-    if isinstance(value, float) and abs(value) == float("inf"):
-        return None
     if not isinstance(value, str):
         return json_value(value)
     # A line break inside a value would cut its entity's paragraph in two.

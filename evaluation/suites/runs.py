@@ -18,9 +18,9 @@ from .formats import (
     GivenTable,
     Question,
     Suite,
+    add_answers,
     read_answers_file,
     read_suite,
-    write_answers,
     write_suite,
 )
 from .report import Report, score_suite
@@ -56,7 +56,7 @@ async def run_suite(
             answers.tables.append(outcome.table)
         if outcome.built is not None:
             outcome.built.keep_in(folder)
-        write_answers(folder.path / _ANSWERS, answers, suite)
+        add_answers(folder.path / _ANSWERS, answers, suite)
     return answers
 
 

@@ -43,7 +43,7 @@ class _UnreadableError(Exception):
 def score_answer(question: Question, given: Given | None, reference: Reference) -> Score:
     """An answer that is missing or of the wrong form gets the worst score that a real one could."""
     try:
-        if given is None or given.error is not None:
+        if given is None or given.error:
             raise _UnreadableError
         return Score(_values(question, given, reference))
     except _UnreadableError:
@@ -116,7 +116,8 @@ def _values(question: Question, given: Given, reference: Reference) -> dict[Metr
             return {"accuracy": float(verdict == gold), "rationale_accuracy": float(reasoned)}
         case _:
             number = as_number(answer)
-            if number is None or not math.isfinite(number):
+            runaway = question.kind == "count" and number is not None and abs(number) > 2**53
+            if number is None or runaway or not math.isfinite(number):
                 raise _UnreadableError
             right = float(math.isclose(number, gold or 0, rel_tol=1e-12, abs_tol=1e-6))
             if question.kind == "sum":

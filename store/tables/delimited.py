@@ -33,7 +33,11 @@ class DelimitedReader(Reader):
         with file.open() as text:
             head = Cursor(file, text).block().split("\n", 10 * SAMPLE_ROWS)[: 10 * SAMPLE_ROWS]
         declared = _SEPARATOR_LINE.fullmatch(head[0])
-        self.separator = declared[1] if declared else find_separator(head)
+        self.separator = (
+            declared[1]
+            if declared
+            else find_separator([line for line in head if line.strip() != _CODE_FENCE])
+        )
         rows, ends, size = [], [], 0
         with file.open() as text:
             cursor = Cursor(file, text)

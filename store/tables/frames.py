@@ -146,6 +146,8 @@ def _text(value: Any) -> str:
         return value.decode(errors="backslashreplace")
     if isinstance(value, datetime | date):
         return value.isoformat()
+    if isinstance(value, np.ndarray | tuple):
+        value = value.tolist() if isinstance(value, np.ndarray) else list(value)
     text = (
         json.dumps(value, default=str, skipkeys=True)
         if isinstance(value, list | dict)

@@ -1,5 +1,6 @@
 """A table with a proper type for each column, for queries."""
 
+import json
 from dataclasses import replace
 
 import polars as pl
@@ -12,11 +13,13 @@ from .options import ReadOptions
 from .raw import RawTable
 from .tally import Tally
 
+_PHONE = r"^\+[0-9]{7,}$"
+
 
 def typed_frame(
     raw: RawTable, options: ReadOptions | None = None, listener: Listener = warn
 ) -> pl.DataFrame:
-    """Text columns as Int64, Float64, Boolean, Date, Datetime (UTC) or String."""
+    """Text columns as Int64, Float64, Boolean, Date, Datetime (UTC), List or String."""
     raw = replace(raw, options=options or raw.options)
     tally = Tally()
     tally.add_rows(raw)
@@ -32,6 +35,10 @@ def _typed(raw: RawTable, name: str, tally: Tally, listener: Listener) -> pl.Ser
         return cells.cast(pl.String)
     if cells.dtype != pl.String:
         return cells
+    if (lists := _lists(cells)) is not None:
+        return lists
+    if cells.str.contains(_PHONE).any():
+        return blank_missing_words(as_text(cells))
     inferred = infer_column(raw, name, False, listener)
     text, values = as_text(cells), inferred.values
     if inferred.column.kind == "category" or inferred.column.empty:
@@ -54,3 +61,17 @@ def _words(text: pl.Series) -> pl.Series:
     lower = text.str.to_lowercase()
     truths = text.count() > 0 and lower.drop_nulls().is_in(["true", "false"]).all()
     return lower == "true" if truths else text
+
+
+def _lists(cells: pl.Series) -> pl.Series | None:
+    """Lists of plain values, which every reader hands on as JSON."""
+    if not cells.count() or not cells.str.starts_with("[").all():
+        return None
+    try:
+        lists = [cell and json.loads(cell, parse_int=str, parse_float=str) for cell in cells]
+    except (ValueError, RecursionError):
+        return None
+    if any(isinstance(item, list | dict) for items in lists for item in items or ()):
+        return None
+    texts = [items and [str(item) for item in items if item is not None] for items in lists]
+    return pl.Series(texts, dtype=pl.List(pl.String))

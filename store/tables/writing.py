@@ -11,6 +11,7 @@ import polars as pl
 from ..atomic import PathLike, check_output, writing_file
 from ..errors import InputError
 from ..events import Listener, Notice, warn
+from .frames import flat
 from .numerals import read_numbers
 from .wording import counted, quoted
 
@@ -83,6 +84,8 @@ def _for_text(cells: pl.Series, escaped: list[tuple[int, str]] | None) -> pl.Ser
         return cells.dt.to_string()
     if isinstance(cells.dtype, pl.List) and not cells.dtype.inner.is_nested():
         cells = cells.cast(pl.List(pl.String)).list.join("; ")
+    if cells.dtype.is_nested() or cells.dtype == pl.Binary:
+        cells = flat(cells).alias(cells.name)
     if escaped is None or cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
         return cells
     text = cells.cast(pl.String)

@@ -1,7 +1,10 @@
 import asyncio
 import json
+from datetime import datetime
+from decimal import Decimal
 from pathlib import Path
 
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -218,3 +221,81 @@ def test_bad_input_is_refused_before_any_call(server, settings, message):
     with pytest.raises(InputError, match=message):
         ask(**{"source": "squad.csv", "question": TENS, "llm": server.llm()} | settings)
     assert not server.requests
+
+
+def answer_to(server, source, reply, **settings):
+    server.script.requests["Q?"] = reply
+    return ask(source, "Q?", llm=server.llm(), run=f"run-{len(server.requests)}", **settings)
+
+
+@pytest.mark.parametrize("name", ["t.parquet", "t.jsonl"])
+def test_a_files_real_lists_are_lists(server, name):
+    frame = pl.DataFrame({"title": list("ABC"), "tags": [["Music", "Drama"], ["Drama"], []]})
+    (frame.write_parquet if name == "t.parquet" else frame.write_ndjson)(name)
+    answer = answer_to(server, name, request("count", where("tags", "has", "drama")))
+    assert (answer.answer, answer.unknown) == (2, 1)
+
+
+def test_an_update_of_typed_columns_leaves_the_other_rows_exact(server):
+    times = pl.Series([datetime(2024, 5, 3, 8)] * 2).dt.replace_time_zone("Europe/Paris")
+    amounts = [Decimal("12345678901234567.89"), Decimal("1.00")]
+    frame = pl.DataFrame({"id": [1, 2], "x": amounts, "at": times, "s": [{"a": [1]}] * 2})
+    frame.write_parquet("t.parquet")
+    changes = [{"column": "x", "value": 2.5}, {"column": "at", "value": "2024-05-04 09:00"}]
+    answer_to(
+        server, "t.parquet", request("update", where("id", "=", 2), set=changes), out="n.parquet"
+    )
+    new = pl.read_parquet("n.parquet")
+    assert new.head(1).equals(frame.head(1))
+    assert (new.schema, new["x"][1], new["at"][1].hour) == (frame.schema, Decimal("2.50"), 9)
+
+
+@pytest.mark.parametrize(
+    ("cells", "value", "written"),
+    [
+        (["9 kg", "10 kg"], 12, "12 kg"),
+        (["N", "Y"], True, "Y"),
+        (["$1.50", "$3"], 2.5, "$2.5"),
+        (["10%", "20%"], 5, "5%"),
+        (["01/02/2024", "25/12/2024"], "2024-03-04", "04/03/2024"),
+    ],
+)
+def test_a_new_value_is_written_as_its_column_writes_them(server, cells, value, written):
+    pl.DataFrame({"name": ["a", "b"], "x": cells}).write_csv("t.csv")
+    change = request("update", where("name", "=", "a"), set=[{"column": "x", "value": value}])
+    answer_to(server, "t.csv", change, out="new.csv")
+    assert pl.read_csv("new.csv", infer_schema=False)["x"].to_list() == [written, cells[1]]
+
+
+@pytest.mark.parametrize(
+    ("cells", "test", "count", "warning"),
+    [
+        (["yes", "Y", "true", "no"], ("=", True), 3, ""),
+        (["a", "b", None], ("missing", False), 2, ""),
+        (["+14155550101", "+44205550101"], ("starts_with", "+1415"), 1, "does not say"),
+        (["Go; SQL", "Go; C", "Java; SQL", "Go"], ("=", "Go"), 3, "does not say"),
+        (["Paris, France", "Lyon, France", "Paris"], ("=", "Paris"), 1, "among other items"),
+        (["1", "2", "3", "4", "4a"], ("missing",), 1, "not a number"),
+        (
+            ["2021-03-03 11:00", "2021-03-04 09:00"],
+            ("between", ["2021-03-03 10:00", "2021-03-04"]),
+            2,
+            "",
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:.*not a number")
+def test_a_count_is_right_or_says_what_to_check(server, cells, test, count, warning):
+    answer = answer_to(server, pl.DataFrame({"x": cells}), request("count", where("x", *test)))
+    assert answer.answer == count
+    assert warning in answer.warnings[0] if warning else not answer.warnings
+
+
+def test_an_llm_that_cannot_answer_does_not_agree_with_an_empty_list(server):
+    answer = answer_to(server, "squad.csv", request("list", where("number", "=", 99)))
+    assert (answer.answer, answer.status) == ([], "sql_only")
+
+
+def test_a_named_pandas_index_names_the_rows(server):
+    frame = pd.DataFrame({"x": [1, 5]}, index=pd.Index(["a", "b"], name="name"))
+    assert answer_to(server, frame, request("highest", column="x")).answer == ["b"]

@@ -117,3 +117,23 @@ def test_a_bad_answers_file_is_refused(text, message):
     Path("bad.jsonl").write_text(text)
     with pytest.raises(InputError, match=message):
         queries.score(SUITE, [Path("bad.jsonl")])
+
+
+def test_a_strategy_that_is_added_later_joins_the_earlier_ones():
+    with LLMServer(oracle(read_suite(SUITE))) as server:
+        run(server, "table")
+        result = run(server, "json")
+    stored = QueryRun(open_run(result.run)).frames()["results"]["strategy"]
+    assert set(stored) == {"table", "json"}
+    written = queries.score(SUITE, [Path("a.jsonl")])
+    assert [system.strategy for system in written.systems] == ["table", "json"]
+
+
+def test_a_runaway_count_is_unreadable_and_an_empty_error_is_none():
+    lines = [
+        {"id": q.id, "answer": 10**200 if q.kind == "count" else q.answer, "error": ""}
+        for q in read_suite(SUITE).questions
+    ]
+    Path("a.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    (system,) = queries.score(SUITE, [Path("a.jsonl")]).systems
+    assert system.unreadable == sum(line["answer"] == 10**200 for line in lines) > 0

@@ -124,6 +124,26 @@ def test_a_table_is_not_replaced_by_one_that_is_empty_because_the_llm_failed(ser
     assert Path("t.csv").read_text() == "mine"
 
 
+def test_a_table_that_was_edited_is_not_replaced(server):
+    for _ in range(2):
+        tabulate(TEXTS, llm=server.llm(), columns=COLUMNS, out="t.csv")
+    Path("t.csv").write_text("mine")
+    with pytest.raises(InputError, match="has been edited"):
+        tabulate(TEXTS, llm=server.llm(), columns=COLUMNS, out="t.csv")
+    assert Path("t.csv").read_text() == "mine"
+
+
+def test_a_mistyped_path_among_paths_is_not_sent_as_a_text(server):
+    Path("a.txt").write_text(TEXTS[0])
+    with pytest.raises(InputError, match=r"b\.txt"):
+        tabulate(["a.txt", "b.txt"], llm=server.llm(), columns=COLUMNS)
+
+
+def test_no_text_beyond_the_limit_is_sent(server):
+    tabulate(TEXTS, llm=server.llm(), limit=1)
+    assert not any("Marsh" in asked.prompt for asked in server.requests)
+
+
 def test_a_missing_text_from_pandas_is_passed_over(server):
     texts = pd.Series([TEXTS[0], None], dtype="string")
     assert len(tabulate(texts, llm=server.llm(), columns=COLUMNS)) == 1

@@ -1,14 +1,14 @@
 """The new table that a deletion or an update gives. Cells that it spares stay as they were."""
 
 from dataclasses import replace
-from typing import Any
 
 import polars as pl
 
 from ...store.built_table import BuiltTable
 from .corrections import overridden
 from .execution import Result
-from .literals import new_value, spelled
+from .literals import new_values
+from .notation import written_like
 from .request import Request
 from .table import Table
 
@@ -21,39 +21,42 @@ def changed_frame(
     if request.kind == "deletion":
         return original.filter(~hit)
     columns = {column.name: column for column in original}
-    for change in request.changes:
-        field = table.field(change.column)
-        if columns[field.name].dtype == pl.String:
-            value, typed = new_value(field, change.value), table.frame[field.name]
-            new = pl.Series([_written_like(value, typed, columns[field.name])], dtype=pl.String)
-            columns[field.name] = columns[field.name].zip_with(~hit, new)
+    for field, value in new_values(table, request).items():
+        old, typed = columns[field.name], table.frame[field.name]
+        if old.dtype == pl.String:
+            new = pl.Series([written_like(value, typed, old)], dtype=pl.String)
+            columns[field.name] = old.zip_with(~hit, new)
         else:
-            columns[field.name] = result.frame[field.name]
+            columns[field.name] = _in_its_type(old, result.frame[field.name], hit)
     return pl.DataFrame(columns)
 
 
-def _written_like(value: Any, typed: pl.Series, written: pl.Series) -> str | None:
-    """A new value in the notation of its column, so that the column still reads as one."""
-    if isinstance(value, bool):
-        same = written.filter(typed == value)
-        return same[0] if len(same) else str(value).lower()
-    if isinstance(value, float):
-        digits = written.str.replace_all(r"[^0-9.,]", "")
-        plain, european = (
-            (digits.str.replace_many(marks).cast(pl.Float64, strict=False) == typed.abs()).sum()
-            for marks in ({",": ""}, {".": "", ",": "."})
-        )
-        return spelled(value).replace(".", "," if european > plain else ".")
-    return None if value is None else spelled(value)
+def _in_its_type(old: pl.Series, new: pl.Series, hit: pl.Series) -> pl.Series:
+    """The column changes type only if its own cannot hold the new value."""
+    value = new.filter(hit).head(1)
+    if not len(value):
+        return old
+    try:
+        if isinstance(old.dtype, pl.Datetime):
+            value = value.dt.replace_time_zone(old.dtype.time_zone)
+        exact = old.dtype.is_float() or value.cast(old.dtype).cast(value.dtype).equals(value)
+        return old.zip_with(~hit, value.cast(old.dtype)) if exact else new
+    except pl.exceptions.PolarsError:
+        return new
 
 
 def changed_built(built: BuiltTable, table: Table, request: Request, result: Result) -> BuiltTable:
     """The same for a built table, whose passages follow their rows."""
     frame = changed_frame(built.frame, table, request, result)
     if request.kind == "update":
-        values = {table.field(change.column): change.value for change in request.changes}
-        changes = {(row, f.name): new_value(f, v) for row in result.rows for f, v in values.items()}
-        return replace(built, frame=frame, cells=overridden(built.cells, changes))
+        values = new_values(table, request).items()
+        changes = {(row, field.name): value for row in result.rows for field, value in values}
+        columns = tuple(
+            c.model_copy(update={"type": "float"}) if frame[c.name].dtype.is_float() else c
+            for c in built.about.columns
+        )
+        about = built.about.model_copy(update={"columns": columns})
+        return replace(built, frame=frame, cells=overridden(built.cells, changes), about=about)
     cells = built.cells.filter(~pl.col("row").is_in(result.rows))
     gone_before = pl.Series(result.rows, dtype=pl.Int64).search_sorted(cells["row"])
     cells = cells.with_columns(row=pl.col("row") - gone_before.cast(pl.Int64))

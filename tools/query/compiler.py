@@ -2,10 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from datetime import datetime, time
 from typing import Any
 
 from ...store.database import quote_name, quote_text
-from .literals import as_number, new_value, spelled, typed_literal
+from .literals import as_number, new_values, spelled, typed_literal, wordings
 from .request import Comparison, Condition, Request, RequestError, Scalar
 from .table import Field, Table
 
@@ -142,10 +143,9 @@ class _Compiler:
         return f"{sql} ORDER BY {order}, 1"
 
     def update(self, where: str) -> str:
-        values = {self.table.field(c.column): c.value for c in self.request.changes}
+        values = new_values(self.table, self.request)
         cases = ", ".join(
-            f"CASE WHEN {where} THEN {self.bind(new_value(field, value))} ELSE {_name(field)} END "
-            f"AS {_name(field)}"
+            f"CASE WHEN {where} THEN {self.bind(value)} ELSE {_name(field)} END AS {_name(field)}"
             for field, value in values.items()
         )
         return f"SELECT * REPLACE ({cases}) FROM {TABLE_NAME} ORDER BY {self.row}"
@@ -201,14 +201,15 @@ class _Compiler:
             return f"{test.op}({_lower(text)}, {_lower(self.bind(spelled(test.values[0])))})"
         if field.type in ("text", "list") and test.op in ("=", "!=", "in", "has"):
             return self.text_equality(field, test)
-        cell, values = self.operands(field, test.values)
+        cell, values = self.operands(field, test)
         if test.op == "between":
             return f"{cell} BETWEEN {values[0]} AND {values[1]}"
         if test.op == "in":
             return f"{cell} IN ({', '.join(values)})"
         return f"{cell} {'=' if test.op == 'has' else test.op} {values[0]}"
 
-    def operands(self, field: Field, literals: tuple[Scalar, ...]) -> tuple[str, list[str]]:
+    def operands(self, field: Field, test: Comparison) -> tuple[str, list[str]]:
+        literals, between = test.values, test.op == "between"
         if field.type == "list":
             return self.ordered(field), []
         if field.type == "text":
@@ -219,27 +220,25 @@ class _Compiler:
         values = [typed_literal(field, literal) for literal in literals]
         # "On or before 3 May" takes in the whole of that day.
         by_day = field.type == "datetime" and not any(hasattr(v, "hour") for v in values)
+        if between and field.type == "datetime" and not (by_day or hasattr(values[1], "hour")):
+            values[1] = datetime.combine(values[1], time.max)
         cell = f"CAST({_name(field)} AS DATE)" if by_day else _name(field)
         return cell, [self.bind(value) for value in values]
 
-    def as_written(self, field: Field, literal: Scalar) -> str:
-        """True is the column's own word for yes, and 36 is "36 months" where all are months."""
-        ways = [spelled(literal)]
-        if isinstance(literal, bool):
-            ways += ["true", "y", "t"] if literal else ["false", "n", "f"]
-        elif field.unit and as_number(literal) is not None:
-            ways.append(f"{ways[0]} {field.unit}")
-        return next((way for way in ways if self.table.spellings(field, way, items=False)), ways[0])
-
     def text_equality(self, field: Field, test: Comparison) -> str:
-        literals = [self.as_written(field, value) for value in test.values]
+        literals = [way for value in test.values for way in wordings(self.table, field, value)]
         divisible = field.separator is not None and field.separator not in literals[0]
         items = field.type == "list" or (test.op == "has" and divisible)
         values: list[str] = []
         for literal in literals:
             found = self.table.spellings(field, literal, items=items)
             values += found or [literal]
-            if not found:
+            if field.separator and not items and self.table.lists_among_others(field, literal):
+                self.warnings.append(
+                    f"Some cells of {field.name!r} have {literal!r} among other items, and are not "
+                    "equal to it. To include them, ask which rows list it."
+                )
+            elif not found:
                 near = " or ".join(map(repr, self.table.near(field, literal, items=items)))
                 hint = f" Did you mean {near}?" if near else ""
                 self.warnings.append(f"No row has {literal!r} in {field.name!r}.{hint}")

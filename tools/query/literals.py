@@ -5,8 +5,8 @@ from datetime import date, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from .request import RequestError, Scalar
-from .table import Field
+from .request import Request, RequestError, Scalar
+from .table import Field, Table
 
 _NUMBER = re.compile(r"[+-]?([0-9]{1,3}(,[0-9]{3})+|[0-9]+)(\.[0-9]+)?")
 _TRUTH = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
@@ -58,13 +58,34 @@ def typed_literal(field: Field, literal: Scalar) -> Any:
     return value
 
 
-def new_value(field: Field, literal: Scalar | None) -> Any:
+def wordings(table: Table, field: Field, literal: Scalar) -> list[str]:
+    """A literal in a text column's terms: its words for yes or no, or a number in its unit."""
+    if isinstance(literal, bool):
+        words = ["yes", "true", "y", "t"] if literal else ["no", "false", "n", "f"]
+        found = [way for word in words for way in table.spellings(field, word, items=False)]
+        return found or words[:1]
+    if field.unit and as_number(literal) is not None:
+        space = " " * table.frame[field.name].str.ends_with(f" {field.unit}").any()
+        return [f"{spelled(literal)}{space}{field.unit}"]
+    return [spelled(literal)]
+
+
+def new_values(table: Table, request: Request) -> dict[Field, Any]:
     """What an update writes. Outside a text column, "N/A" empties the cell."""
+    literals = {table.field(change.column): change.value for change in request.changes}
+    return {field: _new_value(table, field, literal) for field, literal in literals.items()}
+
+
+def _new_value(table: Table, field: Field, literal: Scalar | None) -> Any:
     if literal is None or (field.type != "text" and means_empty(literal)):
         return None
     if field.type == "list":
         return [item.strip() for item in spelled(literal).split("|")]
-    return spelled(literal) if field.type == "text" else typed_literal(field, literal)
+    return (
+        wordings(table, field, literal)[0]
+        if field.type == "text"
+        else typed_literal(field, literal)
+    )
 
 
 def _as_date(text: str, zone: str) -> date | None:

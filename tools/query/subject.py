@@ -9,7 +9,7 @@ import polars as pl
 
 from ...store.built_table import BuiltTable
 from ...store.columns import SOURCE_ID
-from ...store.tables.wording import counted
+from ...store.tables.wording import counted, quoted
 from .answer import SHOWN_ROWS, Passage
 from .execution import CHANGE_KINDS, ROW_KINDS, Engine, Result
 from .folding import fold, fold_all, words_of
@@ -27,6 +27,8 @@ class Subject:
     """Why rows may be missing."""
     written: pl.DataFrame | None = None
     """The cells as the user's file spells them, for a deletion or an update to copy."""
+    cautions: tuple[str, ...] = ()
+    """The reader's warnings, each of which names its column."""
 
     @classmethod
     def of_built(
@@ -84,6 +86,8 @@ class Subject:
             for value in test.values
             if isinstance(value, str) and fold(value) not in asked
         ]
+        used = [f"column {quoted(name)}" for name in self._used(request, label=False)]
+        doubts += [text for text in self.cautions if any(column in text for column in used)]
         if self.built is None:
             return doubts
         cells = self._cells(self.built, request).unique(["row", "column", "mark"])

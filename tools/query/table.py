@@ -64,6 +64,7 @@ class Table:
         for column in self.frame:
             sql_name = _unused(column.name.replace("\0", "") or "column", taken)
             separator, holds_lists = _separator(column)
+            holds_lists &= column.name != key or column.dtype == pl.List
             self.fields[column.name] = Field(
                 column.name,
                 sql_name,
@@ -116,6 +117,11 @@ class Table:
         """The ways in which the column spells a literal; none if it does not hold it."""
         found = self.values(field, items=items).filter(pl.col("folded") == fold(literal))
         return found["value"].to_list()
+
+    def lists_among_others(self, field: Field, literal: str) -> bool:
+        """Whether a literal is one of several items in some cell of a text column."""
+        cells = _split(self.values(field, items=False)["folded"], field.separator or "|")
+        return bool(((cells.list.len() > 1) & cells.list.contains(fold(literal))).any())
 
     def near(self, field: Field, literal: str, *, items: bool) -> list[str]:
         """Values that the user may have meant. They are suggested and never used."""
@@ -219,18 +225,22 @@ def _split(column: pl.Series, separator: str) -> pl.Series:
 
 
 def _separator(column: pl.Series) -> tuple[str | None, bool]:
-    """The first separator that a column uses, and whether its cells look like lists."""
+    """The separator that most of a column's cells use, and whether they look like lists."""
     if column.dtype != pl.String:
         return None, column.dtype == pl.List
-    used = (mark for mark in _SEPARATORS if column.str.contains(mark, literal=True).any())
-    if (separator := next(used, None)) is None:
+    uses = {mark: column.str.contains(mark, literal=True).sum() for mark in _SEPARATORS}
+    if not any(uses.values()):
         return None, False
+    # Items can hold commas of their own, so a comma must be well ahead.
+    separator = max(uses, key=lambda mark: uses[mark] / (3 if mark == "," else 1))
     cells = _split(column.drop_nulls().head(_PROFILED_ROWS), separator)
     several = int((cells.list.len() > 1).sum())
-    if several < max(2, len(cells) / 20):
+    if several < (2 if separator == "|" else max(2, len(cells) / 20)):
         return separator, False
     # In "Paris, France" and "Smith, John" a word keeps its place; in a list it moves.
     later = cells.list.slice(1).explode().drop_nulls()
     moved = cells.list.first().is_in(later.unique().to_list()).sum()
     repeated = later.n_unique() <= max(20, len(later) / 2)
-    return separator, bool(separator == "|" or (repeated and moved >= len(cells) / 4))
+    shared = cells.explode().is_duplicated().mean() if separator == ";" else 0
+    mixed = moved >= len(cells) / 4 or (isinstance(shared, float) and shared > 0.5)
+    return separator, bool(separator == "|" or (repeated and mixed))
