@@ -193,6 +193,8 @@ def _compare(suite: Suite, first: _Scored, second: _Scored) -> Iterator[Comparis
         }
         requests = list(_means(questions, "group", gaps).values())
         difference, (low, high) = fmean(requests), t_interval(requests)
+        if low is not None and high is not None and metric != "absolute_difference":
+            low, high = max(low, -1.0), min(high, 1.0)
         # Even a clean sweep of five requests happens by chance once in sixteen times.
         decided = low is not None and high is not None and low * high > 0 and len(requests) > 5
         ahead = second if (difference > 0) == (metric != "absolute_difference") else first
