@@ -86,10 +86,9 @@ def train_pool(
     results, failures = _train(shared, jobs, deadline, schedule, listener)
 
     members = {name: [fold.member for fold in folds] for name, folds in results.items()}
-    held_out = np.full((len(y), len(results), max(n_classes, 1)), np.nan, np.float32)
-    seen = np.empty((len(shown), *held_out.shape[1:]), np.float32)
-    if not n_classes:
-        held_out, seen = held_out.astype(np.float64), seen.astype(np.float64)
+    dtype = np.float32 if n_classes else np.float64
+    held_out = np.full((len(y), len(results), max(n_classes, 1)), np.nan, dtype)
+    seen = np.empty((len(shown), *held_out.shape[1:]), dtype)
     for index, folds in enumerate(results.values()):
         seen[:, index] = folds[0].in_sample
         for (_, rows), fold in zip(splits, folds, strict=True):

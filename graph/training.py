@@ -25,8 +25,9 @@ from .workers import start_workers
 # Below this many rows, starting worker processes takes longer than it saves.
 _WORTH_WORKERS = 300
 _FEW_ROWS = 250
-# Of a time limit, the share kept for the neighbours, the reasoner and saving.
-_RESERVE = 0.05
+# What a time limit keeps for the neighbours, the reasoner, saving and the features' importance.
+_RESERVE_SECONDS = 6.0
+_LEAST_RESERVE, _MOST_RESERVE = 0.05, 0.25
 
 
 def train(data: TrainingData, settings: FitSettings, listener: Listener) -> Model:
@@ -98,7 +99,8 @@ def _train_pool(
         return None
     limit = settings.time_limit
     if limit is not None:
-        limit = max(limit * (1 - _RESERVE) - (time.monotonic() - settings.started), 0.1)
+        reserve = min(max(_RESERVE_SECONDS, limit * _LEAST_RESERVE), limit * _MOST_RESERVE)
+        limit = max(limit - reserve - (time.monotonic() - settings.started), 0.1)
     small = settings.jobs is None and len(folds) < _WORTH_WORKERS
     with start_workers(1 if small else settings.jobs, settings.ray) as workers:
         return train_pool(
