@@ -44,7 +44,8 @@ def _pools(kind: str, api: str) -> ThreadpoolController:
     return ThreadpoolController().select(user_api=api)
 
 
-_BLAS = Shared(lambda: _pools("estimator", "blas").limit(limits=1))
+# Only the thread that limited OpenBLAS can lift the limit, so users' estimators take turns.
+_BLAS = threading.RLock()
 
 
 @contextmanager
@@ -52,7 +53,8 @@ def one_thread(kind: str) -> Iterator[None]:
     """OpenMP's count belongs to the calling thread, and BLAS's to the process."""
     with ExitStack() as stack:
         if kind == "estimator":
-            stack.enter_context(_BLAS.hold())
+            stack.enter_context(_BLAS)
+            stack.enter_context(_pools(kind, "blas").limit(limits=1))
         # PyTorch takes its default from OpenMP on first use, so the networks limit themselves.
         if not KINDS[kind].is_network:
             stack.enter_context(_pools(kind, "openmp").limit(limits=1))
