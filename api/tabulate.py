@@ -69,7 +69,7 @@ async def tabulate_source(
 def estimate_table(source: Source, job: Job, out: PathLike | None = None) -> Estimate:
     plan = _plan(source, job, out)
     counts = {
-        "texts": len(plan.corpus.documents[: plan.limit]),
+        "texts": len(plan.documents),
         "chunks": sum(1 for _ in plan.pieces()),
     }
     return estimate(job.llm, plan.requests(), counts, job.journal("tabulate", plan_identity(plan)))

@@ -11,7 +11,7 @@ from ..agents.query.settings import Extraction
 from ..agents.query.table_builder import Row, TableBuilder, propose_columns, statement
 from ..store.built_table import About, BuiltTable, Failure
 from ..store.columns import Column, check_names
-from ..store.documents import Corpus
+from ..store.documents import Corpus, Document
 from ..store.errors import InputError
 from ..store.events import Listener, Notice, Progress
 from ..store.tables.names import find_column
@@ -39,6 +39,11 @@ class TablePlan:
     corrections: Sequence[Correction] = ()
     limit: int | None = None
 
+    @property
+    def documents(self) -> list[Document]:
+        """The texts within the limit: no other is sent."""
+        return self.corpus.documents[: self.limit]
+
     def checked(self, columns: tuple[Column, ...]) -> "TablePlan":
         """The plan with these columns; InputError if the key or a correction does not fit them."""
         kept = [] if self.corpus.kept is None else self.corpus.kept.columns
@@ -52,7 +57,7 @@ class TablePlan:
 
     def pieces(self) -> Iterator["Piece"]:
         row_per = self.settings.row_per
-        for number, document in enumerate(self.corpus.documents[: self.limit]):
+        for number, document in enumerate(self.documents):
             whole = [Chunk(document, 0, len(document.text))]
             for part in paragraphs(document) if row_per == "paragraph" else whole:
                 unit = (number, part.start) if row_per else None
@@ -61,7 +66,7 @@ class TablePlan:
     def requests(self) -> Iterator[Request[Any]]:
         """What a dry run counts. Columns that are yet to be proposed are taken to be eight."""
         if self.columns is None:
-            yield propose_columns(self.corpus.documents[: self.limit])
+            yield propose_columns(self.documents)
         columns = self.columns or tuple(Column(name=f"column_{n}") for n in range(1, 9))
         builder = TableBuilder(columns, self.settings)
         yield from (builder.rows(Source(piece.chunk)) for piece in self.pieces())
@@ -83,7 +88,7 @@ async def build_table(plan: TablePlan, client: Client, listener: Listener) -> Bu
     results = await each(pieces, reader.read, "Reading text", client, listener)
     outcomes = [outcome for result in results for outcome in result]
     mentions = [outcome for outcome in outcomes if isinstance(outcome, Mention)]
-    documents = plan.corpus.documents[: plan.limit]
+    documents = plan.documents
     about = About(
         columns=columns,
         key=plan.key,
@@ -135,7 +140,7 @@ async def together(jobs: Iterable[Awaitable[R]]) -> list[R]:
 
 
 async def _propose(plan: TablePlan, client: Client, listener: Listener) -> tuple[Column, ...]:
-    reply = await client.ask(propose_columns(plan.corpus.documents[: plan.limit]))
+    reply = await client.ask(propose_columns(plan.documents))
     if reply.value is None:
         raise InputError(
             f"The LLM proposed no usable columns ({reply.detail.rstrip('.')}). Name them with "
@@ -196,5 +201,10 @@ class _Reader:
 
 
 def _failure(chunk: Chunk, reply: Reply[Any]) -> Failure:
-    place = {"source_id": chunk.document.id, "start": chunk.start, "end": chunk.end}
-    return Failure.model_validate(place | {"cause": reply.cause or "", "detail": reply.detail})
+    return Failure(
+        source_id=chunk.document.id,
+        start=chunk.start,
+        end=chunk.end,
+        cause=reply.cause or "",
+        detail=reply.detail,
+    )

@@ -13,6 +13,7 @@ import polars as pl
 from .errors import InputError
 from .events import Listener, Notice
 from .manifest import digest
+from .tables.frames import is_missing
 from .tables.keys import canonical_keys
 from .tables.options import ReadOptions
 from .tables.source import open_table
@@ -95,7 +96,7 @@ def read_documents(source: Any, listener: Listener) -> Corpus:
     named = source if isinstance(source, Mapping) else None
     texts = [source] if isinstance(source, str) else list(named.values() if named else source)
     for position, text in enumerate(texts):
-        if not isinstance(text, str) and not _is_missing(text):
+        if not isinstance(text, str) and not is_missing(text):
             raise InputError(f"Text {position} is a {type(text).__name__}, not a string.")
     ids = [str(id) for id in named or range(len(texts))]
     return _corpus(ids, texts, counted(len(texts), "text"), listener)
@@ -167,11 +168,6 @@ def _files(path: Path, listener: Listener) -> list[Path]:
             )
         )
     return files
-
-
-def _is_missing(text: object) -> bool:
-    # By its name, since pandas' NA refuses to be compared.
-    return text is None or type(text).__name__ == "NAType" or str(text) in ("nan", "NaT")
 
 
 def _is_hidden(name: str) -> bool:

@@ -13,12 +13,12 @@ from .options import DateOrder
 DatePart = Literal["days", "month", "day", "weekday", "hour"]
 DAY = 86_400
 
-_MONTH_NAMES = [
+MONTH_NAMES = [
     *("january", "february", "march", "april", "may", "june", "july"),
     *("august", "september", "october", "november", "december"),
 ]
 _MONTHS = {"sept": 9} | {
-    spelling: number for number, name in enumerate(_MONTH_NAMES, 1) for spelling in (name, name[:3])
+    spelling: number for number, name in enumerate(MONTH_NAMES, 1) for spelling in (name, name[:3])
 }
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9} | {
     "est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7,

@@ -119,7 +119,7 @@ def _split(data: Any, name: str) -> tuple[list[Any] | None, list[Any]]:
 
 
 def _from_objects(values: list[Any]) -> pl.Series:
-    values = [None if _is_missing(value) else value for value in values]
+    values = [None if is_missing(value) else value for value in values]
     types = {type(value) for value in values} - {type(None)}
     casts: list[tuple[Any, Any, Any]] = [
         (bool | np.bool_, bool, pl.Boolean),
@@ -135,7 +135,7 @@ def _from_objects(values: list[Any]) -> pl.Series:
     return pl.Series([None if value is None else _text(value) for value in values], dtype=pl.String)
 
 
-def _is_missing(value: Any) -> bool:
+def is_missing(value: Any) -> bool:
     if isinstance(value, float | np.floating | np.datetime64):
         return bool(value != value)
     return value is None or type(value).__name__ in ("NAType", "NaTType")

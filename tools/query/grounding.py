@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from ...store.columns import Column
+from ...store.tables.dates import MONTH_NAMES
 from .chunks import Chunk, Span, paragraph_start, sentence_at
 from .folding import fold, words_of
 from .proper_names import proper_names
@@ -19,7 +20,6 @@ _DENIED_BEFORE = re.compile(
     r"(?:\b(?:no|not|non|never|without)|n['’]t)(?:[ -]+\w+){0,2}[ -]+$", re.I
 )
 _DENIED_AFTER = re.compile(r"(?:[ -]\w+)? *[:=?|] *(?:no|false)\b", re.I)
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _NEARBY = 25
 
 
@@ -115,10 +115,11 @@ class Source:
 
     def _date_cues(self, value: date, words: list[re.Match[str]]) -> list[Span]:
         digits = [(word, word[0].rstrip("stndrh").lstrip("0")) for word in words]
+        month_stem = MONTH_NAMES[value.month - 1][:3]
         months = [
             word.start()
             for word, number in digits
-            if number == str(value.month) or fold(word[0]).startswith(_MONTHS[value.month - 1])
+            if number == str(value.month) or fold(word[0]).startswith(month_stem)
         ]
         return [
             (min(year.start(), day.start()), max(year.end(), day.end()))
