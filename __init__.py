@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING
 # Imported on first use, so that `tabthink --help` loads no numerical library.
 _HOMES = {
     "LLM": ".agents.llm.settings",
-    "InputError": ".store.errors",
-    "StoppedError": ".store.errors",
+    "InputError": ".store.base.errors",
+    "StoppedError": ".store.base.errors",
     "TabThinkClassifier": ".api.estimators",
     "TabThinkRegressor": ".api.estimators",
     "aask": ".api.ask",
@@ -38,7 +38,7 @@ if TYPE_CHECKING:
     from .api.estimators import TabThinkClassifier, TabThinkRegressor, load
     from .api.run import open_run
     from .api.tabulate import atabulate, tabulate
-    from .store.errors import InputError, StoppedError
+    from .store.base.errors import InputError, StoppedError
 else:
 
     def __getattr__(name: str) -> object:

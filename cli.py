@@ -8,8 +8,9 @@ from typing import Annotated, Literal
 
 import typer
 
-from .views.exits import run_command
-from .views.options import (
+from .views.terminal.console import reporting, show
+from .views.terminal.exits import run_command
+from .views.terminal.options.groups import (
     Escape,
     Json,
     LLMOptions,
@@ -19,7 +20,7 @@ from .views.options import (
     grouped,
     option,
 )
-from .views.prediction_options import (
+from .views.terminal.options.prediction import (
     ColumnOptions,
     FitOptions,
     OutputOptions,
@@ -27,8 +28,7 @@ from .views.prediction_options import (
     ReasoningOptions,
     WorkerOptions,
 )
-from .views.query.options import ExtractionOptions, SmallModel
-from .views.terminal import reporting, show
+from .views.terminal.options.questions import ExtractionOptions, SmallModel
 
 app = typer.Typer(
     help="Make language models useful on tables, and check their work.",
@@ -58,8 +58,8 @@ def demo(
 ) -> None:
     """Fit, predict and trace a real data set, with no key and no network."""
     from .api.demo import demo
-    from .graph.fit_settings import FitSettings
-    from .views.reports import show_demo
+    from .graph.fit.settings import FitSettings
+    from .views.terminal.reports import show_demo
 
     with reporting() as listener:
         report = demo(out, FitSettings(preset), listener)
@@ -86,8 +86,8 @@ def fit(
     """Train a pool of models and its reasoner on a table."""
     started = time.monotonic()
     from .api.fit import FitInput, fit
-    from .graph.fit_settings import FitSettings
-    from .views.reports import show_fit
+    from .graph.fit.settings import FitSettings
+    from .views.terminal.reports import show_fit
 
     given = FitInput(data, target, task, columns.settings(), predictions, reading.settings())
     settings = FitSettings(**asdict(fitting), **asdict(workers), started=started)
@@ -116,9 +116,9 @@ def predict(
 ) -> None:
     """Predict each row of a table, and keep its trace. The same command resumes a stopped run."""
     from .api.predict import PredictInput, estimate_prediction, predict
-    from .graph.job import JobSettings
-    from .views.reports import show_prediction
-    from .views.usage import show_estimate
+    from .graph.predict.job import JobSettings
+    from .views.terminal.reports import show_prediction
+    from .views.terminal.usage import show_estimate
 
     given = PredictInput(model, data, predictions, reading.settings())
     job = JobSettings(reasoning.settings(), llm.settings(), run, limit=limit, **asdict(workers))
@@ -155,9 +155,9 @@ def evaluate(
 ) -> None:
     """Rank a model against its own pool and the usual ensembles."""
     from .api.evaluate import Scored, estimate_evaluation, evaluate
-    from .graph.job import JobSettings
-    from .views.leaderboard import show_leaderboard
-    from .views.usage import show_estimate
+    from .graph.predict.job import JobSettings
+    from .views.terminal.leaderboard import show_leaderboard
+    from .views.terminal.usage import show_estimate
 
     scored = Scored(data, None, predictions, threshold, reading.settings())
     job = JobSettings(reasoning.settings(), llm.settings(), run, limit=limit, **asdict(workers))
@@ -184,9 +184,9 @@ def audit(
 ) -> None:
     """Find out whether an LLM is worth paying for on this model's data."""
     from .api.audit import audit, estimate_audit
-    from .evaluation.audit import AuditSettings
-    from .views.audit import show_audit
-    from .views.usage import show_estimate
+    from .evaluation.audit.audit import AuditSettings
+    from .views.terminal.audit import show_audit
+    from .views.terminal.usage import show_estimate
 
     settings = AuditSettings(llm.required(), reasoning.settings(), rows, seed, run)
     if llm.dry_run:
@@ -208,7 +208,7 @@ def trace(
 ) -> None:
     """Summarise a run, show one row's steps, or query it."""
     from .api.trace import trace
-    from .views.trace_command import show_result
+    from .views.terminal.trace_command import show_result
 
     show_result(trace(run, row, id, sql, export), as_json=as_json, prompts=prompts)
 
@@ -243,11 +243,11 @@ def bench(
 ) -> None:
     """Rank the methods over many data sets and seeds. The same command resumes."""
     from .api.bench import bench, estimate_bench
-    from .evaluation.bench_plan import BenchSettings
-    from .graph.fit_settings import FitSettings
-    from .graph.job import JobSettings
-    from .views.bench import show_bench
-    from .views.usage import show_estimate
+    from .evaluation.bench.plan import BenchSettings
+    from .graph.fit.settings import FitSettings
+    from .graph.predict.job import JobSettings
+    from .views.terminal.bench import show_bench
+    from .views.terminal.usage import show_estimate
 
     fit = FitSettings(**asdict(fitting), **asdict(workers))
     job = JobSettings(reasoning.settings(), llm.settings(), **asdict(workers))
@@ -276,7 +276,7 @@ def view(
 ) -> None:
     """Look through a run in the browser, finished or still being written."""
     from .api.view import ViewSettings, view
-    from .views.web.command import show_view
+    from .views.terminal.view import show_view
 
     view(run, ViewSettings(port, export, rows, with_features), partial(show_view, as_json=as_json))
 
@@ -297,8 +297,8 @@ def tabulate(
     """Have an LLM build a table from text, with the passage behind every cell."""
     from .api.blocking import run_blocking
     from .api.tabulate import estimate_table, tabulate_source
-    from .api.text_source import Job, Source
-    from .views.query.results import show_result
+    from .graph.ask.job import Job, Source
+    from .views.terminal.questions.results import show_result
 
     source = Source(sources, options=reading.settings(), **text.settings())
     with reporting() as listener:
@@ -330,9 +330,9 @@ def ask(
     """Answer a question on a text or a table, and check the answer with SQL."""
     from .api.ask import Asking, ask_source, estimate_answers
     from .api.blocking import run_blocking
-    from .api.text_source import Job, Source
-    from .views.query.answers import show_answers
-    from .views.query.results import show_result
+    from .graph.ask.job import Job, Source
+    from .views.terminal.questions.answers import show_answers
+    from .views.terminal.questions.results import show_result
 
     given = Source(source, options=reading.settings(), **text.settings())
     asking = Asking(question, questions, out, escape, table_tokens)
@@ -363,7 +363,7 @@ def make_suite(
     """Turn a table into questions with gold answers, with no LLM."""
     from .api.queries import SuiteTable, make
     from .evaluation.suites.making import SuiteSettings
-    from .views.query.scores import show_suite
+    from .views.terminal.questions.scores import show_suite
 
     settings = SuiteSettings(entities, questions, seed, kind or (), conditions or ())
     with reporting() as listener:
@@ -393,8 +393,8 @@ def run_suite(
     """Have an LLM answer a suite by each strategy, and score the answers."""
     from .api import queries
     from .api.blocking import run_blocking
-    from .api.text_source import Job
-    from .views.query.results import show_result
+    from .graph.ask.job import Job
+    from .views.terminal.questions.results import show_result
 
     with reporting() as listener:
         job, names = Job(llm.required(), run, listener), strategy or ()
@@ -414,7 +414,7 @@ def score_suite(
 ) -> None:
     """Score stored answers with no call, and compare several files pair by pair."""
     from .api.queries import score
-    from .views.query.results import show_result
+    from .views.terminal.questions.results import show_result
 
     show_result(score(suite, answers, plot), as_json=as_json, out=plot)
 

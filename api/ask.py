@@ -8,28 +8,28 @@ from typing import Any
 
 import polars as pl
 
-from ..agents.llm.request import Request
+from ..agents.llm.prompt import Request
 from ..agents.llm.settings import LLM
 from ..agents.llm.tokens import Estimate, estimate
-from ..agents.query.answerer import answer_from_table
-from ..agents.query.settings import Extraction, RowPer
-from ..graph.extraction import TablePlan, each
-from ..graph.query import TABLE_TOKENS, Context, answer_question, prepare
-from ..store.atomic import PathLike
-from ..store.built_table import check_table_and_folder
-from ..store.columns import ColumnsLike
-from ..store.documents import TABLE_SUFFIXES, read_text
-from ..store.errors import InputError
-from ..store.events import Listener, Notice, warn
+from ..agents.questions.answerer import answer_from_table
+from ..agents.questions.settings import Extraction, RowPer
+from ..graph.ask.extraction import TablePlan, each
+from ..graph.ask.graph import TABLE_TOKENS, Context, answer_question, prepare
+from ..graph.ask.job import Job, Source, blocking, required
+from ..graph.ask.sources import Opened, open_source
+from ..store.base.errors import InputError
+from ..store.base.events import Listener, Notice, warn
+from ..store.files.atomic import PathLike
 from ..store.tables.source import open_table
 from ..store.tables.writing import write_table
-from ..tools.query.answer import Answer, answer_numbers, write_answer
-from ..tools.query.changed_table import changed_built, changed_frame
-from ..tools.query.execution import CHANGE_KINDS
-from ..tools.query.subject import Subject
-from ..tools.query.table import Table
-from .subjects import Opened, open_source
-from .text_source import Job, Source, blocking, required
+from ..store.text.built_table import check_table_and_folder
+from ..store.text.columns import ColumnsLike
+from ..store.text.documents import TABLE_SUFFIXES, read_text
+from ..tools.answers.answer import Answer, answer_numbers, write_answer
+from ..tools.answers.changed_table import changed_built, changed_frame
+from ..tools.answers.queried_table import Subject
+from ..tools.sql.execution import CHANGE_KINDS
+from ..tools.sql.table import Table
 
 _LONGEST_QUESTION = 2000
 

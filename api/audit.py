@@ -3,11 +3,11 @@
 from pathlib import Path
 
 from ..agents.llm.tokens import Estimate
-from ..evaluation.audit import AuditSettings, rehearse_audit, run_audit
-from ..evaluation.audit_report import Audit
-from ..graph.model import load_model
-from ..store.errors import InputError
-from ..store.events import Listener
+from ..evaluation.audit.audit import AuditSettings, rehearse_audit, run_audit
+from ..evaluation.audit.report import Audit
+from ..graph.fit.model import load_model
+from ..store.base.errors import InputError
+from ..store.base.events import Listener
 from .blocking import run_blocking
 
 

@@ -7,16 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..agents.llm.tokens import Estimate
-from ..evaluation.bench import Bench
-from ..evaluation.bench_data import find_tables, screen_tables
-from ..evaluation.bench_folder import BenchFolder, writing_bench
-from ..evaluation.bench_plan import BenchSettings
-from ..evaluation.bench_report import BenchReport, results_table, task_reports
-from ..store.atomic import check_output
-from ..store.events import Listener
+from ..evaluation.bench.data import find_tables, screen_tables
+from ..evaluation.bench.folder import BenchFolder, writing_bench
+from ..evaluation.bench.plan import BenchSettings
+from ..evaluation.bench.report import BenchReport, results_table, task_reports
+from ..evaluation.bench.runner import Bench
+from ..store.base.events import Listener
+from ..store.files.atomic import check_output
 from ..store.tables.writing import write_table
-from ..views.bench import task_title
-from ..views.critical_difference import save_diagram
+from ..views.plots import save_diagram
+from ..views.terminal.bench import task_title
 
 
 def bench(data: Path, out: Path, settings: BenchSettings, listener: Listener) -> BenchReport:

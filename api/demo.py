@@ -8,16 +8,16 @@ import polars as pl
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import train_test_split
 
-from ..graph.fit_settings import FitSettings
-from ..graph.job import JobSettings
-from ..graph.output import OutputSettings
-from ..graph.row_trace import trace_row
-from ..graph.stored_run import StoredRun
-from ..graph.training_data import Roles
-from ..store.atomic import check_output, write_errors, writing_file
-from ..store.errors import InputError
-from ..store.events import Listener
-from ..store.run_folder import open_run
+from ..graph.fit.settings import FitSettings
+from ..graph.fit.training_data import Roles
+from ..graph.predict.job import JobSettings
+from ..graph.predict.output import OutputSettings
+from ..graph.predict.stored_run import StoredRun
+from ..graph.trace.row_trace import trace_row
+from ..store.base.errors import InputError
+from ..store.base.events import Listener
+from ..store.files.atomic import check_output, write_errors, writing_file
+from ..store.runs.run_folder import open_run
 from .fit import FitInput, fit
 from .predict import PredictInput, predict
 

@@ -12,14 +12,14 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from ..graph.training_data import Roles, TrainingData, assemble, has_column, read_folds
-from ..store.arrays import Task
-from ..store.errors import InputError
-from ..store.events import warn
+from ..graph.fit.training_data import Roles, TrainingData, assemble, has_column, read_folds
+from ..store.base.arrays import Task
+from ..store.base.errors import InputError
+from ..store.base.events import warn
+from ..store.schema.schema import infer_schema
+from ..store.schema.target import Target, read_target
 from ..store.tables.raw import RawTable
-from ..store.tables.schema import infer_schema
 from ..store.tables.source import TableSource, open_table
-from ..store.tables.target import Target, read_target
 
 
 def seed_from(random_state: object) -> int:

@@ -11,17 +11,17 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..agents.llm.settings import LLM
-from ..agents.reasoner import Reasoning
-from ..evaluation.leaderboard import Leaderboard
-from ..graph.fit_settings import FitSettings
-from ..graph.intake import Intake, NewRows
-from ..graph.job import JobSettings, run_job
-from ..graph.model import Model, load_model, save_model
-from ..graph.training import train
-from ..store.arrays import Floats, Task
-from ..store.atomic import PathLike
-from ..store.events import warn
-from ..store.run_folder import RunFolder
+from ..agents.reasoners.reasoner import Reasoning
+from ..evaluation.leaderboard.leaderboard import Leaderboard
+from ..graph.fit.model import Model, load_model, save_model
+from ..graph.fit.settings import FitSettings
+from ..graph.fit.training import train
+from ..graph.predict.batches import Intake, NewRows
+from ..graph.predict.job import JobSettings, run_job
+from ..store.base.arrays import Floats, Task
+from ..store.base.events import warn
+from ..store.files.atomic import PathLike
+from ..store.runs.run_folder import RunFolder
 from ..tools.neighbors.space import Distance
 from ..tools.pool.registry import ModelChoice
 from ..tools.reasons import importance

@@ -9,21 +9,21 @@ import numpy as np
 import pandas as pd
 
 from ..agents.llm.tokens import Estimate
-from ..evaluation.audit import rehearse_audit
-from ..evaluation.cross_fit import audit_settings, cross_fit
-from ..evaluation.earlier_run import EarlierRun
-from ..evaluation.from_run import check_run, run_outcomes, with_run
-from ..evaluation.labels import Truth, encode_truth, read_truth
-from ..evaluation.leaderboard import Leaderboard
-from ..evaluation.new_rows import predict_new_rows
-from ..evaluation.outcomes import Outcomes
-from ..evaluation.scoring import score_outcomes
-from ..graph.intake import Intake
-from ..graph.job import JobSettings, job_identity, rehearse_job
-from ..graph.model import Model, load_model
-from ..store.errors import InputError
-from ..store.events import Listener, Notice, warn
-from ..store.run_folder import RunFolder, open_run
+from ..evaluation.audit.audit import rehearse_audit
+from ..evaluation.leaderboard.cross_fit import audit_settings, cross_fit
+from ..evaluation.leaderboard.earlier_run import EarlierRun
+from ..evaluation.leaderboard.from_run import check_run, run_outcomes, with_run
+from ..evaluation.leaderboard.labels import Truth, encode_truth, read_truth
+from ..evaluation.leaderboard.leaderboard import Leaderboard
+from ..evaluation.leaderboard.new_rows import predict_new_rows
+from ..evaluation.leaderboard.outcomes import Outcomes
+from ..evaluation.leaderboard.scoring import score_outcomes
+from ..graph.fit.model import Model, load_model
+from ..graph.predict.batches import Intake
+from ..graph.predict.job import JobSettings, job_identity, rehearse_job
+from ..store.base.errors import InputError
+from ..store.base.events import Listener, Notice, warn
+from ..store.runs.run_folder import RunFolder, open_run
 from ..store.tables.options import DEFAULT_OPTIONS, ReadOptions
 from ..store.tables.source import open_table
 from ..tools.threshold import parse_threshold

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..graph.fit_settings import FitSettings
-from ..graph.model import save_model
-from ..graph.training import train
-from ..graph.training_data import Roles, read_training_data
-from ..store.arrays import Task
-from ..store.events import Listener, Notice
+from ..graph.fit.model import save_model
+from ..graph.fit.settings import FitSettings
+from ..graph.fit.training import train
+from ..graph.fit.training_data import Roles, read_training_data
+from ..store.base.arrays import Task
+from ..store.base.events import Listener, Notice
 from ..store.model_folder import check_model_output
 from ..store.tables.names import fold
 from ..store.tables.options import DEFAULT_OPTIONS, ReadOptions

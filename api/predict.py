@@ -7,13 +7,13 @@ from typing import Any
 import polars as pl
 
 from ..agents.llm.tokens import Estimate
-from ..graph.intake import Intake, NewRows
-from ..graph.job import JobSettings, rehearse_job, run_job
-from ..graph.model import load_model
-from ..graph.output import Output, OutputSettings
-from ..graph.stored_run import StoredRun
-from ..store.errors import InputError
-from ..store.events import Listener
+from ..graph.fit.model import load_model
+from ..graph.predict.batches import Intake, NewRows
+from ..graph.predict.job import JobSettings, rehearse_job, run_job
+from ..graph.predict.output import Output, OutputSettings
+from ..graph.predict.stored_run import StoredRun
+from ..store.base.errors import InputError
+from ..store.base.events import Listener
 from ..store.tables.options import DEFAULT_OPTIONS, ReadOptions
 from ..store.tables.writing import check_table_output, table_writer
 from .blocking import run_blocking

@@ -21,15 +21,15 @@ from ..evaluation.suites.making import SuiteSettings, make_suite
 from ..evaluation.suites.report import Report, score_suite
 from ..evaluation.suites.runs import SuiteResult, run_suite
 from ..evaluation.suites.strategies import STRATEGIES, Exam
-from ..store.atomic import check_output
-from ..store.errors import InputError, check_choice
-from ..store.events import Listener
+from ..graph.ask.job import Job
+from ..store.base.errors import InputError, check_choice
+from ..store.base.events import Listener
+from ..store.files.atomic import check_output
+from ..store.schema.typed import typed_frame
 from ..store.tables.names import find_column
 from ..store.tables.options import ReadOptions
 from ..store.tables.source import open_table
-from ..store.tables.typed import typed_frame
-from ..views.query.plot import check_plot_output, write_plot
-from .text_source import Job
+from ..views.suite_plot import check_plot_output, write_plot
 
 
 @dataclass(frozen=True)

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
-from ..graph.row_trace import trace_row
-from ..graph.run_database import export_run, query_run
-from ..graph.stored_run import StoredRun
-from ..graph.trace_types import RowTrace
-from ..store import run_folder
-from ..store.atomic import PathLike
-from ..store.errors import InputError
+from ..graph.predict.stored_run import StoredRun
+from ..graph.trace.database import export_run, query_run
+from ..graph.trace.row_trace import trace_row
+from ..graph.trace.trace_types import RowTrace
+from ..store.base.errors import InputError
+from ..store.files.atomic import PathLike
+from ..store.runs import run_folder
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -45,7 +45,7 @@ class Run:
             return questions.to_json()
         if self._folder.kind == "predict":
             return {"kind": "predict", **StoredRun(self._folder).summary()}
-        from ..evaluation.audit import REPORT_FILE
+        from ..evaluation.audit.audit import REPORT_FILE
 
         report = self._folder.read_json(REPORT_FILE)
         return {"kind": "audit", "run": str(self.path), "report": report}
@@ -80,7 +80,7 @@ class Run:
             return questions.frames()
         if self._folder.kind == "predict":
             return {}
-        from ..evaluation.audit import RESULTS_FILE
+        from ..evaluation.audit.audit import RESULTS_FILE
 
         path = self.path / RESULTS_FILE
         return {"results": self._folder.read_frame(path)} if path.exists() else {}

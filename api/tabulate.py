@@ -6,14 +6,14 @@ from typing import Any
 
 from ..agents.llm.settings import LLM
 from ..agents.llm.tokens import Estimate, estimate
-from ..agents.query.settings import Extraction, RowPer
-from ..graph.extraction import TablePlan, build_table
-from ..store.atomic import PathLike
-from ..store.built_table import BuiltTable, check_table_and_folder, is_edited
-from ..store.columns import ColumnsLike
-from ..store.errors import InputError
-from ..store.events import Notice, warn
-from .text_source import Job, Source, blocking, plan_identity, required
+from ..agents.questions.settings import Extraction, RowPer
+from ..graph.ask.extraction import TablePlan, build_table
+from ..graph.ask.job import Job, Source, blocking, plan_identity, required
+from ..store.base.errors import InputError
+from ..store.base.events import Notice, warn
+from ..store.files.atomic import PathLike
+from ..store.text.built_table import BuiltTable, check_table_and_folder, is_edited
+from ..store.text.columns import ColumnsLike
 
 
 async def atabulate(

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..store.errors import InputError
+from ..store.base.errors import InputError
 from .run import open_run
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..store.atomic import check_output, writing_file
-from ..store.errors import InputError
-from ..views.terminal import reporting
+from ..store.base.errors import InputError
+from ..store.files.atomic import check_output, writing_file
+from ..views.terminal.console import reporting
 from ..views.web.export import DEFAULT_ROWS, export_html, holds
 from ..views.web.server import serving
 from ..views.web.viewer import Viewer

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 from scipy.special import expit
 
-from tabthink.evaluation.bootstrap import Bootstrap, interval
+from tabthink.evaluation.leaderboard.bootstrap import Bootstrap, interval
 from tabthink.tools.metrics import METRICS
 
 

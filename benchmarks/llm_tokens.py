@@ -17,16 +17,16 @@ from urllib.request import Request, urlopen
 
 import numpy as np
 
-from tabthink.agents.llm.request import Reply
+from tabthink.agents.llm.prompt import Reply
 from tabthink.agents.llm.tokens import input_tokens
-from tabthink.agents.llm_reasoner import LLMReasoner, Question
-from tabthink.agents.reasoner import Cases, Reasoning
-from tabthink.agents.statistical import StatisticalReasoner
-from tabthink.graph.gathering import Gatherer, gather_cases
-from tabthink.graph.intake import Intake
-from tabthink.graph.llm_reasoning import briefing_of
-from tabthink.graph.model import Model, load_model
-from tabthink.graph.prediction import Context, decide_batch
+from tabthink.agents.reasoners.llm_reasoner import LLMReasoner, Question
+from tabthink.agents.reasoners.reasoner import Cases, Reasoning
+from tabthink.agents.reasoners.statistical import StatisticalReasoner
+from tabthink.graph.fit.model import Model, load_model
+from tabthink.graph.predict.batches import Intake
+from tabthink.graph.predict.cases import Gatherer, gather_cases
+from tabthink.graph.predict.graph import Context, decide_batch
+from tabthink.graph.predict.llm_reasoning import briefing_of
 
 TARGETS = {"steps": 1500, "single": 700, "plain": 700}
 

@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 
-from tabthink.store.arrays import Features
+from tabthink.store.base.arrays import Features
 from tabthink.tools.neighbors.approximate import ApproximateIndex, fit_cells
 from tabthink.tools.neighbors.exact import ExactIndex
 from tabthink.tools.neighbors.space import Points, fit_space

@@ -12,10 +12,10 @@ from pathlib import Path
 from scale import table
 
 from tabthink.api.fit import FitInput, fit
-from tabthink.graph.fit_settings import FitSettings
-from tabthink.graph.intake import Intake
-from tabthink.graph.job import JobSettings, run_job
-from tabthink.graph.model import load_model
+from tabthink.graph.fit.model import load_model
+from tabthink.graph.fit.settings import FitSettings
+from tabthink.graph.predict.batches import Intake
+from tabthink.graph.predict.job import JobSettings, run_job
 
 TRAINING_ROWS, NEW_ROWS = 5_000, 50_000
 

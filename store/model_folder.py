@@ -10,10 +10,10 @@ from typing import Any
 import duckdb
 import polars as pl
 
-from .atomic import PathLike, check_output, writing_folder
-from .database import connect, quote_name
-from .errors import InputError
-from .manifest import digest, read_manifest
+from .base.errors import InputError
+from .files.atomic import PathLike, check_output, writing_folder
+from .files.database import connect, quote_name
+from .files.manifest import digest, read_manifest
 
 FORMAT = 1
 _MANIFEST = "model.json"

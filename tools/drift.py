@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 from scipy.special import chdtrc
 
-from ..store.arrays import Features, Ints
+from ..store.base.arrays import Features, Ints
 from .neighbors.space import bin_numbers, quantile_edges
 
 # A column has drifted when the shift is both large (population stability index) and no accident.

@@ -11,8 +11,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ..store.arrays import Bools, Floats, Ints
-from ..store.database import connect
+from ..store.base.arrays import Bools, Floats, Ints
+from ..store.files.database import connect
 
 MODEL_SCORES = "SELECT model, training_score, validation_score FROM models ORDER BY number"
 _OF_NEIGHBORS = "FROM training WHERE position IN (SELECT position FROM wanted)"

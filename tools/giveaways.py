@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..store.arrays import Features, Floats, Task
+from ..store.base.arrays import Features, Floats, Task
 from .metrics import Labels
 
 _SAMPLE = 20_000

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..store.arrays import Floats, Ints, Task
-from ..store.errors import InputError, check_choice
+from ..store.base.arrays import Floats, Ints, Task
+from ..store.base.errors import InputError, check_choice
 
 Labels = Floats | Ints
 

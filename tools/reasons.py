@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..store.arrays import Features, Floats
-from ..store.tables.schema import Schema
+from ..store.base.arrays import Features, Floats
+from ..store.schema.schema import Schema
 from .pool.pool import Pool
 
 _SAMPLE = 200

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..store.arrays import Floats, Ints
-from ..store.errors import InputError
-from ..store.tables.target import Target
+from ..store.base.arrays import Floats, Ints
+from ..store.base.errors import InputError
+from ..store.schema.target import Target
 
 
 def parse_threshold(text: str | None, target: Target) -> tuple[int, float] | None:

@@ -1,7 +1,7 @@
 """Stopping before `max_calls` or `budget` is passed."""
 
-from ...store.errors import StoppedError
-from ...store.journal import Call, Journal, cost_of, dollars
+from ...store.base.errors import StoppedError
+from ...store.runs.journal import Call, Journal, cost_of, dollars
 from .settings import LLM
 
 

@@ -6,12 +6,12 @@ from dataclasses import replace
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
-from ...store.errors import StoppedError
-from ...store.events import Listener, Notice, warn
-from ...store.journal import Journal, Usage, cost_of
+from ...store.base.errors import StoppedError
+from ...store.base.events import Listener, Notice, warn
+from ...store.runs.journal import Journal, Usage, cost_of
 from .cleaning import clean
 from .faults import Fault
-from .request import Reply, Request
+from .prompt import Reply, Request
 from .retry import RESUME, RetryPolicy, stop_error
 from .sender import Sender, read_reply
 from .settings import LLM

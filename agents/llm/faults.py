@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
 
-from ...store.journal import Cause
+from ...store.runs.journal import Cause
 
 _LONGEST_DETAIL = 300
 _WORDS: tuple[tuple[Cause, str], ...] = (

@@ -3,7 +3,7 @@
 from collections import deque
 from dataclasses import dataclass
 
-from ...store.errors import InputError
+from ...store.base.errors import InputError
 
 # A little over a minute, since requests do not all take the same time to reach the server.
 _WINDOW = 60.5

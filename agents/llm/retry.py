@@ -3,7 +3,7 @@
 import random
 from dataclasses import dataclass
 
-from ...store.errors import InputError, StoppedError
+from ...store.base.errors import InputError, StoppedError
 from .faults import Fault
 
 RESUME = "Nothing is lost: run the same command again to go on."

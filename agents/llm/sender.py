@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
 
-from ...store.events import Listener, Notice
-from ...store.journal import Call, Cause, Journal, cost_of
+from ...store.base.events import Listener, Notice
+from ...store.runs.journal import Call, Cause, Journal, cost_of
 from .budget import Budget
+from .capabilities import Dialect
 from .cleaning import clean, encodable
-from .dialect import Dialect
 from .faults import Fault
 from .pacing import Pacer, Share, Stagger
-from .request import Reply, Request
+from .prompt import Reply, Request
 from .retry import stop_error
 from .settings import LLM
 from .tokens import count_tokens, input_tokens, most_input_tokens

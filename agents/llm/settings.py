@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from urllib.parse import urlsplit
 
-from ...store.errors import InputError
+from ...store.base.errors import InputError
 
 OPENAI_URL = "https://api.openai.com/v1"
 

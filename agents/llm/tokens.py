@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from ...store.journal import Journal, cost_of
-from .request import Request
+from ...store.runs.journal import Journal, cost_of
+from .prompt import Request
 from .settings import LLM
 
 # Each digit counts as a token, as in the least thrifty tokenisers.

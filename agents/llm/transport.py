@@ -10,10 +10,10 @@ from typing import Any
 
 from langsmith import tracing_context
 
-from ...store.errors import InputError
+from ...store.base.errors import InputError
 from .cleaning import encodable
 from .faults import Fault, read_fault
-from .request import Request
+from .prompt import Request
 from .settings import LLM, OPENAI_URL
 
 # Anything shorter is a placeholder for a local server, and hiding it would garble replies.

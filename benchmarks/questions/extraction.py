@@ -14,7 +14,7 @@ import polars as pl
 from tabthink import LLM, tabulate
 from tabthink.evaluation.suites.making import SuiteSettings, make_suite
 from tabthink.evaluation.suites.report import t_interval
-from tabthink.tools.query.agreement import comparable
+from tabthink.tools.answers.agreement import comparable
 
 E2E_CHOICES = ("eatType", "food", "priceRange", "customer_rating", "area")
 

@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 
 from tabthink.api.evaluate import outcomes_of
-from tabthink.evaluation.outcomes import Outcomes
-from tabthink.graph.model import Model, load_model
-from tabthink.store.arrays import Features
-from tabthink.store.tables.schema import Tally, encode
+from tabthink.evaluation.leaderboard.outcomes import Outcomes
+from tabthink.graph.fit.model import Model, load_model
+from tabthink.store.base.arrays import Features
+from tabthink.store.schema.schema import Tally, encode
 from tabthink.store.tables.source import open_table
 from tabthink.tools.metrics import METRICS
 from tabthink.tools.pool.inputs import Inputs

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from ...tools.query.folding import words_of
+from ...tools.sql.spellings import words_of
 
 
 @dataclass(frozen=True)

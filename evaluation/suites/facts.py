@@ -4,9 +4,9 @@ import json
 import random
 from typing import Any
 
-from ...tools.query.folding import words_of
-from ...tools.query.literals import spelled
-from ...tools.query.pipe_table import write_pipe_table
+from ...tools.sql.literals import spelled
+from ...tools.sql.pipe_table import write_pipe_table
+from ...tools.sql.spellings import words_of
 from .domains import Domain
 
 LEVELS = ("natural", "order_fixed", "template", "table", "json", "quarter", "half")

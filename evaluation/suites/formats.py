@@ -11,17 +11,17 @@ from typing import Any, Literal, TypeVar
 import polars as pl
 from pydantic import BaseModel, Field, ValidationError
 
-from ...agents.query.answerer import Form
-from ...store.atomic import PathLike, writing_file
-from ...store.columns import Column
-from ...store.documents import read_text
-from ...store.errors import InputError
-from ...store.events import warn
-from ...store.manifest import digest
-from ...tools.query.cell_values import cell_value, dtype_of
-from ...tools.query.execution import Engine
-from ...tools.query.request import Request
-from ...tools.query.table import Table
+from ...agents.questions.answerer import Form
+from ...store.base.errors import InputError
+from ...store.base.events import warn
+from ...store.files.atomic import PathLike, writing_file
+from ...store.files.manifest import digest
+from ...store.text.columns import Column
+from ...store.text.documents import read_text
+from ...tools.extraction.cell_values import cell_value, dtype_of
+from ...tools.sql.execution import Engine
+from ...tools.sql.query import Request
+from ...tools.sql.table import Table
 
 FORMAT = 1
 SuiteKind = Literal[

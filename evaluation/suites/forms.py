@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from ...agents.query.answerer import Form
-from ...tools.query.execution import Engine
-from ...tools.query.request import Request
-from ...tools.query.table import json_value
+from ...agents.questions.answerer import Form
+from ...tools.sql.execution import Engine
+from ...tools.sql.query import Request
+from ...tools.sql.table import json_value
 
 FORMS: dict[str, Form] = {
     "retrieval": "names", "deletion": "names", "update": "pairs", "superlative": "name",

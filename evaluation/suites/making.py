@@ -7,11 +7,11 @@ from typing import Any, Literal, get_args
 
 import polars as pl
 
-from ...store.columns import Column
-from ...store.errors import InputError, check_choice
-from ...store.events import Listener, Notice
-from ...tools.query.folding import words_of
-from ...tools.query.request import Change, Comparison, Condition, Logic, Request
+from ...store.base.errors import InputError, check_choice
+from ...store.base.events import Listener, Notice
+from ...store.text.columns import Column
+from ...tools.sql.query import Change, Comparison, Condition, Logic, Request
+from ...tools.sql.spellings import words_of
 from .domains import SOCCER, domain_of
 from .facts import render_facts
 from .formats import Question, Reference, Suite, SuiteKind, reference_engine

@@ -8,13 +8,13 @@ from typing import Any
 import polars as pl
 from pydantic import BaseModel
 
-from ...store.built_table import BuiltTable, read_run_table
-from ...store.columns import SOURCE_ID
-from ...store.errors import InputError
-from ...store.journal import Usage, read_calls, total_usage
-from ...store.run_folder import RunFolder
-from ...tools.query.answer import Answer, Passage, read_answers
-from ...tools.query.table import json_value
+from ...store.base.errors import InputError
+from ...store.runs.journal import Usage, read_calls, total_usage
+from ...store.runs.run_folder import RunFolder
+from ...store.text.built_table import BuiltTable, read_run_table
+from ...store.text.columns import SOURCE_ID
+from ...tools.answers.answer import Answer, Passage, read_answers
+from ...tools.sql.table import json_value
 from .runs import QuestionTrace, SuiteRun, read_suite_run
 
 KINDS = ("tabulate", "ask", "suite")

@@ -5,12 +5,12 @@ from typing import Any
 
 import polars as pl
 
-from ...store.columns import SOURCE_ID, Column, ColumnType, check_names
-from ...store.errors import InputError
-from ...store.events import Listener, Notice
-from ...store.tables.wording import counted
-from ...tools.query.agreement import comparable
-from ...tools.query.table import Field, Table, json_value
+from ...store.base.errors import InputError
+from ...store.base.events import Listener, Notice
+from ...store.base.wording import counted
+from ...store.text.columns import SOURCE_ID, Column, ColumnType, check_names
+from ...tools.answers.agreement import comparable
+from ...tools.sql.table import Field, Table, json_value
 from .domains import domain_of
 from .formats import Reference
 

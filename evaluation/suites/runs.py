@@ -9,9 +9,9 @@ import polars as pl
 from pydantic import BaseModel
 
 from ...agents.llm.client import Client
-from ...store.events import Listener
-from ...store.journal import Usage, read_calls
-from ...store.run_folder import RunFolder
+from ...store.base.events import Listener
+from ...store.runs.journal import Usage, read_calls
+from ...store.runs.run_folder import RunFolder
 from .formats import (
     Answers,
     Given,

@@ -5,10 +5,10 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ...tools.query.agreement import comparable
-from ...tools.query.folding import fold, words_of
-from ...tools.query.literals import as_number, as_truth, means_empty
-from ...tools.query.request import RequestError
+from ...tools.answers.agreement import comparable
+from ...tools.sql.literals import as_number, as_truth, means_empty
+from ...tools.sql.query import RequestError
+from ...tools.sql.spellings import fold, words_of
 from .formats import Given, Question, Reference, Suite
 from .forms import answer_in_form
 

@@ -5,22 +5,22 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...agents.llm.client import Client
-from ...agents.llm.request import Request
+from ...agents.llm.prompt import Request
 from ...agents.llm.tokens import count_tokens
-from ...agents.query import answerer
-from ...agents.query.answerer import Form, OwnAnswer
-from ...agents.query.request_form import GUIDE
-from ...agents.query.settings import Extraction
-from ...graph.extraction import TablePlan, build_table, each
-from ...graph.query import Context, answer_question
-from ...store.built_table import BuiltTable
-from ...store.columns import SOURCE_ID, Column
-from ...store.documents import Corpus, Document
-from ...store.errors import InputError
-from ...store.events import Listener, Notice
-from ...tools.query.pipe_table import read_pipe_table
-from ...tools.query.subject import Subject
-from ...tools.query.table import json_value
+from ...agents.questions import answerer
+from ...agents.questions.answerer import Form, OwnAnswer
+from ...agents.questions.request_form import GUIDE
+from ...agents.questions.settings import Extraction
+from ...graph.ask.extraction import TablePlan, build_table, each
+from ...graph.ask.graph import Context, answer_question
+from ...store.base.errors import InputError
+from ...store.base.events import Listener, Notice
+from ...store.text.built_table import BuiltTable
+from ...store.text.columns import SOURCE_ID, Column
+from ...store.text.documents import Corpus, Document
+from ...tools.answers.queried_table import Subject
+from ...tools.sql.pipe_table import read_pipe_table
+from ...tools.sql.table import json_value
 from .facts import LEVELS
 from .formats import Given, GivenTable, Suite
 from .forms import answer_in_form

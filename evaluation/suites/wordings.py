@@ -1,8 +1,8 @@
 """Three ways to put each request."""
 
-from ...tools.query.folding import words_of
-from ...tools.query.literals import spelled
-from ...tools.query.request import Comparison, Condition, Request
+from ...tools.sql.literals import spelled
+from ...tools.sql.query import Comparison, Condition, Request
+from ...tools.sql.spellings import words_of
 from .domains import Domain
 
 WORDINGS = 3

@@ -1,1 +1,1 @@
-"""Reading and writing people's tables."""
+"""From files to cells, and back."""

@@ -3,10 +3,10 @@
 import unicodedata
 from collections.abc import Sequence
 
-from ..errors import InputError, did_you_mean
-from ..events import Listener, Notice
-from .limits import check_columns
-from .wording import listed, quoted
+from ..base.errors import InputError, did_you_mean
+from ..base.events import Listener, Notice
+from ..base.wording import listed, quoted
+from ..files.limits import check_columns
 
 
 def unique_names(header: Sequence[str], table: str, listener: Listener) -> list[str]:

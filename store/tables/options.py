@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..errors import InputError, check_choice
+from ..base.errors import InputError, check_choice
 
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal[".", ","]

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
-from ..arrays import Bools, Ints
-from .habits import Habits
+from ..base.arrays import Bools, Ints
+from ..base.wording import places, quoted
+from .cells.conventions import Habits
 from .names import find_column
 from .options import DEFAULT_OPTIONS, ReadOptions
-from .wording import places, quoted
 
 
 @dataclass(frozen=True)

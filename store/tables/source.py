@@ -10,19 +10,19 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ..arrays import Ints
-from ..errors import InputError
-from ..events import Event, Listener, warn
-from .delimited import DelimitedReader
-from .frames import FrameReader
-from .habits import SAMPLE_ROWS, Habits
-from .json_lines import JsonReader
-from .limits import check_cells
+from ..base.arrays import Ints
+from ..base.errors import InputError
+from ..base.events import Event, Listener, warn
+from ..files.limits import check_cells
+from ..files.stream import File, TextFile
+from .cells.conventions import SAMPLE_ROWS, Habits
+from .formats.delimited import DelimitedReader
+from .formats.frames import FrameReader
+from .formats.json_lines import JsonReader
+from .formats.reader import Block, Reader
 from .names import find_column
 from .options import DEFAULT_OPTIONS, ReadOptions
 from .raw import RawTable
-from .reader import Block, Reader
-from .stream import File, TextFile
 
 __all__ = ["RawTable", "TableSource", "open_table"]
 
@@ -135,12 +135,12 @@ def open_table(
 
 def _reader(file: File, options: ReadOptions, listener: Listener) -> Reader:
     if file.magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-        from .excel import ExcelReader
+        from .formats.excel import ExcelReader
 
         return ExcelReader(file, options.sheet, listener)
     suffix = Path(file.name.lower().removesuffix(".gz")).suffix
     if file.magic.startswith(b"PAR1\x15") or suffix in (".parquet", ".pq"):
-        from .parquet import ParquetReader
+        from .formats.parquet import ParquetReader
 
         return ParquetReader(file, listener)
     text = TextFile(file, listener)

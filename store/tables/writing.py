@@ -8,12 +8,12 @@ from typing import IO, Any
 
 import polars as pl
 
-from ..atomic import PathLike, check_output, writing_file
-from ..errors import InputError
-from ..events import Listener, Notice, warn
-from .frames import flat
-from .numerals import read_numbers
-from .wording import counted, quoted
+from ..base.errors import InputError
+from ..base.events import Listener, Notice, warn
+from ..base.wording import counted, quoted
+from ..files.atomic import PathLike, check_output, writing_file
+from .cells.numerals import read_numbers
+from .formats.frames import flat
 
 Write = Callable[[pl.DataFrame], None]
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".csv.gz": ",", ".tsv.gz": "\t"}

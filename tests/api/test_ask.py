@@ -12,12 +12,12 @@ from support.llm_server import LLMServer, overflow
 from support.query_llm import COLUMNS, TEXTS, Reader, request, where
 from tabthink import InputError, ask, tabulate
 from tabthink.api.ask import Asking, ask_source
-from tabthink.api.text_source import Job, Source
 from tabthink.evaluation.suites.query_runs import QueryRun
-from tabthink.store.built_table import read_beside
-from tabthink.store.run_folder import open_run
-from tabthink.views.query.answers import show_answers
-from tabthink.views.query.trace import show_query_run, show_query_trace
+from tabthink.graph.ask.job import Job, Source
+from tabthink.store.runs.run_folder import open_run
+from tabthink.store.text.built_table import read_beside
+from tabthink.views.terminal.questions.answers import show_answers
+from tabthink.views.terminal.questions.trace import show_query_run, show_query_trace
 
 TENS, MILL = "How many wear 10?", "Who plays for mill town?"
 REQUESTS = {

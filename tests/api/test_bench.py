@@ -10,9 +10,9 @@ from support.llm_reasoning import follow_model
 from support.llm_server import LLMServer
 from support.tables import CHEAP, tabthink
 from tabthink.api import bench as api
-from tabthink.evaluation import bench as runner
-from tabthink.evaluation.bench_data import read_data_set
-from tabthink.evaluation.bench_plan import BenchSettings
+from tabthink.evaluation.bench import runner
+from tabthink.evaluation.bench.data import read_data_set
+from tabthink.evaluation.bench.plan import BenchSettings
 
 
 @pytest.fixture

@@ -8,12 +8,13 @@ from support.llm_reasoning import follow_model
 from support.llm_server import LLMServer
 from support.tables import CHEAP, customers, fitted, tabthink
 from tabthink.api.evaluate import Scored, evaluate_model
-from tabthink.evaluation.from_run import run_leaderboard
-from tabthink.graph import intake, stand_ins
-from tabthink.graph.job import JobSettings
-from tabthink.graph.model import load_model
-from tabthink.store.errors import InputError
-from tabthink.store.run_folder import open_run
+from tabthink.evaluation.leaderboard.from_run import run_leaderboard
+from tabthink.graph.fit import held_out
+from tabthink.graph.fit.model import load_model
+from tabthink.graph.predict import batches
+from tabthink.graph.predict.job import JobSettings
+from tabthink.store.base.errors import InputError
+from tabthink.store.runs.run_folder import open_run
 
 BASELINES = {"best_model", "average_voting", "weighted_voting", "metaxgb", "greedy_selection"}
 
@@ -59,7 +60,7 @@ def test_the_scores_are_those_of_what_predict_writes(churn, threshold, tmp_path)
 
 
 def test_regression_in_several_batches_with_some_labels_missing(tmp_path, monkeypatch):
-    monkeypatch.setattr(intake, "BATCH_ROWS", 50)
+    monkeypatch.setattr(batches, "BATCH_ROWS", 50)
     model, rows = fitted(tmp_path, "spend", rows=100), pd.read_csv(tmp_path / "new.csv")
     rows.loc[40:104, "spend"] = np.nan
     rows.to_csv("gaps.csv", index=False)
@@ -184,7 +185,7 @@ def test_without_a_file_the_llm_takes_the_hard_training_rows(project):
 
 
 def test_the_llm_is_asked_only_about_the_sample_that_is_scored(project, monkeypatch):
-    monkeypatch.setattr(stand_ins.sample_held_out, "__defaults__", (40,))
+    monkeypatch.setattr(held_out.sample_held_out, "__defaults__", (40,))
     with LLMServer(follow_model()) as server:
         outcome = tabthink("evaluate", project.model, *asking(server), "--json")
     assert "a sample: 40 of 100" in outcome.err

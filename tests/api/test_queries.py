@@ -8,13 +8,13 @@ import pytest
 from support.llm_server import LLMServer
 from support.query_llm import request, text_of, where
 from tabthink.api import queries
-from tabthink.api.text_source import Job
 from tabthink.evaluation.suites.formats import read_suite
 from tabthink.evaluation.suites.query_runs import QueryRun
-from tabthink.store.errors import InputError
-from tabthink.store.run_folder import open_run
-from tabthink.views.query.scores import show_report
-from tabthink.views.query.trace import show_query_trace
+from tabthink.graph.ask.job import Job
+from tabthink.store.base.errors import InputError
+from tabthink.store.runs.run_folder import open_run
+from tabthink.views.terminal.questions.scores import show_report
+from tabthink.views.terminal.questions.trace import show_query_trace
 
 SUITE = Path(__file__).parents[1] / "fixtures" / "suite-format-1.jsonl"
 _ACTIONS = {"retrieval": "list", "deletion": "delete", "projection": "show"}

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from support.llm_server import LLMServer
 from support.query_llm import TEXTS, Reader, request, where
 from tabthink.cli import app
-from tabthink.store.errors import InputError
+from tabthink.store.base.errors import InputError
 
 
 def run(*words):

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from tabthink import open_run
 from tabthink.evaluation.suites.query_runs import QueryRun
-from tabthink.store import run_folder
-from tabthink.store.built_table import read_beside
+from tabthink.store.runs import run_folder
+from tabthink.store.text.built_table import read_beside
 
 STORED = Path(__file__).parents[1] / "fixtures" / "questions-format-1"
 

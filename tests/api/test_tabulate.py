@@ -11,8 +11,8 @@ from support.llm_server import LLMServer, overflow, truncated
 from support.query_llm import COLUMNS, TEXTS, Reader, players, text_of
 from tabthink import InputError, StoppedError, atabulate, tabulate
 from tabthink.api.tabulate import estimate_table
-from tabthink.api.text_source import Job, Source
-from tabthink.store.built_table import read_beside
+from tabthink.graph.ask.job import Job, Source
+from tabthink.store.text.built_table import read_beside
 
 
 @pytest.fixture(scope="module")

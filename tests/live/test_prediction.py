@@ -3,11 +3,11 @@
 import pytest
 
 from support.llm_project import make_project
-from tabthink.agents.reasoner import Reasoning
+from tabthink.agents.reasoners.reasoner import Reasoning
 from tabthink.api.audit import audit
-from tabthink.evaluation.audit import AuditSettings
-from tabthink.store.journal import read_calls
-from tabthink.views.audit import show_audit
+from tabthink.evaluation.audit.audit import AuditSettings
+from tabthink.store.runs.journal import read_calls
+from tabthink.views.terminal.audit import show_audit
 
 pytestmark = pytest.mark.live
 

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from tabthink.agents.gate import Gate
-from tabthink.agents.statistical import Strengths
-from tabthink.evaluation.outcomes import Outcomes
-from tabthink.graph.model import MemberCard, Summary
-from tabthink.store.tables.target import Target
+from tabthink.agents.reasoners.gate import Gate
+from tabthink.agents.reasoners.statistical import Strengths
+from tabthink.evaluation.leaderboard.outcomes import Outcomes
+from tabthink.graph.fit.model import MemberCard, Summary
+from tabthink.store.schema.target import Target
 
 
 def summary(metric="accuracy", scores=(), *, classes=("no", "yes"), preset="fast", **strengths):

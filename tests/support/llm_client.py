@@ -7,8 +7,8 @@ import pytest
 
 from tabthink.agents.llm import client
 from tabthink.agents.llm.cleaning import json_object
-from tabthink.agents.llm.request import Request
-from tabthink.store.journal import Journal
+from tabthink.agents.llm.prompt import Request
+from tabthink.store.runs.journal import Journal
 
 SCHEMA = {
     "type": "object",

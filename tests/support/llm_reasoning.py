@@ -2,7 +2,7 @@
 
 import re
 
-from tabthink.agents.replies import CLOSING
+from tabthink.agents.reasoners.replies import CLOSING
 
 
 def step_of(prompt):

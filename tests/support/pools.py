@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from tabthink.graph.pool_training import PoolSettings, train_pool
-from tabthink.graph.workers import InProcess
-from tabthink.store.arrays import FIRST_CATEGORY, Features
+from tabthink.store.base.arrays import FIRST_CATEGORY, Features
 from tabthink.tools.pool.registry import ModelSpec, resolve_models
+from tabthink.tools.pool.training.cross_validation import PoolSettings, train_pool
+from tabthink.tools.workers.local import InProcess
 
 SHORT = {"rounds": 50, "trees": 10, "steps": 40}
 

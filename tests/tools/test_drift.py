@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from tabthink.store.arrays import Features
+from tabthink.store.base.arrays import Features
 from tabthink.tools.drift import Drift, Repeats
 from tabthink.tools.giveaways import find_giveaways
 from tabthink.tools.neighbors.space import fit_space

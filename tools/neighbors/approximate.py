@@ -5,7 +5,7 @@ from typing import Any
 import faiss
 import numpy as np
 
-from ...store.arrays import Floats, Ints
+from ...store.base.arrays import Floats, Ints
 from .exact import ExactIndex, Nearest, lengths
 from .space import Distance, Points
 

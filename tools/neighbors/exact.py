@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...store.arrays import Floats, Ints
+from ...store.base.arrays import Floats, Ints
 from .kernel import BLOCK, COSINE, EUCLIDEAN, MANHATTAN, UNROLL, scan
 from .space import Distance, Points
 

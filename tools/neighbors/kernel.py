@@ -11,7 +11,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numba import njit
 
-from ...store.arrays import Floats, Ints
+from ...store.base.arrays import Floats, Ints
 
 BLOCK = 256
 UNROLL = 5

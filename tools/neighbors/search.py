@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...store.arrays import Features, Floats, Ints
+from ...store.base.arrays import Features, Floats, Ints
 from .exact import ExactIndex, Nearest
 from .space import Space
 

@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from pydantic import BaseModel
 
-from ...store.arrays import Features, Floats, Ints, Task
+from ...store.base.arrays import Features, Floats, Ints, Task
 
 Distance = Literal["manhattan", "euclidean", "cosine"]
 

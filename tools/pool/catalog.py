@@ -76,7 +76,7 @@ _ATTENTION_SPACE: Space = {"blocks": Between(1, 3), "width": (16, 32, 64)}
 # Under a time limit the models train in this order, and the last are the first to be left out.
 CATALOG = {
     "lightgbm": Kind(
-        "lightgbm_model.LightGBM",
+        "classical.lightgbm_model.LightGBM",
         "txt",
         cost=1.0,
         defaults={
@@ -101,7 +101,7 @@ CATALOG = {
         },
     ),
     "xgboost": Kind(
-        "xgboost_model.XGBoost",
+        "classical.xgboost_model.XGBoost",
         "ubj",
         cost=1.0,
         defaults={
@@ -125,7 +125,7 @@ CATALOG = {
         },
     ),
     "catboost": Kind(
-        "catboost_model.CatBoost",
+        "classical.catboost_model.CatBoost",
         "cbm",
         cost=2.0,
         defaults={
@@ -148,14 +148,14 @@ CATALOG = {
         },
     ),
     "extra_trees": Kind(
-        "extra_trees.ExtraTrees",
+        "classical.extra_trees.ExtraTrees",
         "safetensors",
         cost=1.0,
         defaults={"trees": 60, "max_features": 0.5, "min_samples_leaf": 1},
         space={"max_features": Between(0.15, 1.0), "min_samples_leaf": Between(1, 16)},
     ),
     "knn": Kind(
-        "knn.KNN",
+        "classical.knn.KNN",
         "safetensors",
         cost=0.2,
         defaults={"rows": 10_000, "most_neighbors": 40},

@@ -7,7 +7,7 @@ import numpy as np
 from safetensors.numpy import load, save
 from scipy.special import ndtri
 
-from ...store.arrays import Bools, Features, Floats, Ints
+from ...store.base.arrays import Bools, Features, Floats, Ints
 
 # Stored models read their inputs through these constants: a change needs a new pool format.
 ONE_HOT_LEVELS = 32

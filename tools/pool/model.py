@@ -10,7 +10,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from ...store.arrays import Floats
+from ...store.base.arrays import Floats
 from .inputs import Inputs
 
 Params = Mapping[str, Any]

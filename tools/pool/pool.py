@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from pydantic import BaseModel
 
-from ...store.arrays import Features, Floats
-from ...store.errors import InputError
+from ...store.base.arrays import Features, Floats
+from ...store.base.errors import InputError
+from .fold_model import Member, describe
 from .inputs import Inputs, Preparation, TargetScale
-from .member import Member, describe
 from .registry import KINDS
 
 FORMAT = 1

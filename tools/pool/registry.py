@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from ...store.errors import InputError, check_choice, did_you_mean
+from ...store.base.errors import InputError, check_choice, did_you_mean
 from .catalog import CATALOG, Kind
 from .presets import PRESETS
 
@@ -14,7 +14,7 @@ ModelChoice = str | tuple[str, Any]
 # Neither can be asked for by name.
 UNLISTED = {
     "constant": Kind("model.Constant", "json"),
-    "estimator": Kind("estimator.Estimator", "", cost=2.0),
+    "estimator": Kind("classical.user_estimator.Estimator", "", cost=2.0),
 }
 KINDS = CATALOG | UNLISTED
 

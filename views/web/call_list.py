@@ -4,8 +4,8 @@ from typing import Any
 
 import polars as pl
 
-from ...store.journal import Price
-from . import spelling
+from ...store.runs.journal import Price
+from .. import formatting
 from .call_log import CallLog
 from .listing import KEY, Cell, Heading, Listing, Option, options_of
 
@@ -63,15 +63,17 @@ class CallList(Listing):
         cause, ended = line["cause"], line["cause"] != "unfinished"
         outcome = Cell("✓ valid", "right")
         if cause:
-            outcome = Cell(spelling.words(cause), badge="bad" if ended else "", hint=line["detail"])
+            outcome = Cell(
+                formatting.words(cause), badge="bad" if ended else "", hint=line["detail"]
+            )
         return [
             Cell(str(line[KEY])),
-            Cell(spelling.words(line["step"])),
+            Cell(formatting.words(line["step"])),
             outcome,
             Cell(str(line["attempt"])),
             Cell(f"{line['input_tokens']:,}" if ended else ""),
             Cell(f"{line['output_tokens']:,}" if ended else ""),
-            Cell(spelling.duration(line["seconds"]) if ended else ""),
+            Cell(formatting.duration(line["seconds"]) if ended else ""),
         ]
 
     def item(self, key: int) -> dict[str, Any]:

@@ -10,8 +10,8 @@ from typing import Any, BinaryIO
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
-from ...store.errors import InputError
-from ...store.journal import CALL_COLUMNS, FILE, Call
+from ...store.base.errors import InputError
+from ...store.runs.journal import CALL_COLUMNS, FILE, Call
 
 _CALL = TypeAdapter(Call)
 _BRIEF = {name: kind for name, kind in CALL_COLUMNS.items() if name not in ("prompt", "reply")}

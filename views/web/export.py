@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 from markupsafe import Markup
 
-from ...store.events import Listener, Progress
+from ...store.base.events import Listener, Progress
 from .listing import KEY, Listing, Query
 from .rendering import render, script, styles
 from .site import Site

@@ -4,8 +4,8 @@ from typing import Any
 
 from markupsafe import Markup
 
-from ...evaluation.leaderboard import Leaderboard
-from ...graph.trace_types import RowTrace
+from ...evaluation.leaderboard.leaderboard import Leaderboard
+from ...graph.trace.trace_types import RowTrace
 from .rendering import render, styles
 
 

@@ -9,12 +9,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from ...evaluation.leaderboard import Leaderboard
-from ...store.journal import dollars
+from ...evaluation.leaderboard.leaderboard import Leaderboard
+from ...store.runs.journal import dollars
 from ...tools.metrics import METRICS
-from ..leaderboard import signed
-from ..terminal import spell
-from . import spelling
+from .. import formatting
+from ..terminal.console import spell
+from ..terminal.leaderboard import signed
 from .row_picture import draw
 
 _SHEETS = ("base.css", "lists.css", "steps.css", "questions.css")
@@ -40,7 +40,7 @@ def _environment() -> Environment:
         "metric",
         "words",
     )
-    environment.filters |= {name: getattr(spelling, name) for name in spelled}
+    environment.filters |= {name: getattr(formatting, name) for name in spelled}
     environment.filters |= {"dollars": dollars, "json": _json}
     environment.filters |= {"spell": spell, "signed": signed}
     environment.globals |= {"zip": zip, "draw": draw, "metrics": METRICS, "reach_of": _reach}

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...agents.briefing import model_labels
-from ...graph.trace_types import Label, Neighbor, RowTrace, Step
-from .spelling import number
+from ...agents.reasoners.briefing import model_labels
+from ...graph.trace.trace_types import Label, Neighbor, RowTrace, Step
+from ..formatting import number
 
 _TONES = 6
 

@@ -10,7 +10,7 @@ from http import HTTPStatus
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from ...store.errors import InputError
+from ...store.base.errors import InputError
 from .listing import NoSuchPageError
 from .rendering import render, script, styles
 from .viewer import Pages, Viewer

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from ...store.run_folder import RunFolder
+from ...store.runs.run_folder import RunFolder
 from .call_list import CallList
 from .call_log import CallLog
 from .listing import Listing, NoSuchPageError

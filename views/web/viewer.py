@@ -10,8 +10,8 @@ from typing import Any
 import polars as pl
 from markupsafe import Markup
 
-from ...store.manifest import digest
-from ...store.run_folder import RunKind, open_run
+from ...store.files.manifest import digest
+from ...store.runs.run_folder import RunKind, open_run
 from .listing import PAGE_ROWS, Listing, NoSuchPageError, Query, number_in
 from .memo import Memo, signature
 from .rendering import render
@@ -19,11 +19,11 @@ from .site import Site
 
 # Imported when needed, since some bring in libraries that take seconds to load.
 _SITES: dict[RunKind, tuple[str, str]] = {
-    "predict": (".prediction_site", "PredictionSite"),
-    "audit": (".audit_site", "AuditSite"),
-    "tabulate": (".table_site", "TableSite"),
-    "ask": (".question_site", "QuestionSite"),
-    "suite": (".suite_site", "SuiteSite"),
+    "predict": (".sites.prediction_site", "PredictionSite"),
+    "audit": (".sites.audit_site", "AuditSite"),
+    "tabulate": (".sites.table_site", "TableSite"),
+    "ask": (".sites.question_site", "QuestionSite"),
+    "suite": (".sites.suite_site", "SuiteSite"),
 }
 
 

@@ -17,8 +17,8 @@ from support.llm_server import (
 )
 from tabthink.agents.llm.client import Client
 from tabthink.agents.llm.settings import LLM
-from tabthink.store.errors import InputError, StoppedError
-from tabthink.store.journal import Journal, read_calls, total_usage
+from tabthink.store.base.errors import InputError, StoppedError
+from tabthink.store.runs.journal import Journal, read_calls, total_usage
 
 GOOD = {"n": 4}
 

@@ -6,8 +6,8 @@ from support.llm_client import ask_all, ask_one, question, questions, quick_retr
 from support.llm_server import DRIP, DROP, HANG, TORN, Http, LLMServer, error, in_turn
 from tabthink.agents.llm import sender
 from tabthink.agents.llm.settings import LLM
-from tabthink.store.errors import InputError, StoppedError
-from tabthink.store.journal import read_calls
+from tabthink.store.base.errors import InputError, StoppedError
+from tabthink.store.runs.journal import read_calls
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
 

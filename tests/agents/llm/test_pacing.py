@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tabthink.agents.llm.pacing import Pacer, Stagger
-from tabthink.store.errors import InputError
+from tabthink.store.base.errors import InputError
 
 
 def send(pacer, sizes, max_tokens=0, used=None):

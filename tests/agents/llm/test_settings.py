@@ -3,7 +3,7 @@ import pytest
 
 from tabthink.agents.llm.settings import LLM, OPENAI_URL
 from tabthink.agents.llm.transport import read_key
-from tabthink.store.errors import InputError
+from tabthink.store.base.errors import InputError
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 from support.llm_client import question
 from tabthink.agents.llm.settings import LLM
 from tabthink.agents.llm.tokens import count_tokens, estimate, input_tokens
-from tabthink.store.journal import Call, Journal
+from tabthink.store.runs.journal import Call, Journal
 
 
 def test_words_digits_and_marks_are_tokens():

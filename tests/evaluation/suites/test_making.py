@@ -7,9 +7,9 @@ import pytest
 from tabthink.evaluation.suites.formats import read_suite, write_suite
 from tabthink.evaluation.suites.making import KINDS, SuiteSettings, make_suite
 from tabthink.evaluation.suites.people import people
-from tabthink.store.database import connect
-from tabthink.store.errors import InputError
-from tabthink.tools.query.pipe_table import read_pipe_table
+from tabthink.store.base.errors import InputError
+from tabthink.store.files.database import connect
+from tabthink.tools.sql.pipe_table import read_pipe_table
 
 ODD = pl.DataFrame(
     {

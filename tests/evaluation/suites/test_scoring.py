@@ -6,8 +6,8 @@ from tabthink.evaluation.suites.formats import Answers, Given, Question, Referen
 from tabthink.evaluation.suites.forms import FORMS
 from tabthink.evaluation.suites.report import score_suite, t_interval, wilson_interval
 from tabthink.evaluation.suites.scoring import blame, fill_rate, score_answer
-from tabthink.store.columns import read_columns
-from tabthink.tools.query.request import Change, Comparison, Request
+from tabthink.store.text.columns import read_columns
+from tabthink.tools.sql.query import Change, Comparison, Request
 
 ROWS = [("Ada", "X", 10), ("Bo", "X", 10), ("Cy", "Y", 7), ("Di", "Y", None)]
 REFERENCE = Reference(

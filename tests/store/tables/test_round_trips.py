@@ -12,13 +12,13 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from support.reading import Heard, saved, table
-from tabthink.store.arrays import Features
-from tabthink.store.errors import InputError
-from tabthink.store.tables import cursor
-from tabthink.store.tables.delimited import DelimitedReader
-from tabthink.store.tables.schema import encode, infer_schema
+from tabthink.store.base.arrays import Features
+from tabthink.store.base.errors import InputError
+from tabthink.store.schema.schema import encode, infer_schema
+from tabthink.store.schema.typed import typed_frame
+from tabthink.store.tables.formats import cursor
+from tabthink.store.tables.formats.delimited import DelimitedReader
 from tabthink.store.tables.source import open_table
-from tabthink.store.tables.typed import typed_frame
 
 NAMES = ["amount [usd]", "a:b", "order", "when"]
 # This row proves the decimal mark and the order of day and month, wherever it stands.

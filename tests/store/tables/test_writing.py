@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from support.reading import Heard, saved
-from tabthink.store.errors import InputError
+from tabthink.store.base.errors import InputError
 from tabthink.store.tables.source import open_table
 from tabthink.store.tables.writing import check_table_output, table_writer, write_table
 

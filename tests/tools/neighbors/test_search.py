@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tabthink.store.arrays import Features
+from tabthink.store.base.arrays import Features
 from tabthink.tools.neighbors.approximate import fit_cells
 from tabthink.tools.neighbors.search import NeighborSearch
 from tabthink.tools.neighbors.space import WEIGHT_FLOOR, Space, fit_space

@@ -8,7 +8,7 @@ from hypothesis.extra.numpy import arrays
 from sklearn.tree import ExtraTreeClassifier
 
 from support.pools import planted, table
-from tabthink.tools.pool import extra_trees, knn
+from tabthink.tools.pool.classical import extra_trees, knn
 from tabthink.tools.pool.inputs import CLIP, Inputs, Preparation, TargetScale
 from tabthink.tools.pool.model import Fold
 from tabthink.tools.pool.networks import retrieval

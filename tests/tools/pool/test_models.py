@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from support.pools import planted, shortened, table, train
-from tabthink.store.arrays import MISSING, OTHER, Features
+from tabthink.store.base.arrays import MISSING, OTHER, Features
 from tabthink.tools.pool.catalog import CATALOG
 from tabthink.tools.pool.pool import Pool
 

@@ -4,7 +4,7 @@ import pytest
 from safetensors.numpy import load, save
 
 from support.pools import planted, train
-from tabthink.store.errors import InputError
+from tabthink.store.base.errors import InputError
 from tabthink.tools.pool.pool import Pool
 
 FEATURES, Y = planted(2, rows=60)

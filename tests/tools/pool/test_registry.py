@@ -1,7 +1,7 @@
 import pytest
 from sklearn.linear_model import Ridge
 
-from tabthink.store.errors import InputError
+from tabthink.store.base.errors import InputError
 from tabthink.tools.pool.catalog import CATALOG, Between
 from tabthink.tools.pool.presets import PAPER_MODELS, PRESETS
 from tabthink.tools.pool.registry import resolve_models

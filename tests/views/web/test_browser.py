@@ -14,7 +14,7 @@ from support.llm_server import LLMServer
 from support.viewed_runs import FEATURE, MARKUP, opinionated, suite_run
 from tabthink.api.run import open_run
 from tabthink.api.view import ViewSettings, view
-from tabthink.graph.intake import BATCH_ROWS
+from tabthink.graph.predict.batches import BATCH_ROWS
 from tabthink.views.web.notebook import trace_html
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from tabthink.store.journal import FILE, read_calls
+from tabthink.store.runs.journal import FILE, read_calls
 from tabthink.views.web.call_log import CallLog
 
 

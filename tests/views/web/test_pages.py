@@ -14,13 +14,13 @@ from support.tables import tabthink
 from support.viewed_runs import FEATURE, opinionated, text_run
 from tabthink.api.predict import predict
 from tabthink.api.run import open_run
-from tabthink.evaluation.from_run import run_leaderboard
-from tabthink.graph.job import JobSettings
-from tabthink.graph.output import OutputSettings
-from tabthink.store.errors import InputError
-from tabthink.store.journal import dollars
+from tabthink.evaluation.leaderboard.from_run import run_leaderboard
+from tabthink.graph.predict.job import JobSettings
+from tabthink.graph.predict.output import OutputSettings
+from tabthink.store.base.errors import InputError
+from tabthink.store.runs.journal import dollars
 from tabthink.views.web.notebook import leaderboard_html
-from tabthink.views.web.prediction_rows import PredictionRows
+from tabthink.views.web.sites.prediction_rows import PredictionRows
 from tabthink.views.web.viewer import Pages, Viewer
 
 

@@ -8,7 +8,7 @@ from subprocess import PIPE
 import aiohttp
 import pytest
 
-from tabthink.store.errors import InputError
+from tabthink.store.base.errors import InputError
 from tabthink.views.web import server
 from tabthink.views.web.server import serving
 from tabthink.views.web.viewer import Viewer

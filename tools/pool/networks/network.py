@@ -15,7 +15,7 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ....store.arrays import Floats
+from ....store.base.arrays import Floats
 from ..inputs import Inputs
 from ..model import Fold, Params
 from ..threads import Shared

@@ -1,1 +1,0 @@
-"""The agents of the query graph: table builder and answerer."""

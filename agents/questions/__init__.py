@@ -1,0 +1,1 @@
+"""The LLM at work on texts and questions."""

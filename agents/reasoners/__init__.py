@@ -1,0 +1,1 @@
+"""Who takes the four steps: arithmetic, or an LLM."""

@@ -1,0 +1,128 @@
+"""The statistical reasoner: the four steps as arithmetic, with fitted strengths."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from pydantic import BaseModel
+
+from ...store.base.arrays import Bools, Floats
+from ...tools.evidence import NeighborEvidence
+from .reasoner import Choice, Decision, Track
+
+# An error counts up to this many tolerances, so that one wild neighbour cannot veto a model.
+_WORST_ERROR = 2.0
+
+
+class Strengths(BaseModel, frozen=True):
+    """All that the statistical reasoner has learned. A strength of 0 switches its step off."""
+
+    weights: list[float]
+    """Step 1: one for each model; they sum to 1."""
+    discount: float = 0.0
+    """Step 2: the share of its weight that an outlier loses."""
+    tolerance: float = 1.0
+    """For regression: the error beyond which a model has got a neighbour wrong."""
+    sharpness: float = 0.0
+    """Step 3: a model's weight is multiplied by exp(sharpness x competence)."""
+    blend: float = 0.0
+    """Step 4: the share of the neighbours' vote, or of their mean residual, in the result."""
+    class_weights: list[float] | None = None
+    """Step 4, for F1 and balanced accuracy: factors on the probabilities."""
+
+
+@dataclass(frozen=True)
+class StatisticalReasoner:
+    strengths: Strengths
+
+    async def filter_models(self, track: Track) -> Choice:
+        return Choice(np.tile(self.strengths.weights, (len(track.cases), 1)))
+
+    async def detect_outliers(self, track: Track, evidence: NeighborEvidence) -> Choice:
+        flagged = find_outliers(self.strengths, evidence)
+        return Choice(neighbor_weights(self.strengths, evidence, flagged), flagged)
+
+    async def select_models(self, track: Track, evidence: NeighborEvidence) -> Choice:
+        assert track.kept is not None
+        skill = competence(self.strengths, evidence, track.kept.weights)
+        return Choice(model_weights(self.strengths, skill))
+
+    async def predict(self, track: Track, evidence: NeighborEvidence) -> Decision:
+        assert track.kept is not None
+        assert track.selected is not None
+        models = track.selected.weights
+        pooled = weighted_predictions(track.cases.predictions, models)
+        local = local_evidence(evidence, track.kept.weights, models, pooled)
+        return Decision(blend(self.strengths, pooled, local), local)
+
+
+def decide(strengths: Strengths, predictions: Floats, evidence: NeighborEvidence) -> Floats:
+    """All four steps at once, outside the graph: for fitting and scoring the strengths."""
+    kept = neighbor_weights(strengths, evidence, find_outliers(strengths, evidence))
+    models = model_weights(strengths, competence(strengths, evidence, kept))
+    pooled = weighted_predictions(predictions, models)
+    return blend(strengths, pooled, local_evidence(evidence, kept, models, pooled))
+
+
+def mistakes(evidence: NeighborEvidence, tolerance: float) -> Bools:
+    """[rows, k, models]: where a model got a neighbour wrong."""
+    errors = np.abs(evidence.predicted - evidence.labels[:, :, None])
+    return np.asarray(errors > (tolerance if evidence.support is None else 0))
+
+
+def find_outliers(strengths: Strengths, evidence: NeighborEvidence) -> Bools:
+    """[rows, k]: the neighbours that most of the trusted models, by weight, get wrong."""
+    missed = np.einsum("nkm,m->nk", mistakes(evidence, strengths.tolerance), strengths.weights)
+    return np.asarray(missed > 0.5 + 1e-9)
+
+
+def neighbor_weights(strengths: Strengths, evidence: NeighborEvidence, outliers: Bools) -> Floats:
+    return np.where(np.isnan(evidence.labels), 0.0, 1 - strengths.discount * outliers)
+
+
+def competence(strengths: Strengths, evidence: NeighborEvidence, kept: Floats) -> Floats:
+    """[rows, models], from 0 to 1: how well each model did on the kept neighbours."""
+    merit = evidence.support
+    if merit is None:
+        errors = np.abs(evidence.predicted - evidence.labels[:, :, None])
+        merit = 1 - np.minimum(errors / strengths.tolerance / _WORST_ERROR, 1)
+    return _mean_over_neighbors(merit, kept)
+
+
+def model_weights(strengths: Strengths, skill: Floats) -> Floats:
+    weights = np.array(strengths.weights) * np.exp(strengths.sharpness * skill)
+    return np.asarray(weights / weights.sum(axis=1, keepdims=True))
+
+
+def weighted_predictions(predictions: Floats, weights: Floats) -> Floats:
+    return np.asarray(np.einsum("nmc,nm->nc", predictions, weights))
+
+
+def local_evidence(
+    evidence: NeighborEvidence, kept: Floats, models: Floats, pooled: Floats
+) -> Floats:
+    """The kept neighbours' vote, or the mean by which the weighted models fell short on them.
+
+    Without a neighbour, it is whatever leaves the result as it was.
+    """
+    if evidence.support is None:
+        shortfall = _mean_over_neighbors(evidence.labels[:, :, None] - evidence.predicted, kept)
+        return np.asarray((shortfall * models).sum(axis=1, keepdims=True))
+    rows, classes = pooled.shape
+    cells = np.nan_to_num(evidence.labels).astype(np.intp) + classes * np.arange(rows)[:, None]
+    counts = np.bincount(cells.ravel(), kept.ravel(), rows * classes).reshape(rows, classes)
+    total = counts.sum(axis=1, keepdims=True)
+    return np.asarray(np.divide(counts, total, out=pooled.copy(), where=total > 0))
+
+
+def blend(strengths: Strengths, pooled: Floats, local: Floats) -> Floats:
+    if pooled.shape[1] == 1:
+        return pooled + strengths.blend * local
+    mixed = (1 - strengths.blend) * pooled + strengths.blend * local
+    if strengths.class_weights is not None:
+        mixed *= strengths.class_weights
+    return np.asarray(mixed / mixed.sum(axis=1, keepdims=True))
+
+
+def _mean_over_neighbors(values: Floats, kept: Floats) -> Floats:
+    shares = kept / np.maximum(kept.sum(axis=1, keepdims=True), 1e-300)
+    return np.asarray(np.einsum("nkm,nk->nm", np.where(np.isnan(values), 0, values), shares))

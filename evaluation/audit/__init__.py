@@ -1,0 +1,1 @@
+"""Whether an LLM is worth paying for."""

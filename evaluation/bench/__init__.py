@@ -1,0 +1,1 @@
+"""The leaderboard over many data sets and seeds."""

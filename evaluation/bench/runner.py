@@ -1,0 +1,218 @@
+"""Running a benchmark: every data set, seed and variant, each once."""
+
+import asyncio
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import product
+from pathlib import Path
+
+from ...agents.llm.settings import LLM
+from ...agents.llm.tokens import Estimate
+from ...graph.fit.calibration import calibrate
+from ...graph.fit.model import Model, load_model, save_model
+from ...graph.fit.training import train
+from ...graph.fit.training_data import Roles, read_training_data
+from ...graph.predict.batches import Intake
+from ...graph.predict.job import JobSettings, rehearse_job
+from ...store.base.errors import InputError, StoppedError
+from ...store.base.events import Event, Listener, Progress
+from ...store.runs.journal import dollars, total_usage
+from ...store.tables.raw import RawTable
+from ...store.tables.source import open_table
+from ..leaderboard.labels import Truth, read_truth
+from ..leaderboard.methods import WITH_LLM
+from ..leaderboard.new_rows import predict_new_rows
+from ..leaderboard.scoring import score_outcomes
+from .data import DataSet, note_skipped, read_data_set
+from .folder import BenchFolder, Trial, key_of
+from .plan import BenchSettings, Variant
+
+
+class _Unusable(Exception):
+    """One data set cannot be fitted or scored. The others go on."""
+
+
+@dataclass(frozen=True)
+class _Case:
+    data: DataSet
+    seed: int
+    variant: Variant
+
+    @property
+    def key(self) -> str:
+        return key_of(self.data.name, self.data.fingerprint, self.seed, self.variant.identity())
+
+    @property
+    def pool_key(self) -> str:
+        identity = self.variant.pool_identity()
+        return key_of(self.data.name, self.data.fingerprint, self.seed, identity)
+
+
+class Bench:
+    """Training blocks its thread, as in `fit`, so that Ctrl-C stops it at once."""
+
+    def __init__(
+        self,
+        tables: Mapping[str, Path],
+        skipped: Mapping[str, str],
+        settings: BenchSettings,
+        folder: BenchFolder,
+        listener: Listener,
+    ) -> None:
+        self._tables, self._settings, self._folder = tables, settings, folder
+        self._listener = listener
+        self.skipped = dict(skipped)
+        """By data set, why it was left out."""
+        self.reused = 0
+        """The trials that an earlier command had finished."""
+
+    def trials(self) -> list[Trial]:
+        finished: dict[str, Trial] = {}
+        trials = []
+        for case in self._cases():
+            with self._skipping(case.data.name):
+                if case.key not in finished:
+                    finished[case.key] = self._finished(case) or self._run(case)
+                    self._folder.write_trial(case.key, finished[case.key])
+                names = {"data_set": case.data.name, "variant": case.variant.name}
+                trials.append(finished[case.key].model_copy(update=names))
+        return [trial for trial in trials if trial.data_set not in self.skipped]
+
+    def estimates(self) -> list[Estimate]:
+        """Of the trials still to run. Their pools have to be trained for it, and are kept."""
+        estimates = {}
+        for case in self._cases():
+            with self._skipping(case.data.name):
+                if case.key not in estimates and not self._finished(case):
+                    job = replace(case.variant.job, run=self._folder.runs / case.key)
+                    rehearsal = rehearse_job(self._prepare(case)[0], job, self._inner)
+                    estimates[case.key] = asyncio.run(rehearsal)
+        return list(estimates.values())
+
+    def _cases(self) -> Iterator[_Case]:
+        settings, variants = self._settings, self._settings.variants()
+        seeds = range(settings.fit.seed, settings.fit.seed + settings.seeds)
+        names = [name for name in self._tables if name not in self.skipped]
+        cases = list(product(seeds, variants))
+        for number, name in enumerate(names):
+            data = read_data_set(name, self._tables[name], settings, lambda _: None)
+            for done, (seed, variant) in enumerate(cases, number * len(cases)):
+                detail = f"{name}, seed {seed}"
+                self._listener(Progress("Benchmark", done, len(names) * len(cases), detail))
+                if name not in self.skipped:
+                    yield _Case(data, seed, variant)
+
+    @contextmanager
+    def _skipping(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except _Unusable as error:
+            note_skipped(self.skipped, name, error, len(self._tables), self._listener)
+
+    def _finished(self, case: _Case) -> Trial | None:
+        """One with fallbacks is run again, as a batch with fallbacks is."""
+        trial = self._folder.read_trial(case.key)
+        if trial is None or trial.fallbacks:
+            return None
+        self.reused += 1
+        return trial
+
+    def _run(self, case: _Case) -> Trial:
+        intake, truth = self._prepare(case)
+        with self._job(case) as job:
+            outcomes, run = asyncio.run(predict_new_rows(intake, truth, job, self._inner))
+        board = score_outcomes(outcomes)
+        with_llm = board.entry(WITH_LLM) if board.llm else None
+        return Trial(
+            data_set=case.data.name,
+            seed=case.seed,
+            variant=case.variant.name,
+            task=board.task,
+            metric=board.metric,
+            rows=board.rows,
+            hard_share=board.hard_share,
+            metrics={entry.name: dict(entry.metrics) for entry in board.entries},
+            hard_scores={entry.name: entry.hard_metrics[board.metric] for entry in board.entries},
+            pool_seconds=round(sum(m.seconds or 0 for m in intake.model.card.members), 2),
+            fixed=with_llm.fixed if with_llm else None,
+            broken=with_llm.broken if with_llm else None,
+            fallbacks=sum(board.fallbacks.values()),
+            usage=total_usage(run.path, run.details.get("price")) if run else None,
+        )
+
+    def _prepare(self, case: _Case) -> tuple[Intake, Truth]:
+        training, test = case.data.split(case.seed, self._settings.rows)
+        model = self._model(case, training)
+        with _blaming_the_data():
+            name = f"The test set of {test.name}"
+            table = open_table(
+                test.frame, replace(test.options, sheet=None), self._inner, name=name
+            )
+            intake = Intake(model, table, self._inner, watch=False)
+            return intake, read_truth(intake, None, self._inner)
+
+    def _model(self, case: _Case, training: RawTable) -> Model:
+        """The neighbours and the gate come after the pool, so sweeping them trains nothing."""
+        data, path = case.data, self._folder.model_path(case.pool_key)
+        metric = self._settings.metric_for(data.task)
+        settings = replace(
+            case.variant.fit, seed=case.seed, metric=metric, started=time.monotonic()
+        )
+        if not path.exists():
+            with _blaming_the_data():
+                rows = read_training_data(
+                    training, data.target, data.task, Roles(), None, self._inner
+                )
+                model = train(rows, settings, self._inner)
+            save_model(model, path)
+            return model
+        model = load_model(path)
+        if (model.card.neighbors, model.card.space.distance) == (
+            settings.neighbors,
+            settings.distance,
+        ):
+            return model
+        return calibrate(model.card, model.training, model.pool, settings)
+
+    @contextmanager
+    def _job(self, case: _Case) -> Iterator[JobSettings]:
+        """Each trial has a run of its own, and is allowed what the other runs have left."""
+        job, own = case.variant.job, self._folder.runs / case.key
+        if job.llm is None:
+            yield replace(job, keep_run=False)
+            return
+        limited = job.llm.max_calls is not None or job.llm.budget is not None
+        others = [path for path in self._folder.runs.glob("*") if limited and path != own]
+        usages = [total_usage(path, job.llm.price) for path in others]
+        calls, cost = sum(u.calls for u in usages), sum(u.cost or 0.0 for u in usages)
+        try:
+            yield replace(job, llm=_left_over(job.llm, calls, cost), run=own)
+        except StoppedError as error:
+            spent = f"{calls:,} calls" + (f" and {dollars(cost)}" if cost else "")
+            shared = f" The limits cover the whole benchmark, and its other runs took {spent}."
+            raise StoppedError(
+                f"At {case.data.name}, seed {case.seed}: {error}{shared if calls else ''}"
+            ) from error
+
+    def _inner(self, event: Event) -> None:
+        # Notes on how columns were read would repeat for every seed of every data set.
+        if isinstance(event, Progress) or event.level == "warning":
+            self._listener(event)
+
+
+def _left_over(llm: LLM, calls: int, cost: float) -> LLM:
+    return replace(
+        llm,
+        max_calls=None if llm.max_calls is None else max(llm.max_calls - calls, 0),
+        budget=None if llm.budget is None else max(llm.budget - cost, 0.0),
+    )
+
+
+@contextmanager
+def _blaming_the_data() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise _Unusable(str(error)) from error

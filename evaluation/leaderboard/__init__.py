@@ -1,0 +1,1 @@
+"""One model against its own pool and the usual ensembles."""

@@ -1,0 +1,114 @@
+"""The usual ways to combine a pool, fitted on the same held-out rows as the reasoner."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...agents.reasoners.statistical import Strengths
+from ...agents.reasoners.strengths import greedy_weights
+from ...graph.fit.held_out import StandIns
+from ...graph.fit.model import Summary
+from ...store.base.arrays import Bools, Floats
+from ...tools.evidence import NeighborEvidence
+from ...tools.metrics import METRICS, Labels, Metric, log_loss
+from .meta_xgb import MetaXGB, is_affordable
+from .methods import AVERAGE, BEST, GREEDY, META_XGB, STEP_ONE, WEIGHTED, pool_methods
+
+_TIE_BREAK = 1e-9
+
+
+@dataclass(frozen=True)
+class Baselines:
+    models: Sequence[str]
+    weights: Mapping[str, Floats]
+    """By method, a weight for each model."""
+    class_weights: Sequence[float] | None
+    """The reasoner's, for F1 and balanced accuracy: it must not win by its threshold alone."""
+    meta: MetaXGB | None = None
+
+    def predict(self, pool: Floats, evidence: NeighborEvidence | None) -> dict[str, Floats]:
+        """Each method's [rows, classes] from [rows, models, classes]. MetaXGB needs `evidence`."""
+        combined = {
+            method: np.einsum("nmc,m->nc", pool, weights / weights.sum())
+            for method, weights in self.weights.items()
+        }
+        if self.meta is not None and evidence is not None:
+            combined[META_XGB] = self.meta.predict(pool, evidence)
+        own = dict(zip(self.models, pool.transpose(1, 0, 2), strict=True))
+        return own | {name: _tilted(each, self.class_weights) for name, each in combined.items()}
+
+
+def simple_baselines(model: Summary) -> Baselines:
+    """Those that need only what a run folder keeps of its model."""
+    return _from_scores(model, _validation_scores(model), model.strengths)
+
+
+def fit_baselines(model: Summary, stand_ins: StandIns, seed: int) -> Baselines:
+    """For new rows."""
+    everything = np.ones(len(stand_ins.y), bool)
+    return _with_fitted(simple_baselines(model), model, stand_ins, everything, seed)
+
+
+def refit_baselines(
+    model: Summary, stand_ins: StandIns, rows: Bools, strengths: Strengths, seed: int
+) -> Baselines:
+    """From `rows` alone, as `strengths` were, so that the other stand-ins can score them."""
+    metric, y = METRICS[model.metric], stand_ins.y[rows]
+    pool = stand_ins.cases.predictions[rows].transpose(1, 0, 2)
+    simple = _from_scores(model, np.array([metric.score(y, each) for each in pool]), strengths)
+    return _with_fitted(simple, model, stand_ins, rows, seed)
+
+
+def _from_scores(model: Summary, validation: Floats, strengths: Strengths) -> Baselines:
+    metric = METRICS[model.metric]
+    # A score is undefined for all the models or for none: AUC, where there is one class.
+    validation = np.nan_to_num(validation, nan=1.0)
+    best = validation.argmax() if metric.higher_is_better else validation.argmin()
+    weights = {
+        BEST: np.eye(len(validation))[best],
+        AVERAGE: np.ones(len(validation)),
+        WEIGHTED: _voting_weights(model, metric, validation),
+        STEP_ONE: np.array(strengths.weights),
+    }
+    return Baselines(pool_methods(model.names), weights, strengths.class_weights)
+
+
+def _with_fitted(
+    simple: Baselines, model: Summary, stand_ins: StandIns, rows: Bools, seed: int
+) -> Baselines:
+    metric, y, pool = METRICS[model.metric], stand_ins.y[rows], stand_ins.cases.predictions[rows]
+
+    def loss(y: Labels, predictions: Floats) -> float:
+        if metric.task == "regression":
+            return metric.loss(y, predictions)
+        # Counts tie often, and the first model of the pool would win each tie.
+        main = metric.loss(y, _tilted(predictions, simple.class_weights))
+        return float(np.nan_to_num(main)) + _TIE_BREAK * log_loss(y, predictions)
+
+    meta = None
+    if is_affordable(stand_ins.cases.predictions, stand_ins.evidence):
+        meta = MetaXGB.fit(y, pool, stand_ins.evidence.take(rows), seed)
+    weights = {**simple.weights, GREEDY: greedy_weights(y, pool, loss)}
+    return Baselines(simple.models, weights, simple.class_weights, meta)
+
+
+def _validation_scores(model: Summary) -> Floats:
+    return np.array([member.validation_score for member in model.members], np.float64)
+
+
+def _voting_weights(model: Summary, metric: Metric, validation: Floats) -> Floats:
+    if not metric.higher_is_better:
+        least = validation.min()
+        return np.asarray(least / validation if least > 0 else validation == 0, np.float64)
+    # The paper weights by training score, which rewards memorising; only its preset follows it.
+    training = np.array([member.training_score for member in model.members], np.float64)
+    scores = training if model.preset == "paper" and np.isfinite(training).all() else validation
+    return scores if scores.any() else np.ones(len(scores))
+
+
+def _tilted(probabilities: Floats, class_weights: Sequence[float] | None) -> Floats:
+    if class_weights is None:
+        return probabilities
+    tilted = probabilities * np.array(class_weights)
+    return np.asarray(tilted / tilted.sum(axis=1, keepdims=True))

@@ -1,0 +1,97 @@
+"""Every method's predictions for the training rows, each fold by what was fitted without it."""
+
+import asyncio
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from ...agents.reasoners.statistical import decide
+from ...graph.fit.held_out import StandIns, metric_of, sample_held_out, stand_ins_of
+from ...graph.fit.model import Model
+from ...graph.predict.job import JobSettings
+from ...graph.predict.parts import majority_vote, pick, with_decision
+from ...store.base.arrays import Bools, Floats
+from ...store.base.events import Listener, Notice, Progress
+from ...store.runs.run_folder import RunFolder, open_run
+from ...tools.workers.local import start_workers
+from ..audit.audit import RESULTS_FILE, AuditSettings, run_audit
+from .baselines import refit_baselines
+from .meta_xgb import LEFT_OUT, is_affordable
+from .outcomes import Collector, Outcomes, group_numbers
+
+
+async def cross_fit(
+    model: Model, job: JobSettings, listener: Listener
+) -> tuple[Outcomes, RunFolder | None]:
+    """On the rows behind the validation score of `fit`. An LLM takes the hard ones, as an audit."""
+    stand_ins, held = await asyncio.to_thread(stand_ins_of, model), len(model.training.held)
+    if len(stand_ins.y) < held:
+        listener(Notice(f"Scoring a sample: {len(stand_ins.y):,} of {held:,} held-out rows."))
+    if not is_affordable(stand_ins.cases.predictions, stand_ins.evidence):
+        listener(LEFT_OUT)
+    rows = model.training.about[stand_ins.positions].with_columns(
+        hard=model.card.gate.hard(stand_ins.cases.predictions, job.reasoning.agreement),
+        answer=pl.lit(None, pl.Float64),
+        cause=pl.lit(None, pl.String),
+    )
+    folder = None
+    if job.llm is not None:
+        folder = open_run((await run_audit(model, audit_settings(model, job), listener)).run)
+        rows = rows.update(_answers(model, folder), on="row")
+    return await asyncio.to_thread(_by_fold, model, stand_ins, rows, job, listener), folder
+
+
+def audit_settings(model: Model, job: JobSettings) -> AuditSettings:
+    assert job.llm is not None
+    among = sample_held_out(model.training, model.card.seed)
+    return AuditSettings(job.llm, job.reasoning, len(among), run=job.run, among=among)
+
+
+def _answers(model: Model, folder: RunFolder) -> pl.DataFrame:
+    """`row`, the LLM's `answer` as a class index or a value, and the `cause` where it gave none."""
+    results, answer = folder.read_frame(folder.path / RESULTS_FILE), pl.col("prediction")
+    if model.card.width > 1:
+        indices = np.arange(model.card.width)
+        answer = answer.replace_strict(model.card.target.labels(indices), pl.Series(indices))
+    answer = pl.when(pl.col("cause").is_null()).then(answer.cast(pl.Float64))
+    return results.select("row", "cause", answer=answer)
+
+
+def _by_fold(
+    model: Model, stand_ins: StandIns, rows: pl.DataFrame, job: JobSettings, listener: Listener
+) -> Outcomes:
+    collector = Collector(model.card.summary(), job.llm.name if job.llm else None)
+    folds = [stand_ins.parts == part for part in np.unique(stand_ins.parts)]
+    with start_workers(job.jobs, threads=True) as workers:
+        tasks = [workers.submit(_one_fold, model, stand_ins, inside) for inside in folds]
+        for done, (inside, task) in enumerate(zip(folds, tasks, strict=True)):
+            listener(Progress("Cross-fitting", done, len(folds)))
+            statistical, others = task.result()
+            pool = stand_ins.cases.predictions[inside]
+            collector.add(_record(model, rows.filter(inside), pool, statistical), others)
+    listener(Progress("Cross-fitting", len(folds), len(folds)))
+    groups = group_numbers(pl.concat(rows["group"].filter(inside) for inside in folds))
+    return replace(collector.outcomes(groups), cross_fitted=True)
+
+
+def _one_fold(model: Model, stand_ins: StandIns, inside: Bools) -> tuple[Floats, dict[str, Floats]]:
+    others = inside if inside.all() else ~inside
+    strengths = stand_ins.fit(metric_of(model), others)
+    baselines = refit_baselines(model.card, stand_ins, others, strengths, model.card.seed)
+    pool, nearby = stand_ins.cases.predictions[inside], stand_ins.evidence.take(inside)
+    return decide(strengths, pool, nearby), baselines.predict(pool, nearby)
+
+
+def _record(model: Model, rows: pl.DataFrame, pool: Floats, statistical: Floats) -> pl.DataFrame:
+    """What a run would have recorded for these rows."""
+    decided = pick(statistical)
+    if model.card.preset == "paper":
+        decided = np.where(rows["hard"].to_numpy(), decided, majority_vote(pool))
+    answers = rows["answer"].to_numpy()
+    decided = np.where(np.isnan(answers), decided, answers)
+    return rows.with_columns(
+        decided_by=np.where(np.isnan(answers), "statistical", "llm"),
+        values=pl.Series(with_decision(statistical, decided)),
+        statistical=pl.Series(statistical),
+    )

@@ -1,0 +1,71 @@
+"""Scoring what a run folder already holds. Nothing is sent, and nothing is written."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from ...graph.fit.model import Model
+from ...graph.predict.stored_run import StoredRun
+from ...store.base.errors import InputError
+from ...store.base.events import Listener
+from ...store.runs.journal import total_usage
+from ...store.runs.run_folder import RunFolder
+from .baselines import simple_baselines
+from .leaderboard import Leaderboard
+from .new_rows import Field
+from .outcomes import RECORD_COLUMNS, Collector, Outcomes, pool_of
+from .scoring import score_outcomes
+
+
+def run_leaderboard(folder: RunFolder) -> Leaderboard | None:
+    """From a prediction run alone; None until it has a finished row with a label.
+
+    Greedy selection and MetaXGB are left out, since they are fitted on what only the model keeps.
+    """
+    if not folder.parts():
+        return None
+    model = StoredRun(folder).model
+    baselines, collector = simple_baselines(model), Collector(model, folder.identity.get("llm"))
+    for record in _labelled(folder):
+        collector.add(record, baselines.predict(pool_of(record, model), None))
+    if not len(collector):
+        return None
+    return with_run(score_outcomes(collector.outcomes(), folder.details.get("threshold")), folder)
+
+
+def run_outcomes(model: Model, folder: RunFolder, listener: Listener) -> Outcomes:
+    """With its model at hand, a labelled run can be set against every baseline."""
+    check_run(folder, model)
+    with model.open_evidence() as evidence:
+        field = Field(model, evidence, folder.identity.get("llm"), listener)
+        for record in _labelled(folder):
+            field.add(record)
+    if not len(field.collector):
+        raise InputError(
+            f"The run {folder.path} has no labels. Give the same rows with their labels: "
+            "evaluate MODEL DATA --run RUN."
+        )
+    return field.collector.outcomes()
+
+
+def with_run(board: Leaderboard, folder: RunFolder | None) -> Leaderboard:
+    if folder is None:
+        return board
+    usage = total_usage(folder.path, folder.details.get("price")) if board.llm else None
+    return replace(board, run=str(folder.path), usage=usage)
+
+
+def check_run(folder: RunFolder, model: Model) -> None:
+    if folder.kind != "predict":
+        hint = " Add its --llm: its replies will be reused." if folder.kind == "audit" else ""
+        raise InputError(f"{folder.path} holds a run of `{folder.kind}`, not `predict`.{hint}")
+    if folder.identity.get("model") != model.card.identity:
+        raise InputError(f"The run {folder.path} was made with another model. Give that model.")
+
+
+def _labelled(folder: RunFolder) -> Iterator[pl.DataFrame]:
+    for path in folder.parts().values():
+        record = folder.read_frame(path, RECORD_COLUMNS).drop_nulls("label")
+        if len(record):
+            yield record

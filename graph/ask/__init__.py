@@ -1,0 +1,1 @@
+"""The query graph, extraction, and their job."""

@@ -1,0 +1,198 @@
+"""The query graph: build the table, answer in two ways at once, and compare."""
+
+import asyncio
+import operator
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Annotated, Any, TypedDict
+
+from langgraph.graph import END, START, StateGraph
+from langgraph.graph.state import CompiledStateGraph
+from langgraph.runtime import Runtime
+
+from ...agents.llm.client import Client
+from ...agents.questions import answerer
+from ...agents.questions.request_form import Refusal
+from ...agents.questions.request_writer import RequestWriter
+from ...tools.answers.agreement import agrees
+from ...tools.answers.answer import SHOWN_ROWS, Answer, Status, Step
+from ...tools.answers.queried_table import Subject
+from ...tools.sql.execution import Result
+from ...tools.sql.plain_words import describe
+from ...tools.sql.query import Request, RequestError
+from ..no_langsmith import no_tracing
+
+TABLE_TOKENS = 6000
+_SMALL_MODEL = "With --small-model, part of a question can be passed over: check the request."
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A table, with the parts of the prompts that all its questions share."""
+
+    subject: Subject
+    writer: RequestWriter
+    text: str | None
+    """The whole table for a prompt; None if it is too big."""
+
+
+@dataclass
+class Context:
+    """What the questions on one source share."""
+
+    client: Client
+    load: Callable[[], Awaitable[Subject]]
+    """Reads or builds the table. It is called once."""
+    small_model: bool = False
+    table_tokens: int = TABLE_TOKENS
+    """The biggest table from which the LLM also answers by itself."""
+    _prepared: Prepared | None = None
+    _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    async def prepared(self) -> Prepared:
+        async with self._lock:
+            if self._prepared is None:
+                self._prepared = prepare(await self.load(), self.small_model, self.table_tokens)
+            return self._prepared
+
+
+def prepare(subject: Subject, small_model: bool, table_tokens: int) -> Prepared:
+    writer = RequestWriter(subject.table, small_model=small_model)
+    return Prepared(subject, writer, answerer.table_for_prompt(subject.table, table_tokens))
+
+
+class Question(TypedDict, total=False):
+    question: str
+    prepared: Prepared
+    own_answer: Any
+    no_own_answer: str
+    """Why the LLM's own answer cannot be compared."""
+    request: Request
+    refusal: str
+    """Why there is no request, or no result."""
+    result: Result
+    answer: Answer
+    steps: Annotated[list[Step], operator.add]
+
+
+async def build_table(state: Question, runtime: Runtime[Context]) -> Question:
+    """Read the table, or have the LLM build it from the text, unless an earlier question did."""
+    prepared = await runtime.context.prepared()
+    step = Step(name="build_table", summary=prepared.subject.reading)
+    return {"prepared": prepared, "steps": [step]}
+
+
+async def answer_from_table(state: Question, runtime: Runtime[Context]) -> Question:
+    """The paper's method: the LLM reads the whole table and answers by itself."""
+    prepared, context, key = state["prepared"], runtime.context, None
+    if prepared.text is None:
+        reason = "The table is too big for a prompt."
+    else:
+        label, small = prepared.subject.table.label, context.small_model
+        reply = await context.client.ask(
+            answerer.answer_from_table(prepared.text, label, state["question"], small_model=small)
+        )
+        if reply.value is not None:
+            step = Step(name="answer_from_table", summary=reply.text, call=reply.key)
+            return {"own_answer": reply.value.value, "steps": [step]}
+        key, reason = reply.key, f"The LLM's own answer was unusable: {reply.detail.rstrip('.')}."
+        if reply.cause == "context_overflow":
+            reason = "The table is too big for the LLM's context."
+    return {
+        "no_own_answer": reason,
+        "steps": [Step(name="answer_from_table", summary=reason, call=key)],
+    }
+
+
+async def write_request(state: Question, runtime: Runtime[Context]) -> Question:
+    """The LLM fills in a typed request, from the schema and a few values."""
+    reply = await runtime.context.client.ask(state["prepared"].writer.request(state["question"]))
+    if isinstance(reply.value, Request):
+        step = Step(name="write_request", summary=describe(reply.value), call=reply.key)
+        return {"request": reply.value, "steps": [step]}
+    reason = f"The LLM wrote no usable request: {reply.detail.rstrip('.')}."
+    if isinstance(reply.value, Refusal):
+        reason = reply.value.reason
+    return {
+        "refusal": reason,
+        "steps": [Step(name="write_request", summary=reason, call=reply.key)],
+    }
+
+
+async def run_sql(state: Question, runtime: Runtime[Context]) -> Question:
+    """Our code compiles the request, and DuckDB answers."""
+    if "request" not in state:
+        return {"steps": [Step(name="run_sql", summary="There was no request to run.")]}
+    try:
+        result = state["prepared"].subject.engine.run(state["request"])
+    except RequestError as error:
+        return {"refusal": str(error), "steps": [Step(name="run_sql", summary=str(error))]}
+    return {"result": result, "steps": [Step(name="run_sql", summary=result.sql)]}
+
+
+async def verify(state: Question, runtime: Runtime[Context]) -> Question:
+    """Compare the two answers. SQL's stands, whatever the LLM said."""
+    subject, request, result = state["prepared"].subject, state.get("request"), state.get("result")
+    own, reason = state.get("own_answer"), state.get("refusal") or state.get("no_own_answer")
+    status: Status = "unanswerable"
+    found: dict[str, Any] = {"warnings": subject.gaps}
+    if request is not None and result is not None:
+        status = "agreed" if agrees(own, result, request, subject.table) else "disagreed"
+        if withheld := subject.withheld(request):
+            reason = f"The LLM was not shown the values of {withheld[0]!r}."
+        if own is None and result.answer is not None:
+            reason = reason or "The LLM gave no answer of its own."
+        status = "sql_only" if reason else status
+        found = _findings(state["question"], subject, request, result)
+        found["warnings"] += [_SMALL_MODEL] * runtime.context.small_model
+    answer = Answer(
+        question=state["question"],
+        status=status,
+        reason=reason,
+        llm_answer=own,
+        complete=not subject.gaps,
+        reading=subject.reading,
+        request=request,
+        words=describe(request) if request else None,
+        steps=[*state["steps"], Step(name="verify", summary=status)],
+        **found,
+    )
+    return {"answer": answer}
+
+
+def _findings(question: str, subject: Subject, request: Request, result: Result) -> dict[str, Any]:
+    return {
+        "answer": result.answer,
+        "sql": result.sql,
+        "parameters": result.parameters,
+        "basis": subject.basis(result),
+        "matched": len(result.rows),
+        "unknown": result.unknown,
+        "row_numbers": result.rows[:SHOWN_ROWS],
+        "rows": subject.rows(result),
+        "passages": subject.passages(request, result),
+        "warnings": [*subject.gaps, *result.warnings, *subject.doubts(question, request, result)],
+        "frame": result.frame,
+    }
+
+
+@cache
+def query_graph() -> CompiledStateGraph[Question, Context, Question, Question]:
+    graph = StateGraph(Question, context_schema=Context)
+    for node in (build_table, answer_from_table, write_request, run_sql, verify):
+        graph.add_node(node.__name__, node)
+    graph.add_edge(START, "build_table")
+    graph.add_edge("build_table", "answer_from_table")
+    graph.add_edge("build_table", "write_request")
+    graph.add_edge("write_request", "run_sql")
+    graph.add_edge(["answer_from_table", "run_sql"], "verify")
+    graph.add_edge("verify", END)
+    return graph.compile()
+
+
+async def answer_question(question: str, context: Context) -> Answer:
+    with no_tracing():
+        state = await query_graph().ainvoke({"question": question}, context=context)
+    answer: Answer = state["answer"]
+    return answer

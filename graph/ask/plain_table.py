@@ -1,0 +1,89 @@
+"""A user's own table, or a built one that was edited, made ready for questions."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ...store.base.errors import InputError
+from ...store.base.events import Event, Listener, Notice
+from ...store.base.wording import counted, listed
+from ...store.schema.typed import typed_frame
+from ...store.tables.raw import RawTable
+from ...store.text.built_table import BuiltTable
+from ...store.text.columns import SOURCE_ID
+from ...tools.answers.cell_style import signs
+from ...tools.answers.queried_table import Subject
+from ...tools.sql.table import Table
+from .job import Source
+
+_LONG_TEXT = 80
+
+
+def plain_subject(
+    source: Source, raw: RawTable, beside: BuiltTable | None, listener: Listener
+) -> Subject:
+    """`beside` is the table as it was built, if the file has been edited since."""
+    if not len(raw):
+        raise InputError(f"{raw.name} has no rows to ask about.")
+    notices: list[Event] = []
+    frame = typed_frame(raw, listener=notices.append)
+    for notice in notices:
+        listener(notice)
+    key = source.key and raw.find(source.key)
+    if beside is not None:
+        key = key or (beside.about.key if beside.about.key in frame.columns else None)
+        lists = {c.name for c in beside.about.columns if c.many}
+        frame = pl.DataFrame([_items(raw, c) if c.name in lists else c for c in frame])
+    units = {
+        column.name: f"in {unit}"
+        for column in frame
+        if column.dtype.is_numeric() and raw.frame[column.name].dtype == pl.String
+        if (unit := "".join(signs(raw.frame[column.name])).strip())
+    }
+    private = [SOURCE_ID] * (beside is not None and key != SOURCE_ID)
+    table = Table(frame, key, private=private, descriptions=units)
+    reading = f"Read {raw.name} as a table of {size_of(table.frame)}.{_prose_hint(table)}"
+    cautions = tuple(n.text for n in notices if isinstance(n, Notice) and n.level == "warning")
+    return Subject(
+        table, reading, None, tuple(beside.gaps() if beside else ()), raw.frame, cautions
+    )
+
+
+def _items(raw: RawTable, column: pl.Series) -> pl.Series:
+    if column.dtype == pl.List:
+        return column
+    items = raw.frame[column.name].cast(pl.String).str.split(";")
+    return items.list.eval(pl.element().str.strip_chars())
+
+
+def with_nested_columns(data: Any, read: pl.DataFrame | None) -> pl.DataFrame | None:
+    """The reader turns lists and structs into text, which a changed table must not."""
+    if isinstance(data, Path) and data.suffix.lower() in (".parquet", ".pq"):
+        with suppress(pl.exceptions.PolarsError):
+            data = pl.scan_parquet(data, glob=False).select(pl.selectors.nested()).collect()
+    if read is None or not isinstance(data, pl.DataFrame):
+        return read
+    nested = {column.name: column for column in data if column.dtype.is_nested()}
+    return pl.DataFrame([nested.get(column.name, column) for column in read])
+
+
+def with_index(data: Any) -> Any:
+    """A pandas index that has a name is a column like any other."""
+    names = getattr(getattr(data, "index", None), "names", [None])
+    usable = all(name is not None and name not in data.columns for name in names)
+    return data.reset_index() if usable else data
+
+
+def size_of(frame: pl.DataFrame) -> str:
+    return f"{counted(frame.height, 'row')} ({listed(frame.columns, frame.width, 12)})"
+
+
+def _prose_hint(table: Table) -> str:
+    for name, field in table.fields.items():
+        if field.type == "text":
+            length = table.frame[name].head(1000).str.len_chars().median()
+            if isinstance(length, float) and length > _LONG_TEXT:
+                return f" To ask about what is said inside {name!r}, add --text-column."
+    return ""

@@ -1,0 +1,1 @@
+"""Training data, the fit's steps, and the fitted model."""

@@ -1,0 +1,68 @@
+"""From a trained pool to a model: the neighbour space, the gate and the reasoner's strengths."""
+
+import hashlib
+import math
+
+import numpy as np
+
+from ...agents.reasoners.gate import fit_gate
+from ...store.files.manifest import digest
+from ...tools.evidence import Evidence
+from ...tools.metrics import choose_metric
+from ...tools.neighbors.search import EXACT_LIMIT
+from ...tools.neighbors.space import Space, fit_space
+from ...tools.pool.pool import Pool
+from .held_out import find_stand_ins, sample_held_out
+from .model import Card, Facts, Model, TrainingRows, members_table
+from .settings import FitSettings
+
+
+def calibrate(
+    facts: Facts, training: TrainingRows, pool: Pool | None, settings: FitSettings
+) -> Model:
+    """It trains no model, so a fitted one's card can be given to try other neighbour settings."""
+    task, seed, k = facts.target.task, int(settings.seed), int(settings.neighbors)
+    metric = choose_metric(settings.metric, task)
+    known = training.candidates
+    space = fit_space(
+        training.features.take(known), training.y[known], task, settings.distance, seed
+    )
+    with Evidence(training.evidence_table, members_table(facts.members)) as evidence:
+        stand_ins = find_stand_ins(training, sample_held_out(training, seed), space, k, evidence)
+    card = Card(
+        **{name: getattr(facts, name) for name in Facts.model_fields},
+        identity="",
+        metric=metric.name,
+        strengths=stand_ins.fit(metric),
+        gate=fit_gate(stand_ins.cases.predictions, fences=facts.preset == "paper"),
+        seed=seed,
+        neighbors=k,
+        space=space,
+        cells=_cells(training, space, settings),
+        validation_score=finite(metric.score(stand_ins.y, stand_ins.cross_fit(metric))),
+    )
+    return Model(card.model_copy(update={"identity": _identity(card, training)}), training, pool)
+
+
+def finite(score: float) -> float | None:
+    return score if math.isfinite(score) else None
+
+
+def _cells(training: TrainingRows, space: Space, settings: FitSettings) -> list[list[float]] | None:
+    rows = training.candidates
+    if settings.search == "exact" or (settings.search == "auto" and len(rows) <= EXACT_LIMIT):
+        return None
+    from ...tools.neighbors.approximate import fit_cells
+
+    points = space.place(training.features.take(rows))
+    cells = fit_cells(points, space.mismatch_costs(), space.distance, int(settings.seed))
+    return [list(map(float, cell)) for cell in cells]
+
+
+def _identity(card: Card, training: TrainingRows) -> str:
+    """A hash of the content. The held-out predictions stand for the models that made them."""
+    content = hashlib.sha256(training.about.write_csv().encode())
+    for array in (training.features.numeric, training.features.categorical, training.held_out):
+        content.update(np.ascontiguousarray(array).ravel().data)
+    settings = card.model_dump(mode="json", exclude={"members": {"__all__": {"seconds"}}})
+    return digest([settings, content.hexdigest()])

@@ -1,0 +1,93 @@
+"""Held-out training rows that stand in for new ones, to fit the reasoner and to score it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...agents.reasoners.reasoner import Cases
+from ...agents.reasoners.statistical import Strengths, decide
+from ...agents.reasoners.strengths import fit_strengths
+from ...store.base.arrays import Bools, Floats, Ints
+from ...tools.evidence import Evidence, NeighborEvidence
+from ...tools.metrics import METRICS, Labels, Metric
+from ...tools.neighbors.search import NeighborSearch
+from ...tools.neighbors.space import Space
+from .model import Model, TrainingRows
+
+# More would not move the few numbers that are fitted, and the search would become quadratic.
+SAMPLE = 10_000
+_PARTS_OF_ONE_SPLIT = 5
+
+
+@dataclass(frozen=True)
+class StandIns:
+    positions: Ints
+    y: Labels
+    parts: Ints
+    """What cross-fitting leaves out in turn: the folds, or fifths of a single validation set."""
+    cases: Cases
+    evidence: NeighborEvidence
+    """Every model's record on every neighbour."""
+
+    def fit(self, metric: Metric, rows: Bools | None = None) -> Strengths:
+        """The statistical reasoner's strengths, from `rows`; from all, if that leaves none."""
+        if rows is None or not rows.any():
+            return fit_strengths(self.y, self.cases.predictions, self.evidence, metric)
+        predictions = self.cases.predictions[rows]
+        return fit_strengths(self.y[rows], predictions, self.evidence.take(rows), metric)
+
+    def cross_fit(self, metric: Metric) -> Floats:
+        """Each row's result, from strengths that were fitted without its part."""
+        results = np.empty_like(self.cases.predictions[:, 0], np.float64)
+        for part in np.unique(self.parts):
+            inside = self.parts == part
+            strengths = self.fit(metric, ~inside)
+            predictions = self.cases.predictions[inside]
+            results[inside] = decide(strengths, predictions, self.evidence.take(inside))
+        return results
+
+
+def sample_held_out(training: TrainingRows, seed: int, most: int = SAMPLE) -> Ints:
+    return np.sort(np.random.default_rng(seed).permutation(training.held)[:most])
+
+
+def find_stand_ins(
+    training: TrainingRows, positions: Ints, space: Space, k: int, evidence: Evidence
+) -> StandIns:
+    """Give each row neighbours from its own fold only.
+
+    The models behind any other fold's predictions have seen its label, and their record on those
+    neighbours would give it away.
+    """
+    folds, keys = training.folds, training.keys
+    in_time = not training.about["moment"].has_nulls()
+    barred = np.column_stack([keys, np.full_like(keys, np.inf) if in_time else keys])[positions]
+    neighbors = np.empty((len(positions), k), np.int32)
+    distances = np.empty((len(positions), k), np.float32)
+    for fold in np.unique(folds[positions]):
+        inside = folds[positions] == fold
+        own = np.flatnonzero(folds == fold) if training.in_sample is None else training.candidates
+        search = NeighborSearch.over(space, training.features, own, keys)
+        rows = training.features.take(positions[inside])
+        neighbors[inside], distances[inside] = search.find(rows, k, barred[inside])
+    single = len(np.unique(folds[training.held])) == 1
+    return StandIns(
+        positions,
+        training.y[positions],
+        np.arange(len(positions)) % _PARTS_OF_ONE_SPLIT if single else folds[positions],
+        Cases(training.held_out[positions], neighbors, distances),
+        evidence.neighbors(neighbors),
+    )
+
+
+def stand_ins_of(model: Model, positions: Ints | None = None) -> StandIns:
+    """By default, the rows on which the model's reasoner was fitted."""
+    card = model.card
+    if positions is None:
+        positions = sample_held_out(model.training, card.seed)
+    with model.open_evidence() as evidence:
+        return find_stand_ins(model.training, positions, card.space, card.neighbors, evidence)
+
+
+def metric_of(model: Model) -> Metric:
+    return METRICS[model.card.metric]

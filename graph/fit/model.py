@@ -1,0 +1,228 @@
+"""A fitted model: its settings, its training rows and its pool, in memory and as a folder."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel, ValidationError
+
+from ...agents.reasoners.gate import Gate
+from ...agents.reasoners.statistical import Strengths
+from ...store.base.arrays import Features, Floats, Ints
+from ...store.files.atomic import PathLike
+from ...store.model_folder import StoredModel, damaged, read_model, write_model
+from ...store.schema.schema import Schema
+from ...store.schema.target import Target
+from ...tools.evidence import Evidence, evidence_columns
+from ...tools.metrics import Labels
+from ...tools.neighbors.search import NeighborSearch
+from ...tools.neighbors.space import Space
+from ...tools.pool.pool import Pool
+from ...tools.pool.training.folds import NEVER_HELD_OUT
+
+
+class MemberCard(BaseModel, frozen=True):
+    """One model of the pool."""
+
+    name: str
+    training_score: float | None
+    validation_score: float | None
+    seconds: float | None = None
+    brought: bool = False
+    """Whether the user supplies its predictions. Such models come last."""
+
+
+class _Basics(BaseModel, frozen=True):
+    target: Target
+    id_column: str | None
+    preset: str
+    members: list[MemberCard]
+
+    @property
+    def names(self) -> list[str]:
+        return [member.name for member in self.members]
+
+    @property
+    def width(self) -> int:
+        """The numbers in one prediction: a probability for each class, or one value."""
+        return len(self.target.classes) if self.target.task == "classification" else 1
+
+
+class Facts(_Basics, frozen=True):
+    """What is known of a model once its pool is trained."""
+
+    features: Schema
+    group_column: str | None
+    order: Schema | None
+    """How to read the --order-by column."""
+    failures: dict[str, str]
+    text_file: bool
+    """Whether the labels came from a file that has no types, such as a CSV."""
+
+
+class Summary(_Basics, frozen=True):
+    """What a run copies from its model, so that it can be traced without it."""
+
+    identity: str
+    metric: str
+    strengths: Strengths
+    gate: Gate
+
+
+class Card(Facts, Summary, frozen=True):
+    """Everything about a model but its training rows and its pool."""
+
+    seed: int
+    neighbors: int
+    space: Space
+    cells: list[list[float]] | None
+    """The centres of the approximate index, if the search is approximate."""
+    validation_score: float | None
+    """The reasoner's, with each fold scored by strengths that were fitted without it."""
+
+    def summary(self) -> Summary:
+        return Summary(**{name: getattr(self, name) for name in Summary.model_fields})
+
+
+@dataclass(frozen=True)
+class TrainingRows:
+    """The rows a model was fitted on. A row's position here is how the rest refers to it."""
+
+    about: pl.DataFrame
+    """row (from 0, in the training file), line, id, group, moment, fold and label."""
+    features: Features
+    held_out: Floats
+    """[rows, models, classes]; NaN for a row that was never held out."""
+    in_sample: Floats | None = None
+    """For the `paper` preset: what the neighbours' evidence is made of instead."""
+
+    @property
+    def y(self) -> Labels:
+        return self.about["label"].to_numpy()
+
+    @property
+    def folds(self) -> Ints:
+        return self.about["fold"].to_numpy()
+
+    @property
+    def held(self) -> Ints:
+        """The positions that have held-out predictions."""
+        return np.flatnonzero(self.folds != NEVER_HELD_OUT)
+
+    @property
+    def candidates(self) -> Ints:
+        """The positions that can be a new row's neighbours."""
+        return self.held if self.in_sample is None else np.flatnonzero(self.folds == NEVER_HELD_OUT)
+
+    @cached_property
+    def keys(self) -> Floats:
+        """What bars a row from being a neighbour: its moment, its group, or else its position."""
+        if not self.about["moment"].has_nulls():
+            return self.about["moment"].to_numpy()
+        if not self.about["group"].has_nulls():
+            return self.group_keys(self.about["group"])
+        return np.arange(len(self.about), dtype=np.float64)
+
+    def group_keys(self, groups: pl.Series) -> Floats:
+        """The key of each group; NaN for one that the training rows do not have."""
+        places = self._groups.search_sorted(groups.fill_null("")) % len(self._groups)
+        known = (self._groups.gather(places) == groups).fill_null(False).to_numpy()
+        return np.where(known, places.to_numpy(), np.nan)
+
+    @cached_property
+    def _groups(self) -> pl.Series:
+        return self.about["group"].unique().sort()
+
+    @cached_property
+    def evidence_table(self) -> pl.DataFrame:
+        """The `training` table of the evidence tools and of a run folder."""
+        predictions = self.held_out if self.in_sample is None else self.in_sample
+        rows = self.candidates
+        return self.about[rows].select(
+            pl.Series("position", rows.astype(np.int32)),
+            "row",
+            "line",
+            "id",
+            "fold",
+            *pl.DataFrame(evidence_columns(self.y[rows], predictions[rows])),
+        )
+
+
+def members_table(members: list[MemberCard]) -> pl.DataFrame:
+    """The `models` table of the evidence tools and of a run."""
+    return pl.DataFrame(
+        [(n, m.name, m.training_score, m.validation_score) for n, m in enumerate(members)],
+        {"number": int, "model": str, "training_score": float, "validation_score": float},
+        orient="row",
+    )
+
+
+@dataclass(frozen=True)
+class Model:
+    card: Card
+    training: TrainingRows
+    pool: Pool | None
+    """None when every member's predictions are brought by the user."""
+
+    @cached_property
+    def search(self) -> NeighborSearch:
+        cells = None if self.card.cells is None else np.array(self.card.cells, np.float32)
+        rows = self.training
+        return NeighborSearch.over(
+            self.card.space, rows.features, rows.candidates, rows.keys, cells
+        )
+
+    def open_evidence(self) -> Evidence:
+        return Evidence(self.training.evidence_table, members_table(self.card.members))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "search"}
+
+
+def save_model(model: Model, path: PathLike) -> None:
+    rows = model.training
+    arrays = {
+        "numeric": rows.features.numeric,
+        "categorical": rows.features.categorical,
+        "held_out": rows.held_out,
+        "in_sample": rows.in_sample,
+    }
+    tables = {"training": rows.about} | {
+        name: pl.DataFrame({"values": values.reshape(len(values), -1)})
+        for name, values in arrays.items()
+        if values is not None and values.size
+    }
+    settings = model.card.model_dump(mode="json") | {"cardinalities": rows.features.cardinalities}
+    write_model(path, StoredModel(settings, tables, model.pool.to_files() if model.pool else {}))
+
+
+def load_model(path: PathLike) -> Model:
+    stored = read_model(path)
+    try:
+        card = Card.model_validate(stored.settings)
+        training = _training_rows(card, stored.tables, tuple(stored.settings["cardinalities"]))
+    except (ValidationError, KeyError, TypeError, ValueError) as error:
+        raise damaged(path, "its settings are incomplete or do not fit its tables") from error
+    return Model(card, training, Pool.from_files(stored.pool_files) if stored.pool_files else None)
+
+
+def _training_rows(
+    card: Card, tables: Mapping[str, pl.DataFrame], cardinalities: tuple[int, ...]
+) -> TrainingRows:
+    about = tables["training"]
+
+    def array(name: str, dtype: type) -> Any:
+        if name not in tables:
+            return np.empty((len(about), 0), dtype)
+        return tables[name]["values"].to_numpy(writable=True)
+
+    shape = (len(about), len(card.members), card.width)
+    return TrainingRows(
+        about,
+        Features(array("numeric", np.float64), array("categorical", np.int32), cardinalities),
+        array("held_out", np.float32).reshape(shape),
+        array("in_sample", np.float32).reshape(shape) if "in_sample" in tables else None,
+    )

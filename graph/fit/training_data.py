@@ -1,0 +1,216 @@
+"""From a table and the roles of its columns to the arrays that a fit needs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from ...store.base.arrays import Bools, Features, Floats, Ints, Task
+from ...store.base.errors import InputError
+from ...store.base.events import Listener, Notice
+from ...store.base.wording import counted, quoted
+from ...store.schema.own_predictions import Brought, join_on_id, read_brought
+from ...store.schema.schema import Column, Schema, Tally, encode, infer_schema
+from ...store.schema.target import Target, read_target
+from ...store.tables.cells.keys import canonical_keys
+from ...store.tables.raw import RawTable
+from ...tools.metrics import Labels
+
+_MOST_FOLDS = 50
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that are not features, and those that must be."""
+
+    id: str | None = None
+    group: str | None = None
+    order_by: str | None = None
+    fold_column: str | None = None
+    drop: Sequence[str] = ()
+    use: Sequence[str] = ()
+
+    def __post_init__(self) -> None:
+        if sum(name is not None for name in (self.group, self.order_by, self.fold_column)) > 1:
+            raise InputError("Give only one of --group, --order-by and --fold-column.")
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    target: Target
+    schema: Schema
+    features: Features
+    about: pl.DataFrame
+    """row, line, id, group, moment and label."""
+    id_column: str | None = None
+    group_column: str | None = None
+    order: Schema | None = None
+    folds: Ints | None = None
+    brought: Brought | None = None
+    text_file: bool = False
+
+    @property
+    def y(self) -> Labels:
+        return self.about["label"].to_numpy()
+
+
+def read_training_data(
+    raw: RawTable,
+    target_column: str,
+    task: Task | None,
+    roles: Roles,
+    predictions: RawTable | None,
+    listener: Listener,
+) -> TrainingData:
+    """A file's rows: those without a label are left out, and so are columns such as ids."""
+    target, y, keep = read_target(raw, target_column, task, listener=listener)
+    if predictions is not None:
+        if roles.id is None:
+            raise InputError("--predictions needs --id, the column on which the two files join.")
+        ids = raw.cells(raw.find(roles.id))
+        predictions = join_on_id(predictions, roles.id, ids, raw.name).take(keep)
+    rows = raw.take(keep)
+    with_folds = predictions if predictions and not has_column(raw, roles.fold_column) else rows
+    named = (
+        roles.id,
+        roles.group,
+        roles.order_by,
+        roles.fold_column if with_folds is rows else None,
+    )
+    special = {raw.find(name) for name in named if name is not None}
+    if target.name in special:
+        raise InputError(f"{quoted(target.name)} is the target, and cannot have another role.")
+    special -= set(map(raw.find, roles.use))
+    exclude = [target.name, *special, *roles.drop]
+    schema = infer_schema(rows, exclude=exclude, use=roles.use, listener=listener)
+    data = assemble(rows, schema, _as_written(target, raw), y, rows, roles, listener, keep)
+    folds = None if roles.fold_column is None else read_folds(with_folds, roles.fold_column)
+    brought = None if predictions is None else _brought(predictions, target, roles, listener)
+    return replace(data, folds=folds, brought=brought, text_file=raw.unit == "line")
+
+
+def assemble(
+    rows: RawTable,
+    schema: Schema,
+    target: Target,
+    y: Labels,
+    side: RawTable,
+    roles: Roles,
+    listener: Listener,
+    keep: Bools | None = None,
+) -> TrainingData:
+    """`side` holds the id, group and order columns; `keep` marks the rows among their file's."""
+    if len(rows) < 2:
+        raise InputError(f"{rows.name} has 1 sample with a label; a fit needs at least 2 rows.")
+    tally = Tally(training=True)
+    features = encode(rows, schema, tally)
+    for notice in tally.notices():
+        listener(notice)
+    id_column, group = (name and side.find(name) for name in (roles.id, roles.group))
+    order = None if roles.order_by is None else _order_schema(side, roles.order_by)
+    about = pl.DataFrame(
+        {
+            "row": np.arange(len(rows)) if keep is None else np.flatnonzero(keep),
+            "line": rows.lines.astype(np.int64),
+            "id": side.cells(id_column).cast(pl.String) if id_column else None,
+            "group": _keys(side, group) if group else None,
+            "moment": _filled_moments(side, order) if order else None,
+            "label": y,
+        },
+        schema_overrides={"id": pl.String, "group": pl.String, "moment": pl.Float64},
+    )
+    if repeats := about["id"].count() - about["id"].drop_nulls().n_unique():
+        text = (
+            f"{rows.name}: {counted(repeats, 'row')} with the {id_column} of an earlier row. If "
+            f"such rows belong together, --group {id_column} keeps them in one fold."
+        )
+        if group is None and order is None:
+            listener(Notice(text, "warning"))
+    return TrainingData(target, schema, features, about, id_column, group, order)
+
+
+def has_column(raw: RawTable, name: str | None) -> bool:
+    try:
+        return name is not None and raw.find(name) is not None
+    except InputError:
+        return False
+
+
+def read_folds(raw: RawTable, column: str) -> Ints:
+    folds: Ints = _keys(raw, raw.find(column)).rank("dense").cast(pl.Int32).to_numpy() - 1
+    if not 2 <= folds.max() + 1 <= _MOST_FOLDS:
+        raise InputError(
+            f"{raw.name}: the fold column {quoted(column)} must have from 2 to {_MOST_FOLDS} "
+            f"different values; it has {folds.max() + 1}."
+        )
+    return folds
+
+
+def moments(raw: RawTable, order: Schema) -> Floats:
+    """The --order-by column as numbers; NaN where it is empty."""
+    parts = order.columns[0].parts
+    return encode(raw, order).numeric[:, parts.index("days") if parts else 0]
+
+
+def _order_schema(raw: RawTable, column: str) -> Schema:
+    name = raw.find(column)
+    others = [other for other in raw.frame.columns if other != name]
+    order = infer_schema(raw, exclude=others, use=[name], listener=lambda _: None)
+    if order.columns[0].kind != "category":
+        return order
+    if not raw.cells(name).cast(pl.String).str.contains("^[0-9]+$").all():
+        raise InputError(f"{raw.name}: to order by {quoted(name)}, it must hold dates or numbers.")
+    # Weeks 01 to 52 look like codes.
+    return order.model_copy(
+        update={"columns": (Column(name=name, kind="number", reading="numbers"),)}
+    )
+
+
+def _filled_moments(raw: RawTable, order: Schema) -> Floats:
+    values = moments(raw, order)
+    _check_filled(raw, order.columns[0].name, np.isnan(values))
+    return values
+
+
+def _keys(raw: RawTable, column: str) -> pl.Series:
+    keys = canonical_keys(raw.cells(column))
+    _check_filled(raw, column, keys.is_null().to_numpy())
+    return keys
+
+
+def _check_filled(raw: RawTable, column: str, missing: Bools) -> None:
+    if missing.any():
+        raise InputError(
+            f"{raw.name}: {quoted(column)} decides the folds, so it must be filled in every row, "
+            f"and is not at {raw.places(np.flatnonzero(missing))}."
+        )
+
+
+def _as_written(target: Target, raw: RawTable) -> Target:
+    """In a text file, labels such as 0 and 1 are integers, if they would be written back alike."""
+    integers = pl.Series(target.classes, dtype=pl.String).cast(pl.Int64, strict=False)
+    if raw.unit == "line" and target.classes and tuple(integers.cast(pl.String)) == target.classes:
+        return target.model_copy(update={"label_type": "integer"})
+    return target
+
+
+def _brought(predictions: RawTable, target: Target, roles: Roles, listener: Listener) -> Brought:
+    others = (roles.id, roles.fold_column, roles.group, roles.order_by, target.name)
+    ignore = [predictions.find(name) for name in others if name and has_column(predictions, name)]
+    if has_column(predictions, target.name) and len(set(ignore)) == predictions.frame.width:
+        raise InputError(
+            f"{predictions.name} has no column of predictions: {quoted(target.name)} is taken for "
+            "the true labels. Name that column after its model."
+        )
+    if roles.fold_column is None and has_column(predictions, "fold"):
+        raise InputError(f"{predictions.name} has a column of folds. Add --fold-column fold.")
+    if predictions.frame.columns[0] == "column_1":  # The unnamed index that pandas writes.
+        ignore.append("column_1")
+    if roles.fold_column is None:
+        text = (
+            "Without --fold-column, the folds behind your predictions are unknown, so a row's "
+            "neighbours may reveal its label and the validation score may be too high."
+        )
+        listener(Notice(text, "warning"))
+    return read_brought(predictions, target, ignore)

@@ -1,0 +1,1 @@
+"""The prediction graph, its job, runner, parts and output."""

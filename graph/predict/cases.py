@@ -1,0 +1,45 @@
+"""The CPU-bound part of a prediction: the pool's inference and the neighbour search."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...agents.reasoners.reasoner import Cases
+from ...store.base.arrays import Features, Floats
+from ...store.base.errors import InputError
+from ...tools.neighbors.search import NeighborSearch
+from ...tools.pool.pool import Pool
+from ..fit.model import Model
+
+
+@dataclass(frozen=True)
+class Queries:
+    """What a worker needs to know of a batch."""
+
+    features: Features
+    brought: Floats | None = None
+    """[rows, brought models, classes]"""
+    barred: Floats | None = None
+    """[rows, 2]: the keys of the training rows that each may not have as neighbours."""
+
+
+@dataclass(frozen=True)
+class Gatherer:
+    """What a worker needs of a model."""
+
+    pool: Pool | None
+    search: NeighborSearch
+    k: int
+
+    @staticmethod
+    def of(model: Model) -> "Gatherer":
+        return Gatherer(model.pool, model.search, model.card.neighbors)
+
+
+def gather_cases(gatherer: Gatherer, queries: Queries, threads: int = 1) -> Cases:
+    own = gatherer.pool.predict(queries.features) if gatherer.pool else None
+    predictions = np.concatenate([p for p in (own, queries.brought) if p is not None], axis=1)
+    if not np.isfinite(predictions).all():
+        raise InputError("A model gave no finite prediction: some values are far out of range.")
+    nearest = gatherer.search.find(queries.features, gatherer.k, queries.barred, threads)
+    return Cases(predictions, nearest.rows, nearest.distances)

@@ -1,0 +1,174 @@
+"""A prediction job from start to end: its identity, run folder, workers and progress."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ...agents.llm.client import Client
+from ...agents.llm.settings import LLM
+from ...agents.llm.tokens import Estimate
+from ...agents.reasoners.reasoner import Reasoner, Reasoning
+from ...agents.reasoners.statistical import StatisticalReasoner
+from ...store.base.errors import InputError
+from ...store.base.events import Listener, Notice, Progress
+from ...store.files.atomic import PathLike
+from ...store.runs.journal import Journal
+from ...store.runs.run_folder import DEFAULT_PARENT, RunFolder, check_run, run_path, writing_run
+from ...tools.workers.local import count_jobs, start_workers
+from ..fit.model import Model
+from .batches import BATCH_ROWS, Intake, NewRows
+from .dry_run import Rehearsal
+from .graph import Context
+from .llm_reasoning import llm_identity, llm_reasoner
+from .runner import Deliver, Runner
+from .stored_run import MODEL_FILE, TRAINING_FILE
+from .workload import Workload
+
+# Each batch in flight holds memory; further cores go to the neighbour search.
+_MOST_BATCHES = 8
+
+
+@dataclass(frozen=True)
+class JobSettings:
+    reasoning: Reasoning = field(default_factory=Reasoning)
+    llm: LLM | None = None
+    run: PathLike | None = None
+    """The run folder; None for the default one."""
+    parent: Path = DEFAULT_PARENT
+    """Where the default one goes."""
+    keep_run: bool = True
+    """False writes no folder, unless one is named or there is an LLM."""
+    limit: int | None = None
+    jobs: int | None = None
+    ray: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.limit is not None and not (isinstance(self.limit, Integral) and self.limit > 0):
+            raise InputError(f"limit must be a positive number of rows; got {self.limit!r}.")
+        if self.llm is not None and not isinstance(self.llm, LLM):
+            raise InputError(
+                f"llm must be a tabthink.LLM, such as LLM('gpt-4o'); got {self.llm!r}."
+            )
+
+
+async def run_job(
+    intake: Intake,
+    settings: JobSettings,
+    deliver: Deliver,
+    listener: Listener,
+    details: dict[str, Any] | None = None,
+) -> RunFolder | None:
+    """Decide every row, and give each batch to `deliver` in order, from another thread.
+
+    `details` go into the run's manifest, beside the number of rows.
+    """
+    return await _run(intake, settings, deliver, listener, details or {})
+
+
+async def rehearse_job(intake: Intake, settings: JobSettings, listener: Listener) -> Estimate:
+    """What the job would still ask of its LLM. Nothing is sent or written."""
+    if settings.llm is None:
+        raise InputError("A dry run needs an LLM: give --llm NAME.")
+    identity = job_identity(intake, settings)
+    path = _folder_path(settings, identity)
+    check_run(path, "predict", identity)
+    rehearsal = Rehearsal(intake.model, settings.reasoning, settings.llm, path)
+    counts = {"rows": 0, "hard_rows": 0}
+
+    def count(rows: NewRows, record: pl.DataFrame) -> None:
+        counts["rows"] += len(rows)
+        counts["hard_rows"] += int(record["hard"].sum())
+
+    unkept = replace(settings, llm=None, run=None, keep_run=False)
+    await _run(intake, unkept, count, listener, {}, rehearsal.reasoner)
+    return rehearsal.estimate(counts)
+
+
+async def _run(
+    intake: Intake,
+    settings: JobSettings,
+    deliver: Deliver,
+    listener: Listener,
+    details: dict[str, Any],
+    reasoner: Reasoner | None = None,
+) -> RunFolder | None:
+    model, cores = intake.model, count_jobs(settings.jobs)
+    total = intake.count(settings.limit)
+    threads = min(cores, _MOST_BATCHES, -(-total // BATCH_ROWS))
+    causes: Counter[str] = Counter()
+
+    def deliver_and_report(rows: NewRows, record: pl.DataFrame) -> None:
+        deliver(rows, record)
+        causes.update(record["cause"].drop_nulls())
+        listener(Progress("Predicting", rows.start + len(rows), total))
+
+    async with AsyncExitStack() as stack:
+        folder = None
+        if settings.keep_run or settings.run is not None or settings.llm is not None:
+            price = settings.llm.price if settings.llm else None
+            described = {"rows": total, "price": price, **intake.describe(), **details}
+            folder = stack.enter_context(_run_folder(intake, settings, described))
+        workers = stack.enter_context(
+            start_workers(cores if settings.ray else threads, settings.ray, threads=True)
+        )
+        evidence = stack.enter_context(model.open_evidence())
+        workload = None
+        if folder is not None and settings.llm is not None:
+            client = Client(settings.llm, Journal(folder.path), listener)
+            workload = Workload(await stack.enter_async_context(client), total, listener)
+            reasoner = llm_reasoner(client, model, settings.reasoning, workload.advance)
+        statistical = StatisticalReasoner(model.card.strengths)
+        agreement = settings.reasoning.agreement
+        context = Context(evidence, model.card.gate, agreement, statistical, reasoner)
+        listener(Progress("Predicting", 0, total))
+        search_threads = 1 if settings.ray else cores // threads
+        runner = Runner(model, context, workers, folder, search_threads, workload)
+        await runner.run(intake.batches(settings.limit), deliver_and_report)
+    for notice in intake.notices():
+        listener(notice)
+    # A caller that asked for no run has no summary to find them in.
+    if causes and folder is not None and not settings.keep_run:
+        listed = ", ".join(f"{count:,} {cause}" for cause, count in causes.most_common())
+        text = f"The LLM failed on some rows ({listed}), which took the statistical answer."
+        listener(Notice(f"{text} The run is in {folder.path}.", "warning"))
+    return folder
+
+
+def job_identity(intake: Intake, settings: JobSettings) -> dict[str, Any]:
+    """What decides the results: content and reasoning, but no path, limit or output option."""
+    identity = {
+        "model": intake.model.card.identity,
+        "data": intake.source.fingerprint(),
+        "predictions": intake.brought.fingerprint() if intake.brought else None,
+        "agreement": float(settings.reasoning.agreement),
+    }
+    if settings.llm is not None:
+        identity |= {**settings.reasoning.as_json(), **llm_identity(settings.llm)}
+    return identity
+
+
+def _folder_path(settings: JobSettings, identity: dict[str, Any]) -> Path:
+    return Path(settings.run or settings.parent / run_path(None, "predict", identity).name)
+
+
+@contextmanager
+def _run_folder(
+    intake: Intake, settings: JobSettings, details: dict[str, Any]
+) -> Iterator[RunFolder]:
+    identity = job_identity(intake, settings)
+    with writing_run(_folder_path(settings, identity), "predict", identity, details) as folder:
+        keep_model(folder, intake.model)
+        yield folder
+
+
+def keep_model(folder: RunFolder, model: Model) -> None:
+    """Copy into a run what its trace needs of the model."""
+    if not (folder.path / TRAINING_FILE).exists():
+        folder.write_frame(TRAINING_FILE, model.training.evidence_table)
+    folder.write_json(MODEL_FILE, model.card.summary().model_dump(mode="json"))

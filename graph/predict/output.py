@@ -1,0 +1,129 @@
+"""The table that `predict` writes: which columns it has, and their values for a batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from ...store.base.arrays import Ints
+from ...store.base.errors import InputError
+from ...store.base.wording import quoted
+from ...store.tables.names import find_column, fold
+from ...tools.reasons import column_contributions
+from ...tools.threshold import choose_classes, parse_threshold
+from .batches import Intake, NewRows
+
+
+@dataclass(frozen=True)
+class OutputSettings:
+    keep: Sequence[str] = ()
+    select: Sequence[str] | None = None
+    """Exactly these columns: each NAME, or NAME=COLUMN to rename one."""
+    threshold: str | None = None
+    """CLASS=P"""
+    reasons: int = 0
+
+
+class Output:
+    """Refuses bad settings when it is made, before any row is predicted."""
+
+    def __init__(self, intake: Intake, settings: OutputSettings) -> None:
+        self._model, source = intake.model, intake.source
+        card = self._model.card
+        self._threshold = parse_threshold(settings.threshold, card.target)
+        self._reasons = min(settings.reasons, len(card.features.columns))
+        self._check_reasons()
+        self._probabilities = [f"proba_{name}" for name in card.target.classes]
+        reasons = [f"reason_{n + 1}{end}" for n in range(self._reasons) for end in ("", "_effect")]
+        results = ["prediction", *self._probabilities, "hard", "decided_by", *reasons]
+        carried = [intake.id_column, *map(source.find, settings.keep)]
+        kept = list(dict.fromkeys(name for name in carried if name is not None))
+        own = ["row", *results]
+        if settings.select is None:
+            _refuse_collisions(kept, own)
+            self._columns = {"row": ("row", True)} | {name: (name, False) for name in kept}
+            self._columns |= {name: (name, True) for name in results}
+        elif settings.keep:
+            raise InputError("--select names every column to write, so it takes no --keep.")
+        else:
+            self._columns = _selection(settings.select, own, source.columns, source.name)
+
+    def frame(self, rows: NewRows, record: pl.DataFrame) -> pl.DataFrame:
+        target, values = self._model.card.target, record["values"].to_numpy()
+        own = {name: record[name] for name in ("row", "hard", "decided_by")}
+        chosen: Ints = np.zeros(len(values), np.intp)
+        if target.task == "regression":
+            own["prediction"] = record["decided"]
+        else:
+            chosen = choose_classes(values, self._threshold)
+            own["prediction"] = target.labels(chosen)
+            own |= dict(zip(self._probabilities, map(pl.Series, values.T), strict=True))
+        if self._reasons:
+            own |= self._explain(rows, chosen)
+        return pl.DataFrame(
+            {
+                name: own[column] if is_own else rows.raw.cells(column)
+                for name, (column, is_own) in self._columns.items()
+            }
+        )
+
+    def _check_reasons(self) -> None:
+        model = self._model
+        if self._reasons < 0:
+            raise InputError(f"--reasons must be 0 or more; got {self._reasons}.")
+        one_row = model.training.features.take(slice(1))
+        if self._reasons and column_contributions(model.pool, one_row, model.card.features) is None:
+            raise InputError("--reasons needs xgboost, lightgbm or catboost in the model's pool.")
+
+    def _explain(self, rows: NewRows, chosen: Ints) -> dict[str, pl.Series]:
+        schema, raw, each = self._model.card.features, rows.raw, np.arange(len(rows))
+        contributions = column_contributions(self._model.pool, rows.queries.features, schema)
+        assert contributions is not None
+        effects = contributions[each, :, chosen]
+        names = schema.match(raw.frame.columns, raw.name, raw.named)
+        phrases = pl.concat(
+            f"{name} = " + _spelled(raw.cells(found))
+            for name, found in ((column.name, names[column.name]) for column in schema.columns)
+        )
+        columns = {}
+        for n, column in enumerate(np.argsort(-np.abs(effects), kind="stable").T[: self._reasons]):
+            columns[f"reason_{n + 1}"] = phrases.gather(column * len(rows) + each)
+            columns[f"reason_{n + 1}_effect"] = pl.Series(effects[each, column], dtype=pl.Float32)
+        return columns
+
+
+def _spelled(cells: pl.Series) -> pl.Series:
+    text = cells.dt.to_string("polars") if cells.dtype == pl.Duration else cells.cast(pl.String)
+    return text.fill_null("(missing)")
+
+
+def _refuse_collisions(kept: list[str], own: list[str]) -> None:
+    # Up to case, since DuckDB and spreadsheets' lookups do not tell `Row` from `row`.
+    taken = {fold(name) for name in own}
+    for name in kept:
+        if fold(name) in taken:
+            raise InputError(
+                f"The column {quoted(name)} has the name of one that `predict` writes. Rename it "
+                f"with --select, as in --select my_{name}=data.{name},prediction."
+            )
+
+
+def _selection(
+    items: Sequence[str], own: list[str], given: list[str], table: str
+) -> dict[str, tuple[str, bool]]:
+    """For each column to write: its source, and whether that is one of ours."""
+    columns: dict[str, tuple[str, bool]] = {}
+    for item in items:
+        name, _, source = (item, "", item) if item in own + given else item.partition("=")
+        name, source = name.strip(), source.strip() or name.strip()
+        if name in columns or not name:
+            raise InputError(f"--select must name each column once; got {quoted(name)} again.")
+        if source not in own + given and source.startswith("data."):
+            columns[name] = (find_column(source.removeprefix("data."), given, table), False)
+        else:
+            found = source if source in own else find_column(source, own + given, table)
+            columns[name] = (found, found in own)
+    if not columns:
+        raise InputError("--select needs at least one column.")
+    return columns

@@ -1,0 +1,137 @@
+"""The batch runner: batches go through the graph side by side, and come out in order."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from ...agents.reasoners.reasoner import Cases, Track
+from ...store.runs.run_folder import RunFolder
+from ...tools.workers.local import Workers
+from ..fit.model import Model
+from .batches import NewRows
+from .cases import Gatherer, gather_cases
+from .graph import Context, decide_batch
+from .parts import record_batch
+from .stored_run import part_name
+from .workload import Workload
+
+Deliver = Callable[[NewRows, pl.DataFrame], None]
+Gather = Callable[[], Awaitable[Cases]]
+
+# However few of their rows are hard, no more batches than this are held for the LLM's sake.
+_MOST_BATCHES = 16
+_HARD_ROWS_IN_A_SLICE = 32
+_POLL_SECONDS = 0.05
+
+
+@dataclass(frozen=True)
+class Runner:
+    model: Model
+    context: Context
+    workers: Workers
+    folder: RunFolder | None
+    """Where finished batches are kept; None keeps nothing."""
+    search_threads: int = 1
+    workload: Workload | None = None
+    """With an LLM: what tells whether it needs more batches in flight."""
+
+    async def run(self, batches: Iterator[NewRows], deliver: Deliver) -> None:
+        """Decide each batch, or read it back if it is finished, and deliver it with its record."""
+        gatherer = self.workers.share(Gatherer.of(self.model))
+        parts = self.folder.parts() if self.folder else {}
+        flight: deque[tuple[NewRows, asyncio.Task[pl.DataFrame]]] = deque()
+
+        async def gather(rows: NewRows) -> Cases:
+            task = self.workers.submit(gather_cases, gatherer, rows.queries, self.search_threads)
+            return await asyncio.wrap_future(task)
+
+        async def deliver_oldest() -> None:
+            rows, task = flight[0]
+            await asyncio.to_thread(deliver, rows, await task)
+            flight.popleft()
+
+        try:
+            while (rows := await asyncio.to_thread(next, batches, None)) is not None:
+                if self.workload:
+                    self.workload.expect()
+                settling = self._settle(
+                    rows, partial(gather, rows), parts.get(part_name(rows.start))
+                )
+                flight.append((rows, asyncio.create_task(settling)))
+                while not await self._takes_another(len(flight), flight[0][1]):
+                    await deliver_oldest()
+            while flight:
+                await deliver_oldest()
+        finally:
+            await _cancel(task for _, task in flight)
+
+    async def _takes_another(self, batches: int, oldest: asyncio.Task[pl.DataFrame]) -> bool:
+        """Whether to start another batch, rather than wait for the oldest."""
+        if batches <= self.workers.count + 1:
+            return True
+        while self.workload and batches < _MOST_BATCHES and not oldest.done():
+            if self.workload.runs_short:
+                return True
+            await asyncio.wait([oldest], timeout=_POLL_SECONDS)
+        return False
+
+    async def _settle(self, rows: NewRows, gather: Gather, part: Path | None) -> pl.DataFrame:
+        # An earlier --limit may have left a shorter part, and this one may want less than all.
+        earlier = self.folder.read_frame(part) if self.folder and part else None
+        if earlier is not None and len(earlier) >= len(rows):
+            record = earlier.head(len(rows))
+            if not (record["decided_by"] == "fallback").any():
+                if self.workload:
+                    self.workload.add(len(rows), int(record["hard"].sum()), finished=True)
+                return record
+        decide = self._decide if self.context.llm is None else self._decide_in_slices
+        record = await decide(gather, rows.about)
+        if self.folder:
+            whole = record if earlier is None else pl.concat([record, earlier[len(rows) :]])
+            await asyncio.to_thread(self.folder.write_part, part_name(rows.start), whole)
+        return record
+
+    async def _decide(self, gather: Gather, about: pl.DataFrame) -> pl.DataFrame:
+        state = await decide_batch(gather, self.context)
+        return record_batch(state, about, self.model.card.preset == "paper")
+
+    async def _decide_in_slices(self, gather: Gather, about: pl.DataFrame) -> pl.DataFrame:
+        """A node waits for its slowest reply; meanwhile, other slices go on to their next step."""
+        cases = await gather()
+        hard = np.flatnonzero(self.context.gate.hard(cases.predictions, self.context.agreement))
+        if self.workload:
+            self.workload.add(len(cases), len(hard))
+
+        async def take(rows: slice) -> Cases:
+            return cases.take(rows)
+
+        shares = np.array_split(hard, max(1, round(len(hard) / _HARD_ROWS_IN_A_SLICE)))
+        bounds = [0, *(int(share[0]) for share in shares[1:]), len(cases)]
+        if len(shares) > 1 and self.context.llm is not None:
+            # All slices would wait for step 1 and then wake at once, holding back the first sends.
+            scores = self.context.evidence.model_scores()
+            await self.context.llm.filter_models(Track(hard[:1], cases.take(hard[:1]), scores))
+        tasks: list[asyncio.Task[pl.DataFrame]] = []
+        try:
+            for start, end in pairwise(bounds):
+                if tasks and self.workload:
+                    await self.workload.make_way()
+                deciding = self._decide(partial(take, slice(start, end)), about[start:end])
+                tasks.append(asyncio.create_task(deciding))
+            return pl.concat(await asyncio.gather(*tasks), rechunk=True)
+        finally:
+            await _cancel(tasks)
+
+
+async def _cancel(tasks: Iterable[asyncio.Task[pl.DataFrame]]) -> None:
+    tasks = list(tasks)
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

@@ -1,0 +1,183 @@
+"""The trace of one row: each step's evidence and decision, rebuilt from its run alone."""
+
+import json
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ...agents.reasoners import statistical
+from ...agents.reasoners.gate import spread, votes
+from ...agents.reasoners.reasoner import STEPS
+from ...store.base.arrays import Floats
+from ...tools.evidence import MODEL_SCORES, Evidence, NeighborEvidence, neighbor_query
+from ...tools.threshold import choose_classes, parse_threshold
+from ..fit.model import Summary, members_table
+from ..predict.stored_run import StoredRun
+from .trace_types import (
+    DetectOutliers,
+    FilterModels,
+    Label,
+    LLMStep,
+    Neighbor,
+    Predict,
+    RowTrace,
+    SelectedModel,
+    SelectModels,
+    TrustedModel,
+)
+
+
+def trace_row(run: StoredRun, row: int) -> RowTrace:
+    model, record = run.model, run.record(row)
+    tracer = _Tracer(run, record)
+    pool, classifying = tracer.pool[None], model.width > 1
+    threshold, written = run.folder.details.get("threshold"), record["decided"]
+    if threshold is not None:
+        level = parse_threshold(threshold, model.target)
+        written = choose_classes(np.array([record["values"]]), level)[0]
+    return RowTrace(
+        row=row,
+        id=record["id"],
+        target=model.target.name,
+        classes=tracer.classes or None,
+        prediction=tracer.label(record["decided"]),
+        statistical_prediction=tracer.best(np.array(record["statistical"])),
+        label=None if record["label"] is None else tracer.label(record["label"]),
+        hard=record["hard"],
+        agreement=votes(pool).max() if classifying else None,
+        spread=None if classifying else spread(pool[:, :, 0])[0],
+        decided_by=record["decided_by"],
+        threshold=threshold,
+        written=tracer.label(written),
+        steps=(
+            tracer.filter_models(),
+            tracer.detect_outliers(),
+            tracer.select_models(),
+            tracer.predict(),
+        ),
+    )
+
+
+class _Tracer:
+    def __init__(self, run: StoredRun, record: dict[str, Any]) -> None:
+        self.run, self.record, self.model = run, record, run.model
+        self.strengths = run.model.strengths
+        self.classes = _classes(run.model)
+        self.pool = np.reshape(record["pool"], (len(run.model.members), run.model.width))
+        self.positions = [position for position in record["neighbors"] if position >= 0]
+        self.nearby = run.training.filter(pl.col("position").is_in(self.positions))
+        with Evidence(self.nearby, members_table(run.model.members)) as evidence:
+            self.evidence: NeighborEvidence = evidence.neighbors(np.array([record["neighbors"]]))
+        self.notes = json.loads(record["llm"] or "{}")
+        keys = [note["call"] for note in self.notes.values()]
+        self.calls = run.calls(keys).to_dicts() if keys else []
+
+    def label(self, value: float) -> Label:
+        return self.classes[int(value)] if self.classes else float(value)
+
+    def best(self, values: Floats) -> Label:
+        return self.label(float(values.argmax() if self.classes else values[0]))
+
+    def filter_models(self) -> FilterModels:
+        weights = self.strengths.weights
+        return FilterModels(
+            query=MODEL_SCORES,
+            effect=len(set(weights)) > 1,
+            llm=self._llm(0),
+            metric=self.model.metric,
+            models=[
+                TrustedModel(model=member.name, weight=weight, **member.model_dump())
+                for member, weight in zip(self.model.members, weights, strict=True)
+            ],
+        )
+
+    def detect_outliers(self) -> DetectOutliers:
+        record, evidence, strengths = self.record, self.evidence, self.strengths
+        wrong = statistical.mistakes(evidence, strengths.tolerance)[0]
+        about = {row["position"]: row for row in self.nearby.iter_rows(named=True)}
+        matters = strengths.discount > 0 and (strengths.sharpness > 0 or strengths.blend > 0)
+        return DetectOutliers(
+            query=self._query(np.flatnonzero(strengths.weights).tolist()),
+            effect=matters and any(record["outliers"]),
+            llm=self._llm(1),
+            discount=strengths.discount,
+            tolerance=None if self.classes else strengths.tolerance,
+            neighbors=[
+                Neighbor(
+                    rank=n + 1,
+                    training_row=about[position]["row"],
+                    line=about[position]["line"],
+                    id=about[position]["id"],
+                    distance=record["distances"][n],
+                    label=self.label(evidence.labels[0, n]),
+                    predictions=[self.label(value) for value in evidence.predicted[0, n]],
+                    right=(~wrong[n]).tolist(),
+                    support=None if evidence.support is None else evidence.support[0, n].tolist(),
+                    outlier=record["outliers"][n],
+                    weight=record["neighbor_weights"][n],
+                )
+                for n, position in enumerate(self.positions)
+            ],
+        )
+
+    def select_models(self) -> SelectModels:
+        kept, weights = (
+            np.array([self.record["neighbor_weights"]], float),
+            self.record["model_weights"],
+        )
+        skills = statistical.competence(self.strengths, self.evidence, kept)[0]
+        return SelectModels(
+            query=self._query(list(range(len(weights)))),
+            effect=not np.allclose(weights, self.strengths.weights, rtol=0, atol=1e-9),
+            llm=self._llm(2),
+            sharpness=self.strengths.sharpness,
+            models=[
+                SelectedModel(
+                    model=name,
+                    competence=skill,
+                    weight=weight,
+                    prediction=self.best(values),
+                    values=values.tolist(),
+                )
+                for name, skill, weight, values in zip(
+                    self.model.names, skills, weights, self.pool, strict=True
+                )
+            ],
+        )
+
+    def predict(self) -> Predict:
+        record, strengths = self.record, self.strengths
+        return Predict(
+            query=self._query(np.flatnonzero(strengths.weights).tolist()),
+            effect=strengths.blend > 0 or strengths.class_weights is not None,
+            llm=self._llm(3),
+            trusted=(strengths.weights @ self.pool).tolist(),
+            selected=(record["model_weights"] @ self.pool).tolist(),
+            local=record["local"],
+            blend=strengths.blend,
+            class_weights=strengths.class_weights,
+            statistical=record["statistical"],
+            final=record["values"],
+        )
+
+    def _query(self, models: list[int]) -> str:
+        return neighbor_query(models, with_support=bool(self.classes))
+
+    def _llm(self, step: int) -> LLMStep | None:
+        note = self.notes.get(STEPS[step])
+        if note is None:
+            return None
+        kept = note.get("kept")
+        if kept is not None:
+            by_rank = STEPS[step] == "detect_outliers"
+            kept = [index + 1 if by_rank else self.model.names[index] for index in kept]
+        attempts = [call for call in self.calls if call["key"] == note["call"]]
+        return LLMStep(kept=kept, reason=note["reason"], cause=note["cause"], attempts=attempts)
+
+
+def _classes(model: Summary) -> list[Label]:
+    if model.width == 1:
+        return []
+    labels = model.target.labels(np.arange(model.width)).to_list()
+    return [label if isinstance(label, Label) else str(label) for label in labels]

@@ -1,0 +1,1 @@
+"""Errors, events, arrays and the wording of messages."""

@@ -1,0 +1,1 @@
+"""Atomic writes, manifests, limits, and files as text."""

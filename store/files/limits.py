@@ -1,0 +1,44 @@
+"""How large a table may be. Each limit is checked before the memory it guards is spent."""
+
+from ..base.errors import InputError
+
+MAX_COLUMNS = 20_000
+MAX_CLASSES = 1_000
+MAX_CATEGORIES = 1_000
+MAX_CELL_CHARACTERS = 4_000_000
+MAX_LINE_CHARACTERS = 16_000_000
+MAX_CELLS_IN_MEMORY = 500_000_000
+MAX_SHEET_CELLS = 50_000_000
+UNPACKED_BYTES = 100 * 2**20
+UNPACKED_RATIO = 200
+
+
+def check_columns(name: str, count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise InputError(
+            f"{name} has {count:,} columns; the limit is {MAX_COLUMNS:,}. "
+            "Keep the columns that matter."
+        )
+
+
+def check_cells(name: str, rows: int, columns: int) -> None:
+    if rows * columns > MAX_CELLS_IN_MEMORY:
+        raise InputError(
+            f"{name} has over {MAX_CELLS_IN_MEMORY:,} cells, the limit for a table that is read "
+            "whole. Take a sample of its rows."
+        )
+
+
+def check_unpacked(name: str, packed: int, unpacked: int) -> None:
+    if unpacked > max(UNPACKED_BYTES, UNPACKED_RATIO * packed):
+        raise InputError(
+            f"{name} decompresses to over {UNPACKED_BYTES // 2**20} MB and over {UNPACKED_RATIO} "
+            "times its size, which is the limit. If you trust it, save it as a plain CSV file."
+        )
+
+
+def cell_too_long(place: str) -> InputError:
+    return InputError(
+        f"{place}: a cell is longer than the limit of {MAX_CELL_CHARACTERS:,} characters. "
+        "Shorten it, or close the quote if one was left open."
+    )

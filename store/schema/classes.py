@@ -1,0 +1,93 @@
+"""The classes in a column of labels."""
+
+import numpy as np
+import polars as pl
+
+from ..base.arrays import Ints
+from ..base.errors import InputError
+from ..base.events import Listener, Notice
+from ..base.wording import counted, listed, quoted
+from ..files.limits import MAX_CLASSES
+from ..tables.cells.keys import canonical_keys
+from ..tables.cells.missing import as_text
+from ..tables.cells.numerals import read_numbers
+from ..tables.names import fold
+from ..tables.raw import RawTable
+
+RARE_CLASS = 5
+
+
+def find_classes(
+    raw: RawTable, name: str, guess: bool, listener: Listener
+) -> tuple[tuple[str, ...], Ints]:
+    """The sorted classes, each in its commonest spelling, and every row's position among them."""
+    cells = raw.cells(name)
+    if cells.dtype.is_float():
+        cells = cells.set(cells == 0, 0.0)  # Minus zero is the same label.
+    text = as_text(cells) if guess else cells.cast(pl.String)
+    counts = text.alias("label").value_counts().sort("count", "label", descending=[True, False])
+    spellings = counts["label"]
+    _check_count(raw, name, len(spellings), limit=10 * MAX_CLASSES)
+    groups = _same_labels(spellings) if guess else [[label] for label in spellings]
+    _check_count(raw, name, len(groups), limit=MAX_CLASSES)
+    if len(groups) == 1:
+        raise InputError(
+            f"{raw.name}: {quoted(name)} has only one class, {quoted(groups[0][0])}. "
+            "A model needs examples of at least two."
+        )
+    if guess and len(groups) > max(10, 0.9 * len(raw)):
+        raise InputError(
+            f"{raw.name}: {quoted(name)} has {len(groups):,} classes in {len(raw):,} rows, too "
+            "few examples of each to learn from. Check that it is the label column."
+        )
+    if merged := [" and ".join(map(quoted, group)) for group in groups if len(group) > 1]:
+        same = listed((f"{group} are one class" for group in merged), len(merged))
+        listener(Notice(f"{raw.name}: in {quoted(name)}, {same}, written as the first."))
+    groups.sort()
+    numbers = read_numbers(pl.Series([group[0] for group in groups]))
+    if numbers.present.all() and (guess or cells.dtype.is_numeric()):
+        groups = [groups[at] for at in np.argsort(numbers.values("."), kind="stable")]
+    positions = {label: at for at, group in enumerate(groups) for label in group}
+    y = text.replace_strict(positions, return_dtype=pl.Int64).to_numpy(writable=True)
+    return tuple(group[0] for group in groups), y
+
+
+def warn_of_rare_classes(
+    raw: RawTable, name: str, classes: tuple[str, ...], y: Ints, listener: Listener
+) -> None:
+    counts = np.bincount(y)
+    rare = np.flatnonzero(counts < RARE_CLASS)
+    if len(rare):
+        each = (
+            f"{quoted(classes[at])} has {counted(counts[at], 'row')} "
+            f"({raw.places(np.flatnonzero(y == at))})"
+            for at in rare
+        )
+        listener(
+            Notice(
+                f"{raw.name}: {quoted(name)} has {counted(len(rare), 'rare class', 'rare classes')}"
+                f", which the models can hardly learn or be scored on: {listed(each, len(rare))}.",
+                "warning",
+            )
+        )
+
+
+def _same_labels(spellings: pl.Series) -> list[list[str]]:
+    groups: dict[str, list[str]] = {}
+    for label, key in zip(spellings, canonical_keys(spellings), strict=True):
+        groups.setdefault(fold(key.removeprefix("+") if key[1:].isdecimal() else key), []).append(
+            label
+        )
+    if len(groups) == 2:
+        return list(groups.values())
+    # Y and y beside N are one answer, but the genotypes AA and Aa differ, as do a and A in a font.
+    short = [key for key in groups if len(key) <= 2 and key.isalpha() and key != "no"]
+    return [[label] for key in short for label in groups.pop(key)] + list(groups.values())
+
+
+def _check_count(raw: RawTable, name: str, count: int, limit: int) -> None:
+    if count > limit:
+        raise InputError(
+            f"{raw.name}: {quoted(name)} has {count:,} classes; the limit is {MAX_CLASSES:,}. "
+            "If it holds quantities, give --task regression; otherwise merge the rare classes."
+        )

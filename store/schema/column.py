@@ -1,0 +1,50 @@
+"""How one column is read: the record that a model folder stores."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from ..tables.cells.dates import DatePart
+from ..tables.options import DateOrder, DecimalMark
+
+# The squares of larger values overflow float32, in which most models work.
+LARGEST = 1e15
+
+
+class Notation(BaseModel):
+    """What a column at fit showed about cells that can be read in two ways."""
+
+    model_config = ConfigDict(frozen=True)
+
+    decimal: DecimalMark = "."
+    shown: bool = False
+    """Whether any number had a point or a comma, so that `decimal` is more than a default."""
+    grouped: bool = False
+    """Whether thousands marks were seen."""
+    apart: bool = False
+    """Whether other columns used the other decimal mark, so that they say nothing of this one."""
+    unit: str = ""
+    """A word that followed every number, such as kg."""
+    date_order: DateOrder | None = None
+
+
+class Column(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    name: str
+    kind: Literal["number", "category", "date"]
+    reading: str
+    """A phrase on how the column was read, for the user."""
+    notation: Notation = Notation()
+    compressed: bool = False
+    """Whether values passed LARGEST, so that the models see their inverse hyperbolic sine."""
+    empty: bool = False
+    """Whether the column had no value at fit."""
+    categories: tuple[str, ...] = ()
+    pooled: bool = False
+    """Whether rare values were left off `categories`, to be read like unseen ones."""
+    parts: tuple[DatePart, ...] = ()
+
+    @property
+    def feature_names(self) -> list[str]:
+        return [f"{self.name} ({part})" for part in self.parts] or [self.name]

@@ -1,0 +1,216 @@
+"""Deciding what a column holds: numbers, dates or categories."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from ..base.arrays import Bools, Floats
+from ..base.events import Listener, Notice
+from ..base.wording import counted, listed, quoted
+from ..files.limits import MAX_CATEGORIES
+from ..tables.cells.dates import DAY, DatePart, could_be_dates, read_dates
+from ..tables.cells.keys import canonical_keys, loose_keys
+from ..tables.cells.missing import as_text, blank_missing_words
+from ..tables.cells.numerals import CURRENCY, Numbers, read_numbers, shared_unit, without_unit
+from ..tables.raw import RawTable
+from .ambiguity import ORDER_NAMES, learn_date_order, learn_decimal
+from .column import LARGEST, Column
+
+_LEADING_ZERO = r"^0[0-9]+$"
+_FEW_LEVELS = 10
+_MANY_CATEGORIES = 100
+
+
+@dataclass(frozen=True)
+class Inferred:
+    """A column's reading, with its values: numbers, seconds since 1970, or text."""
+
+    column: Column
+    values: pl.Series
+    words: Bools = field(default_factory=lambda: np.zeros(0, bool))
+
+
+def infer_column(raw: RawTable, name: str, guess: bool, listener: Listener) -> Inferred:
+    """Decide on the whole column, so that a change of type far down the file is seen."""
+    cells = raw.cells(name)
+    if cells.dtype in (pl.Date, pl.Datetime) and (dates := _dates(raw, name)):
+        return dates
+    if cells.dtype in (pl.Boolean, pl.Categorical, pl.Enum):
+        return _categories(raw, name, guess, listener)
+    numbers = read_numbers(cells)
+    if cells.dtype != pl.String:
+        return _numbers(raw, name, numbers, listener)
+    text = as_text(cells)
+    if has_leading_zeros(text, numbers):
+        return _categories(raw, name, guess, listener, " (codes with leading zeros)")
+    if is_numeric(text, numbers) and (
+        numbers.present.any() or not blank_missing_words(text).count()
+    ):
+        return _numbers(raw, name, numbers, listener)
+    # A few levels, such as 36 months and 60 months, do as well as categories.
+    if (unit := shared_unit(text)) and text.n_unique() > _FEW_LEVELS:
+        measures = read_numbers(without_unit(text, unit))
+        if not measures.words.any() and not has_leading_zeros(without_unit(text, unit), measures):
+            return _numbers(raw, name, measures, listener, unit)
+    if could_be_dates(text) and (dates := _dates(raw, name)):
+        return dates
+    inferred = _categories(raw, name, guess, listener)
+    if numbers.present.sum() > numbers.words.sum() > 0:
+        row = int(numbers.words.argmax())
+        mostly = numbers.present.sum() >= 4 * numbers.words.sum()
+        listener(
+            Notice(
+                f"{raw.place(row, name)}: {quoted(text[row])} is not a number. With "
+                f"{counted(int(numbers.words.sum()), 'such value')} in {len(text):,}, the whole "
+                "column was read as text.",
+                "warning" if mostly else "note",
+            )
+        )
+    return inferred
+
+
+def has_leading_zeros(text: pl.Series, numbers: Numbers) -> bool:
+    """Whether these are codes such as 00501, as opposed to padded measurements such as 07.5."""
+    values = numbers.values(".")[numbers.present]
+    return bool(text.str.contains(_LEADING_ZERO).any() and (values == np.floor(values)).all())
+
+
+def is_numeric(text: pl.Series, numbers: Numbers) -> bool:
+    """Whether any words are slips among numbers, and not levels such as the 3+ in 0, 1, 2, 3+."""
+    words, present = int(numbers.words.sum()), int(numbers.present.sum())
+    if not words:
+        return True
+    levels = len(np.unique(numbers.values(".")[numbers.present]))
+    if words == 1:
+        return present >= 4
+    if levels <= _FEW_LEVELS:
+        return present >= 50 * words
+    return present >= 9 * words or (present >= words and text.filter(numbers.words).n_unique() <= 3)
+
+
+def _numbers(
+    raw: RawTable, name: str, numbers: Numbers, listener: Listener, unit: str = ""
+) -> Inferred:
+    cells = raw.cells(name)
+    notation = learn_decimal(raw, name, numbers, listener).model_copy(update={"unit": unit})
+    remarks = ["decimal comma"] * (notation.decimal == "," and notation.shown)
+    remarks += ["thousands marks"] * notation.grouped
+    if unit:
+        remarks.append(f"in {unit}")
+    elif cells.dtype == pl.String:
+        remarks += _units(raw, name, cells.filter(numbers.present), listener)
+    values = numbers.values(notation.decimal)
+    finite = values[np.isfinite(values)]
+    compressed = bool((np.abs(finite) > LARGEST).any())
+    remarks += ["very large, so on a log scale"] * compressed
+    remarks += ["in seconds"] * (cells.dtype in (pl.Duration, pl.Time))
+    column = Column(
+        name=name,
+        kind="number",
+        reading=_phrase("numbers", remarks, len(values) - len(finite)),
+        notation=notation,
+        compressed=compressed,
+        empty=not len(finite),
+    )
+    return Inferred(column, _series(values), numbers.words)
+
+
+def _units(raw: RawTable, name: str, text: pl.Series, listener: Listener) -> list[str]:
+    pattern = f"({CURRENCY}|%)"
+    if not text.str.contains(pattern).any():
+        return []
+    found = text.str.extract(pattern)
+    units = found.drop_nulls().unique().sort().to_list()
+    if len(units) > 1 or (units == ["%"] and found.null_count()):
+        kinds = " and ".join(units if len(units) > 1 else ["%", "bare numbers"])
+        listener(
+            Notice(
+                f"{raw.name}: column {quoted(name)} mixes {kinds}. The signs were dropped and "
+                "nothing was converted.",
+                "warning",
+            )
+        )
+    return [f"{' and '.join(units)} dropped"]
+
+
+def _dates(raw: RawTable, name: str) -> Inferred | None:
+    dates = read_dates(raw.cells(name))
+    words, present = int(dates.words.sum()), int(dates.present.sum())
+    if words and present < (4 if words == 1 else 9 * words):
+        return None
+    notation = learn_date_order(raw, name, dates)
+    seconds = dates.values(notation.date_order)
+    parts: tuple[DatePart, ...] = ("days", "month", "day", "weekday")
+    timed = bool((seconds[dates.present] % DAY).any())
+    remarks = [ORDER_NAMES[notation.date_order]] if notation.date_order else []
+    column = Column(
+        name=name,
+        kind="date",
+        reading=_phrase("dates and times" if timed else "dates", remarks, len(raw) - present),
+        notation=notation,
+        parts=(*parts, "hour") if timed else parts,
+        empty=not present,
+    )
+    return Inferred(column, _series(seconds), dates.words)
+
+
+def _categories(
+    raw: RawTable, name: str, guess: bool, listener: Listener, remark: str = ""
+) -> Inferred:
+    text = blank_missing_words(as_text(raw.cells(name)))
+    keys = canonical_keys(text)
+    counts = _counts(keys)
+    if guess and (merged := _case_variants(counts["key"])):
+        pairs = (f"{quoted(rare)} as {quoted(usual)}" for rare, usual in merged.items())
+        listener(Notice(f"{raw.name}: column {quoted(name)} reads {listed(pairs, len(merged))}."))
+        counts = _counts(keys.replace(merged))
+    kept = counts
+    if len(counts) > _MANY_CATEGORIES and counts["count"][0] > 1:
+        # The models then learn what to do with a value that they have not seen.
+        kept = counts.filter(pl.col("count") > 1)
+    categories = tuple(kept["key"].head(MAX_CATEGORIES))
+    rare = len(counts) - len(categories)
+    remarks = [f"the rarest {rare:,} as one"] if rare else []
+    column = Column(
+        name=name,
+        kind="category",
+        reading=_phrase(
+            counted(len(counts), "category", "categories") + remark, remarks, text.null_count()
+        ),
+        categories=categories,
+        pooled=rare > 0,
+        empty=not categories,
+    )
+    return Inferred(column, text)
+
+
+def _counts(keys: pl.Series) -> pl.DataFrame:
+    counts = keys.drop_nulls().alias("key").value_counts()
+    return counts.sort(
+        "count", pl.col("key").str.to_lowercase(), "key", descending=[True, False, False]
+    )
+
+
+def _case_variants(keys: pl.Series) -> dict[str, str]:
+    """Rarer spellings of a word, with its usual one. In short codes, such as Aa, case may count."""
+    loose = loose_keys(keys)
+    shared = loose.is_duplicated()
+    groups: dict[str, list[str]] = {}
+    for key, group in zip(keys.filter(shared), loose.filter(shared), strict=True):
+        groups.setdefault(group, []).append(key)
+    return {
+        rare: usual
+        for usual, *rarer in groups.values()
+        if usual.lower() == "no" or (len(usual) > 2 and not any(map(str.isdigit, usual)))
+        if len(set(usual.lower())) > 1
+        for rare in rarer
+    }
+
+
+def _phrase(what: str, remarks: list[str], missing: int) -> str:
+    return ", ".join([what, *remarks, *([f"{missing:,} missing"] if missing else [])])
+
+
+def _series(values: Floats) -> pl.Series:
+    return pl.Series(values, nan_to_null=True)

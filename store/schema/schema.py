@@ -1,0 +1,163 @@
+"""The stored reading of a table: inferred once at fit, then applied to all new rows."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from pydantic import BaseModel, ConfigDict
+
+from ..base.arrays import FIRST_CATEGORY, Features
+from ..base.errors import InputError, did_you_mean
+from ..base.events import Event, Listener, Notice, warn
+from ..base.wording import counted, listed, quoted
+from ..tables.cells.dates import DAY, as_datetimes
+from ..tables.names import fold
+from ..tables.options import ReadOptions
+from ..tables.raw import RawTable
+from .anomalies import Tally
+from .column import Column
+from .features import encode_categories, encode_numbers
+from .inference import infer_column
+from .screening import reason_to_leave_out
+
+__all__ = ["Column", "Schema", "Tally", "decode", "encode", "infer_schema"]
+
+
+class Schema(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    version: Literal[1] = 1
+    columns: tuple[Column, ...]
+    """The columns that the models use, in the order of the training table."""
+    left_out: dict[str, str] = {}
+    named: bool = True
+    """False if the training rows were an array."""
+
+    @property
+    def feature_sources(self) -> list[str]:
+        """The column behind each feature, numeric features first."""
+        ordered = self._numeric + self._categorical
+        return [column.name for column in ordered for _ in column.feature_names]
+
+    @property
+    def cardinalities(self) -> tuple[int, ...]:
+        return tuple(len(column.categories) + FIRST_CATEGORY for column in self._categorical)
+
+    @property
+    def _numeric(self) -> list[Column]:
+        return [column for column in self.columns if column.kind != "category"]
+
+    @property
+    def _categorical(self) -> list[Column]:
+        return [column for column in self.columns if column.kind == "category"]
+
+    def match(self, columns: list[str], table: str, named: bool = True) -> dict[str, str]:
+        """What a new table calls each column that the models need."""
+        wanted = [column.name for column in self.columns]
+        present, needed = set(columns), set(wanted)
+        if named and needed <= present:
+            return dict(zip(wanted, wanted, strict=True))
+        if not (named and self.named):
+            if len(columns) != len(wanted):
+                raise InputError(
+                    f"X has {len(columns)} features, but the model is expecting {len(wanted)} "
+                    "features as input. Columns without names are matched by position."
+                )
+            return dict(zip(wanted, columns, strict=True))
+        spare: dict[str, list[str]] = {}
+        for name in columns:
+            if name not in needed:
+                spare.setdefault(fold(name), []).append(name)
+        found, missing = {}, []
+        for name in wanted:
+            matches = [name] if name in present else spare.pop(fold(name), [])
+            if len(matches) == 1:
+                found[name] = matches[0]
+            else:
+                missing.append(name)
+        if missing:
+            hint = did_you_mean(missing[0], (name for name in columns if name not in needed))
+            raise InputError(
+                f"{table} lacks {counted(len(missing), 'column')} that the model needs: "
+                f"{listed(map(quoted, missing), len(missing), 20)}.{hint} "
+                "A column may be empty, but it must be there."
+            )
+        return found
+
+
+def infer_schema(
+    raw: RawTable,
+    *,
+    exclude: Iterable[str] = (),
+    use: Iterable[str] = (),
+    guess: bool = True,
+    options: ReadOptions | None = None,
+    listener: Listener = warn,
+) -> Schema:
+    """Decide how to read each column. Without `guess`, none is left out and no spellings merged.
+
+    Odd cells, such as a word among numbers, are reported by `encode`.
+    """
+    raw = replace(raw, options=options or raw.options)
+    if not len(raw):
+        raise InputError(f"{raw.name} has no rows.")
+    excluded, forced = set(map(raw.find, exclude)), set(map(raw.find, use))
+    if both := sorted(excluded & forced):
+        raise InputError(f"{quoted(both[0])} cannot be used as a feature: it has another role.")
+    columns, left_out = [], {}
+    for name in raw.frame.columns:
+        if name in excluded:
+            continue
+        events: list[Event] = []
+        inferred = infer_column(raw, name, guess, events.append)
+        if guess and name not in forced and (reason := reason_to_leave_out(inferred)):
+            left_out[name] = reason
+            continue
+        columns.append(inferred.column)
+        for event in events:
+            listener(event)
+    reasons = listed((f"{quoted(n)} ({why})" for n, why in left_out.items()), len(left_out), 10)
+    if not columns:
+        why = f" Left out: {reasons}. --use COL keeps one." if left_out else ""
+        raise InputError(f"{raw.name} has no column to learn from.{why}")
+    if left_out:
+        listener(Notice(f"Left out {reasons}. --use COL keeps one."))
+    return Schema(columns=tuple(columns), left_out=left_out, named=raw.named)
+
+
+def encode(raw: RawTable, schema: Schema, tally: Tally | None = None) -> Features:
+    """The rows as the models see them, read by the schema and not by a fresh guess."""
+    tally = tally or Tally()
+    names = schema.match(raw.frame.columns, raw.name, raw.named)
+    tally.add_rows(raw)
+    numeric, categorical = [], []
+    for column in schema.columns:
+        if column.kind == "category":
+            categorical.append(encode_categories(raw, names[column.name], column, tally))
+        else:
+            numeric += encode_numbers(raw, names[column.name], column, tally)
+    return Features(
+        np.array(numeric, np.float64).reshape(len(numeric), len(raw)).T.copy(),
+        np.array(categorical, np.int32).reshape(len(categorical), len(raw)).T.copy(),
+        schema.cardinalities,
+    )
+
+
+def decode(features: Features, schema: Schema) -> pl.DataFrame:
+    """Readable values, one column for each of the schema's."""
+    numeric, categorical = iter(features.numeric.T), iter(features.categorical.T)
+    columns = []
+    for column in schema.columns:
+        if column.kind == "category":
+            levels = pl.Series([None, "(other)", *column.categories], dtype=pl.String)
+            cells = levels.gather(next(categorical))
+        elif column.kind == "date":
+            parts = {part: next(numeric) for part in column.parts}
+            cells = as_datetimes(parts["days"] * DAY)
+        else:
+            values = next(numeric)
+            cells = pl.Series(np.sinh(values) if column.compressed else values, nan_to_null=True)
+        columns.append(cells.alias(column.name))
+    return pl.DataFrame(columns)

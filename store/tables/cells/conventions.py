@@ -1,0 +1,78 @@
+"""What a table shows about its writer's decimal mark and date order.
+
+A cell such as 1,234 or 01/02/2024 is settled by cells that can be read in one way only: those in
+its own column first, then those in the others.
+"""
+
+from functools import cached_property
+from typing import TypeVar
+
+import polars as pl
+
+from ..options import DateOrder, DecimalMark
+from .dates import could_be_dates, read_dates
+from .missing import as_text
+from .numerals import read_numbers
+
+SAMPLE_ROWS = 2_000
+_Habit = TypeVar("_Habit")
+
+
+class Habits:
+    """The evidence in a table's first rows, which every batch of it shares."""
+
+    def __init__(self, sample: pl.DataFrame | None = None, separator: str | None = None) -> None:
+        columns = [] if sample is None else sample.head(SAMPLE_ROWS).get_columns()
+        self._text = {cells.name: cells.alias("") for cells in columns if cells.dtype == pl.String}
+        self.separator = separator
+
+    def decimal(self, column: str) -> DecimalMark | None:
+        return _only(self._marks.get(column) or self._table_marks)
+
+    def own_decimal(self, column: str) -> DecimalMark | None:
+        return _only(self._marks.get(column, set()))
+
+    def date_order(self, column: str) -> DateOrder | None:
+        return _only(self._orders.get(column) or set().union(*self._orders.values()))
+
+    def own_date_order(self, column: str) -> DateOrder | None:
+        return _only(self._orders.get(column, set()))
+
+    @property
+    def mixes_marks(self) -> bool:
+        return self._has_marks and len(self._table_marks) > 1
+
+    def uses_comma(self, column: str) -> bool:
+        """Like `decimal(column) == ","`, and nearly free for a table of plain numbers."""
+        return self._has_marks and self.decimal(column) == ","
+
+    @cached_property
+    def _has_marks(self) -> bool:
+        pattern = r"[0-9],[0-9]|[0-9]\.[0-9]{3}\.[0-9]"
+        return any(cells.str.contains(pattern).any() for cells in self._text.values())
+
+    @cached_property
+    def _marks(self) -> dict[str, set[DecimalMark]]:
+        numbers = ((name, read_numbers(cells)) for name, cells in self._text.items())
+        return {
+            name: read.marks for name, read in numbers if read.present.sum() > 9 * read.words.sum()
+        }
+
+    @cached_property
+    def _table_marks(self) -> set[DecimalMark]:
+        return set().union(*self._marks.values())
+
+    @cached_property
+    def _orders(self) -> dict[str, set[DateOrder]]:
+        dates = (
+            (name, read_dates(cells))
+            for name, cells in self._text.items()
+            if could_be_dates(as_text(cells))
+        )
+        return {
+            name: read.orders for name, read in dates if read.present.sum() > 9 * read.words.sum()
+        }
+
+
+def _only(habits: set[_Habit]) -> _Habit | None:
+    return next(iter(habits)) if len(habits) == 1 else None

@@ -1,0 +1,1 @@
+"""Documents, and the tables built from them."""

@@ -1,0 +1,223 @@
+"""A table built from text, with the passage behind each cell, and the folder that keeps them."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+import polars as pl
+from pydantic import BaseModel, ConfigDict
+
+from ..base.errors import InputError, StoppedError
+from ..base.events import Listener, warn
+from ..base.wording import counted, listed
+from ..files.atomic import PathLike, check_output, writing_folder
+from ..files.manifest import read_manifest
+from ..files.stream import File
+from ..runs.journal import Usage
+from ..runs.run_folder import RunFolder
+from ..tables.writing import check_table_output, write_table
+from .columns import SOURCE_ID, Column
+
+FORMAT = 1
+_MANIFEST = "table.json"
+_FRAMES = ("frame", "cells", "texts")
+
+Mark = Literal["quoted", "inferred", "unsupported", "conflict", "corrected", "replaced"]
+CELL_COLUMNS = pl.Schema(
+    {
+        "row": pl.Int64,
+        "column": pl.String,
+        "value": pl.String,
+        "mark": pl.String,
+        "source_id": pl.String,
+        "start": pl.Int64,
+        "end": pl.Int64,
+        "passage": pl.String,
+        "passage_start": pl.Int64,
+        "call": pl.String,
+    }
+)
+"""A line for each statement of a value; a list cell, a merged one and a conflict have several.
+
+Offsets count characters in the text `source_id`. `start` and `end` bound the words that support
+the value, and are null if none do. `call` is the key of the LLM's request in the journal.
+"""
+
+
+class Failure(BaseModel):
+    """A part of a text that gave no usable reply, so that its rows are missing."""
+
+    source_id: str
+    start: int
+    end: int
+    cause: str
+    detail: str = ""
+
+
+class About(BaseModel):
+    """How a table was built."""
+
+    model_config = ConfigDict(frozen=True)
+
+    columns: tuple[Column, ...]
+    key: str | None = None
+    llm: str
+    reading: str
+    texts: int
+    unread: int = 0
+    """How many more texts there are beyond `--limit`."""
+    failures: tuple[Failure, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class BuiltTable:
+    """What `tabulate` returns, and `ask` takes."""
+
+    frame: pl.DataFrame
+    """`source_id`, the kept columns, and those taken from the text."""
+    cells: pl.DataFrame = field(repr=False)
+    """The passage and the mark of every cell, as in CELL_COLUMNS."""
+    texts: pl.DataFrame = field(repr=False)
+    """`source_id` and `text`."""
+    about: About = field(repr=False)
+    run: Path | None = None
+    usage: Usage | None = field(default=None, repr=False)
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    @property
+    def complete(self) -> bool:
+        """Whether every part of every text was read."""
+        return not self.gaps()
+
+    def gaps(self) -> list[str]:
+        """Why rows may be missing, as sentences."""
+        about, gaps = self.about, []
+        if about.failures:
+            parts = (
+                f"{f.source_id} (characters {f.start} to {f.end}: {f.cause.replace('_', ' ')})"
+                for f in about.failures
+            )
+            gaps.append(
+                f"The table is incomplete: {counted(len(about.failures), 'part')} of the text "
+                f"could not be read: {listed(parts, len(about.failures), 3)}. Building it again "
+                "asks only for those."
+            )
+        if about.unread:
+            total = about.texts + about.unread
+            gaps.append(f"The table is incomplete: it covers {about.texts:,} of {total:,} texts.")
+        return gaps
+
+    def check_read(self) -> None:
+        """Refuse a table that is empty only because the LLM failed: it would pass for a result."""
+        if self.about.failures and not len(self):
+            first = self.about.failures[0]
+            raise StoppedError(
+                f"No row was read, and {counted(len(self.about.failures), 'part')} of the text "
+                f"gave no usable reply ({(first.detail or first.cause).rstrip('.')}). Nothing was "
+                "written. Run it again, or try another --llm or a higher --max-tokens."
+            )
+
+    def marks(self) -> dict[str, int]:
+        """How many cells have each mark."""
+        marked = self.cells.unique(["row", "column", "mark"])["mark"].to_list()
+        return {mark: marked.count(mark) for mark in get_args(Mark) if mark != "replaced"}
+
+    def unit(self) -> str:
+        """What a row stands for."""
+        if self.about.key is not None:
+            return f"one for each {self.about.key}"
+        if self.frame[SOURCE_ID].is_unique().all():
+            return "one for each text"
+        return "one for each mention in the text"
+
+    def to_pandas(self) -> Any:
+        return self.frame.to_pandas()
+
+    def to_json(self) -> dict[str, Any]:
+        """A summary, without the rows."""
+        return {
+            "rows": len(self),
+            "unit": self.unit(),
+            "complete": self.complete,
+            "warnings": self.gaps(),
+            "marks": self.marks(),
+            **self.about.model_dump(mode="json"),
+            "run": self.run and str(self.run),
+            "usage": self.usage and self.usage.to_json(),
+        }
+
+    def save(self, path: PathLike, *, escape: bool = True, listener: Listener = warn) -> None:
+        """Write a CSV or Parquet file, and beside it a folder with the cells' passages."""
+        check_table_and_folder(path)
+        # The old folder goes last, so an interruption leaves a file that counts as edited.
+        with writing_folder(folder_beside(path)) as folder:
+            write_table(path, self.frame, escape=escape, listener=listener)
+            self._write(folder, File(Path(path)).digest())
+
+    def keep_in(self, run: RunFolder) -> None:
+        with writing_folder(run.path / "table") as folder:
+            self._write(folder, None)
+
+    def _write(self, folder: Path, file_hash: str | None) -> None:
+        for name in _FRAMES:
+            with (folder / f"{name}.parquet").open("wb") as file:
+                try:
+                    getattr(self, name).write_parquet(file)
+                except pl.exceptions.ComputeError as error:  # How polars reports a full disk.
+                    raise OSError(str(error)) from error
+        manifest = {"format": FORMAT, "file_hash": file_hash, **self.about.model_dump(mode="json")}
+        (folder / _MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+
+
+def folder_beside(path: PathLike) -> Path:
+    return Path(f"{Path(path)}.tabthink")
+
+
+def check_table_and_folder(path: PathLike, inputs: Iterable[object] = ()) -> None:
+    """Refuse, before any long work, a place where a built table cannot be saved."""
+    inputs, folder = list(inputs), folder_beside(path)
+    check_table_output(path, inputs)
+    check_output(folder, inputs, folder=True)
+    if folder.exists() and any(folder.iterdir()) and not (folder / _MANIFEST).exists():
+        raise InputError(f"{folder} exists and was not written by tabthink. Choose another --out.")
+
+
+def read_beside(path: Path) -> tuple[BuiltTable, bool] | None:
+    """What is kept beside a table file, if anything, and whether the file is still as written."""
+    if not folder_beside(path).is_dir():
+        return None
+    table, file_hash = _read(folder_beside(path))
+    return table, file_hash == File(path).digest()
+
+
+def is_edited(path: PathLike) -> bool:
+    """Whether a table that was built here has been changed since."""
+    try:
+        beside = read_beside(Path(path)) if Path(path).is_file() else None
+    except InputError:
+        return False
+    return beside is not None and not beside[1]
+
+
+def read_run_table(run: RunFolder) -> BuiltTable | None:
+    """The table that a run built; None if it has not got that far, or built none."""
+    folder = run.path / "table"
+    return replace(_read(folder)[0], run=run.path) if folder.is_dir() else None
+
+
+def _read(folder: Path) -> tuple[BuiltTable, str | None]:
+    manifest = read_manifest(folder, _MANIFEST, "built table", FORMAT)
+    try:
+        frames = {n: pl.read_parquet((folder / f"{n}.parquet").read_bytes()) for n in _FRAMES}
+        about = About.model_validate(manifest)
+        cells = frames["cells"].select(*CELL_COLUMNS)
+    except (OSError, ValueError, pl.exceptions.PolarsError) as error:
+        raise InputError(
+            f"The folder {folder} is damaged. Build the table again, or delete the folder to go "
+            "on without the passages."
+        ) from error
+    return BuiltTable(frames["frame"], cells, frames["texts"], about), manifest.get("file_hash")

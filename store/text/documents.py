@@ -1,0 +1,186 @@
+"""The texts that a table is built from: files, folders, strings, or one column of a table."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ..base.errors import InputError
+from ..base.events import Listener, Notice
+from ..base.wording import counted, listed
+from ..files.manifest import digest
+from ..files.stream import File, TextFile
+from ..schema.typed import typed_frame
+from ..tables.cells.keys import canonical_keys
+from ..tables.formats.frames import is_missing
+from ..tables.options import ReadOptions
+from ..tables.source import open_table
+
+TEXT_SUFFIXES = (".txt", ".text", ".md", ".markdown", ".rst")
+TABLE_SUFFIXES = (
+    ".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson",
+)  # fmt: skip
+_UNREAD_SUFFIXES = (".pdf", ".doc", ".docx", ".odt", ".rtf", ".pptx", ".epub")
+
+
+@dataclass(frozen=True)
+class Document:
+    id: str
+    """A file's path, a table's row number from 0, or the user's own id."""
+    text: str
+
+
+@dataclass(frozen=True)
+class Corpus:
+    documents: list[Document]
+    reading: str
+    """How the source was read, as a phrase."""
+    paths: tuple[Path, ...] = ()
+    kept: pl.DataFrame | None = None
+    """Columns that are copied to the table and never sent; a row for each document."""
+
+    def fingerprint(self) -> str:
+        return digest([digest([document.id, document.text]) for document in self.documents])
+
+
+def read_text(path: Path, listener: Listener) -> str:
+    """A text file, with every line ending as a line feed."""
+    if path.suffix.lower() in _UNREAD_SUFFIXES:
+        raise InputError(f"{path} is not plain text. Convert it to .txt or .md first.")
+    try:
+        with TextFile(File(path), listener).open() as file:
+            return file.read()
+    except InputError as error:
+        raise InputError(re.sub(r"(, or g|\. G)ive a CSV.*", ".", str(error))) from error
+
+
+def as_paths(source: Any) -> list[Path] | None:
+    """The paths that a source names; None if it is itself a table or some texts."""
+    if isinstance(source, os.PathLike) or (isinstance(source, str) and _is_path(source)):
+        return [Path(source).expanduser()]
+    if isinstance(source, list | tuple) and source:
+        # One text that happens to name a file must not get that file sent to an LLM.
+        named = all(isinstance(item, os.PathLike) or _ends_as_text_file(item) for item in source)
+        # If one name is a file's, another that is not is a slip, and reading it will say so.
+        found = named and any(isinstance(p, os.PathLike) or os.path.isfile(p) for p in source)  # noqa: PTH113 (it never raises)
+        return [Path(item).expanduser() for item in source] if found else None
+    return None
+
+
+def is_table(source: Any) -> bool:
+    """Whether a source is a table file or a frame, and not text."""
+    if paths := as_paths(source):
+        return any(p.suffix.lower() in TABLE_SUFFIXES and not p.is_dir() for p in paths)
+    records = isinstance(source, list) and source and isinstance(source[0], Mapping)
+    return bool(records) or hasattr(source, "columns")
+
+
+def read_documents(source: Any, listener: Listener) -> Corpus:
+    """Read files and folders, or take a string, some strings, or a mapping from id to string."""
+    if paths := as_paths(source):
+        files = list(dict.fromkeys(file for path in paths for file in _files(path, listener)))
+        root = os.path.commonpath(
+            [p.absolute() if p.is_dir() else p.absolute().parent for p in paths]
+        )
+        ids = [file.absolute().relative_to(root).as_posix() for file in files]
+        texts: list[Any] = [read_text(file, listener) for file in files]
+        reading = f"{listed(map(str, paths), len(paths), 3)} as {counted(len(files), 'text file')}"
+        return _corpus(ids, texts, reading, listener, tuple(files))
+    if not isinstance(source, Iterable) or isinstance(source, bytes):
+        raise InputError(f"Give texts, paths or a table; got {type(source).__name__}.")
+    named = source if isinstance(source, Mapping) else None
+    texts = [source] if isinstance(source, str) else list(named.values() if named else source)
+    for position, text in enumerate(texts):
+        if not isinstance(text, str) and not is_missing(text):
+            raise InputError(f"Text {position} is a {type(text).__name__}, not a string.")
+    ids = [str(id) for id in named or range(len(texts))]
+    return _corpus(ids, texts, counted(len(texts), "text"), listener)
+
+
+def read_text_column(
+    source: Any,
+    column: str,
+    id_column: str | None,
+    keep: Sequence[str],
+    options: ReadOptions,
+    listener: Listener,
+) -> Corpus:
+    """Take a text from each row of one table."""
+    paths = as_paths(source) or []
+    if len(paths) > 1:
+        raise InputError("--text-column takes one table. Join the files first.")
+    raw = open_table(paths[0] if paths else source, options, listener).read()
+    column, keep = raw.find(column), list(dict.fromkeys(raw.find(name) for name in keep))
+    ids = [str(row) for row in range(len(raw))]
+    if id_column is not None:
+        ids = canonical_keys(raw.cells(raw.find(id_column))).to_list()
+        for row, (id, copies) in enumerate(zip(ids, map(Counter(ids).get, ids), strict=True)):
+            if id is None or copies != 1:
+                problem = "is empty" if id is None else f"{id!r} is on several rows"
+                raise InputError(f"{raw.place(row, id_column)}: the id {problem}. Ids must differ.")
+    kept = None
+    if keep:
+        narrow = pl.DataFrame([raw.frame[name] for name in keep])
+        kept = typed_frame(replace(raw, frame=narrow), listener=listener)
+    texts = raw.cells(column).cast(pl.String).to_list()
+    reading = f"the column {column!r} of {raw.name} as {counted(len(raw), 'text')}"
+    return _corpus(ids, texts, reading, listener, tuple(paths), kept)
+
+
+def _corpus(
+    ids: list[str],
+    texts: list[Any],
+    reading: str,
+    listener: Listener,
+    paths: tuple[Path, ...] = (),
+    kept: pl.DataFrame | None = None,
+) -> Corpus:
+    used = [at for at, text in enumerate(texts) if isinstance(text, str) and text.strip()]
+    if not used:
+        raise InputError(f"Read {reading}, and found no words to build a table from.")
+    if empty := sorted(set(range(len(ids))) - set(used)):
+        names = listed((ids[at] for at in empty), len(empty))
+        listener(Notice(f"Passed over {counted(len(empty), 'empty text')}: {names}."))
+    documents = [Document(ids[at], texts[at].encode(errors="replace").decode()) for at in used]
+    return Corpus(documents, reading, paths, None if kept is None else kept[used])
+
+
+def _files(path: Path, listener: Listener) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    visible = [
+        file
+        for file in sorted(path.rglob("*"))
+        if file.is_file() and not any(_is_hidden(part) for part in file.relative_to(path).parts)
+    ]
+    files = [file for file in visible if file.suffix.lower() in TEXT_SUFFIXES]
+    if not files:
+        raise InputError(f"The folder {path} holds no {', '.join(TEXT_SUFFIXES)} file.")
+    if others := [file.name for file in visible if file.suffix.lower() not in TEXT_SUFFIXES]:
+        listener(
+            Notice(
+                f"Only text files in {path} are read, not {listed(others, len(others))}.", "warning"
+            )
+        )
+    return files
+
+
+def _is_hidden(name: str) -> bool:
+    return name.startswith(".") or name.endswith(".tabthink") or name == "tabthink-runs"
+
+
+def _is_path(text: str) -> bool:
+    if "\n" in text or not text.strip():
+        return False
+    suffixes = TEXT_SUFFIXES + TABLE_SUFFIXES + _UNREAD_SUFFIXES
+    looks_like_one = text.lower().endswith(suffixes) or (" " not in text and "/" in text)
+    return looks_like_one or os.path.exists(text)  # noqa: PTH110 (Path raises on a long name)
+
+
+def _ends_as_text_file(item: object) -> bool:
+    return isinstance(item, str) and "\n" not in item and item.lower().endswith(TEXT_SUFFIXES)

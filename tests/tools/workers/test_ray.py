@@ -1,0 +1,61 @@
+"""A real Ray cluster of two nodes on loopback."""
+
+import os
+import socket
+from pathlib import Path
+
+import pytest
+
+from support.tables import customers, fitted, tabthink
+from tabthink.graph.predict import runner
+from tabthink.graph.predict.cases import gather_cases
+from tabthink.tools.workers.ray_cluster import kept_on_this_machine
+
+
+@pytest.fixture(scope="module")
+def address():
+    with kept_on_this_machine():
+        pytest.importorskip("ray", reason="needs the extra [ray]")
+        from ray.cluster_utils import Cluster
+
+        node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
+        cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+        try:
+            cluster.add_node(**node)
+            yield cluster.address
+        finally:
+            cluster.shutdown()
+
+
+def test_results_equal_the_local_ones_though_a_worker_is_killed(address, tmp_path, monkeypatch):
+    customers(17_000, seed=2).to_csv("many.csv", index=False)
+    tabthink("predict", fitted(tmp_path), "many.csv", "--out", "local.csv", "--run", "local")
+    nodes, killed = tmp_path / "nodes", tmp_path / "killed"
+
+    def gather_or_die(gatherer, queries, threads):
+        import ray
+
+        with nodes.open("a") as file:
+            print(ray.get_runtime_context().get_node_id(), file=file)
+        if len(nodes.read_text().split()) >= 3 and not killed.exists():
+            killed.touch()
+            os.kill(os.getpid(), 9)
+        return gather_cases(gatherer, queries, threads)
+
+    monkeypatch.setattr(runner, "gather_cases", gather_or_die)
+    model = fitted(tmp_path, "churn", "--ray", address)
+    tabthink("predict", model, "many.csv", "--out", "ray.csv", "--run", "ray", "--ray", address)
+
+    assert killed.exists()
+    assert len(set(nodes.read_text().split())) == 2
+    assert Path("ray.csv").read_text() == Path("local.csv").read_text()
+
+
+def test_a_wrong_address_is_refused_at_once(address):
+    customers().to_csv("train.csv", index=False)
+    fit = ("fit", "train.csv", "--target", "churn", "--out", "model", "--ray")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        unused = f"127.0.0.1:{closed.getsockname()[1]}"
+        assert f"No Ray cluster answers at {unused}" in tabthink(*fit, unused, status=2).err
+    assert "takes HOST:PORT, auto or local" in tabthink(*fit, "cluster", status=2).err

@@ -1,0 +1,1 @@
+"""Answers, and what they rest on."""

@@ -1,0 +1,65 @@
+"""The new table that a deletion or an update gives. Cells that it spares stay as they were."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from ...store.text.built_table import BuiltTable
+from ..extraction.corrections import overridden
+from ..sql.execution import Result
+from ..sql.literals import new_values
+from ..sql.query import Request
+from ..sql.table import Table
+from .cell_style import written_like
+
+
+def changed_frame(
+    original: pl.DataFrame, table: Table, request: Request, result: Result
+) -> pl.DataFrame:
+    """`original` has the table's rows and columns, perhaps as text that was never typed."""
+    hit = pl.int_range(original.height, eager=True).is_in(result.rows)
+    if request.kind == "deletion":
+        return original.filter(~hit)
+    columns = {column.name: column for column in original}
+    for field, value in new_values(table, request).items():
+        old, typed = columns[field.name], table.frame[field.name]
+        if old.dtype == pl.String:
+            new = pl.Series([written_like(value, typed, old)], dtype=pl.String)
+            columns[field.name] = old.zip_with(~hit, new)
+        else:
+            columns[field.name] = _in_its_type(old, result.frame[field.name], hit)
+    return pl.DataFrame(columns)
+
+
+def _in_its_type(old: pl.Series, new: pl.Series, hit: pl.Series) -> pl.Series:
+    """The column changes type only if its own cannot hold the new value."""
+    value = new.filter(hit).head(1)
+    if not len(value):
+        return old
+    try:
+        if isinstance(old.dtype, pl.Datetime):
+            value = value.dt.replace_time_zone(old.dtype.time_zone)
+        exact = old.dtype.is_float() or value.cast(old.dtype).cast(value.dtype).equals(value)
+        return old.zip_with(~hit, value.cast(old.dtype)) if exact else new
+    except pl.exceptions.PolarsError:
+        return new
+
+
+def changed_built(built: BuiltTable, table: Table, request: Request, result: Result) -> BuiltTable:
+    """The same for a built table, whose passages follow their rows."""
+    frame = changed_frame(built.frame, table, request, result)
+    if request.kind == "update":
+        values = new_values(table, request).items()
+        changes = {(row, field.name): value for row in result.rows for field, value in values}
+        columns = tuple(
+            c.model_copy(update={"type": "float"}) if frame[c.name].dtype.is_float() else c
+            for c in built.about.columns
+        )
+        about = built.about.model_copy(update={"columns": columns})
+        return replace(built, frame=frame, cells=overridden(built.cells, changes), about=about)
+    cells = built.cells.filter(~pl.col("row").is_in(result.rows))
+    gone_before = pl.Series(result.rows, dtype=pl.Int64).search_sorted(cells["row"])
+    cells = cells.with_columns(row=pl.col("row") - gone_before.cast(pl.Int64))
+    # A text that gave only deleted rows must not live on beside the table that forgot them.
+    texts = built.texts.filter(pl.col("source_id").is_in(cells["source_id"].drop_nulls().to_list()))
+    return replace(built, frame=frame, cells=cells, texts=texts)

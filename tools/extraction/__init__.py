@@ -1,0 +1,1 @@
+"""From passages of text to cells."""

@@ -1,0 +1,75 @@
+"""Reading what a model or a corrections file wrote as a value of its column."""
+
+from datetime import date
+from typing import Any
+
+import polars as pl
+
+from ...store.text.columns import Column
+from ..sql.literals import as_number, as_truth, means_empty, spelled
+from ..sql.spellings import fold
+
+_DTYPES: dict[str, pl.DataType] = {
+    "text": pl.String(), "name": pl.String(), "int": pl.Int64(), "float": pl.Float64(),
+    "bool": pl.Boolean(), "date": pl.Date(),
+}  # fmt: skip
+_WANTED = {
+    "int": "a whole number", "float": "a number", "bool": "true or false",
+    "date": "a date as YYYY-MM-DD",
+}  # fmt: skip
+
+
+def dtype_of(column: Column) -> pl.DataType:
+    return pl.List(_DTYPES[column.type]) if column.many else _DTYPES[column.type]
+
+
+def wanted(column: Column) -> str:
+    """What one value of a column must be, in words."""
+    return " or ".join(column.values) or _WANTED.get(column.type, "text")
+
+
+def cell_value(column: Column, written: Any) -> Any:
+    """A typed value, a list of them, or None. Raises ValueError, which says what is wanted."""
+    if not column.many:
+        return _value(column, written)
+    items = written.split(";") if isinstance(written, str) else written
+    values = (_value(column, item) for item in (items if isinstance(items, list) else [items]))
+    return list(dict.fromkeys(value for value in values if value is not None)) or None
+
+
+def _value(column: Column, written: Any) -> Any:
+    allowed = {fold(value): value for value in column.values}
+    if written in column.values:
+        return written
+    if written is not None and fold(spelled(written)) in allowed:
+        return allowed[fold(spelled(written))]
+    # "NA" and "None" can be a text's own words, so only the plainest ones count as empty there.
+    if means_empty(written) and (column.type in _WANTED or allowed or _is_blank(written)):
+        return None
+    value = None if allowed or isinstance(written, list | dict) else _typed(column, written)
+    if value is None:
+        raise ValueError(f"{column.name} must be {wanted(column)}, not {spelled(written)[:60]!r}")
+    return value
+
+
+def _is_blank(written: str | None) -> bool:
+    return written is None or written.strip().lower() in ("", "null", "n/a")
+
+
+def _typed(column: Column, written: Any) -> Any:
+    number = as_number(written)
+    match column.type:
+        case "int":
+            whole = number is not None and abs(number) < 2**63 and number == int(number)
+            return int(number or 0) if whole else None
+        case "float":
+            return float(number) if number is not None and abs(number) < float("inf") else None
+        case "bool":
+            return as_truth(written)
+        case "date":
+            try:
+                return date.fromisoformat(spelled(written).strip())
+            except ValueError:
+                return None
+        case _:
+            return spelled(written).strip()

@@ -1,0 +1,1 @@
+"""The pool models that are not neural networks."""

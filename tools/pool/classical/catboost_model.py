@@ -1,0 +1,96 @@
+"""CatBoost, stored in its own binary format."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, Self
+
+import catboost
+import numpy as np
+import pandas as pd
+
+from ....store.base.arrays import Floats
+from ..inputs import ONE_HOT_LEVELS, Inputs
+from ..model import Fold, Params
+from .boosting import Stopper, pace
+
+
+@dataclass
+class _Callback:
+    stopper: Stopper
+    loss: str
+
+    def after_iteration(self, info: Any) -> bool:
+        return not self.stopper.stops_after(info.metrics["validation"][self.loss][-1])
+
+
+@dataclass(frozen=True)
+class CatBoost:
+    booster: catboost.CatBoost
+
+    @classmethod
+    def fit(cls, fold: Fold, params: Params) -> Self:
+        rate, rounds, patience, tree_params = pace(fold, params)
+        loss = {0: "RMSE", 2: "Logloss"}.get(fold.n_classes, "MultiClass")
+        booster = catboost.CatBoost(
+            {
+                "loss_function": loss,
+                "learning_rate": rate,
+                "iterations": rounds,
+                "use_best_model": True,
+                "boosting_type": "Plain",
+                "one_hot_max_size": ONE_HOT_LEVELS,
+                "max_ctr_complexity": 1,
+                "random_seed": fold.seed,
+                "thread_count": 1,
+                "allow_writing_files": False,
+                "logging_level": "Silent",
+                **tree_params,
+            }
+        )
+        booster.fit(
+            _pool(fold.train, fold.y),
+            eval_set=_pool(fold.valid, fold.valid_y),
+            callbacks=[_Callback(Stopper(fold, patience), loss)],
+        )
+        # The time of day and a random id would make the files of equal models differ.
+        metadata = booster.get_metadata()
+        for key in {"train_finish_time", "model_guid", "training"} & set(metadata):
+            del metadata[key]
+        return cls(booster)
+
+    def predict(self, inputs: Inputs) -> Floats:
+        kind = "Probability" if len(self.booster.classes_) else "RawFormulaVal"
+        predicted = self.booster.predict(_pool(inputs), prediction_type=kind, thread_count=1)
+        return np.asarray(predicted).reshape(len(inputs), -1)
+
+    def contributions(self, inputs: Inputs) -> Floats:
+        values = self.booster.get_feature_importance(
+            _pool(inputs), type="ShapValues", thread_count=1
+        )
+        by_output = np.asarray(values).reshape(len(inputs), -1, values.shape[-1])
+        return by_output[:, :, :-1].swapaxes(1, 2)
+
+    def to_bytes(self) -> bytes:
+        with TemporaryDirectory() as folder:
+            path = Path(folder, "model.cbm")
+            self.booster.save_model(str(path))
+            return path.read_bytes()
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> Self:
+        return cls(catboost.CatBoost().load_model(blob=stored))
+
+
+def _pool(inputs: Inputs, y: Any = None) -> catboost.Pool:
+    # Two levels split as well as a number, which CatBoost reads much faster than a category.
+    named = np.flatnonzero(inputs.preparation.levels > 2)
+    if not len(named):
+        return catboost.Pool(np.asfortranarray(inputs.table), y, thread_count=1)
+    start = inputs.scaled.shape[1]
+    columns: dict[int, Any] = dict(enumerate(np.ascontiguousarray(inputs.table.T)))
+    for index in named:
+        levels = range(inputs.preparation.levels[index] + 1)
+        columns[start + index] = pd.Categorical.from_codes(inputs.codes[:, index], pd.Index(levels))
+    cat_features = (start + named).tolist()
+    return catboost.Pool(pd.DataFrame(columns), y, cat_features=cat_features, thread_count=1)

@@ -1,0 +1,49 @@
+"""A user's scikit-learn estimator as a pool model."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import get_tags
+
+from ....store.base.arrays import Floats
+from ..inputs import Inputs, TargetScale
+from ..model import Fold, Params, as_columns
+
+
+@dataclass(frozen=True)
+class Estimator:
+    """It reads numbers and a regression target in their own units, and categories one-hot."""
+
+    fitted: Any
+    n_classes: int
+    scale: TargetScale
+
+    @classmethod
+    def fit(cls, fold: Fold, params: Params) -> Self:
+        estimator, scale = clone(params["estimator"]), params["scale"]
+        unseeded = [
+            name
+            for name, value in estimator.get_params().items()
+            if name.rpartition("__")[2] == "random_state" and value is None
+        ]
+        estimator.set_params(**dict.fromkeys(unseeded, fold.seed))
+        estimator.fit(_table(fold.train, estimator), fold.y if fold.n_classes else params["y"])
+        return cls(estimator, fold.n_classes, scale)
+
+    def predict(self, inputs: Inputs) -> Floats:
+        table = _table(inputs, self.fitted)
+        if self.n_classes and hasattr(self.fitted, "predict_proba"):
+            return np.asarray(self.fitted.predict_proba(table))
+        predicted = np.asarray(self.fitted.predict(table)).reshape(len(inputs))
+        if self.n_classes:
+            return as_columns(predicted, self.n_classes)
+        return self.scale.standardize(predicted)[:, None]
+
+
+def _table(inputs: Inputs, estimator: Any) -> Floats:
+    numbers = inputs.features.numeric
+    if not (hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.allow_nan):
+        numbers = np.where(np.isnan(numbers), 2 * inputs.preparation.center, numbers)
+    return np.concatenate([numbers, inputs.one_hot], axis=1)

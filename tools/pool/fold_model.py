@@ -1,0 +1,77 @@
+"""One model of one fold, as the pool keeps it."""
+
+import threading
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ...store.base.arrays import Floats
+from ...store.base.errors import InputError
+from .inputs import Inputs
+from .model import Explainable
+from .registry import model_class
+from .threads import one_thread
+
+_LOADING = threading.RLock()
+
+
+@dataclass
+class Member:
+    """A built-in model is kept as its file's bytes, and its library loads on first use."""
+
+    kind: str
+    classes: list[int]
+    """The classes that its training rows had; empty for regression."""
+    stored: bytes | None
+    """None for a user's estimator, which has no format of its own."""
+    loaded: Any = field(default=None, repr=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) if self.stored is None else vars(self) | {"loaded": None}
+
+    @property
+    def model(self) -> Any:
+        with _LOADING:
+            if self.loaded is None:
+                self.loaded = self._load()
+        return self.loaded
+
+    def _load(self) -> Any:
+        reader = model_class(self.kind)
+        try:
+            with one_thread(self.kind):
+                return reader.from_bytes(self.stored)
+        except Exception as error:
+            raise InputError(
+                f"The stored {self.kind} model is damaged ({describe(error)}). "
+                "Copy the model folder again, or fit it anew."
+            ) from error
+
+    def predict(self, inputs: Inputs, n_classes: int) -> Floats:
+        """Probabilities of all the task's classes, or standardised numbers."""
+        model = self.model
+        with one_thread(self.kind):
+            predicted = model.predict(inputs)
+        return self._widen(predicted, n_classes)
+
+    def contributions(self, inputs: Inputs, n_classes: int) -> Floats | None:
+        if not issubclass(model_class(self.kind), Explainable):
+            return None
+        values = self.model.contributions(inputs)
+        if len(self.classes) == 2:
+            values = np.concatenate([-values, values], axis=2)
+        return self._widen(values, n_classes)
+
+    def _widen(self, values: Floats, n_classes: int) -> Floats:
+        if len(self.classes) == n_classes:
+            return values
+        wide = np.zeros((*values.shape[:-1], n_classes), values.dtype)
+        wide[..., self.classes] = values
+        return wide
+
+
+def describe(error: BaseException) -> str:
+    """An error in one line."""
+    lines = str(error).strip().splitlines()
+    return type(error).__name__ + (f": {lines[0][:200].rstrip('.')}" if lines else "")

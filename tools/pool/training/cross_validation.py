@@ -1,0 +1,197 @@
+"""Trains every model on every fold, and gathers the out-of-fold predictions."""
+
+import math
+import time
+import zlib
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ....store.base.arrays import Features, Floats, Ints
+from ....store.base.errors import InputError
+from ....store.base.events import Listener, Notice, Progress, warn
+from ...workers.local import Workers
+from ...workers.schedule import OUT_OF_TIME, Schedule, Task
+from ..inputs import Inputs, Preparation, TargetScale
+from ..pool import Pool
+from ..presets import PRESETS
+from ..registry import KINDS, ModelChoice, ModelSpec, resolve_models
+from .fitting import FoldJob, FoldResult, Problem, fit_fold
+from .folds import Split
+from .tuning import Tuned, tune
+
+TRAINING_SCORE_ROWS = 1_000
+# Short of time, a few well-trained models beat many starved ones.
+LEAST_SHARE = 0.3
+
+
+@dataclass(frozen=True)
+class PoolSettings:
+    preset: str = "default"
+    models: str | Sequence[ModelChoice | ModelSpec] | None = None
+    """None for the preset's."""
+    seed: int = 0
+    time_limit: float | None = None
+    """Seconds of wall time; None for the preset's."""
+
+
+@dataclass(frozen=True)
+class TrainedPool:
+    """Predictions are [rows, models, classes] float32, or [rows, models, 1] float64."""
+
+    pool: Pool
+    held_out: Floats
+    """NaN for the rows that no split held out."""
+    in_sample: Floats | None
+    """For a single split, its models' predictions of every row; otherwise None."""
+    train_rows: Ints
+    """A sample of the first split's training rows."""
+    train_predictions: Floats
+    """What that split's models predict for them."""
+    seconds: dict[str, float]
+    """CPU time by model, tuning included."""
+    failures: dict[str, str]
+    """Why each model that was left out was."""
+
+
+def train_pool(
+    features: Features,
+    y: NDArray[Any],
+    n_classes: int,
+    splits: Sequence[Split],
+    settings: PoolSettings,
+    workers: Workers,
+    listener: Listener = warn,
+) -> TrainedPool:
+    """Train the pool. `n_classes` is 0 for regression; each split is (training, held-out) rows."""
+    specs = resolve_models(settings.preset, settings.models)
+    deadline = time.monotonic() + _time_limit(settings)
+    scale = TargetScale() if n_classes else TargetScale.fit(y)
+    problem = Problem(Inputs(features, Preparation.fit(features)), y, n_classes, scale)
+    shared, schedule = workers.share(problem), Schedule(workers)
+    shown = splits[0][0]
+    sample = np.linspace(0, len(shown) - 1, min(len(shown), TRAINING_SCORE_ROWS)).astype(int)
+    shown = shown if len(splits) == 1 else shown[sample]
+
+    jobs = {spec.name: _jobs(spec, splits, shown, settings.seed) for spec in specs}
+    tuned = _tune(shared, jobs, PRESETS[settings.preset].trials, deadline, schedule, listener)
+    for name, found in tuned.items():
+        jobs[name] = [
+            replace(job, spec=replace(job.spec, params=found.params)) for job in jobs[name]
+        ]
+    results, failures = _train(shared, jobs, deadline, schedule, listener)
+
+    members = {name: [fold.member for fold in folds] for name, folds in results.items()}
+    dtype = np.float32 if n_classes else np.float64
+    held_out = np.full((len(y), len(results), max(n_classes, 1)), np.nan, dtype)
+    seen = np.empty((len(shown), *held_out.shape[1:]), dtype)
+    for index, folds in enumerate(results.values()):
+        seen[:, index] = folds[0].in_sample
+        for (_, rows), fold in zip(splits, folds, strict=True):
+            held_out[rows, index] = fold.held_out
+    if not n_classes:
+        held_out, seen = scale.restore(held_out), scale.restore(seen)
+    in_sample = None
+    if len(splits) == 1:
+        in_sample = held_out.copy()
+        in_sample[shown] = seen
+        shown, seen = shown[sample], seen[sample]
+    seconds = {name: sum(fold.cpu_seconds for fold in folds) for name, folds in results.items()}
+    for name in tuned.keys() & seconds.keys():
+        seconds[name] += tuned[name].cpu_seconds
+    pool = Pool(members, problem.inputs.preparation, scale, n_classes)
+    return TrainedPool(pool, held_out, in_sample, shown, seen, seconds, failures)
+
+
+def _time_limit(settings: PoolSettings) -> float:
+    limit = settings.time_limit
+    if limit is None:
+        return PRESETS[settings.preset].time_limit or math.inf
+    if not isinstance(limit, Real) or not float(limit) > 0:
+        raise InputError(f"time_limit must be a number of seconds above 0; got {limit!r}.")
+    return float(limit)
+
+
+def _jobs(spec: ModelSpec, splits: Sequence[Split], shown: Ints, seed: int) -> list[FoldJob]:
+    # Seeded by name, so that a model trains the same whatever else is in the pool.
+    entropy = [seed % 2**64, zlib.crc32(spec.name.encode())]
+    seeds = np.random.SeedSequence(entropy).generate_state(len(splits)) >> 1
+    return [
+        FoldJob(spec, train, held_out, shown if fold == 0 else shown[:0], int(seeds[fold]))
+        for fold, (train, held_out) in enumerate(splits)
+    ]
+
+
+def _task(job: FoldJob, function: Any, *arguments: Any) -> Task:
+    kind = KINDS[job.spec.kind]
+    return Task(job.spec.name, function, arguments, kind.cost, kind.is_network)
+
+
+def _in_order(jobs: dict[str, list[FoldJob]]) -> list[list[FoldJob]]:
+    """Users' estimators first, as nothing can hurry them; then the catalogue's order of worth."""
+    order = ["estimator", *KINDS]
+    return sorted(jobs.values(), key=lambda folds: order.index(folds[0].spec.kind))
+
+
+def _tune(
+    problem: Problem,
+    jobs: dict[str, list[FoldJob]],
+    trials: int,
+    deadline: float,
+    schedule: Schedule,
+    listener: Listener,
+) -> dict[str, Tuned]:
+    """Search each model's parameters on its last split, in part of the time that is left."""
+    searched = [folds for folds in _in_order(jobs) if KINDS[folds[0].spec.kind].space]
+    if not trials or not searched:
+        return {}
+    tasks = []
+    for *_, last in searched:
+        job = replace(last, shown_rows=last.shown_rows[:0])
+        tasks.append(_task(job, tune, problem, job, trials))
+    now, share = time.monotonic(), 0.75 if len(searched[0]) == 1 else 0.45
+    tuned = {}
+    listener(Progress("Tuning", 0, len(tasks)))
+    for done, (task, result) in enumerate(schedule.run(tasks, now + (deadline - now) * share), 1):
+        if result is not None:
+            tuned[task.model] = result
+        listener(Progress("Tuning", done, len(tasks), task.model))
+    counts = ", ".join(f"{name} {tuned[name].trials}" for name in jobs if name in tuned)
+    listener(Notice(f"Tuning trials, of at most {trials} each: {counts or 'none'}."))
+    return tuned
+
+
+def _train(
+    problem: Problem,
+    jobs: dict[str, list[FoldJob]],
+    deadline: float,
+    schedule: Schedule,
+    listener: Listener,
+) -> tuple[dict[str, list[FoldResult]], dict[str, str]]:
+    """The folds of each model that finished them all, and why the others did not."""
+    tasks = [_task(job, fit_fold, problem, job) for folds in _in_order(jobs) for job in folds]
+    ended = {}
+    if tasks:
+        listener(Progress("Training", 0, len(tasks)))
+    for task, result in schedule.run(tasks, deadline, least_share=LEAST_SHARE):
+        ended[task] = result
+        listener(Progress("Training", len(ended), len(tasks), task.model))
+    failures = {name: schedule.failures[name] for name in jobs if name in schedule.failures}
+    if jobs and len(failures) == len(jobs):
+        causes = "; ".join(f"{name}: {cause}" for name, cause in failures.items())
+        raise InputError(f"No model could be trained ({causes}).")
+    if late := [name for name, cause in failures.items() if cause == OUT_OF_TIME]:
+        listener(Notice(f"The time limit left no room for {', '.join(late)}.", "warning"))
+    for name, cause in failures.items():
+        if cause != OUT_OF_TIME:
+            listener(Notice(f"{name} failed and is left out ({cause}).", "warning"))
+    results = {
+        name: [ended[task] for task in tasks if task.model == name]
+        for name in jobs
+        if name not in failures
+    }
+    return results, failures

@@ -1,1 +1,0 @@
-"""Typed requests and the SQL they compile to."""

@@ -1,0 +1,1 @@
+"""Queries, and running them in DuckDB."""

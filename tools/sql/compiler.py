@@ -1,0 +1,270 @@
+"""From a typed request to parameterised SQL. Names are quoted, and no literal enters the text."""
+
+import re
+from dataclasses import dataclass
+from datetime import datetime, time
+from typing import Any
+
+from ...store.files.database import quote_name, quote_text
+from .literals import as_number, new_values, spelled, typed_literal, wordings
+from .query import Comparison, Condition, Request, RequestError, Scalar
+from .table import Field, Table
+
+TABLE_NAME = "data"
+_FUNCTIONS = {"sum": "sum", "mean": "avg", "minimum": "min", "maximum": "max"}
+
+
+@dataclass(frozen=True)
+class Statement:
+    sql: str
+    parameters: tuple[Any, ...]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The SQL of one request."""
+
+    answer: Statement
+    support: Statement
+    """Each row that the condition does not rule out: its number, and whether it counts."""
+    warnings: tuple[str, ...]
+
+
+def compile_request(request: Request, table: Table) -> Plan:
+    """Raises RequestError if the request does not fit the table."""
+    return _Compiler(request, table).plan()
+
+
+class _Compiler:
+    def __init__(self, request: Request, table: Table) -> None:
+        self.request, self.table = request, table
+        self.row = quote_name(table.row_name)
+        self.parameters: list[Any] = []
+        self.warnings: list[str] = []
+        self.needed: list[str] = []
+        """Expressions without whose value a matching row cannot count."""
+
+    def plan(self) -> Plan:
+        where = self.condition(self.request.where) if self.request.where else "true"
+        of_condition = tuple(self.parameters)
+        answer = self.answer(where)
+        counts = " AND ".join([f"({where}) IS TRUE", *(f"{x} IS NOT NULL" for x in self.needed)])
+        support = (
+            f"SELECT {self.row}, {counts} FROM {TABLE_NAME} WHERE ({where}) IS NOT FALSE ORDER BY 1"
+        )
+        return Plan(
+            Statement(answer, tuple(self.parameters)),
+            Statement(support, of_condition),
+            tuple(dict.fromkeys(self.warnings)),
+        )
+
+    def answer(self, where: str) -> str:
+        request = self.request
+        match request.kind:
+            case "retrieval" | "projection":
+                return f"SELECT {self.shown()} {self.source(where)} ORDER BY {self.row}"
+            case "superlative" | "top":
+                order = f"{self.need(self.ordered(self.measured()))} {self.direction()}"
+                return (
+                    f"SELECT {self.shown()} {self.source(where, self.needed)} QUALIFY rank() OVER "
+                    f"(ORDER BY {order}) <= {request.n if request.kind == 'top' else 1} "
+                    f"ORDER BY {order}, {self.row}"
+                )
+            case "existence":
+                prefix = "NOT " if request.negated else ""
+                return f"SELECT {prefix}EXISTS (SELECT 1 {self.source(where)})"
+            case "deletion":
+                return f"SELECT * FROM {TABLE_NAME} WHERE ({where}) IS NOT TRUE ORDER BY {self.row}"
+            case "update":
+                return self.update(where)
+            case "distinct" | "count_distinct":
+                value, source = self.each_value(self.measured(), where)
+                if request.kind == "distinct":
+                    return f"SELECT DISTINCT {value} {source} ORDER BY 1"
+                return f"SELECT count(DISTINCT {value}) {source}"
+            case "group":
+                return self.group(where)
+            case _:
+                return f"SELECT {self.aggregate(request.kind)} {self.source(where)}"
+
+    def source(self, where: str, known: list[str] | None = None) -> str:
+        tests = [f"{expression} IS NOT NULL" for expression in known or ()]
+        if self.request.where:
+            tests.insert(0, f"({where})" if tests else where)
+        return f"FROM {TABLE_NAME}" + (f" WHERE {' AND '.join(tests)}" if tests else "")
+
+    def shown(self) -> str:
+        if self.request.kind == "retrieval" or not self.request.columns:
+            return "*"
+        fields = dict.fromkeys(self.table.field(name) for name in self.request.columns)
+        return ", ".join([self.row, *(_name(field) for field in fields)])
+
+    def direction(self) -> str:
+        return "ASC" if self.request.order == "lowest" else "DESC"
+
+    def measured(self) -> Field:
+        return self.table.field(self.request.column or "")
+
+    def need(self, expression: str) -> str:
+        self.needed.append(expression)
+        return expression
+
+    def each_value(self, field: Field, where: str) -> tuple[str, str]:
+        """A column's known values, a list giving one for each item, and the FROM they need."""
+        source = self.source(where, [self.need(_name(field))])
+        if not field.holds_lists:
+            return _name(field), source
+        items = f"unnest(list_distinct({_items(field)})) AS {_name(field)}"
+        return _name(
+            field
+        ), f"FROM (SELECT * REPLACE ({items}) {source}) WHERE {_name(field)} <> ''"
+
+    def aggregate(self, kind: str) -> str:
+        if kind == "count":
+            return "count(*)"
+        field = self.measured()
+        if kind == "count_distinct":
+            if field.holds_lists:
+                raise RequestError(f"Items of the list {field.name!r} cannot be counted by group.")
+            return f"count(DISTINCT {self.need(_name(field))})"
+        value = self.numeric(field) if kind in ("sum", "mean") else self.ordered(field)
+        return f"{_FUNCTIONS[kind]}({self.need(value)})"
+
+    def group(self, where: str) -> str:
+        value, source = self.each_value(self.table.field(self.request.by or ""), where)
+        measure = self.aggregate(self.request.aggregate or "count")
+        sql = f"SELECT {value}, {measure} {source} GROUP BY 1"
+        if self.request.order is None:
+            return f"{sql} ORDER BY 1"
+        order = f"{measure} {self.direction()} NULLS LAST"
+        if self.request.n is not None:
+            sql += f" HAVING {measure} IS NOT NULL"
+            sql += f" QUALIFY rank() OVER (ORDER BY {order}) <= {self.request.n}"
+        return f"{sql} ORDER BY {order}, 1"
+
+    def update(self, where: str) -> str:
+        values = new_values(self.table, self.request)
+        cases = ", ".join(
+            f"CASE WHEN {where} THEN {self.bind(value)} ELSE {_name(field)} END AS {_name(field)}"
+            for field, value in values.items()
+        )
+        return f"SELECT * REPLACE ({cases}) FROM {TABLE_NAME} ORDER BY {self.row}"
+
+    def numeric(self, field: Field) -> str:
+        if field.type in ("integer", "number"):
+            return _name(field)
+        numbers, others = self.table.numbers_in(field) if field.type == "text" else (0, 1)
+        if others and not numbers:
+            raise RequestError(f"The column {field.name!r} holds no numbers.")
+        if others:
+            self.warnings.append(
+                f"{field.name!r} is text: {others:,} of its {numbers + others:,} values are not "
+                "plain numbers, and count as unknown."
+            )
+        pattern = quote_text(field.number_pattern)
+        return f"TRY_CAST(regexp_extract({_name(field)}, {pattern}, 1) AS DOUBLE)"
+
+    def ordered(self, field: Field) -> str:
+        if field.type == "list":
+            raise RequestError(f"The column {field.name!r} holds lists, which have no order.")
+        numbers, others = self.table.numbers_in(field) if field.type == "text" else (0, 0)
+        return self.numeric(field) if numbers and numbers >= others else self.lettered(field)
+
+    def lettered(self, field: Field) -> str:
+        """A column as it is, with a warning if it is text in which 10 comes before 9."""
+        if field.type == "text" and self.table.frame[field.name].str.contains("[0-9]").any():
+            self.warnings.append(
+                f"{field.name!r} is text, so it is ordered by its characters, not by its numbers."
+            )
+        return _name(field)
+
+    def bind(self, value: Any) -> str:
+        self.parameters.append(value)
+        return f"${len(self.parameters)}"
+
+    def condition(self, condition: Condition, *, nested: bool = False) -> str:
+        if isinstance(condition, Comparison):
+            return self.comparison(condition)
+        if condition.op == "not":
+            return f"NOT ({self.condition(condition.conditions[0])})"
+        parts = (self.condition(part, nested=True) for part in condition.conditions)
+        joined = f" {condition.op.upper()} ".join(parts)
+        return f"({joined})" if nested else joined
+
+    def comparison(self, test: Comparison) -> str:
+        field = self.table.field(test.column)
+        if test.op == "missing":
+            return f"{_name(field)} IS NULL"
+        if test.op in ("contains", "starts_with", "ends_with"):
+            casts = {"text": "{}", "list": "array_to_string({}, '|')"}
+            text = casts.get(field.type, "CAST({} AS VARCHAR)").format(_name(field))
+            return f"{test.op}({_lower(text)}, {_lower(self.bind(spelled(test.values[0])))})"
+        if field.type in ("text", "list") and test.op in ("=", "!=", "in", "has"):
+            return self.text_equality(field, test)
+        cell, values = self.operands(field, test)
+        if test.op == "between":
+            return f"{cell} BETWEEN {values[0]} AND {values[1]}"
+        if test.op == "in":
+            return f"{cell} IN ({', '.join(values)})"
+        return f"{cell} {'=' if test.op == 'has' else test.op} {values[0]}"
+
+    def operands(self, field: Field, test: Comparison) -> tuple[str, list[str]]:
+        literals, between = test.values, test.op == "between"
+        if field.type == "list":
+            return self.ordered(field), []
+        if field.type == "text":
+            numbers = [_measure(literal, field.unit) for literal in literals]
+            if None not in numbers:
+                return self.numeric(field), [self.bind(number) for number in numbers]
+            return _lower(self.lettered(field)), [_lower(self.bind(spelled(v))) for v in literals]
+        values = [typed_literal(field, literal) for literal in literals]
+        # "On or before 3 May" takes in the whole of that day.
+        by_day = field.type == "datetime" and not any(hasattr(v, "hour") for v in values)
+        if between and field.type == "datetime" and not (by_day or hasattr(values[1], "hour")):
+            values[1] = datetime.combine(values[1], time.max)
+        cell = f"CAST({_name(field)} AS DATE)" if by_day else _name(field)
+        return cell, [self.bind(value) for value in values]
+
+    def text_equality(self, field: Field, test: Comparison) -> str:
+        literals = [way for value in test.values for way in wordings(self.table, field, value)]
+        divisible = field.separator is not None and field.separator not in literals[0]
+        items = field.type == "list" or (test.op == "has" and divisible)
+        values: list[str] = []
+        for literal in literals:
+            found = self.table.spellings(field, literal, items=items)
+            values += found or [literal]
+            if field.separator and not items and self.table.lists_among_others(field, literal):
+                self.warnings.append(
+                    f"Some cells of {field.name!r} have {literal!r} among other items, and are not "
+                    "equal to it. To include them, ask which rows list it."
+                )
+            elif not found:
+                near = " or ".join(map(repr, self.table.near(field, literal, items=items)))
+                hint = f" Did you mean {near}?" if near else ""
+                self.warnings.append(f"No row has {literal!r} in {field.name!r}.{hint}")
+        marks = ", ".join(self.bind(value) for value in dict.fromkeys(values))
+        if items:
+            sql = f"list_has_any({_items(field)}, [{marks}])"
+            return f"NOT {sql}" if test.op == "!=" else sql
+        if "," in marks:
+            return f"{_name(field)} {'NOT IN' if test.op == '!=' else 'IN'} ({marks})"
+        return f"{_name(field)} {'!=' if test.op == '!=' else '='} {marks}"
+
+
+def _name(field: Field) -> str:
+    return quote_name(field.sql_name)
+
+
+def _measure(literal: Scalar, unit: str) -> int | float | None:
+    return as_number(literal.removesuffix(unit) if isinstance(literal, str) else literal)
+
+
+def _lower(expression: str) -> str:
+    return f"lower(strip_accents({expression}))"
+
+
+def _items(field: Field) -> str:
+    if field.type == "list":
+        return _name(field)
+    pattern = quote_text(f" *{re.escape(field.separator or '|')} *")
+    return f"string_split_regex(trim({_name(field)}, ' '), {pattern})"

@@ -1,0 +1,99 @@
+"""Reading a request's literal as a value of its column's type."""
+
+import re
+from datetime import date, datetime
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from .query import Request, RequestError, Scalar
+from .table import Field, Table
+
+_NUMBER = re.compile(r"[+-]?([0-9]{1,3}(,[0-9]{3})+|[0-9]+)(\.[0-9]+)?")
+_TRUTH = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
+_EMPTY = {"", "n/a", "na", "none", "null", "unknown"}
+_LONGEST_INTEGER = 30
+
+
+def spelled(value: Any) -> str:
+    """A value as text, as a person would write it: 10.0 is "10", and True is "yes"."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return ", ".join(map(spelled, value))
+    return f"{value:.15g}" if isinstance(value, float) else str(value)
+
+
+def as_number(value: object) -> int | float | None:
+    """The number that a value is or spells, if any."""
+    if isinstance(value, int | float) and not isinstance(value, bool):
+        return value if abs(value) < 10**_LONGEST_INTEGER else float(str(value))
+    if not isinstance(value, str) or not _NUMBER.fullmatch(value.strip()):
+        return None
+    digits = value.replace(",", "")
+    return float(digits) if "." in digits or len(digits) > _LONGEST_INTEGER else int(digits)
+
+
+def as_truth(value: object) -> bool | None:
+    """The yes or no that a value is or spells, if any."""
+    return _TRUTH.get(spelled(value).strip().lower())
+
+
+def means_empty(value: object) -> bool:
+    """Whether a value is one of the ways to write that there is none."""
+    return value is None or (isinstance(value, str) and value.strip().lower() in _EMPTY)
+
+
+def typed_literal(field: Field, literal: Scalar) -> Any:
+    """A literal as a number, truth value or date. Raises RequestError if it is not one."""
+    value: Any
+    if field.type == "boolean":
+        value, wanted = as_truth(literal), "yes or no"
+    elif field.type in ("date", "datetime"):
+        value = _as_date(spelled(literal).strip(), field.zone)
+        wanted = "a date written as YYYY-MM-DD"
+    else:
+        value, wanted = as_number(literal), "a number"
+    if value is None:
+        raise RequestError(f"The column {field.name!r} takes {wanted}, and {literal!r} is not one.")
+    return value
+
+
+def wordings(table: Table, field: Field, literal: Scalar) -> list[str]:
+    """A literal in a text column's terms: its words for yes or no, or a number in its unit."""
+    if isinstance(literal, bool):
+        words = ["yes", "true", "y", "t"] if literal else ["no", "false", "n", "f"]
+        found = [way for word in words for way in table.spellings(field, word, items=False)]
+        return found or words[:1]
+    if field.unit and as_number(literal) is not None:
+        space = " " * table.frame[field.name].str.ends_with(f" {field.unit}").any()
+        return [f"{spelled(literal)}{space}{field.unit}"]
+    return [spelled(literal)]
+
+
+def new_values(table: Table, request: Request) -> dict[Field, Any]:
+    """What an update writes. Outside a text column, "N/A" empties the cell."""
+    literals = {table.field(change.column): change.value for change in request.changes}
+    return {field: _new_value(table, field, literal) for field, literal in literals.items()}
+
+
+def _new_value(table: Table, field: Field, literal: Scalar | None) -> Any:
+    if literal is None or (field.type != "text" and means_empty(literal)):
+        return None
+    if field.type == "list":
+        return [item.strip() for item in spelled(literal).split("|")]
+    return (
+        wordings(table, field, literal)[0]
+        if field.type == "text"
+        else typed_literal(field, literal)
+    )
+
+
+def _as_date(text: str, zone: str) -> date | None:
+    try:
+        if len(text) > len("2000-01-01"):
+            instant = datetime.fromisoformat(text)
+            local = instant.astimezone(ZoneInfo(zone)) if instant.tzinfo else instant
+            return local.replace(tzinfo=None)
+        return date.fromisoformat(text)
+    except (ValueError, OverflowError):
+        return None

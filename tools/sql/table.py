@@ -1,0 +1,246 @@
+"""A table as questions see it: a few column types, a name for each row, and its known values."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+from typing import Any, Literal
+
+import polars as pl
+
+from ...store.base.errors import did_you_mean
+from ...store.tables.cells.numerals import shared_unit
+from ...store.text.columns import SOURCE_ID
+from .query import RequestError
+from .spellings import fold, fold_all, words_of
+
+FieldType = Literal["text", "integer", "number", "boolean", "date", "datetime", "list"]
+_NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?"
+_SEPARATORS = "|;,"
+_PROFILED_ROWS = 10_000
+_SEARCHED_VALUES = 20_000
+_LONGEST_MENTION = 10
+
+
+@dataclass(frozen=True)
+class Field:
+    """One column of a table."""
+
+    name: str
+    sql_name: str
+    """The same, unless it differs from an earlier name only in case, which SQL ignores."""
+    type: FieldType
+    separator: str | None = None
+    """What parts the items of a text cell that is read as a list."""
+    holds_lists: bool = False
+    description: str = ""
+    unit: str = ""
+    """The word that follows a number in every cell of a text column, such as kg."""
+    zone: str = "UTC"
+    """The time zone in which a column's times are given."""
+
+    @property
+    def number_pattern(self) -> str:
+        """Matches a text cell that is a number, which is its first group."""
+        return rf"^ *({_NUMBER}) *{pl.escape_regex(self.unit)} *$"
+
+
+class Table:
+    """A frame made ready for requests. Blanks, NaN, infinities and empty lists are missing."""
+
+    def __init__(
+        self,
+        frame: pl.DataFrame,
+        key: str | None = None,
+        *,
+        private: Iterable[str] = (),
+        descriptions: dict[str, str] | None = None,
+    ) -> None:
+        """`key` names the rows, or else a column is chosen. No prompt shows `private` values."""
+        self.private = frozenset(private)
+        self.frame = pl.DataFrame({column.name: _plain(column) for column in frame})
+        self.fields: dict[str, Field] = {}
+        taken: set[str] = set()
+        for column in self.frame:
+            sql_name = _unused(column.name.replace("\0", "") or "column", taken)
+            separator, holds_lists = _separator(column)
+            holds_lists &= column.name != key or column.dtype == pl.List
+            self.fields[column.name] = Field(
+                column.name,
+                sql_name,
+                _type(column.dtype),
+                separator,
+                holds_lists,
+                (descriptions or {}).get(column.name, ""),
+                shared_unit(column) if column.dtype == pl.String else "",
+                getattr(frame.schema[column.name], "time_zone", None) or "UTC",
+            )
+        self.row_name = _unused("_row", taken)
+        self.label = key or self._choose_label()
+        self._values: dict[tuple[str, bool], pl.DataFrame] = {}
+
+    def __len__(self) -> int:
+        return self.frame.height
+
+    def field(self, name: str) -> Field:
+        """A column by its name, up to case, accents, spaces and underscores."""
+        if name in self.fields:
+            return self.fields[name]
+        same = [f for f in self.fields.values() if fold(words_of(f.name)) == fold(words_of(name))]
+        if len(same) != 1:
+            raise RequestError(
+                f"The table has no column {name!r}.{did_you_mean(name, self.fields)}"
+            )
+        return same[0]
+
+    def subjects(self) -> list[Field]:
+        """The columns that a question may be about: all but the ids of a built table's texts."""
+        return [f for f in self.fields.values() if f.name not in self.private & {SOURCE_ID}]
+
+    def values(self, field: Field, *, items: bool | None = None) -> pl.DataFrame:
+        """A text column's distinct values, or its items: `value` and `folded`, commonest first."""
+        items = field.holds_lists if items is None else items
+        if (field.name, items) not in self._values:
+            column = self.frame[field.name]
+            if field.type == "list":
+                column = column.explode()
+            elif items:
+                column = _split(column, field.separator or "|").explode()
+            counts = column.drop_nulls().rename("value").value_counts()
+            ranked = counts.sort("count", "value", descending=[True, False])["value"]
+            self._values[field.name, items] = pl.DataFrame(
+                {"value": ranked, "folded": fold_all(ranked)}
+            ).filter(pl.col("folded") != "")
+        return self._values[field.name, items]
+
+    def spellings(self, field: Field, literal: str, *, items: bool) -> list[str]:
+        """The ways in which the column spells a literal; none if it does not hold it."""
+        found = self.values(field, items=items).filter(pl.col("folded") == fold(literal))
+        return found["value"].to_list()
+
+    def lists_among_others(self, field: Field, literal: str) -> bool:
+        """Whether a literal is one of several items in some cell of a text column."""
+        cells = _split(self.values(field, items=False)["folded"], field.separator or "|")
+        return bool(((cells.list.len() > 1) & cells.list.contains(fold(literal))).any())
+
+    def near(self, field: Field, literal: str, *, items: bool) -> list[str]:
+        """Values that the user may have meant. They are suggested and never used."""
+        values, folded = self.values(field, items=items), fold(literal)
+        holding = values.filter(pl.col("folded").str.contains(folded, literal=True))["value"]
+        common = {key: value for value, key in values.head(_SEARCHED_VALUES).iter_rows()}
+        close = [common[key] for key in get_close_matches(folded, common, cutoff=0.75)]
+        return list(dict.fromkeys([*holding.head(2 if len(folded) > 2 else 0), *close]))[:3]
+
+    def mentions(self, question: str) -> list[tuple[Field, str]]:
+        """The values that a question names, in its order. A longer one hides those inside it."""
+        words = list(re.finditer(r"\w+|[^\w\s]", question))
+        spans: dict[str, list[tuple[int, int]]] = {}
+        for index, first in enumerate(words):
+            for last in words[index : index + _LONGEST_MENTION]:
+                span = first.start(), last.end()
+                spans.setdefault(fold(question[span[0] : span[1]]), []).append(span)
+        found = [
+            (span, field, value)
+            for field in self.fields.values()
+            if field.type in ("text", "list") and field.name not in self.private
+            for value, folded in self.values(field)
+            .filter(pl.col("folded").is_in(list(spans)))
+            .unique("folded", keep="first", maintain_order=True)
+            .iter_rows()
+            for span in spans[folded]
+        ]
+        outer = [
+            (field, value)
+            for (start, end), field, value in sorted(found, key=lambda mention: mention[0])
+            if not any(s <= start and end <= e and e - s > end - start for (s, e), _, _ in found)
+        ]
+        return list(dict.fromkeys(outer))
+
+    def numbers_in(self, field: Field) -> tuple[int, int]:
+        """How many cells of a text column are plain numbers, and how many are something else."""
+        column = self.frame[field.name].drop_nulls()
+        numbers = int(column.str.contains(field.number_pattern).sum())
+        return numbers, len(column) - numbers
+
+    def _choose_label(self) -> str:
+        names = [field.name for field in self.subjects()] or list(self.fields)
+        texts = [name for name in names if self.fields[name].type == "text"]
+        sample = self.frame.head(_PROFILED_ROWS)
+        named = [name for name in texts if re.search(r"\b(name|title)$", words_of(name))]
+        distinct = [name for name in texts if sample[name].n_unique() >= 0.9 * sample.height]
+        return [*named, *distinct, *names][0]
+
+
+def json_value(value: Any) -> Any:
+    """A cell as JSON holds it: dates as text, and sums without the noise of binary fractions."""
+    if isinstance(value, list | tuple):
+        return [json_value(item) for item in value]
+    if isinstance(value, float):
+        return float(f"{value:.15g}")
+    return value.isoformat() if hasattr(value, "isoformat") else value
+
+
+def _unused(name: str, taken: set[str]) -> str:
+    while name.lower() in taken:
+        name += "_"
+    taken.add(name.lower())
+    return name
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    dtype, cell = column.dtype, pl.col("cell")
+    if dtype.is_integer() or dtype in (pl.Boolean, pl.Date):
+        return column
+    if isinstance(dtype, pl.Datetime):
+        return column.dt.replace_time_zone(None).dt.cast_time_unit("us")
+    if dtype.is_numeric():
+        # Through text, so that a float32 0.1 still equals the literal 0.1.
+        exact = column if dtype == pl.Float64 else column.cast(pl.String)
+        numbers = exact.cast(pl.Float64)
+        return numbers.set(numbers.is_finite().not_().fill_null(False), None)
+    if isinstance(dtype, pl.List | pl.Array) and not dtype.inner.is_nested():
+        column, known = column.cast(pl.List(pl.String)).list.drop_nulls(), cell.list.len() > 0
+    else:
+        column, known = _as_text(column), cell.str.strip_chars() != ""
+    return column.to_frame("cell").select(pl.when(known).then(cell)).to_series()
+
+
+def _as_text(column: pl.Series) -> pl.Series:
+    if column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null):
+        return column.cast(pl.String)
+    return pl.Series([None if v is None else str(v) for v in column.to_list()], dtype=pl.String)
+
+
+def _type(dtype: pl.DataType) -> FieldType:
+    if dtype.is_numeric():
+        return "integer" if dtype.is_integer() else "number"
+    types: dict[type, FieldType] = {
+        pl.Boolean: "boolean", pl.Date: "date", pl.Datetime: "datetime", pl.List: "list",
+    }  # fmt: skip
+    return types.get(type(dtype), "text")
+
+
+def _split(column: pl.Series, separator: str) -> pl.Series:
+    return column.str.split(separator).list.eval(pl.element().str.strip_chars(" "))
+
+
+def _separator(column: pl.Series) -> tuple[str | None, bool]:
+    """The separator that most of a column's cells use, and whether they look like lists."""
+    if column.dtype != pl.String:
+        return None, column.dtype == pl.List
+    uses = {mark: column.str.contains(mark, literal=True).sum() for mark in _SEPARATORS}
+    if not any(uses.values()):
+        return None, False
+    # Items can hold commas of their own, so a comma must be well ahead.
+    separator = max(uses, key=lambda mark: uses[mark] / (3 if mark == "," else 1))
+    cells = _split(column.drop_nulls().head(_PROFILED_ROWS), separator)
+    several = int((cells.list.len() > 1).sum())
+    if several < (2 if separator == "|" else max(2, len(cells) / 20)):
+        return separator, False
+    # In "Paris, France" and "Smith, John" a word keeps its place; in a list it moves.
+    later = cells.list.slice(1).explode().drop_nulls()
+    moved = cells.list.first().is_in(later.unique().to_list()).sum()
+    repeated = later.n_unique() <= max(20, len(later) / 2)
+    shared = cells.explode().is_duplicated().mean() if separator == ";" else 0
+    mixed = moved >= len(cells) / 4 or (isinstance(shared, float) and shared > 0.5)
+    return separator, bool(separator == "|" or (repeated and mixed))

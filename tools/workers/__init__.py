@@ -1,0 +1,1 @@
+"""Where CPU-bound tasks run: locally or on Ray."""

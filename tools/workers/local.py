@@ -1,0 +1,137 @@
+"""Where CPU-bound tasks run: in this process, in worker processes, or on a Ray cluster."""
+
+import signal
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from multiprocessing import current_process
+from numbers import Integral
+from typing import Any, Protocol, TypeVar
+
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor, process_executor
+
+from ...store.base.errors import InputError
+
+T = TypeVar("T")
+
+# One thread a worker: beside a busy core, spinning OpenMP threads slow a fit fifty-fold.
+WORKER_ENVIRONMENT = {
+    "OMP_NUM_THREADS": "1",
+    "OMP_WAIT_POLICY": "PASSIVE",
+    "MKL_NUM_THREADS": "1",
+    "OPENBLAS_NUM_THREADS": "1",
+    "POLARS_MAX_THREADS": "1",
+}
+
+
+class Workers(Protocol):
+    """Runs module-level functions on picklable arguments."""
+
+    @property
+    def count(self) -> int:
+        """How many tasks run at once."""
+
+    def share(self, value: T) -> T:
+        """A stand-in for a large argument of many tasks. Pass it to `submit`; never read it."""
+
+    def submit(self, function: Callable[..., T], /, *arguments: Any) -> Future[T]: ...
+
+
+class InProcess:
+    """Runs each task at once, in the caller's thread."""
+
+    count = 1
+
+    def share(self, value: T) -> T:
+        return value
+
+    def submit(self, function: Callable[..., T], /, *arguments: Any) -> Future[T]:
+        future: Future[T] = Future()
+        try:
+            future.set_result(function(*arguments))
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+
+class Threads:
+    """Threads of this process, for tasks that release the GIL and are too short to send away."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._executor = ThreadPoolExecutor(count)
+
+    def share(self, value: T) -> T:
+        return value
+
+    def submit(self, function: Callable[..., T], /, *arguments: Any) -> Future[T]:
+        return self._executor.submit(function, *arguments)
+
+    def close(self) -> None:
+        self._executor.shutdown(cancel_futures=True)
+
+
+class Processes:
+    """Worker processes, started on first use.
+
+    Loky spawns them, since LightGBM hangs in a child forked after threaded training, and it
+    needs no `__main__` guard in the user's script.
+    """
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._executor: Any = None
+
+    def share(self, value: T) -> T:
+        return value
+
+    def submit(self, function: Callable[..., T], /, *arguments: Any) -> Future[T]:
+        # A worker that dies, of memory or a crash in a library, breaks its whole executor.
+        if self._executor is None or self._executor._flags.broken:
+            self._executor = ProcessPoolExecutor(
+                self.count, env=WORKER_ENVIRONMENT, initializer=_prepare_worker
+            )
+        future: Future[T] = self._executor.submit(function, *arguments)
+        return future
+
+    def close(self) -> None:
+        if self._executor is not None:
+            self._executor.shutdown(kill_workers=True)
+
+
+def _prepare_worker() -> None:
+    # Ctrl-C reaches the whole process group; the parent alone answers it, and ends the workers.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Loky takes the memory of importing torch for a leak, and would restart the worker, warning.
+    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
+
+
+def count_jobs(jobs: int | None) -> int:
+    """The cores to use: all of them for None or -1, all but one for -2, and so on."""
+    if jobs is not None and (not isinstance(jobs, Integral) or jobs == 0):
+        raise InputError(f"jobs must be a number of cores, or -1 for all; got {jobs!r}.")
+    jobs = -1 if jobs is None else int(jobs)
+    return jobs if jobs > 0 else max(1, int(cpu_count()) + 1 + jobs)
+
+
+@contextmanager
+def start_workers(
+    jobs: int | None, ray_address: str | None = None, *, threads: bool = False
+) -> Iterator[Workers]:
+    """Yield workers, and end them, with any task still running, when the block is left."""
+    count = count_jobs(jobs)
+    if ray_address is not None:
+        from .ray_cluster import ray_workers
+
+        with ray_workers(ray_address, count) as workers:
+            yield workers
+    elif threads:
+        with closing(Threads(count)) as local:
+            yield local
+    elif count == 1 or current_process().daemon:  # A daemon may have no children.
+        yield InProcess()
+    else:
+        with closing(Processes(count)) as processes:
+            yield processes

@@ -1,0 +1,74 @@
+"""The critical-difference diagram: average ranks on an axis, and bars over methods that tie."""
+
+import math
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..evaluation.bench.ranks import LEVEL, Ranking
+from ..evaluation.leaderboard.methods import kind_of
+from ..store.files.atomic import writing_file
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_COLORS = {"tabthink": "#c2410c", "baseline": "#111827", "model": "#2563eb"}
+_INCHES_A_LINE = 0.26
+_BAR_SPACING = 0.5
+
+
+def save_diagram(ranking: Ranking, title: str, paths: Iterable[Path]) -> None:
+    """Each path's extension decides its format."""
+    from matplotlib import rc_context
+
+    figure = draw_diagram(ranking, title)
+    for path in paths:
+        # Without a salt and a blank date, the same results would give different files.
+        with rc_context({"svg.hashsalt": "tabthink"}), writing_file(path) as temporary:
+            figure.savefig(
+                temporary,
+                format=path.suffix[1:],
+                dpi=150,
+                bbox_inches="tight",
+                metadata={"Date": None},
+            )
+
+
+def draw_diagram(ranking: Ranking, title: str) -> "Figure":
+    """The best method is on the left. Heights are in lines of text, downward from the axis."""
+    from matplotlib.figure import Figure
+
+    ranks, count = ranking.average_ranks, len(ranking.average_ranks)
+    left, top = math.ceil(count / 2), 1.2 + _BAR_SPACING * len(ranking.cliques)
+    figure = Figure(figsize=(6.5, _INCHES_A_LINE * (top + left)))
+    axes = figure.add_axes((0, 0, 1, 1))
+    axes.set(xlim=(1, count), ylim=(top + left, 0), xticks=range(1, count + 1), yticks=[])
+    axes.xaxis.tick_top()
+    axes.spines[["left", "right", "bottom"]].set_visible(False)
+    axes.set_title(title, fontsize=11, pad=12)
+    axes.set_xlabel(
+        f"Average rank. A bar joins methods that do not differ (Wilcoxon-Holm, {LEVEL:g}).",
+        fontsize=9,
+        color="#4b5563",
+    )
+    margin = 0.02 * (count - 1)
+    for place, (method, rank) in enumerate(ranks.items()):
+        color, on_left = _COLORS[kind_of(method)], place < left
+        height = top + (place if on_left else count - 1 - place)
+        edge = 1 - margin if on_left else count + margin
+        axes.plot([rank, rank, edge], [0, height, height], color=color, lw=1, clip_on=False)
+        axes.text(
+            edge,
+            height,
+            f"{method}  {rank:.2f} " if on_left else f" {rank:.2f}  {method}",
+            color=color,
+            weight="bold" if kind_of(method) == "tabthink" else "normal",
+            ha="right" if on_left else "left",
+            va="center",
+            parse_math=False,
+        )
+    for level, clique in enumerate(ranking.cliques):
+        ends = [ranks[clique[0]] - margin / 3, ranks[clique[-1]] + margin / 3]
+        height = 0.6 + _BAR_SPACING * level
+        axes.plot(ends, [height, height], color="#4b5563", lw=3.5, clip_on=False)
+    return figure

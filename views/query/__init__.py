@@ -1,1 +1,0 @@
-"""Terminal views of tables, answers and suites."""

@@ -1,0 +1,136 @@
+"""The terminal: results on stdout, progress and notices on stderr, and users' text kept as text."""
+
+import json
+import math
+import re
+import sys
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from numbers import Integral, Real
+from typing import TypeVar
+
+from rich import box
+from rich.console import Console
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    TaskID,
+    TextColumn,
+    TimeRemainingColumn,
+)
+from rich.progress import Progress as Bars
+from rich.table import Table
+from rich.text import Text
+
+from ...store.base.events import Event, Listener, Notice
+
+T = TypeVar("T")
+
+# Markup is off, so that no cell can be read as a style; styled output is built from Text.
+out = Console(markup=False, emoji=False, highlight=False)
+err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(value: object, style: str = "") -> Text:
+    """A value as inert text: control characters, which start escape sequences, are spelled out."""
+    return Text(_CONTROL.sub(lambda match: ascii(match[0])[1:-1], spell(value)), style=style)
+
+
+def spell(value: object) -> str:
+    """A value as a person would write it: no None, and floats to four or five digits."""
+    if value is None:
+        return ""
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        number = float(value)
+        if math.isnan(number):
+            return ""
+        if 1e-3 <= abs(number) < 10 or number == 0:
+            return f"{number:.4f}"
+        return f"{number:.0f}" if 1e5 <= abs(number) < 1e15 else f"{number:.5g}"
+    return str(value)
+
+
+def say(*parts: object, style: str = "") -> None:
+    """Print a line of a result. It is not wrapped, so a path or command in it can be copied."""
+    line = Text.assemble(*(part if isinstance(part, Text) else plain(part) for part in parts))
+    out.print(line, style=style, soft_wrap=True)
+
+
+def table(
+    headers: Sequence[object], rows: Iterable[Sequence[object]], title: str | None = None
+) -> Table:
+    """A table of inert cells. Columns of numbers are right-aligned; a Text cell keeps its style."""
+    rows = list(rows)
+    grid = Table(
+        title=plain(title, "bold") if title else None,
+        title_justify="left",
+        box=box.SIMPLE_HEAD,
+        show_edge=False,
+        pad_edge=False,
+        collapse_padding=True,
+        min_width=len(title) if title else None,
+    )
+    for index, header in enumerate(headers):
+        numeric = any(isinstance(row[index], Real) for row in rows)
+        grid.add_column(plain(header), justify="right" if numeric else "left", overflow="fold")
+    for row in rows:
+        grid.add_row(*(cell if isinstance(cell, Text) else plain(cell) for cell in row))
+    return grid
+
+
+def print_json(value: object) -> None:
+    """Print strict JSON: NaN and the infinities become null."""
+    strict = json.loads(json.dumps(value, default=str), parse_constant=lambda _: None)
+    sys.stdout.write(json.dumps(strict, indent=2) + "\n")
+
+
+def show(result: T, view: Callable[[T], None], as_json: bool) -> None:
+    """Print a command's result: as JSON, by its `to_json` if it has one, or for a person."""
+    if as_json:
+        print_json(result.to_json() if hasattr(result, "to_json") else result)
+    else:
+        view(result)
+
+
+def show_notice(notice: Notice) -> None:
+    label = ("Warning: ", "yellow") if notice.level == "warning" else ("Note: ", "dim")
+    err.print(Text.assemble(label, plain(notice.text)), soft_wrap=True)
+
+
+def show_error(message: str, label: str = "Error") -> None:
+    err.print(Text.assemble((f"{label}: ", "bold red"), plain(message)), soft_wrap=True)
+
+
+@contextmanager
+def reporting() -> Iterator[Listener]:
+    """Yield a listener that prints each notice once and, on a terminal, draws progress bars."""
+    bars = Bars(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(bar_width=24),
+        MofNCompleteColumn(),
+        TimeRemainingColumn(),
+        TextColumn("{task.fields[detail]}", markup=False),
+        console=err,
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+        disable=not err.is_terminal,
+    )
+    tasks: dict[str, TaskID] = {}
+    shown: set[Notice] = set()
+
+    def listen(event: Event) -> None:
+        if isinstance(event, Notice):
+            if event not in shown:
+                shown.add(event)
+                show_notice(event)
+            return
+        detail = plain(event.detail).plain
+        if event.task not in tasks:
+            tasks[event.task] = bars.add_task(plain(event.task).plain, total=None, detail=detail)
+        bars.update(tasks[event.task], completed=event.done, total=event.total, detail=detail)
+
+    with bars:
+        yield listen

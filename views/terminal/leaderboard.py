@@ -1,0 +1,136 @@
+"""A leaderboard in the terminal: the ranks first, then the other scores."""
+
+import math
+
+from rich.text import Text
+
+from ...evaluation.leaderboard.diagnostics import Diagnostics
+from ...evaluation.leaderboard.leaderboard import Entry, Leaderboard
+from ...evaluation.leaderboard.methods import STEP_ONE, TABTHINK, WITH_LLM
+from ...store.base.wording import counted
+from ...tools.metrics import METRICS
+from .console import out, plain, say, spell, table
+from .usage import show_fallbacks, show_usage
+
+_MOST_CLASSES = 20
+_SHORT_TITLES = {"balanced_accuracy": "balanced acc.", "r2": "R²"}
+
+
+def show_leaderboard(board: Leaderboard) -> None:
+    ranked = [entry for entry in board.entries if entry.rank is not None]
+    _show_ranks(board, ranked)
+    say()
+    others = [name for name in ranked[0].metrics if name != board.metric]
+    headers = ["method", *map(metric_title, others), f"{metric_title(board.metric)}, hard"]
+    rows = [
+        [_name(entry), *(entry.metrics[name] for name in others), entry.hard_metrics[board.metric]]
+        for entry in ranked
+    ]
+    out.print(table(headers, rows))
+    say(f"Hard rows: {board.hard_rows:,} ({board.hard_share:.1%}).")
+    if board.diagnostics is not None:
+        _show_diagnostics(board.diagnostics, WITH_LLM if board.llm else TABTHINK)
+    say()
+    alone = board.entry(STEP_ONE)
+    low, high = alone.difference_interval
+    say(f"Steps 2 to 4 change {_change(board, -alone.difference, (-high, -low))}.")
+    if board.llm is not None:
+        _show_llm(board)
+    if board.run is not None:
+        say("Run: ", board.run)
+
+
+def metric_title(name: str) -> str:
+    return _SHORT_TITLES.get(name) or METRICS[name].title
+
+
+def _show_ranks(board: Leaderboard, ranked: list[Entry]) -> None:
+    title, rows = METRICS[board.metric].title, counted(board.rows, "row")
+    where = f"{rows} of the training data, cross-fitted" if board.cross_fitted else rows
+    order = "higher" if board.higher_is_better else "lower"
+    moved = f", with the threshold {board.threshold}" if board.threshold else ""
+    say(f"{board.target}: {title} ({order} is better) on {where}{moved}", style="bold")
+    lines = [
+        [
+            entry.rank,
+            _name(entry),
+            entry.score,
+            " to ".join(map(spell, entry.interval)) if math.isfinite(entry.score) else "",
+            _difference(entry),
+        ]
+        for entry in ranked
+    ]
+    headers = ["#", "method", "score", "95% interval", "difference from tabthink (95%)"]
+    out.print(table(headers, lines))
+    if math.isnan(ranked[0].score):
+        say(f"{title} is undefined here: the rows have only one class.")
+    elif any(_is_clear(entry.difference_interval) for entry in ranked):
+        say("* The paired interval leaves out 0.", style="dim")
+    else:
+        say("Luck could explain every difference from tabthink.", style="dim")
+
+
+def _show_diagnostics(found: Diagnostics, method: str) -> None:
+    classes = sorted(found.classes, key=lambda each: -each.rows)[:_MOST_CLASSES]
+    rows = [
+        (each.label, each.rows, each.precision, each.recall, each.top_decile_lift)
+        for each in found.classes
+        if each in classes
+    ]
+    headers = ["class", "rows", "precision", "recall", "top-decile lift"]
+    say()
+    out.print(table(headers, rows, f"{method}, by class"))
+    if len(found.classes) > len(classes):
+        say(f"These are the {len(classes)} largest classes; --json has them all.", style="dim")
+    bins = [
+        (f"{each.low:.1f} to {each.high:.1f}", each.rows, each.predicted, each.observed)
+        for each in found.calibration
+    ]
+    subject = "the top class" if found.positive is None else found.positive
+    title = f"Calibration for {subject}: mean error {spell(found.calibration_error)}"
+    say()
+    out.print(table(["probability", "rows", "predicted", "observed"], bins, title))
+
+
+def _show_llm(board: Leaderboard) -> None:
+    entry = board.entry(WITH_LLM)
+    closer = " (it comes closer)" if board.task == "regression" else ""
+    say(
+        f"{board.llm} fixed {counted(entry.fixed, 'row')}{closer} and broke {entry.broken:,}. "
+        f"It changes {_change(board, entry.difference, entry.difference_interval)}."
+    )
+    show_fallbacks(board.fallbacks)
+    if board.usage is not None:
+        show_usage(board.usage)
+
+
+def _name(entry: Entry) -> Text:
+    return plain(entry.name, "bold" if entry.kind == "tabthink" else "")
+
+
+def _difference(entry: Entry) -> str:
+    if entry.name == TABTHINK or math.isnan(entry.difference):
+        return ""
+    low, high = (signed(value, entry.score) for value in entry.difference_interval)
+    mark = " *" if _is_clear(entry.difference_interval) else ""
+    return f"{signed(entry.difference, entry.score)} ({low} to {high}){mark}"
+
+
+def _change(board: Leaderboard, difference: float, interval: tuple[float, float]) -> str:
+    title, score = METRICS[board.metric].title, board.scores[TABTHINK]
+    if math.isnan(difference):
+        return f"{title} by an unknown amount"
+    low, high = (signed(value, score) for value in interval)
+    return f"{title} by {signed(difference, score)} (95% interval {low} to {high})"
+
+
+def _is_clear(interval: tuple[float, float]) -> bool:
+    return interval[0] > 0 or interval[1] < 0
+
+
+def signed(difference: float, score: float) -> str:
+    """To as many places as the score is shown with."""
+    shown = spell(score)
+    if "e" in shown:
+        return f"{difference + 0.0:+.2e}"
+    return f"{difference:+z.{len(shown.partition('.')[2])}f}"

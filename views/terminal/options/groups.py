@@ -1,0 +1,144 @@
+"""Groups of command-line options, declared once and shared between commands."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from ....agents.llm.settings import LLM
+from ....store.base.errors import InputError
+from ....store.tables.options import ReadOptions
+
+
+def option(text: str, metavar: str | None = None, panel: str | None = None) -> Any:
+    return typer.Option(help=text, metavar=metavar, rich_help_panel=panel)
+
+
+def argument(text: str, metavar: str) -> Any:
+    return typer.Argument(help=text, metavar=metavar, show_default=False)
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Let a command take a dataclass of options as one parameter; Typer sees its fields."""
+    declared = inspect.signature(command).parameters
+    groups: dict[str, Any] = {
+        name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)
+    }
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @functools.wraps(command)
+    def call(**values: Any) -> None:
+        built = {
+            name: group(**{field: values.pop(field) for field in fields[name]})
+            for name, group in groups.items()
+        }
+        command(**values, **built)
+
+    flat = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for name, own in declared.items()
+        for parameter in (fields[name].values() if name in groups else [own])
+    ]
+    call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    call.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return call
+
+
+Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Run = Annotated[
+    Path | None,
+    option("The run folder. By default, one under tabthink-runs/ named by content.", "RUN"),
+]
+Escape = Annotated[
+    bool,
+    typer.Option(
+        "--escape/--no-escape",
+        help="In a CSV, put ' before text that a spreadsheet would run as a formula.",
+        rich_help_panel="Files",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class ReadingOptions:
+    sheet: Annotated[str | None, option("The sheet of an Excel file.", "NAME", "Files")] = None
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None,
+        option("How to read a date such as 03/04/2024.", None, "Files"),
+    ] = None
+    decimal: Annotated[
+        Literal[".", ","] | None, option("The decimal mark, where it is ambiguous.", None, "Files")
+    ] = None
+
+    def settings(self) -> ReadOptions:
+        return ReadOptions(sheet=self.sheet, date_order=self.date_order, decimal=self.decimal)
+
+
+def _llm(text: str, metavar: str | None = None) -> Any:
+    return option(text, metavar, "LLM")
+
+
+@dataclass(frozen=True)
+class LLMOptions:
+    llm: Annotated[
+        str | None, _llm("The model's name. Without it, nothing leaves this machine.", "NAME")
+    ] = None
+    base_url: Annotated[
+        str | None, _llm("An OpenAI-compatible server. By default, OPENAI_BASE_URL.", "URL")
+    ] = None
+    dry_run: Annotated[
+        bool,
+        typer.Option(
+            "--dry-run", help="Estimate calls and cost, and send nothing.", rich_help_panel="LLM"
+        ),
+    ] = False
+    concurrency: Annotated[int | None, _llm("Requests in flight at once.", "N")] = None
+    max_calls: Annotated[int | None, _llm("Stop before the run passes N calls.", "N")] = None
+    budget: Annotated[float | None, _llm("Stop before the run costs more.", "USD")] = None
+    price: Annotated[str | None, _llm("Dollars for a million tokens.", "IN,OUT")] = None
+    rpm: Annotated[int | None, _llm("Most requests in a minute.", "N")] = None
+    tpm: Annotated[int | None, _llm("Most tokens in a minute.", "N")] = None
+    temperature: Annotated[
+        float | None, _llm("By default 0.2 for predictions and 0 for questions.", "T")
+    ] = None
+    max_tokens: Annotated[int | None, _llm("The longest reply.", "N")] = None
+    timeout: Annotated[float | None, _llm("Seconds allowed for one request.", "S")] = None
+
+    def settings(self) -> LLM | None:
+        """The LLM that the options describe; None without --llm."""
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        if not given.pop("dry_run") and not given:
+            return None
+        if self.llm is None:
+            flag = "--" + next(iter(given), "dry_run").replace("_", "-")
+            raise InputError(f"{flag} needs --llm NAME.")
+        if self.price is not None:
+            given["price"] = _price(self.price)
+        return LLM(given.pop("llm"), **given)
+
+    def required(self) -> LLM:
+        llm = self.settings()
+        if llm is None:
+            raise InputError(
+                "This command needs an LLM. For a hosted one, set OPENAI_API_KEY and add "
+                "--llm gpt-4o-mini; for a local one, add --llm NAME "
+                "--base-url http://localhost:11434/v1 (any OpenAI-compatible server)."
+            )
+        return llm
+
+
+def _price(text: str) -> tuple[float, float]:
+    try:
+        price_in, price_out = map(float, text.split(","))
+    except ValueError:
+        raise InputError(f"--price takes two numbers, such as 0.15,0.60; got {text!r}.") from None
+    return price_in, price_out
+
+
+def split_list(text: str | None) -> list[str] | None:
+    """The items of an option such as A,B."""
+    return None if text is None else [item.strip() for item in text.split(",") if item.strip()]

@@ -1,0 +1,64 @@
+"""The command-line options that say how a table is built from text."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+
+from ....agents.questions.settings import Extraction
+from .groups import option
+
+_PANEL = "Building a table from text"
+
+
+def _text(text: str, metavar: str | None = None) -> Any:
+    return option(text, metavar, _PANEL)
+
+
+SmallModel = Annotated[
+    bool,
+    typer.Option(
+        "--small-model",
+        help="For a very small LLM: offer it only the choices that the text has words for.",
+        rich_help_panel="LLM",
+    ),
+]
+
+
+@dataclass(frozen=True)
+class ExtractionOptions:
+    columns: Annotated[
+        str | None,
+        _text("As in name,club,number:int, or a JSON or TOML file. By default, proposed.", "LIST"),
+    ] = None
+    key: Annotated[str | None, _text("Names the rows; those that share it merge.", "COL")] = None
+    text_column: Annotated[str | None, _text("Read the text from this column.", "COL")] = None
+    id: Annotated[str | None, _text("The column that identifies each text.", "COL")] = None
+    keep: Annotated[list[str] | None, _text("Copy this column into the table.", "COL")] = None
+    row_per: Annotated[
+        Literal["text", "paragraph"] | None, _text("Take exactly one row from each.")
+    ] = None
+    corrections: Annotated[Path | None, _text("A table of cells to override.", "FILE")] = None
+    drop_unsupported: Annotated[
+        bool,
+        typer.Option(
+            "--drop-unsupported",
+            help="Leave out values that the text does not support.",
+            rich_help_panel=_PANEL,
+        ),
+    ] = False
+    limit: Annotated[int | None, _text("Only the first N texts.", "N")] = None
+    chunk_size: Annotated[int, _text("Characters in one request.", "N")] = Extraction.chunk_size
+    small_model: SmallModel = False
+
+    def settings(self) -> dict[str, Any]:
+        """The fields of a source that these options set."""
+        names = ("columns", "key", "text_column", "id", "corrections", "limit")
+        extraction = Extraction(
+            self.row_per, self.chunk_size, self.small_model, self.drop_unsupported
+        )
+        return {n: getattr(self, n) for n in names} | {
+            "keep": self.keep or (),
+            "extraction": extraction,
+        }

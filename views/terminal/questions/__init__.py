@@ -1,0 +1,1 @@
+"""Answers, built tables and suites in the terminal."""

@@ -1,0 +1,130 @@
+"""The terminal's account of a fit, of a prediction and of a run."""
+
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ...graph.trace.trace_types import RowTrace
+from ...store.base.wording import counted
+from ...store.runs.journal import Usage
+from ...tools.metrics import METRICS
+from .console import out, say, table
+from .trace import show_trace
+from .usage import show_fallbacks, show_usage
+
+Report = Mapping[str, Any]
+
+_MOST_IMPORTANT = 10
+
+
+def show_fit(report: Report, *, columns: bool = True) -> None:
+    classes = report["classes"]
+    task = "regression"
+    if classes:
+        shown = ", ".join(classes[:10]) + (", …" if len(classes) > 10 else "")
+        task = f"classification, {len(classes)} classes: {shown}"
+    say(f"Fitted on {report['rows']:,} rows to predict {report['target']} ({task}).", style="bold")
+    if columns:
+        say()
+        left_out = [(name, f"left out: {why}") for name, why in report["left_out"].items()]
+        out.print(table(["column", "read as"], [*report["columns"].items(), *left_out]))
+    if important := list(report["importance"].items())[:_MOST_IMPORTANT]:
+        rows = [(name, f"{share:4.0%} " + "█" * round(share * 40)) for name, share in important]
+        say()
+        out.print(table(["column", "importance (share of the trees' SHAP contributions)"], rows))
+    title = METRICS[report["metric"]].title
+    rows_of_models = [
+        (m["name"], m["training_score"], m["validation_score"], m["weight"], _tenths(m["seconds"]))
+        for m in report["models"]
+    ]
+    say()
+    out.print(
+        table(
+            ["model", f"training {title}", f"validation {title}", "weight", "CPU seconds"],
+            [*rows_of_models, ("tabthink", None, report["validation_score"], None, None)],
+        )
+    )
+    for name, cause in report["failures"].items():
+        say(f"{name} was left out: {cause}", style="yellow")
+    say()
+    say(f"Saved the model in {report['model']}.")
+
+
+def show_prediction(report: Report) -> None:
+    say(f"Wrote {counted(report['rows'], 'prediction')} to {report['out']}.", style="bold")
+    _show_deciders(report)
+    if drift := report["drift"]:
+        named = ", ".join(f"{name} ({index:.2f})" for name, index in drift.items())
+        say(f"Drifted from the training data (stability index): {named}.", style="yellow")
+    _suggest_trace(report)
+
+
+def show_run(report: Report) -> None:
+    rows, expected = report["rows"], report["expected_rows"]
+    size = counted(rows, "row") if rows == expected else f"{rows:,} of {expected:,} rows so far"
+    say(f"{report['run']}: predictions of {report['target']}, {size}.", style="bold")
+    _show_deciders(report)
+    say()
+    out.print(
+        table(
+            [
+                "model",
+                f"validation {METRICS[report['metric']].title}",
+                "weight, step 1",
+                "mean weight, step 3",
+            ],
+            [
+                (m["name"], m["validation_score"], m["weight"], m["mean_weight"])
+                for m in report["models"]
+            ],
+        )
+    )
+    say()
+    strengths = {
+        name: f"{report['strengths'][name]:g}" for name in ("discount", "sharpness", "blend")
+    }
+    say(
+        "Fitted strengths (0 is off): outlier discount {discount}, competence sharpness "
+        "{sharpness}, neighbours' share {blend}.".format(**strengths)
+    )
+    _suggest_trace(report)
+
+
+def show_demo(report: Report) -> None:
+    prediction = report["prediction"]
+    show_fit(report["fit"], columns=False)
+    say(f"Accuracy on {prediction['rows']} unseen rows: {report['test_accuracy']:.1%}.")
+    _show_deciders(prediction)
+    say()
+    show_trace(RowTrace.model_validate(report["trace"]))
+    model, test, run = (
+        shlex.quote(str(path))
+        for path in (report["fit"]["model"], Path(report["folder"], "test.csv"), prediction["run"])
+    )
+    say()
+    say("Try next:", style="bold")
+    say(f"  tabthink view {run}")
+    say(f"  tabthink trace {run} --sql 'from results where hard'")
+    say(f"  tabthink evaluate {model} {test}")
+    say(f"  tabthink audit {model} --llm gpt-4o-mini --dry-run")
+    say("  tabthink fit YOUR_FILE.csv --target YOUR_COLUMN --out model")
+
+
+def _show_deciders(report: Report) -> None:
+    if report["rows"]:
+        deciders = ", ".join(f"{name} {count:,}" for name, count in report["decided_by"].items())
+        share = report["hard"] / report["rows"]
+        say(f"Hard rows: {report['hard']:,} ({share:.1%}). Decided by: {deciders}.")
+    if report["usage"]:
+        show_usage(Usage(**report["usage"]))
+    show_fallbacks(report["fallbacks"])
+
+
+def _suggest_trace(report: Report) -> None:
+    row = report["first_hard_row"] or 0
+    say(f"See one row's steps: tabthink trace {shlex.quote(report['run'])} --row {row}")
+
+
+def _tenths(seconds: float | None) -> str:
+    return "" if seconds is None else f"{seconds:11.1f}"

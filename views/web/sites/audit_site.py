@@ -1,0 +1,74 @@
+"""An audit in the viewer."""
+
+from typing import Any
+
+import polars as pl
+
+from ....evaluation.audit.audit import REPORT_FILE, RESULTS_FILE
+from ... import formatting
+from ..listing import KEY, Cell, Heading, Listing, Option
+from ..site import Site, Status
+
+_OUTCOMES = {
+    "fixed": Cell("✓ fixed", "right"),
+    "broken": Cell("✗ broken", "wrong"),
+    "tie": Cell("tie", "dim"),
+}
+
+
+class AuditSite(Site):
+    template = "audit.html"
+
+    def status(self) -> Status:
+        return Status(self.ended_with(REPORT_FILE))
+
+    def overview(self) -> dict[str, Any]:
+        return {"audit": self.folder.read_json(REPORT_FILE)}
+
+    def own_listings(self) -> list[Listing]:
+        return [_AuditedRows(self)] if (self.folder.path / RESULTS_FILE).exists() else []
+
+
+class _AuditedRows(Listing):
+    name, title, noun, template = "rows", "Rows", "row", "audited_row.html"
+    searched, search_hint = ("id", "reason"), "Row number, id or reason"
+
+    def __init__(self, site: Site) -> None:
+        super().__init__()
+        self._site = site
+
+    def read(self) -> pl.DataFrame:
+        folder = self._site.folder
+        return folder.read_frame(folder.path / RESULTS_FILE).rename({"row": KEY}).sort(KEY)
+
+    def facets(self) -> dict[str, dict[str, Option]]:
+        show = {name: Option(name, pl.col("outcome") == name) for name in ("fixed", "broken")}
+        return {"show": show | {"fallback": Option("fallback", pl.col("cause").is_not_null())}}
+
+    def headings(self) -> list[Heading]:
+        return [
+            Heading(KEY, "Training row"),
+            Heading("label", "Label"),
+            Heading("statistical_prediction", "Statistical"),
+            Heading("prediction", "LLM"),
+            Heading("outcome", "Outcome"),
+            Heading("reason", "Its reason"),
+        ]
+
+    def cells(self, line: dict[str, Any]) -> list[Cell]:
+        answer = Cell(formatting.number(line["prediction"]))
+        if line["cause"]:
+            answer = Cell(f"fallback: {formatting.words(line['cause'])}", badge="warn")
+        return [
+            Cell(str(line[KEY])),
+            Cell(formatting.number(line["label"]), "strong"),
+            Cell(formatting.number(line["statistical_prediction"])),
+            answer,
+            _OUTCOMES[line["outcome"]],
+            Cell(line["reason"] or "", "dim"),
+        ]
+
+    def item(self, key: int) -> dict[str, Any]:
+        line = self.line(key)
+        attempts = self._site.log.attempts(line["keys"]).to_dicts()
+        return {"line": line, "outcome": _OUTCOMES[line["outcome"]], "attempts": attempts}

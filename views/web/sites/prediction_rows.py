@@ -1,0 +1,205 @@
+"""The rows of a prediction run, as a list and as a tally of its models."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import pyarrow.parquet as pq
+
+from ....agents.reasoners.gate import spread, votes
+from ....graph.predict.stored_run import TRAINING_FILE, StoredRun
+from ....graph.trace.row_trace import trace_row
+from ....store.base.arrays import Floats
+from ... import formatting
+from ..call_log import CallLog
+from ..listing import KEY, Cell, Heading, Listing, Option, options_of
+from ..memo import Memo, signature
+
+_COPIED = ("id", "hard", "decided_by", "cause", "decided", "label")
+_READ = ["row", *_COPIED, "values", "statistical", "pool", "model_weights", "llm"]
+_KEPT = pl.Struct({"kept": pl.List(pl.Int64)})
+_CHOICES = pl.Struct({"filter_models": _KEPT, "select_models": _KEPT})
+_BY_LLM = pl.col("decided_by") == "llm"
+_TONES = {"llm": "accent", "fallback": "warn"}
+
+
+@dataclass(frozen=True)
+class WatchedRun(StoredRun):
+    """A run that reads no file twice, however many of its rows are opened."""
+
+    log: CallLog
+    memo: Memo = field(repr=False)
+
+    @cached_property
+    def training(self) -> pl.DataFrame:
+        path = self.folder.path / TRAINING_FILE
+        return self.memo.get(path, signature([path]), lambda: self.folder.read_frame(path))
+
+    def calls(self, keys: Collection[str]) -> pl.DataFrame:
+        return self.log.attempts(keys)
+
+
+@dataclass(frozen=True)
+class _Part:
+    lines: pl.DataFrame
+    tally: dict[str, Floats]
+    """Sums over its rows, one for each model."""
+
+
+class PredictionRows(Listing):
+    name, title, noun, template = "rows", "Rows", "row", "row.html"
+    searched, search_hint = ("id",), "Row number or id"
+    empty = "No row is finished yet. Rows are stored a batch at a time."
+
+    def __init__(self, run: WatchedRun) -> None:
+        super().__init__()
+        self._run, self._model = run, run.model
+        self.paths = run.folder.parts()
+        self.classifying = run.model.width > 1
+
+    def keys(self) -> pl.Series:
+        return self._keys
+
+    @cached_property
+    def _keys(self) -> pl.Series:
+        """From the parts' names and lengths alone, so that opening one row reads one part."""
+        ranges = [np.arange(0)]
+        for name, path in self.paths.items():
+            rows = self._run.memo.get(("rows", name), signature([path]), partial(self._count, path))
+            ranges.append(np.arange(int(name), int(name) + rows))
+        return pl.Series(KEY, np.concatenate(ranges))
+
+    def _count(self, path: Path) -> int:
+        try:
+            return int(pq.read_metadata(path).num_rows)
+        except (OSError, ValueError):
+            return len(self._run.folder.read_frame(path))  # It says what is damaged.
+
+    @cached_property
+    def _parts(self) -> list[_Part]:
+        return [
+            self._run.memo.get(("part", name), signature([path]), partial(self._read_part, path))
+            for name, path in self.paths.items()
+        ]
+
+    def _read_part(self, path: Path) -> _Part:
+        part, models = self._run.folder.read_frame(path, _READ), len(self._model.members)
+        pool = part["pool"].to_numpy().reshape(len(part), models, -1)
+        statistical, weights = part["statistical"].to_numpy(), part["model_weights"].to_numpy()
+        lines = part.select(
+            pl.col("row").alias(KEY),
+            *_COPIED,
+            statistical=statistical.argmax(axis=1) if self.classifying else statistical[:, 0],
+            probability=part["values"].to_numpy().max(axis=1),
+            gate=votes(pool).max(axis=1) if self.classifying else spread(pool[:, :, 0]),
+        )
+        tally = {
+            "weight": weights.sum(axis=0),
+            "heaviest": (weights == weights.max(axis=1, keepdims=True)).sum(axis=0),
+        }
+        choices = part["llm"].drop_nulls().str.json_decode(_CHOICES)
+        for step in ("filter_models", "select_models"):
+            kept = choices.struct.field(step).struct.field("kept").drop_nulls()
+            tally[step] = np.bincount(kept.explode().drop_nulls().to_numpy(), minlength=models)
+            tally[f"{step}_rows"] = np.full(models, len(kept))
+        return _Part(lines, tally)
+
+    def read(self) -> pl.DataFrame:
+        numbers = ("decided", "label", "statistical", "probability", "gate")
+        schema = {KEY: int, "id": str, "hard": bool, "decided_by": str, "cause": str}
+        nothing = pl.DataFrame(schema=schema | dict.fromkeys(numbers, float))
+        lines = pl.concat([part.lines for part in self._parts] or [nothing])
+        errors = [(pl.col(name) - pl.col("label")).abs() for name in ("decided", "statistical")]
+        error, before = (error.sign() if self.classifying else error for error in errors)
+        return lines.with_columns(error=error, gain=before - error)
+
+    def tally(self) -> dict[str, Floats]:
+        names = self._parts[0].tally if self._parts else ()
+        return {name: np.sum([part.tally[name] for part in self._parts], axis=0) for name in names}
+
+    @cached_property
+    def labelled(self) -> bool:
+        return self.frame["label"].count() > 0
+
+    def facets(self) -> dict[str, dict[str, Option]]:
+        show = {"hard": Option("hard", pl.col("hard"))}
+        if self._run.folder.identity.get("llm"):
+            overruled = _BY_LLM & (pl.col("decided") != pl.col("statistical"))
+            show["fallback"] = Option("fallback", pl.col("decided_by") == "fallback")
+            show["overruled"] = Option("overruled by the LLM", overruled)
+            if self.labelled:
+                show["fixed"] = Option("fixed", _BY_LLM & (pl.col("gain") > 0))
+                show["broken"] = Option("broken", _BY_LLM & (pl.col("gain") < 0))
+        if self.labelled:
+            show["wrong"] = Option("wrong", pl.col("error") > self._tolerance)
+        return {"show": show, "cause": options_of(self.frame["cause"])}
+
+    @property
+    def _tolerance(self) -> float:
+        return 0.0 if self.classifying else self._model.strengths.tolerance
+
+    def headings(self) -> list[Heading]:
+        model = self._model
+        headings = [Heading(KEY, "Row")]
+        if model.id_column is not None:
+            headings.append(Heading("id", model.id_column))
+        headings.append(Heading("decided", "Prediction", numeric=not self.classifying))
+        if self.classifying:
+            headings.append(Heading("probability", "Probability", numeric=True))
+        if self.labelled:
+            headings.append(Heading("label", "Label", numeric=not self.classifying))
+            headings.append(
+                Heading("error", "Result" if self.classifying else "Error", not self.classifying)
+            )
+        gate = "Models agreeing" if self.classifying else "Models’ spread"
+        return [
+            *headings,
+            Heading("gate", gate, numeric=True),
+            Heading("hard", "Gate"),
+            Heading("decided_by", "Decided by"),
+        ]
+
+    def cells(self, line: dict[str, Any]) -> list[Cell]:
+        decider, share = line["decided_by"], line["gate"] if self.classifying else None
+        how = "LLM" if decider == "llm" else decider
+        if decider == "llm" and self.classifying and line["decided"] != line["statistical"]:
+            how = f"LLM, overruling {self._label(line['statistical'])}"
+        elif line["cause"]:
+            how = f"fallback: {formatting.words(line['cause'])}"
+        cells = {
+            KEY: Cell(str(line[KEY])),
+            "id": Cell(formatting.value(line["id"])),
+            "decided": Cell(self._label(line["decided"]), "strong"),
+            "label": Cell(self._label(line["label"])),
+            "error": self._result(line["error"]),
+            "gate": Cell(
+                formatting.number(line["gate"]) if share is None else formatting.percent(share)
+            ),
+            "hard": Cell("hard", badge="") if line["hard"] else Cell("easy", "dim"),
+            "decided_by": Cell(how, "dim", badge=_TONES.get(decider)),
+        }
+        if self.classifying:
+            cells["probability"] = Cell(
+                formatting.percent(line["probability"]), share=line["probability"]
+            )
+        return [cells[heading.column] for heading in self.headings()]
+
+    def _label(self, value: float | None) -> str:
+        if value is not None and self.classifying:
+            return self._model.target.classes[int(value)]
+        return formatting.number(value)
+
+    def _result(self, error: float | None) -> Cell:
+        if error is None:
+            return Cell("")
+        tone, mark = ("wrong", "✗") if error > self._tolerance else ("right", "✓")
+        return Cell(
+            f"{mark} {tone}" if self.classifying else f"{formatting.number(error)} {mark}", tone
+        )
+
+    def item(self, key: int) -> dict[str, Any]:
+        return {"trace": trace_row(self._run, key), "id_column": self._model.id_column}

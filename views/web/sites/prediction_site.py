@@ -1,0 +1,87 @@
+"""A prediction run in the viewer."""
+
+from functools import cached_property
+from typing import Any
+
+from ....agents.reasoners.briefing import model_labels
+from ....graph.predict.stored_run import MODEL_FILE
+from ....store.runs.run_folder import RunFolder
+from ....tools.metrics import root_mean_square
+from ..listing import Listing, NoSuchPageError, Query
+from ..memo import Memo, signature
+from ..site import Site, Status
+from .features import FeatureValues
+from .prediction_rows import PredictionRows, WatchedRun
+
+
+class PredictionSite(Site):
+    def __init__(self, folder: RunFolder, memo: Memo) -> None:
+        super().__init__(folder, memo)
+        self._run = WatchedRun(folder, self.log, memo)
+        # A writer puts the manifest down a moment before the model's summary.
+        self._starting = not (folder.path / MODEL_FILE).exists() and not folder.parts()
+        self.template = "starting.html" if self._starting else "prediction.html"
+
+    @cached_property
+    def _rows(self) -> PredictionRows:
+        return PredictionRows(self._run)
+
+    def own_listings(self) -> list[Listing]:
+        return [] if self._starting else [self._rows]
+
+    def status(self) -> Status:
+        done = 0 if self._starting else len(self._rows.keys())
+        total = max(self.folder.details.get("rows", 0), done)
+        return Status(0 < done == total, done, total)
+
+    def overview(self) -> dict[str, Any]:
+        if self._starting:
+            return {}
+        rows = self._rows
+        deciders = rows.frame["decided_by"].value_counts().sort("decided_by", descending=True)
+        return {
+            "model": self._run.model,
+            "counts": rows.counts(Query(), "show"),
+            "causes": {c: n for c, n in rows.counts(Query(), "cause").items() if c is not None},
+            "deciders": dict(deciders.iter_rows()),
+            "quality": self._quality(),
+            "models": self._models(),
+        }
+
+    def _quality(self) -> dict[str, Any] | None:
+        errors = self._rows.frame["error"].drop_nulls().to_numpy()
+        if not len(errors):
+            return None
+        score = 1 - errors.mean() if self._rows.classifying else root_mean_square(errors)
+        return {"rows": len(errors), "score": float(score)}
+
+    def _models(self) -> list[dict[str, Any]]:
+        model, tally, rows = self._run.model, self._rows.tally(), len(self._rows.frame)
+
+        def share(name: str, number: int) -> float | None:
+            total = tally[f"{name}_rows"][number] if f"{name}_rows" in tally else rows
+            return float(tally[name][number] / total) if total else None
+
+        return [
+            member.model_dump()
+            | {"letter": letter, "trusted": model.strengths.weights[n]}
+            | {
+                name: share(name, n)
+                for name in ("weight", "heaviest", "filter_models", "select_models")
+            }
+            for n, (member, letter) in enumerate(
+                zip(model.members, model_labels(model.names, named=False), strict=True)
+            )
+        ]
+
+    def panel(self, name: str, key: int | None) -> dict[str, Any]:
+        if name == "features" and key is not None:
+            if self._rows.keys().index_of(key) is None:
+                raise NoSuchPageError(f"This run has no row {key}.")
+            return FeatureValues(self.folder, self.memo).beside(self._run.record(key))
+        if name == "leaderboard":
+            from ....evaluation.leaderboard.from_run import run_leaderboard
+
+            version = signature(self._rows.paths.values()), self.folder.details.get("threshold")
+            return {"board": self.memo.get(name, version, lambda: run_leaderboard(self.folder))}
+        raise NoSuchPageError(f"This run has no {name}.")

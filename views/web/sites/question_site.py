@@ -1,0 +1,124 @@
+"""An `ask` run in the viewer."""
+
+from collections import Counter
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from ....tools.answers.answer import Answer, answer_numbers, read_answers
+from ....tools.sql.execution import CHANGE_KINDS
+from ....tools.sql.table import json_value
+from ... import formatting
+from ..listing import KEY, Cell, Heading, Listing, Option
+from ..memo import signature
+from ..site import Status
+from .differences import brief, compare
+from .table_rows import statement
+from .table_site import TableSite
+
+_STATUSES = {
+    "disagreed": Cell("≠ disagreed", badge="bad"),
+    "unanswerable": Cell("unanswerable", badge="warn"),
+    "sql_only": Cell("SQL only", badge=""),
+    "agreed": Cell("✓ agreed", badge="good"),
+}
+
+
+class QuestionSite(TableSite):
+    template = "ask.html"
+
+    @cached_property
+    def answers(self) -> list[Answer]:
+        version = signature(self.folder.path.glob("answers/[!.]*"))
+        return self.memo.get("answers", version, lambda: read_answers(self.folder))
+
+    def status(self) -> Status:
+        done, total = len(self.answers), len(answer_numbers(self.folder))
+        return Status(0 < done == total, done, total, "question")
+
+    def overview(self) -> dict[str, Any]:
+        answers = {
+            "answers": self.answers,
+            "statuses": _STATUSES,
+            "counts": Counter(answer.status for answer in self.answers),
+            "brief": brief,
+        }
+        return super().overview() | answers
+
+    def own_listings(self) -> list[Listing]:
+        return [_Questions(self), *super().own_listings()]
+
+
+class _Questions(Listing):
+    name, title, noun, template = "questions", "Questions", "question", "question.html"
+    searched, search_hint = ("question", "answer"), "Question or answer"
+    empty = "No question is answered yet."
+
+    def __init__(self, site: QuestionSite) -> None:
+        super().__init__()
+        self._site = site
+
+    def read(self) -> pl.DataFrame:
+        lines = [
+            (a.number, a.question, brief(a.answer), brief(a.llm_answer), a.status, len(a.warnings))
+            for a in self._site.answers
+        ]
+        texts = dict.fromkeys(("question", "answer", "llm_answer", "status"), str)
+        return pl.DataFrame(lines, {KEY: int, **texts, "warnings": int}, orient="row")
+
+    def facets(self) -> dict[str, dict[str, Option]]:
+        show = {
+            name: Option(cell.text.lstrip("≠✓ "), pl.col("status") == name)
+            for name, cell in _STATUSES.items()
+        }
+        return {"show": show | {"warned": Option("with warnings", pl.col("warnings") > 0)}}
+
+    def headings(self) -> list[Heading]:
+        return [
+            Heading(KEY, "#"),
+            Heading("question", "Question"),
+            Heading("answer", "SQL’s answer"),
+            Heading("llm_answer", "The LLM’s own"),
+            Heading("status", "Status"),
+            Heading("warnings", "Warnings", numeric=True),
+        ]
+
+    def cells(self, line: dict[str, Any]) -> list[Cell]:
+        return [
+            Cell(str(line[KEY])),
+            Cell(line["question"], "wrap"),
+            Cell(line["answer"], "strong short"),
+            Cell(line["llm_answer"], "short"),
+            _STATUSES[line["status"]],
+            Cell(str(line["warnings"] or "")),
+        ]
+
+    def item(self, key: int) -> dict[str, Any]:
+        answer = next(answer for answer in self._site.answers if answer.number == key)
+        # SQL counts the rows of a change where the LLM lists them, so no item can match.
+        change = answer.request is not None and answer.request.kind in CHANGE_KINDS
+        mark = answer.status == "disagreed" and not change
+        calls = {step.name: [step.call] if step.call else [] for step in answer.steps}
+        return {
+            "answer": answer,
+            "badge": _STATUSES[answer.status],
+            "change": change,
+            "difference": compare(answer.llm_answer, answer.answer, mark=mark),
+            "request": answer.request and answer.request.model_dump(exclude_defaults=True),
+            "rows": [
+                (number, self._cells(number, row))
+                for number, row in zip(answer.row_numbers, answer.rows, strict=True)
+            ],
+            "passages": [(p.row, p.column, statement(p.model_dump())) for p in answer.passages],
+            "attempts": {name: self._site.log.attempts(k).to_dicts() for name, k in calls.items()},
+        }
+
+    def _cells(self, number: int, row: dict[str, Any]) -> list[Cell]:
+        """They lead to the run's table, unless a later command has changed that row of it."""
+        rows = self._site.table
+        if rows is not None and number < len(rows.table):
+            now = rows.table.frame.row(number, named=True)
+            if row == {name: json_value(value) for name, value in now.items()}:
+                return [rows.cell(number, name, value) for name, value in row.items()]
+        return [Cell(formatting.value(value)) for value in row.values()]

@@ -1,0 +1,134 @@
+"""A query suite's run in the viewer: its scores, and each answer beside the gold one."""
+
+from collections import Counter
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from ....evaluation.suites.report import Report
+from ....evaluation.suites.runs import SuiteRun, read_suite_run
+from ....tools.sql.plain_words import describe
+from ... import formatting
+from ..call_log import CallLog
+from ..listing import KEY, Cell, Heading, Listing, Option, options_of
+from ..memo import signature
+from ..site import Status
+from .differences import brief, compare
+from .table_site import TableSite
+
+_RESULTS = {
+    "right": Cell("✓ right", "right"),
+    "miss": Cell("✗ miss", "wrong"),
+    "unreadable": Cell("✗ unreadable", "wrong"),
+}
+
+
+class SuiteSite(TableSite):
+    template = "suite.html"
+
+    @cached_property
+    def _answers(self) -> "_Answers | None":
+        def read() -> _Answers | None:
+            run = read_suite_run(self.folder)
+            return None if run is None else _Answers(run, self.log)
+
+        files = (path for path in self.folder.path.glob("*.jsonl") if path != self.log.path)
+        return self.memo.get("answers", signature(sorted(files)), read)
+
+    def status(self) -> Status:
+        given = self._answers.run.answers.answers if self._answers else []
+        ended = {answer.strategy for answer in given}
+        wanted = set(self.folder.details.get("strategies") or ended)
+        return Status(
+            bool(wanted) and wanted <= ended, len(wanted & ended), len(wanted), "strategy"
+        )
+
+    def overview(self) -> dict[str, Any]:
+        if self._answers is None:
+            return super().overview() | {"report": None}
+        missed = self._answers.frame.filter(pl.col("result") != "right")
+        misses = Counter(missed["strategy", "kind"].iter_rows())
+        return super().overview() | {"report": self._answers.report, "misses": misses}
+
+    def own_listings(self) -> list[Listing]:
+        return [*([self._answers] if self._answers else []), *super().own_listings()]
+
+
+class _Answers(Listing):
+    name, title, noun, template = "answers", "Answers", "answer", "suite_answer.html"
+    searched, search_hint = ("question", "id"), "Question or its id"
+
+    def __init__(self, run: SuiteRun, log: CallLog) -> None:
+        super().__init__()
+        self.run, self._log = run, log
+        self._numbers = {question.id: n for n, question in enumerate(run.suite.questions)}
+
+    @cached_property
+    def report(self) -> Report:
+        return self.run.report()
+
+    def read(self) -> pl.DataFrame:
+        misses = {(s.strategy, miss.id): miss for s in self.report.systems for miss in s.misses}
+        lines = []
+        for key, given in enumerate(self.run.answers.answers):
+            question = self.run.suite.questions[self._numbers[given.id]]
+            miss = misses.get((given.strategy, given.id))
+            lines.append(
+                {
+                    KEY: key,
+                    "id": given.id,
+                    "strategy": given.strategy,
+                    "kind": question.kind,
+                    "question": question.question,
+                    "answer": brief(given.answer),
+                    "gold": brief(question.answer),
+                    "result": "right"
+                    if miss is None
+                    else "miss"
+                    if miss.readable
+                    else "unreadable",
+                    "blame": miss and miss.blame,
+                }
+            )
+        return pl.DataFrame(lines, schema_overrides={"blame": pl.String})
+
+    def facets(self) -> dict[str, dict[str, Option]]:
+        show = {
+            "missed": Option("missed", pl.col("result") != "right"),
+            "unreadable": Option("unreadable", pl.col("result") == "unreadable"),
+        }
+        return {"show": show} | {
+            n: options_of(self.frame[n]) for n in ("strategy", "kind", "blame")
+        }
+
+    def headings(self) -> list[Heading]:
+        names = ("strategy", "kind", "question", "answer", "gold", "result")
+        return [Heading(KEY, "#"), *(Heading(name, name.capitalize()) for name in names)]
+
+    def cells(self, line: dict[str, Any]) -> list[Cell]:
+        return [
+            Cell(str(line[KEY])),
+            Cell(formatting.words(line["strategy"]), "dim"),
+            Cell(line["kind"], "dim"),
+            Cell(line["question"], "wrap"),
+            Cell(line["answer"], "short"),
+            Cell(line["gold"], "short"),
+            _RESULTS[line["result"]],
+        ]
+
+    def item(self, key: int) -> dict[str, Any]:
+        line = self.line(key)
+        trace = self.run.trace(self._numbers[line["id"]])
+        attempt = next(each for each in trace.attempts if each.given.strategy == line["strategy"])
+        given, question = attempt.given, trace.question
+        others = self.frame.filter(pl.col(KEY) != key, id=line["id"]).to_dicts()
+        return {
+            "question": question,
+            "attempt": attempt,
+            "result": _RESULTS[line["result"]],
+            "difference": compare(given.answer, question.answer, mark=not attempt.right),
+            "requests": [describe(r) if r else None for r in (given.request, question.request)],
+            "others": [(other, _RESULTS[other["result"]]) for other in others],
+            "attempts": self._log.attempts(given.calls).to_dicts(),
+        }

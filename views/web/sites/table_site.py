@@ -1,0 +1,38 @@
+"""A `tabulate` run in the viewer, and what the other runs on text share with it."""
+
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from ....store.text.built_table import read_run_table
+from ..listing import Listing
+from ..memo import signature
+from ..site import Site, Status
+from .table_rows import TableRows
+
+
+class TableSite(Site):
+    template = "tabulate.html"
+
+    @cached_property
+    def table(self) -> TableRows | None:
+        def read() -> TableRows | None:
+            table = read_run_table(self.folder)
+            return None if table is None else TableRows(table, self.log)
+
+        return self.memo.get("table", signature(self.folder.path.glob("table/*")), read)
+
+    def status(self) -> Status:
+        if self.ended_with("table"):
+            return Status(finished=True)
+        read = self.log.index().filter(pl.col("cause").is_null(), step="extract_rows")
+        done, total = read["key"].n_unique(), self.folder.details.get("chunks")
+        # A chunk that is too long is read in halves, so there can be more replies than chunks.
+        return Status(False, min(done, total or done), total, "chunk")
+
+    def overview(self) -> dict[str, Any]:
+        return {"built": self.table.summary() if self.table else None}
+
+    def own_listings(self) -> list[Listing]:
+        return [self.table] if self.table else []
