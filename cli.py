@@ -15,7 +15,7 @@ from .views.terminal.options.groups import (
     Json,
     LLMOptions,
     ReadingOptions,
-    Run,
+    RunOption,
     argument,
     grouped,
     option,
@@ -24,7 +24,7 @@ from .views.terminal.options.prediction import (
     ColumnOptions,
     FitOptions,
     OutputOptions,
-    Predictions,
+    PredictionsOption,
     ReasoningOptions,
     WorkerOptions,
 )
@@ -41,10 +41,10 @@ queries = typer.Typer(
 )
 app.add_typer(queries, name="queries")
 
-Model = Annotated[Path, argument("A folder that `fit` wrote.", "MODEL")]
-Data = Annotated[Path, argument("A CSV, TSV, Parquet, JSON Lines or Excel file.", "DATA")]
-RunFolder = Annotated[Path, argument("A run folder.", "RUN")]
-Suite = Annotated[Path, argument("A suite that `queries make` wrote.", "SUITE")]
+ModelArgument = Annotated[Path, argument("A folder that `fit` wrote.", "MODEL")]
+DataArgument = Annotated[Path, argument("A CSV, TSV, Parquet, JSON Lines or Excel file.", "DATA")]
+RunArgument = Annotated[Path, argument("A run folder.", "RUN")]
+SuiteArgument = Annotated[Path, argument("A suite that `queries make` wrote.", "SUITE")]
 Limit = Annotated[int | None, option("Only the first N rows.", "N")]
 
 
@@ -69,7 +69,7 @@ def demo(
 @app.command()
 @grouped
 def fit(
-    data: Data,
+    data: DataArgument,
     *,
     target: Annotated[str, option("The column to predict.", "COL")],
     out: Annotated[Path, option("The model folder to write.", "MODEL")],
@@ -78,7 +78,7 @@ def fit(
     ] = None,
     fitting: FitOptions,
     columns: ColumnOptions,
-    predictions: Predictions = None,
+    predictions: PredictionsOption = None,
     as_json: Json = False,
     reading: ReadingOptions,
     workers: WorkerOptions,
@@ -99,14 +99,14 @@ def fit(
 @app.command()
 @grouped
 def predict(
-    model: Model,
-    data: Data,
+    model: ModelArgument,
+    data: DataArgument,
     *,
     out: Annotated[Path, option("The .csv or .parquet file to write.", "FILE")],
     output: OutputOptions,
-    predictions: Predictions = None,
+    predictions: PredictionsOption = None,
     limit: Limit = None,
-    run: Run = None,
+    run: RunOption = None,
     as_json: Json = False,
     llm: LLMOptions,
     reasoning: ReasoningOptions,
@@ -134,7 +134,7 @@ def predict(
 @app.command()
 @grouped
 def evaluate(
-    model: Model,
+    model: ModelArgument,
     data: Annotated[
         Path | None, argument("A labelled table. By default, the training rows.", "[DATA]")
     ] = None,
@@ -142,7 +142,7 @@ def evaluate(
     threshold: Annotated[
         str | None, option("Predict CLASS wherever its probability reaches P.", "CLASS=P")
     ] = None,
-    predictions: Predictions = None,
+    predictions: PredictionsOption = None,
     limit: Limit = None,
     run: Annotated[
         Path | None, option("A run to score, or the folder for a new one.", "RUN")
@@ -173,11 +173,11 @@ def evaluate(
 @app.command()
 @grouped
 def audit(
-    model: Model,
+    model: ModelArgument,
     *,
     rows: Annotated[int, option("How many hard training rows to ask about.", "N")] = 200,
     seed: Annotated[int, option("Seeds the sample of rows.", "N")] = 0,
-    run: Run = None,
+    run: RunOption = None,
     as_json: Json = False,
     llm: LLMOptions,
     reasoning: ReasoningOptions,
@@ -198,7 +198,7 @@ def audit(
 
 @app.command()
 def trace(
-    run: RunFolder,
+    run: RunArgument,
     row: Annotated[int | None, option("Show the steps of this row, from 0.", "N")] = None,
     id: Annotated[str | None, option("The same, by the value in the id column.", "VALUE")] = None,
     prompts: Annotated[bool, typer.Option("--prompts", help="Show prompts and replies.")] = False,
@@ -263,7 +263,7 @@ def bench(
 
 @app.command()
 def view(
-    run: RunFolder,
+    run: RunArgument,
     port: Annotated[int | None, option("By default 7878, or any free one.", "N")] = None,
     export: Annotated[
         Path | None, option("Write one file to share, in place of serving.", "FILE.html")
@@ -287,7 +287,7 @@ def tabulate(
     sources: Annotated[list[Path], argument("Text files, folders, or one table.", "SOURCE...")],
     *,
     out: Annotated[Path, option("The CSV or Parquet file to write.", "FILE")],
-    run: Run = None,
+    run: RunOption = None,
     as_json: Json = False,
     text: ExtractionOptions,
     llm: LLMOptions,
@@ -297,10 +297,10 @@ def tabulate(
     """Have an LLM build a table from text, with the passage behind every cell."""
     from .api.blocking import run_blocking
     from .api.tabulate import estimate_table, tabulate_source
-    from .graph.ask.job import Job, Source
+    from .graph.ask.job import Job, TextOptions
     from .views.terminal.questions.results import show_result
 
-    source = Source(sources, options=reading.settings(), **text.settings())
+    source = TextOptions(sources, options=reading.settings(), **text.settings())
     with reporting() as listener:
         job = Job(llm.required(), run, listener)
         if llm.dry_run:
@@ -320,7 +320,7 @@ def ask(
     table_tokens: Annotated[
         int, option("The biggest table from which the LLM also answers by itself.", "N")
     ] = 6000,
-    run: Run = None,
+    run: RunOption = None,
     as_json: Json = False,
     text: ExtractionOptions,
     llm: LLMOptions,
@@ -330,11 +330,11 @@ def ask(
     """Answer a question on a text or a table, and check the answer with SQL."""
     from .api.ask import Asking, ask_source, estimate_answers
     from .api.blocking import run_blocking
-    from .graph.ask.job import Job, Source
+    from .graph.ask.job import Job, TextOptions
     from .views.terminal.questions.answers import show_answers
     from .views.terminal.questions.results import show_result
 
-    given = Source(source, options=reading.settings(), **text.settings())
+    given = TextOptions(source, options=reading.settings(), **text.settings())
     asking = Asking(question, questions, out, escape, table_tokens)
     with reporting() as listener:
         job = Job(llm.required(), run, listener)
@@ -374,7 +374,7 @@ def make_suite(
 @queries.command("run")
 @grouped
 def run_suite(
-    suite: Suite,
+    suite: SuiteArgument,
     *,
     out: Annotated[Path, option("The JSON Lines file to write.", "ANSWERS")],
     strategy: Annotated[
@@ -385,7 +385,7 @@ def run_suite(
             "NAME",
         ),
     ] = None,
-    run: Run = None,
+    run: RunOption = None,
     as_json: Json = False,
     llm: LLMOptions,
     small_model: SmallModel = False,
@@ -407,7 +407,7 @@ def run_suite(
 
 @queries.command("score")
 def score_suite(
-    suite: Suite,
+    suite: SuiteArgument,
     answers: Annotated[list[Path], argument("Stored answers, from any system.", "ANSWERS...")],
     plot: Annotated[Path | None, option("Draw the scores, as PNG, SVG or PDF.", "FILE")] = None,
     as_json: Json = False,

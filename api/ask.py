@@ -8,14 +8,14 @@ from typing import Any
 
 import polars as pl
 
-from ..agents.llm.prompt import Request
+from ..agents.llm.prompt import Prompt
 from ..agents.llm.settings import LLM
 from ..agents.llm.tokens import Estimate, estimate
 from ..agents.questions.answerer import answer_from_table
 from ..agents.questions.settings import Extraction, RowPer
 from ..graph.ask.extraction import TablePlan, each
-from ..graph.ask.graph import TABLE_TOKENS, Context, answer_question, prepare
-from ..graph.ask.job import Job, Source, blocking, required
+from ..graph.ask.graph import TABLE_TOKENS, QueryContext, answer_question, prepare
+from ..graph.ask.job import Job, TextOptions, blocking, required
 from ..graph.ask.sources import Opened, open_source
 from ..store.base.errors import InputError
 from ..store.base.events import Listener, Notice, warn
@@ -27,7 +27,7 @@ from ..store.text.columns import ColumnsLike
 from ..store.text.documents import TABLE_SUFFIXES, read_text
 from ..tools.answers.answer import Answer, answer_numbers, write_answer
 from ..tools.answers.changed_table import changed_built, changed_frame
-from ..tools.answers.queried_table import Subject
+from ..tools.answers.queried_table import QueriedTable
 from ..tools.sql.execution import CHANGE_KINDS
 from ..tools.sql.table import Table
 
@@ -93,7 +93,7 @@ async def aask(
     takes. The keywords are the options of `tabthink ask`.
     """
     extraction = Extraction(row_per, chunk_size, small_model, drop_unsupported)
-    given = Source(source, columns, key, text_column, id, keep, corrections, limit, extraction)
+    given = TextOptions(source, columns, key, text_column, id, keep, corrections, limit, extraction)
     asking = Asking(question, out=out, table_tokens=table_tokens)
     answers = await ask_source(given, asking, Job(required(llm), run, warn))
     if not answers[0].complete:
@@ -104,7 +104,7 @@ async def aask(
 ask = blocking(aask)
 
 
-async def ask_source(source: Source, asking: Asking, job: Job) -> list[Answer]:
+async def ask_source(source: TextOptions, asking: Asking, job: Job) -> list[Answer]:
     listener = job.listener
     questions, opened = asking.questions(listener), open_source(source, listener)
     _check_out(source, asking, opened)
@@ -113,7 +113,7 @@ async def ask_source(source: Source, asking: Asking, job: Job) -> list[Answer]:
         for question in questions:
             numbers.setdefault(question, len(numbers))
         folder.write_json("questions.json", list(numbers))
-        context = Context(
+        context = QueryContext(
             client,
             lambda: opened.subject(folder, client, listener),
             source.extraction.small_model,
@@ -138,7 +138,7 @@ async def ask_source(source: Source, asking: Asking, job: Job) -> list[Answer]:
     return answers
 
 
-def estimate_answers(source: Source, asking: Asking, job: Job) -> Estimate:
+def estimate_answers(source: TextOptions, asking: Asking, job: Job) -> Estimate:
     questions, opened = asking.questions(job.listener), open_source(source, job.listener)
     _check_out(source, asking, opened)
     requests = _requests(opened, questions, source.extraction.small_model, asking.table_tokens)
@@ -150,7 +150,7 @@ def estimate_answers(source: Source, asking: Asking, job: Job) -> Estimate:
     return estimate(job.llm, requests, {"questions": len(questions)}, journal)
 
 
-def _check_out(source: Source, asking: Asking, opened: Opened) -> None:
+def _check_out(source: TextOptions, asking: Asking, opened: Opened) -> None:
     if asking.out is not None:
         read = opened.content.corpus.paths if isinstance(opened.content, TablePlan) else ()
         check_table_and_folder(asking.out, [*source.inputs(), *read, asking.file])
@@ -158,12 +158,12 @@ def _check_out(source: Source, asking: Asking, opened: Opened) -> None:
 
 def _requests(
     opened: Opened, questions: list[str], small_model: bool, table_tokens: int
-) -> Iterator[Request[Any]]:
+) -> Iterator[Prompt[Any]]:
     subject = opened.content
     if isinstance(subject, TablePlan):
         yield from subject.requests()
         names = [column.name for column in subject.columns or ()] or ["name"]
-        subject = Subject(Table(pl.DataFrame(schema=dict.fromkeys(names, pl.String))), "")
+        subject = QueriedTable(Table(pl.DataFrame(schema=dict.fromkeys(names, pl.String))), "")
     prepared = prepare(subject, small_model, table_tokens)
     for question in questions:
         yield prepared.writer.request(question)
@@ -181,7 +181,7 @@ def _read_questions(path: Path, listener: Listener) -> list[str]:
 
 
 def _write_result(
-    out: Path, answer: Answer, subject: Subject, escape: bool, listener: Listener
+    out: Path, answer: Answer, subject: QueriedTable, escape: bool, listener: Listener
 ) -> None:
     request, frame = answer.request, answer.frame
     if request is None or frame is None:

@@ -13,10 +13,10 @@ from sklearn.utils.validation import check_is_fitted
 from ..agents.llm.settings import LLM
 from ..agents.reasoners.reasoner import Reasoning
 from ..evaluation.leaderboard.leaderboard import Leaderboard
-from ..graph.fit.model import Model, load_model, save_model
+from ..graph.fit.model import FittedModel, load_model, save_model
 from ..graph.fit.settings import FitSettings
 from ..graph.fit.training import train
-from ..graph.predict.batches import Intake, NewRows
+from ..graph.predict.batches import BatchReader, NewRows
 from ..graph.predict.job import JobSettings, run_job
 from ..store.base.arrays import Floats, Task
 from ..store.base.events import warn
@@ -33,7 +33,7 @@ from .run import Run
 
 class _TabThink(BaseEstimator):  # type: ignore[misc]
     _task: ClassVar[Task]
-    model_: Model
+    model_: FittedModel
 
     def __init__(
         self,
@@ -166,7 +166,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
-    def _adopt(self, model: Model, classes: NDArray[Any] | None) -> Self:
+    def _adopt(self, model: FittedModel, classes: NDArray[Any] | None) -> Self:
         schema = model.card.features
         self.model_ = model
         self.n_features_in_ = len(schema.columns)
@@ -192,13 +192,13 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
     ) -> tuple[RunFolder | None, Floats]:
         check_is_fitted(self)
         table = as_table(X, self, self.n_features_in_)
-        intake = Intake(self.model_, table, warn, predictions=predictions, watch=False)
+        reader = BatchReader(self.model_, table, warn, predictions=predictions, watch=False)
         parts: list[Floats] = []
 
         def deliver(_: NewRows, record: pl.DataFrame) -> None:
             parts.append(record["values"].to_numpy())
 
-        folder = await run_job(intake, job, deliver, warn)
+        folder = await run_job(reader, job, deliver, warn)
         return folder, np.concatenate(parts)
 
 

@@ -18,8 +18,8 @@ from ..evaluation.leaderboard.leaderboard import Leaderboard
 from ..evaluation.leaderboard.new_rows import predict_new_rows
 from ..evaluation.leaderboard.outcomes import Outcomes
 from ..evaluation.leaderboard.scoring import score_outcomes
-from ..graph.fit.model import Model, load_model
-from ..graph.predict.batches import Intake
+from ..graph.fit.model import FittedModel, load_model
+from ..graph.predict.batches import BatchReader
 from ..graph.predict.job import JobSettings, job_identity, rehearse_job
 from ..store.base.errors import InputError
 from ..store.base.events import Listener, Notice, warn
@@ -67,12 +67,12 @@ def estimate_evaluation(
     _check(fitted, scored, job)
     if scored.data is None:
         return run_blocking(rehearse_audit(fitted, audit_settings(fitted, job)))
-    intake, _ = _open(fitted, scored, job, listener)
-    return run_blocking(rehearse_job(intake, job, listener))
+    reader, _ = _open(fitted, scored, job, listener)
+    return run_blocking(rehearse_job(reader, job, listener))
 
 
 async def evaluate_model(
-    model: Model,
+    model: FittedModel,
     scored: Scored,
     job: JobSettings,
     listener: Listener = warn,
@@ -87,13 +87,17 @@ async def evaluate_model(
     return NotebookLeaderboard(**vars(replace(with_run(board, folder), trained_on=trained_on)))
 
 
-def outcomes_of(model: Model, data: object, listener: Listener = warn) -> Outcomes:
+def outcomes_of(model: FittedModel, data: object, listener: Listener = warn) -> Outcomes:
     """Every method's predictions for a labelled table, with no LLM."""
     return run_blocking(_predict(model, Scored(data), JobSettings(), listener))[0]
 
 
 async def _predict(
-    model: Model, scored: Scored, job: JobSettings, listener: Listener, path: Path | None = None
+    model: FittedModel,
+    scored: Scored,
+    job: JobSettings,
+    listener: Listener,
+    path: Path | None = None,
 ) -> tuple[Outcomes, RunFolder | None, int]:
     """The outcomes, their run, and how many of their rows the model was trained on."""
     _check(model, scored, job)
@@ -103,12 +107,12 @@ async def _predict(
             return *await cross_fit(model, job, listener), 0
         stored = open_run(job.run)
         return await asyncio.to_thread(run_outcomes, model, stored, listener), stored, 0
-    intake, truth = await asyncio.to_thread(_open, model, scored, job, listener)
-    earlier = _earlier_run(intake, job)
+    reader, truth = await asyncio.to_thread(_open, model, scored, job, listener)
+    earlier = _earlier_run(reader, job)
     if earlier is None:
         details = {"model": path and str(path), "threshold": scored.threshold}
-        predicted = await predict_new_rows(intake, truth, job, listener, details=details)
-        return *predicted, intake.trained_on()
+        predicted = await predict_new_rows(reader, truth, job, listener, details=details)
+        return *predicted, reader.trained_on()
     rows = min(earlier.finished_rows(), len(truth.labels))
     if np.isnan(truth.labels[:rows]).all():
         raise InputError(f"None of the rows that the run {job.run} has finished has a label.")
@@ -116,12 +120,12 @@ async def _predict(
         listener(Notice(f"Scoring the first {rows:,} rows: the run has no more.", "warning"))
     truth = Truth(truth.labels[:rows], None if truth.groups is None else truth.groups[:rows])
     outcomes, _ = await predict_new_rows(
-        intake, truth, replace(job, run=None, limit=rows), listener, earlier=earlier
+        reader, truth, replace(job, run=None, limit=rows), listener, earlier=earlier
     )
-    return outcomes, earlier.folder, intake.trained_on()
+    return outcomes, earlier.folder, reader.trained_on()
 
 
-def _check(model: Model, scored: Scored, job: JobSettings) -> None:
+def _check(model: FittedModel, scored: Scored, job: JobSettings) -> None:
     parse_threshold(scored.threshold, model.card.target)
     if scored.data is None:
         given = {"--predictions": scored.predictions, "--limit": job.limit, "y": scored.labels}
@@ -131,24 +135,24 @@ def _check(model: Model, scored: Scored, job: JobSettings) -> None:
 
 
 def _open(
-    model: Model, scored: Scored, job: JobSettings, listener: Listener
-) -> tuple[Intake, Truth]:
-    intake = Intake(model, scored.data, listener, scored.reading, scored.predictions)
+    model: FittedModel, scored: Scored, job: JobSettings, listener: Listener
+) -> tuple[BatchReader, Truth]:
+    reader = BatchReader(model, scored.data, listener, scored.reading, scored.predictions)
     if scored.labels is None:
-        return intake, read_truth(intake, job.limit, listener)
+        return reader, read_truth(reader, job.limit, listener)
     labels = scored.labels if isinstance(scored.labels, pd.Series) else np.ravel(scored.labels)
-    if len(labels) != (rows := intake.count(None)):
+    if len(labels) != (rows := reader.count(None)):
         raise InputError(f"X has {rows} rows, but y has {len(labels)}.")
     raw = open_table(pd.DataFrame({"y": labels}), name="y").read().take(slice(job.limit))
-    return intake, Truth(encode_truth(raw, "y", model.card.target, listener))
+    return reader, Truth(encode_truth(raw, "y", model.card.target, listener))
 
 
-def _earlier_run(intake: Intake, job: JobSettings) -> EarlierRun | None:
+def _earlier_run(reader: BatchReader, job: JobSettings) -> EarlierRun | None:
     """A run that exists is only read, unless there is an LLM or this very job left it unended."""
     if job.llm is not None or job.run is None or not any(Path(job.run).glob("[!.]*")):
         return None
     folder = open_run(job.run)
-    check_run(folder, intake.model)
-    earlier = EarlierRun(folder, intake.source.name)
+    check_run(folder, reader.model)
+    earlier = EarlierRun(folder, reader.source.name)
     unended = not folder.parts() or earlier.finished_rows() < folder.details.get("rows", 0)
-    return None if unended and folder.identity == job_identity(intake, job) else earlier
+    return None if unended and folder.identity == job_identity(reader, job) else earlier

@@ -11,7 +11,7 @@ from ..graph.fit.training_data import Roles, read_training_data
 from ..store.base.arrays import Task
 from ..store.base.events import Listener, Notice
 from ..store.model_folder import check_model_output
-from ..store.tables.names import fold
+from ..store.tables.names import normalize_name
 from ..store.tables.options import DEFAULT_OPTIONS, ReadOptions
 from ..store.tables.source import open_table
 from ..tools.reasons import importance
@@ -39,7 +39,7 @@ def fit(given: FitInput, out: Path, settings: FitSettings, listener: Listener) -
     data = read_training_data(
         source.read(), given.target, given.task, given.roles, predictions, listener
     )
-    if data.id_column is not None and fold(data.id_column) in (
+    if data.id_column is not None and normalize_name(data.id_column) in (
         "row",
         "prediction",
         "hard",

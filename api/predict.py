@@ -8,7 +8,7 @@ import polars as pl
 
 from ..agents.llm.tokens import Estimate
 from ..graph.fit.model import load_model
-from ..graph.predict.batches import Intake, NewRows
+from ..graph.predict.batches import BatchReader, NewRows
 from ..graph.predict.job import JobSettings, rehearse_job, run_job
 from ..graph.predict.output import Output, OutputSettings
 from ..graph.predict.stored_run import StoredRun
@@ -26,8 +26,10 @@ class PredictInput:
     predictions: Path | None = None
     reading: ReadOptions = DEFAULT_OPTIONS
 
-    def open(self, listener: Listener) -> Intake:
-        return Intake(load_model(self.model), self.data, listener, self.reading, self.predictions)
+    def open(self, listener: Listener) -> BatchReader:
+        return BatchReader(
+            load_model(self.model), self.data, listener, self.reading, self.predictions
+        )
 
 
 def predict(
@@ -40,8 +42,8 @@ def predict(
 ) -> dict[str, Any]:
     """Predict every row into `out`, and return what `predict --json` prints."""
     _check_places(given, out, settings)
-    intake = given.open(listener)
-    table = Output(intake, output)
+    reader = given.open(listener)
+    table = Output(reader, output)
     details = {"model": str(given.model.resolve()), "threshold": output.threshold}
     written = 0
     with table_writer(out, escape=escape, listener=listener) as write:
@@ -51,13 +53,13 @@ def predict(
             write(table.frame(rows, record))
             written += len(rows)
 
-        folder = run_blocking(run_job(intake, settings, deliver, listener, details))
+        folder = run_blocking(run_job(reader, settings, deliver, listener, details))
     assert folder is not None
     return {
         "out": str(out),
         **StoredRun(folder).overview(limit=written),
-        "drift": intake.drifted(),
-        "trained_on": intake.trained_on(),
+        "drift": reader.drifted(),
+        "trained_on": reader.trained_on(),
     }
 
 
@@ -70,9 +72,9 @@ def estimate_prediction(
 ) -> Estimate:
     """A dry run. It refuses what `predict` would, runs the pool, and sends and writes nothing."""
     _check_places(given, out, settings)
-    intake = given.open(listener)
-    Output(intake, output)
-    return run_blocking(rehearse_job(intake, settings, listener))
+    reader = given.open(listener)
+    Output(reader, output)
+    return run_blocking(rehearse_job(reader, settings, listener))
 
 
 def _check_places(given: PredictInput, out: Path, settings: JobSettings) -> None:

@@ -20,7 +20,7 @@ from ..evaluation.suites.formats import (
 from ..evaluation.suites.making import SuiteSettings, make_suite
 from ..evaluation.suites.report import Report, score_suite
 from ..evaluation.suites.runs import SuiteResult, run_suite
-from ..evaluation.suites.strategies import STRATEGIES, Exam
+from ..evaluation.suites.strategies import STRATEGIES, SuiteInputs
 from ..graph.ask.job import Job
 from ..store.base.errors import InputError, check_choice
 from ..store.base.events import Listener
@@ -76,12 +76,12 @@ async def run(
 ) -> SuiteResult:
     suite, names = read_suite(path), _chosen(strategies)
     check_output(out, [path])
-    exam, details = (
-        Exam.of(suite, small_model=small_model),
+    inputs, details = (
+        SuiteInputs.of(suite, small_model=small_model),
         {"suite": str(path), "out": str(out), "strategies": names},
     )
     async with job.start("suite", _identity(suite, small_model), details) as (folder, client):
-        answers = await run_suite(suite, exam, names, folder, client, job.listener)
+        answers = await run_suite(suite, inputs, names, folder, client, job.listener)
     answers = add_answers(out, answers, suite)
     report = score_suite(suite, [replace(answers, name=str(out))])
     return SuiteResult(report, folder.path, client.usage)
@@ -91,8 +91,8 @@ def estimate_run(
     path: Path, strategies: Sequence[str], job: Job, *, small_model: bool = False
 ) -> Estimate:
     suite, names = read_suite(path), _chosen(strategies)
-    exam = Exam.of(suite, small_model=small_model)
-    requests = (request for name in names for request in exam.requests(name))
+    inputs = SuiteInputs.of(suite, small_model=small_model)
+    requests = (request for name in names for request in inputs.requests(name))
     counts = {"questions": len(suite.questions), "strategies": len(names)}
     return estimate(job.llm, requests, counts, job.journal("suite", _identity(suite, small_model)))
 

@@ -8,7 +8,7 @@ from ..agents.llm.settings import LLM
 from ..agents.llm.tokens import Estimate, estimate
 from ..agents.questions.settings import Extraction, RowPer
 from ..graph.ask.extraction import TablePlan, build_table
-from ..graph.ask.job import Job, Source, blocking, plan_identity, required
+from ..graph.ask.job import Job, TextOptions, blocking, plan_identity, required
 from ..store.base.errors import InputError
 from ..store.base.events import Notice, warn
 from ..store.files.atomic import PathLike
@@ -40,7 +40,7 @@ async def atabulate(
     table with `text_column`. `columns` maps each name to a type, as in {"name": str, "age": int}.
     """
     extraction = Extraction(row_per, chunk_size, small_model, drop_unsupported)
-    given = Source(source, columns, key, text_column, id, keep, corrections, limit, extraction)
+    given = TextOptions(source, columns, key, text_column, id, keep, corrections, limit, extraction)
     table = await tabulate_source(given, Job(required(llm), run, warn), out)
     if table.about.failures:
         warn(Notice(table.gaps()[0], "warning"))
@@ -51,7 +51,7 @@ tabulate = blocking(atabulate)
 
 
 async def tabulate_source(
-    source: Source, job: Job, out: PathLike | None = None, *, escape: bool = True
+    source: TextOptions, job: Job, out: PathLike | None = None, *, escape: bool = True
 ) -> BuiltTable:
     plan = _plan(source, job, out)
     details: dict[str, Any] = {"source": plan.corpus.reading, "out": out and str(out)}
@@ -66,7 +66,7 @@ async def tabulate_source(
     return table
 
 
-def estimate_table(source: Source, job: Job, out: PathLike | None = None) -> Estimate:
+def estimate_table(source: TextOptions, job: Job, out: PathLike | None = None) -> Estimate:
     plan = _plan(source, job, out)
     counts = {
         "texts": len(plan.documents),
@@ -75,7 +75,7 @@ def estimate_table(source: Source, job: Job, out: PathLike | None = None) -> Est
     return estimate(job.llm, plan.requests(), counts, job.journal("tabulate", plan_identity(plan)))
 
 
-def _plan(source: Source, job: Job, out: PathLike | None) -> TablePlan:
+def _plan(source: TextOptions, job: Job, out: PathLike | None) -> TablePlan:
     plan = source.plan(job.listener)
     if out is not None:
         check_table_and_folder(out, [*source.inputs(), *plan.corpus.paths])

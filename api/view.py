@@ -13,7 +13,7 @@ from ..views.web.export import DEFAULT_ROWS, export_html, holds
 from ..views.web.server import serving
 from ..views.web.viewer import Viewer
 
-Report = dict[str, Any]
+ViewListener = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class ViewSettings:
             raise InputError(f"--export writes a web page, so {self.export} must end in .html.")
 
 
-def view(run: Path, settings: ViewSettings, report: Callable[[Report], None]) -> None:
+def view(run: Path, settings: ViewSettings, report: Callable[[ViewListener], None]) -> None:
     """Export the run and report what was written; or report the address and serve until ended."""
     viewer = Viewer(run)
     if settings.export is None:
@@ -46,13 +46,13 @@ def view(run: Path, settings: ViewSettings, report: Callable[[Report], None]) ->
         report(_export(viewer, settings.export, settings))
 
 
-async def _serve(viewer: Viewer, port: int | None, report: Callable[[Report], None]) -> None:
+async def _serve(viewer: Viewer, port: int | None, report: Callable[[ViewListener], None]) -> None:
     async with serving(viewer, port) as address:
         report({"run": str(viewer.path), "url": address})
         await asyncio.Event().wait()
 
 
-def _export(viewer: Viewer, out: Path, settings: ViewSettings) -> Report:
+def _export(viewer: Viewer, out: Path, settings: ViewSettings) -> ViewListener:
     site, run = viewer.site(), viewer.path.resolve()
     if run in out.resolve().parents:
         raise InputError(f"{out} is inside the run folder. Write it beside that folder instead.")

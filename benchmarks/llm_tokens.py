@@ -19,12 +19,12 @@ import numpy as np
 
 from tabthink.agents.llm.prompt import Reply
 from tabthink.agents.llm.tokens import input_tokens
-from tabthink.agents.reasoners.llm_reasoner import LLMReasoner, Question
+from tabthink.agents.reasoners.llm_reasoner import LLMReasoner, StepPrompt
 from tabthink.agents.reasoners.reasoner import Cases, Reasoning
 from tabthink.agents.reasoners.statistical import StatisticalReasoner
-from tabthink.graph.fit.model import Model, load_model
-from tabthink.graph.predict.batches import Intake
-from tabthink.graph.predict.cases import Gatherer, gather_cases
+from tabthink.graph.fit.model import FittedModel, load_model
+from tabthink.graph.predict.batches import BatchReader
+from tabthink.graph.predict.cases import CaseBuilder, gather_cases
 from tabthink.graph.predict.graph import Context, decide_batch
 from tabthink.graph.predict.llm_reasoning import briefing_of
 
@@ -40,10 +40,12 @@ def count(server: str, prompt: str) -> int:
     return len(post("/tokenize", {"content": text, "add_special": True})["tokens"])
 
 
-async def questions(model: Model, cases: Cases, mode: str) -> dict[str, list[Question[Any]]]:
+async def questions(
+    model: FittedModel, cases: Cases, mode: str
+) -> dict[str, list[StepPrompt[Any]]]:
     asked = defaultdict(list)
 
-    async def ask(question: Question[Any]) -> Reply[Any]:
+    async def ask(question: StepPrompt[Any]) -> Reply[Any]:
         asked[question.request.step].append(question)
         return Reply("", question.assumed)
 
@@ -65,8 +67,8 @@ def main() -> int:
     parser.add_argument("--server", required=True, help="the root URL, without /v1")
     options = parser.parse_args()
     model = load_model(options.model)
-    rows = next(Intake(model, options.data, lambda _: None).batches())
-    cases, met = gather_cases(Gatherer.of(model), rows.queries), True
+    rows = next(BatchReader(model, options.data, lambda _: None).batches())
+    cases, met = gather_cases(CaseBuilder.of(model), rows.queries), True
     print("mode|hard rows|mean|most|target|once a run|dry run over server")
     for mode, target in TARGETS.items():
         asked = asyncio.run(questions(model, cases, mode))

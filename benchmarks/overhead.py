@@ -14,7 +14,7 @@ from scale import table
 from tabthink.api.fit import FitInput, fit
 from tabthink.graph.fit.model import load_model
 from tabthink.graph.fit.settings import FitSettings
-from tabthink.graph.predict.batches import Intake
+from tabthink.graph.predict.batches import BatchReader
 from tabthink.graph.predict.job import JobSettings, run_job
 
 TRAINING_ROWS, NEW_ROWS = 5_000, 50_000
@@ -38,14 +38,14 @@ def main(folder, preset):
         ignore,
     )
     model = load_model(folder / "model")
-    intake = Intake(model, table(folder, NEW_ROWS, 1), ignore)
+    reader = BatchReader(model, table(folder, NEW_ROWS, 1), ignore)
     # Read beforehand, so that parsing the file counts on neither side.
-    batches = list(intake.batches())
-    intake.batches = lambda limit: iter(batches[:1] if limit else batches)
+    batches = list(reader.batches())
+    reader.batches = lambda limit: iter(batches[:1] if limit else batches)
 
     def job(name, limit=None):
         settings = JobSettings(run=folder / name, limit=limit, jobs=1)
-        asyncio.run(run_job(intake, settings, ignore, ignore))
+        asyncio.run(run_job(reader, settings, ignore, ignore))
 
     job("warm-up", limit=1)
     features = [batch.queries.features for batch in batches]

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from .faults import Fault
-from .prompt import Request
+from .prompt import Prompt
 
 _NAMED_BY = {
     "max_tokens": r"max_completion_tokens",
@@ -13,14 +13,14 @@ _NAMED_BY = {
 }
 
 
-class Dialect:
+class Capabilities:
     """Builds the parameters of a request, leaving out those that the server has rejected."""
 
     def __init__(self) -> None:
         self.rejected: set[str] = set()
         self._accepted: set[str] = set()
 
-    def parameters(self, request: Request[Any]) -> dict[str, Any]:
+    def parameters(self, request: Prompt[Any]) -> dict[str, Any]:
         # The older name comes first: a server that lacks the newer one ignores it in silence,
         # and the budget would then have no bound.
         limit = "max_completion_tokens" if "max_tokens" in self.rejected else "max_tokens"
@@ -33,12 +33,12 @@ class Dialect:
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
         return body
 
-    def features(self, request: Request[Any]) -> set[str]:
+    def features(self, request: Prompt[Any]) -> set[str]:
         """The optional parameters that the request would be sent with."""
         wanted = set(_NAMED_BY) if request.schema else set(_NAMED_BY) - {"json_schema"}
         return wanted - self.rejected
 
-    def is_untried(self, request: Request[Any]) -> bool:
+    def is_untried(self, request: Prompt[Any]) -> bool:
         return not self.features(request) <= self._accepted
 
     def accept(self, features: set[str]) -> None:

@@ -11,7 +11,7 @@ from ...store.base.events import Listener, Notice, warn
 from ...store.runs.journal import Journal, Usage, cost_of
 from .cleaning import clean
 from .faults import Fault
-from .prompt import Reply, Request
+from .prompt import Prompt, Reply
 from .retry import RESUME, RetryPolicy, stop_error
 from .sender import Sender, read_reply
 from .settings import LLM
@@ -19,7 +19,7 @@ from .settings import LLM
 T = TypeVar("T")
 
 POLICY = RetryPolicy()
-_HEALTH_CHECK = Request("health_check", "Reply with the word OK.", str, max_tokens=16)
+_HEALTH_CHECK = Prompt("health_check", "Reply with the word OK.", str, max_tokens=16)
 _NOTABLE_WAIT = 10.0
 _NOTABLE_FAILURES = 10
 
@@ -72,7 +72,7 @@ class Client:
         """The distinct requests that are in flight or waiting for a slot."""
         return len(self._pending)
 
-    async def ask(self, request: Request[T]) -> Reply[T]:
+    async def ask(self, request: Prompt[T]) -> Reply[T]:
         request, key = request.under(self.llm), request.key(self.llm)
         while twin := self._pending.get(key):
             await asyncio.shield(twin)
@@ -86,7 +86,7 @@ class Client:
         self._pending[key] = task
         return await asyncio.shield(task)
 
-    def _recall(self, request: Request[T], key: str) -> Reply[T] | None:
+    def _recall(self, request: Prompt[T], key: str) -> Reply[T] | None:
         call = self._journal.recall(key)
         if call is None:
             return None
@@ -98,7 +98,7 @@ class Client:
             return Reply(key, None, clean(call.reply), call.cause, call.detail)
         return None
 
-    async def _buy(self, request: Request[T], key: str) -> Reply[T]:
+    async def _buy(self, request: Prompt[T], key: str) -> Reply[T]:
         try:
             # The slot is kept while backing off, so that a struggling server gets fewer requests.
             async with self._slots:
@@ -123,7 +123,7 @@ class Client:
             text = f"Most requests get no usable reply (the last: {reply.detail}). {advice}."
             self._listener(Notice(text, "warning"))
 
-    async def _persist(self, request: Request[T], key: str) -> Reply[T]:
+    async def _persist(self, request: Prompt[T], key: str) -> Reply[T]:
         asking, sender = request, self._sender
         attempts = replies = faults = rate_limits = 0
         answered = sender.answered
@@ -181,7 +181,7 @@ class Client:
                     sender.check()
 
 
-def _corrected(request: Request[T], reply: Reply[T]) -> Request[T]:
+def _corrected(request: Prompt[T], reply: Reply[T]) -> Prompt[T]:
     # At a low temperature, the same prompt would only bring the same reply.
     advice = "Reply more briefly." if reply.too_long else "Reply in the form asked for."
     note = f"Your last reply could not be used: {reply.detail.rstrip('.')}. {advice}"

@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Request(Generic[T]):
+class Prompt(Generic[T]):
     """One question. The prompt must describe the reply's shape: a server may take no schema."""
 
     step: str
@@ -31,7 +31,7 @@ class Request(Generic[T]):
     divisible: bool = False
     """Whether the caller will split a request whose reply is truncated, so it is not re-asked."""
 
-    def under(self, llm: LLM) -> "Request[T]":
+    def under(self, llm: LLM) -> "Prompt[T]":
         """This request with the user's settings in place of the job's."""
         return replace(
             self,

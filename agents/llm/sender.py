@@ -9,11 +9,11 @@ from typing import Any, TypeVar
 from ...store.base.events import Listener, Notice
 from ...store.runs.journal import Call, Cause, Journal, cost_of
 from .budget import Budget
-from .capabilities import Dialect
+from .capabilities import Capabilities
 from .cleaning import clean, encodable
 from .faults import Fault
 from .pacing import Pacer, Share, Stagger
-from .prompt import Reply, Request
+from .prompt import Prompt, Reply
 from .retry import stop_error
 from .settings import LLM
 from .tokens import count_tokens, input_tokens, most_input_tokens
@@ -37,7 +37,7 @@ class Sender:
         """The completions received so far, valid or not."""
         self._transport: Transport | None = None
         self._budget, self._pacer = Budget(llm, journal), Pacer(llm.rpm, llm.tpm)
-        self._dialect, self._stagger = Dialect(), Stagger(llm.concurrency)
+        self._dialect, self._stagger = Capabilities(), Stagger(llm.concurrency)
         self._lone_timeouts = 0
         self._lone_faults: list[float] = []
         self._announced: set[str] = set()
@@ -45,7 +45,7 @@ class Sender:
         self._ended, self._stopped = asyncio.Event(), asyncio.Event()
         self.error: Exception | None = None
 
-    async def attempt(self, request: Request[T], key: str, number: int) -> Reply[T] | Fault:
+    async def attempt(self, request: Prompt[T], key: str, number: int) -> Reply[T] | Fault:
         """The reply, valid or not, or the fault that came instead."""
         # Until the server has accepted such a request, one goes at a time: so a wrong key or an
         # unsupported parameter costs one call, not one for every slot.
@@ -55,7 +55,7 @@ class Sender:
                     return await self._send_alone(request, key, number)
         return await self._send(request, key, number)
 
-    async def _send_alone(self, request: Request[T], key: str, number: int) -> Reply[T] | Fault:
+    async def _send_alone(self, request: Prompt[T], key: str, number: int) -> Reply[T] | Fault:
         outcome = await self._send(request, key, number)
         # Otherwise every slot would wait out its own timeouts, or slow errors, in turn.
         self._lone_timeouts = self._lone_timeouts + 1 if outcome.cause == "timeout" else 0
@@ -66,7 +66,7 @@ class Sender:
             self.stop(stop_error(outcome, self._llm.name, self.url))
         return outcome
 
-    async def _send(self, request: Request[T], key: str, number: int) -> Reply[T] | Fault:
+    async def _send(self, request: Prompt[T], key: str, number: int) -> Reply[T] | Fault:
         self.check()
         if self._transport is None:
             self._transport = Transport(self._llm, self.url, read_key(self.url))
@@ -97,7 +97,7 @@ class Sender:
         self._ended.set()
         return outcome
 
-    async def _admit(self, request: Request[Any], key: str, number: int) -> tuple[Call, Share]:
+    async def _admit(self, request: Prompt[Any], key: str, number: int) -> tuple[Call, Share]:
         likely = input_tokens(request) if self._llm.tpm else 0
         bound, limit = most_input_tokens(request), request.max_tokens
         if gap := self._stagger.delay(time.monotonic()):
@@ -164,7 +164,7 @@ async def _wait(event: asyncio.Event, seconds: float | None) -> None:
             await event.wait()
 
 
-def _judge(request: Request[T], key: str, completion: Completion) -> Reply[T]:
+def _judge(request: Prompt[T], key: str, completion: Completion) -> Reply[T]:
     text = clean(completion.text)
     cause: Cause
     if completion.finish_reason == "length":
@@ -178,7 +178,7 @@ def _judge(request: Request[T], key: str, completion: Completion) -> Reply[T]:
     return Reply(key, None, text, cause, detail)
 
 
-def read_reply(request: Request[T], key: str, text: str) -> Reply[T]:
+def read_reply(request: Prompt[T], key: str, text: str) -> Reply[T]:
     """The request's own reading of a cleaned reply."""
     try:
         return Reply(key, request.parse(text), text)

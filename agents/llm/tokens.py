@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ...store.runs.journal import Journal, cost_of
-from .prompt import Request
+from .prompt import Prompt
 from .settings import LLM
 
 # Each digit counts as a token, as in the least thrifty tokenisers.
@@ -20,12 +20,12 @@ def count_tokens(text: str) -> int:
     return len(_PIECE.findall(text))
 
 
-def input_tokens(request: Request[Any]) -> int:
+def input_tokens(request: Prompt[Any]) -> int:
     """About how many input tokens a request is, with the chat template around it."""
     return count_tokens(request.text) + _CHAT_TEMPLATE
 
 
-def most_input_tokens(request: Request[Any]) -> int:
+def most_input_tokens(request: Prompt[Any]) -> int:
     """A bound for budgets: no token is shorter than a byte, and some servers bill the schema."""
     schema = json.dumps(request.schema, separators=(",", ":")) if request.schema else ""
     return len(request.text.encode(errors="replace")) + count_tokens(schema) + _CHAT_TEMPLATE
@@ -53,7 +53,7 @@ class Estimate:
         return {**fields.pop("counts"), **fields}
 
 
-class Estimator:
+class CostCounter:
     """Adds up requests without sending them. Identical ones count once."""
 
     def __init__(self, llm: LLM, journal: Journal | None = None) -> None:
@@ -62,7 +62,7 @@ class Estimator:
         self._calls = self._reused = self._input = self._output = self._max_output = 0
         self._sample = ""
 
-    def add(self, request: Request[Any], variant: str = "") -> None:
+    def add(self, request: Prompt[Any], variant: str = "") -> None:
         """`variant` tells apart requests that only look identical before the run."""
         key = request.key(self._llm)
         if key + variant in self._keys:
@@ -94,12 +94,12 @@ class Estimator:
 
 def estimate(
     llm: LLM,
-    requests: Iterable[Request[Any]],
+    requests: Iterable[Prompt[Any]],
     counts: Mapping[str, int] | None = None,
     journal: Journal | None = None,
 ) -> Estimate:
     """The dry run of some requests. The first is the sample."""
-    estimator = Estimator(llm, journal)
+    estimator = CostCounter(llm, journal)
     for request in requests:
         estimator.add(request)
     return estimator.result(counts)

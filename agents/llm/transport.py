@@ -13,7 +13,7 @@ from langsmith import tracing_context
 from ...store.base.errors import InputError
 from .cleaning import encodable
 from .faults import Fault, read_fault
-from .prompt import Request
+from .prompt import Prompt
 from .settings import LLM, OPENAI_URL
 
 # Anything shorter is a placeholder for a local server, and hiding it would garble replies.
@@ -75,7 +75,7 @@ class Transport:
         if self._froze:
             gc.freeze()
 
-    async def send(self, request: Request[Any], parameters: dict[str, Any]) -> Completion | Fault:
+    async def send(self, request: Prompt[Any], parameters: dict[str, Any]) -> Completion | Fault:
         messages = [("system", request.system), ("user", request.prompt)]
         responses: list[Any] = []
         _RESPONSES.set(responses)

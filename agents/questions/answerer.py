@@ -6,9 +6,9 @@ from typing import Any, Literal
 from ...tools.sql.pipe_table import write_pipe_table
 from ...tools.sql.table import Table
 from ..llm.cleaning import json_object
-from ..llm.prompt import Request
+from ..llm.prompt import Prompt
 from ..llm.tokens import count_tokens
-from .schemas import Schema, array, either, nullable, of_type, record
+from .schemas import JsonSchema, array, either, nullable, of_type, record
 
 Form = Literal["names", "name", "number", "verdict", "pairs"]
 """The shapes in which a suite's question can ask to be answered."""
@@ -21,7 +21,7 @@ delete or change rows, list those rows. An empty cell is unknown. If the table c
 give null."""
 _FROM_FACTS = "Answer the question from the facts alone, as JSON."
 _NAMES = array(of_type("string"))
-_FORMS: dict[str, tuple[str, Schema]] = {
+_FORMS: dict[str, tuple[str, JsonSchema]] = {
     "names": ('{"answer": [the names]}', _NAMES),
     "name": ('{"answer": the name}', of_type("string")),
     "number": ('{"answer": the number}', of_type("number")),
@@ -54,9 +54,9 @@ def table_for_prompt(table: Table, most_tokens: int) -> str | None:
 
 def answer_from_table(
     text: str, label: str, question: str, *, small_model: bool
-) -> Request[OwnAnswer]:
+) -> Prompt[OwnAnswer]:
     schema = record({"answer": either(_SCALAR, array(either(_SCALAR, array(_SCALAR))))})
-    return Request(
+    return Prompt(
         "answer_from_table",
         f"{text}\n\nQuestion: {question}",
         _read,
@@ -67,22 +67,22 @@ def answer_from_table(
     )
 
 
-def answer_from_facts(facts: str, question: str, form: Form) -> Request[OwnAnswer]:
+def answer_from_facts(facts: str, question: str, form: Form) -> Prompt[OwnAnswer]:
     """A reply that runs too long is not asked for again: it is the model's answer, and wrong."""
     shape, answer = _FORMS[form]
     schema = record({"answer": answer} | ({"rationale": _NAMES} if form == "verdict" else {}))
     prompt = f"{facts}\n\nQuestion: {question}\nReply as {shape}."
-    return Request("answer_directly", prompt, _read, _FROM_FACTS, schema, 0.0, 4096, divisible=True)
+    return Prompt("answer_directly", prompt, _read, _FROM_FACTS, schema, 0.0, 4096, divisible=True)
 
 
-def pre_instruction(facts: str, plural: str, columns: list[str]) -> Request[str]:
+def pre_instruction(facts: str, plural: str, columns: list[str]) -> Prompt[str]:
     """The paper's first step: the model writes the facts out as a table."""
     prompt = (
         f"{facts}\n\nCreate a table of these {plural}, with one row for each and | between the "
         f"cells. Reply with the table alone. Its header is:\n{write_pipe_table(columns, [])}"
     )
     expected = count_tokens(facts) * 2 // 3
-    return Request(
+    return Prompt(
         "pre_instruction",
         prompt,
         str,

@@ -13,10 +13,10 @@ from typing import Any
 
 from ...store.text.documents import Document
 from ...tools.extraction.chunks import Chunk, Span
-from ...tools.extraction.grounding import Source
+from ...tools.extraction.grounding import SourceText
 from ...tools.sql.spellings import words_of
-from ...tools.sql.table import Field, Table
-from .schemas import Schema, either, of_type, one_of, record
+from ...tools.sql.table import SqlColumn, Table
+from .schemas import JsonSchema, either, of_type, one_of, record
 
 _ACTIONS = {
     "count": r"how many|count|number of",
@@ -61,14 +61,14 @@ _NEARBY = 30
 class _Value:
     span: Span
     literal: Any
-    fields: list[Field]
+    fields: list[SqlColumn]
 
 
-def narrowed_schema(table: Table, question: str) -> Schema:
+def narrowed_schema(table: Table, question: str) -> JsonSchema:
     """A question with no word for another kind of request lists what its conditions select."""
     fields = table.subjects()
     values, rest, at = _values(table, fields, question), question, 0
-    alternatives: list[list[Schema]] = [[]]
+    alternatives: list[list[JsonSchema]] = [[]]
     changes = []
     for value in values:
         lead, at = question[at : value.span[0]], value.span[1]
@@ -105,13 +105,13 @@ def narrowed_schema(table: Table, question: str) -> Schema:
     return record({"request": either(*(record(form | {"where": where}) for form in forms))})
 
 
-def _refusal(reason: str) -> Schema:
+def _refusal(reason: str) -> JsonSchema:
     return record({"request": record({"do": one_of(["unanswerable"]), "reason": one_of([reason])})})
 
 
 def _forms(
-    table: Table, fields: list[Field], free: list[Field], rest: str, changes: list[Any]
-) -> list[dict[str, Schema]]:
+    table: Table, fields: list[SqlColumn], free: list[SqlColumn], rest: str, changes: list[Any]
+) -> list[dict[str, JsonSchema]]:
     """`free` are the columns that the question names outside its conditions, in `rest`."""
     said = [action for action, cue in _ACTIONS.items() if _says(cue, rest)]
     others = [field for field in free if field.name != table.label]
@@ -130,7 +130,7 @@ def _forms(
         return [
             {"do": one_of(["count_distinct" if "count" in said else "distinct"]), "column": column}
         ]
-    forms: list[dict[str, Schema]] = []
+    forms: list[dict[str, JsonSchema]] = []
     for action in said:
         do = {"do": one_of([action])}
         if action in ("count", "delete"):
@@ -149,9 +149,9 @@ def _forms(
     return forms or [shown if others else {"do": one_of(["list"])}]
 
 
-def _values(table: Table, fields: list[Field], question: str) -> list[_Value]:
+def _values(table: Table, fields: list[SqlColumn], question: str) -> list[_Value]:
     """A name that the table lacks is kept: to drop it would answer another question."""
-    source = Source(Chunk(Document("", question), 0, len(question)))
+    source = SourceText(Chunk(Document("", question), 0, len(question)))
     found: dict[Span, _Value] = {}
 
     def is_free(span: Span) -> bool:
@@ -192,7 +192,7 @@ def _values(table: Table, fields: list[Field], question: str) -> list[_Value]:
     return [found[span] for span in sorted(found)]
 
 
-def _test(value: _Value, lead: str, named: Field | None) -> Schema:
+def _test(value: _Value, lead: str, named: SqlColumn | None) -> JsonSchema:
     near, text = _near(lead), isinstance(value.literal, str)
     if value.literal is None or isinstance(value.literal, bool):
         denied = _says(f"{_NEGATION}|non", near)
@@ -224,14 +224,14 @@ def _blank(match: re.Match[str]) -> str:
     return " " * len(match[0])
 
 
-def _named_last(fields: list[Field], lead: str) -> tuple[Field, int] | None:
+def _named_last(fields: list[SqlColumn], lead: str) -> tuple[SqlColumn, int] | None:
     """The column whose name leads straight to a value ("club is not"), and where it starts."""
     matches = ((f, re.search(rf"\b{_spoken(f)}{_LINKS}$", lead, re.IGNORECASE)) for f in fields)
     found = [(field, match.start()) for field, match in matches if match]
     return min(found, key=lambda pair: (pair[1], -len(pair[0].name)), default=None)
 
 
-def _spoken(field: Field) -> str:
+def _spoken(field: SqlColumn) -> str:
     return "[ _]?".join(map(re.escape, words_of(field.name).split())) + "s?"
 
 
@@ -239,15 +239,15 @@ def _says(cue: str, text: str) -> bool:
     return re.search(rf"(?<!\w)(?:{cue})(?!\w)", text, re.IGNORECASE) is not None
 
 
-def _names(fields: list[Field]) -> Schema:
+def _names(fields: list[SqlColumn]) -> JsonSchema:
     return one_of(field.name for field in fields)
 
 
-def _exactly(items: list[Schema]) -> Schema:
+def _exactly(items: list[JsonSchema]) -> JsonSchema:
     return {"type": "array", "prefixItems": items, "minItems": len(items), "maxItems": len(items)}
 
 
-def _joined(op: str, parts: list[Schema]) -> Schema:
+def _joined(op: str, parts: list[JsonSchema]) -> JsonSchema:
     if len(parts) > 1:
         return record({op: _exactly(parts)})
     return parts[0] if parts else of_type("null")

@@ -8,10 +8,10 @@ from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from ...tools.sql.query import Aggregate, Operator, Request
+from ...tools.sql.query import Aggregate, Operator, Query
 from ...tools.sql.table import Table
 from ..llm.cleaning import json_object
-from .schemas import Schema, array, either, nullable, of_type, one_of, record
+from .schemas import JsonSchema, array, either, nullable, of_type, one_of, record
 
 _MEASURES = ["sum", "mean", "minimum", "maximum", "distinct", "count_distinct"]
 _KINDS = {
@@ -53,13 +53,13 @@ class Refusal:
     reason: str
 
 
-def request_schema(table: Table) -> Schema:
+def request_schema(table: Table) -> JsonSchema:
     names = list(table.fields)
     column, where = _ref("column"), _ref("where")
     scalar = either(*map(of_type, ("string", "number", "boolean")))
     order = one_of(["highest", "lowest"])
 
-    def form(kinds: list[str], **fields: Schema) -> Schema:
+    def form(kinds: list[str], **fields: JsonSchema) -> JsonSchema:
         return record({"do": one_of(kinds), **fields, "where": where})
 
     forms = [
@@ -85,7 +85,7 @@ def request_schema(table: Table) -> Schema:
     return record({"request": either(*forms)}) | {"$defs": definitions}
 
 
-def _conditions(column: Schema, scalar: Schema) -> dict[str, Schema]:
+def _conditions(column: JsonSchema, scalar: JsonSchema) -> dict[str, JsonSchema]:
     """Nesting is unrolled, since some servers refuse a schema that refers to itself."""
     # One form for every test: OpenAI refuses alternatives that start with the same key.
     value = nullable(either(scalar, array(scalar)))
@@ -99,7 +99,7 @@ def _conditions(column: Schema, scalar: Schema) -> dict[str, Schema]:
     return levels | {"where": nullable(_ref(f"level{_DEPTH}"))}
 
 
-def read_request(reply: str, table: Table) -> Request | Refusal:
+def read_request(reply: str, table: Table) -> Query | Refusal:
     """Raises ValueError, in words for the model, if the reply is not a request."""
     found = json_object(reply)
     form = found.get("request", found)
@@ -118,7 +118,7 @@ def read_request(reply: str, table: Table) -> Request | Refusal:
         if fields.get("n", 1) == 1:
             kind, fields["n"] = "superlative", None
     try:
-        return Request.model_validate(
+        return Query.model_validate(
             {
                 "kind": kind,
                 "where": _condition(form.get("where"), table, 0),
@@ -164,5 +164,5 @@ def _check_keys(form: dict[str, Any], allowed: list[str], what: str) -> None:
             raise ValueError(f'{what} takes only {", ".join(allowed)}, not "{name[:40]}"')
 
 
-def _ref(name: str) -> Schema:
+def _ref(name: str) -> JsonSchema:
     return {"$ref": f"#/$defs/{name}"}

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 from typing import Any
 
-from ...tools.sql import query as typed
+from ...tools.sql import query
 from ...tools.sql.spellings import words_of
-from ...tools.sql.table import Field, Table, json_value
-from ..llm.prompt import Request
+from ...tools.sql.table import SqlColumn, Table, json_value
+from ..llm.prompt import Prompt
 from .narrowing import narrowed_schema
 from .request_form import GUIDE, Refusal, read_request, request_schema
 
@@ -23,19 +23,19 @@ class RequestWriter:
     def __init__(self, table: Table, *, small_model: bool = False) -> None:
         self.table, self.small_model = table, small_model
 
-    def request(self, question: str) -> Request[typed.Request | Refusal]:
+    def request(self, question: str) -> Prompt[query.Query | Refusal]:
         table = self.table
         parse = partial(read_request, table=table)
         if self.small_model:
             prompt = "\n".join([*self._example_lines()[:1], f"Q: {question}"])
             schema = narrowed_schema(table, question)
-            return Request("write_request", prompt, parse, _SHORT_GUIDE, schema, max_tokens=512)
+            return Prompt("write_request", prompt, parse, _SHORT_GUIDE, schema, max_tokens=512)
         lines = [self._preamble, f"Q: {question}"]
         if mentions := [m for m in table.mentions(question) if len(m[1]) <= 200][:MOST_MENTIONS]:
             found = "; ".join(f"{field.name} has {_json(value)}" for field, value in mentions)
             lines.append(f"(Values of the table that occur in it: {found}.)")
         schema = request_schema(table)
-        return Request("write_request", "\n".join(lines), parse, GUIDE, schema, max_tokens=4096)
+        return Prompt("write_request", "\n".join(lines), parse, GUIDE, schema, max_tokens=4096)
 
     @cached_property
     def _preamble(self) -> str:
@@ -46,7 +46,7 @@ class RequestWriter:
     def _example_lines(self) -> list[str]:
         return [f"Q: {q}\n{_json({'request': form})}" for q, form in self._examples()]
 
-    def _line(self, field: Field) -> str:
+    def _line(self, field: SqlColumn) -> str:
         column, notes = self.table.frame[field.name], [field.description]
         shown = min(MOST_VALUES, _VALUES_IN_ALL // len(self.table.fields))
         if field.name in self.table.private or column.null_count() == len(column):

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-Schema = dict[str, Any]
+JsonSchema = dict[str, Any]
 
 
-def record(properties: dict[str, Schema]) -> Schema:
+def record(properties: dict[str, JsonSchema]) -> JsonSchema:
     return {
         "type": "object",
         "properties": properties,
@@ -15,22 +15,22 @@ def record(properties: dict[str, Schema]) -> Schema:
     }
 
 
-def array(items: Schema) -> Schema:
+def array(items: JsonSchema) -> JsonSchema:
     return {"type": "array", "items": items}
 
 
-def of_type(name: str) -> Schema:
+def of_type(name: str) -> JsonSchema:
     return {"type": name}
 
 
-def one_of(values: Iterable[Any], type_name: str = "string") -> Schema:
+def one_of(values: Iterable[Any], type_name: str = "string") -> JsonSchema:
     return {"type": type_name, "enum": list(values)}
 
 
-def either(*options: Schema) -> Schema:
+def either(*options: JsonSchema) -> JsonSchema:
     flat = [part for option in options for part in option.get("anyOf", [option])]
     return flat[0] if len(flat) == 1 else {"anyOf": flat}
 
 
-def nullable(schema: Schema) -> Schema:
+def nullable(schema: JsonSchema) -> JsonSchema:
     return either(schema, of_type("null"))

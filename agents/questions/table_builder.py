@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from typing import Any, get_args
 
-from ...store.text.columns import Column, ColumnType, read_columns
+from ...store.text.columns import ColumnSpec, ColumnType, read_columns
 from ...store.text.documents import Document
 from ...tools.extraction.cell_values import cell_value, wanted
-from ...tools.extraction.grounding import Source
+from ...tools.extraction.grounding import SourceText
 from ...tools.sql.literals import spelled
-from ...tools.sql.spellings import fold, words_of
+from ...tools.sql.spellings import normalize_value, words_of
 from ..llm.cleaning import json_object
-from ..llm.prompt import Request
+from ..llm.prompt import Prompt
 from ..llm.tokens import count_tokens
-from .schemas import Schema, array, either, nullable, of_type, one_of, record
+from .schemas import JsonSchema, array, either, nullable, of_type, one_of, record
 from .settings import Extraction
 
 Row = dict[str, Any]
@@ -41,16 +41,16 @@ _JSON_TYPES = {"int": "integer", "float": "number", "bool": "boolean"}
 _SAMPLE_TEXTS, _SAMPLE_CHARACTERS, _MOST_PROPOSED = 8, 3000, 12
 
 
-def propose_columns(documents: Sequence[Document]) -> Request[tuple[Column, ...]]:
+def propose_columns(documents: Sequence[Document]) -> Prompt[tuple[ColumnSpec, ...]]:
     """One request, on the openings of a few texts spread over the source."""
     sample = documents[:: max(1, len(documents) // _SAMPLE_TEXTS)][:_SAMPLE_TEXTS]
     texts = (f"Text: {d.text.strip()[: _SAMPLE_CHARACTERS // len(sample)]}" for d in sample)
     column = record({"name": of_type("string"), "type": one_of([*get_args(ColumnType), "list"])})
     schema = record({"columns": array(column) | {"minItems": 1, "maxItems": _MOST_PROPOSED}})
-    return Request("propose_columns", "\n\n".join(texts), _proposed, _PROPOSE, schema)
+    return Prompt("propose_columns", "\n\n".join(texts), _proposed, _PROPOSE, schema)
 
 
-def _proposed(reply: str) -> tuple[Column, ...]:
+def _proposed(reply: str) -> tuple[ColumnSpec, ...]:
     entries = json_object(reply).get("columns")
     if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise ValueError('it has no list of objects under "columns"')
@@ -61,7 +61,7 @@ def _proposed(reply: str) -> tuple[Column, ...]:
 class TableBuilder:
     """Writes the requests for one set of columns."""
 
-    def __init__(self, columns: Sequence[Column], settings: Extraction) -> None:
+    def __init__(self, columns: Sequence[ColumnSpec], settings: Extraction) -> None:
         self.columns, self.settings = columns, settings
         # Small models do better with words than with identifiers.
         spoken = [words_of(column.name) for column in columns]
@@ -70,7 +70,7 @@ class TableBuilder:
             zip(spoken if usable else [c.name for c in columns], columns, strict=True)
         )
 
-    def rows(self, source: Source) -> Request[list[Row]]:
+    def rows(self, source: SourceText) -> Prompt[list[Row]]:
         """The request for a chunk's rows. What every chunk shares comes first, to be cached."""
         small, single = self.settings.small_model, self.settings.row_per is not None
         row = record({name: self._cell(c, source) for name, c in self._fields.items()})
@@ -79,7 +79,7 @@ class TableBuilder:
         if context := " ... ".join(source.text[start:end] for start, end in source.spans[1:]):
             lines.insert(1, f"Earlier, only to show what the text is about: {context}")
         row_tokens = count_tokens(" ".join(self._fields)) + 8 * len(self._fields)
-        return Request(
+        return Prompt(
             "extract_rows",
             "\n".join(lines),
             self._parse,
@@ -90,7 +90,7 @@ class TableBuilder:
             divisible=True,
         )
 
-    def evidence(self, source: Source, statements: Sequence[str]) -> Request[list[str | None]]:
+    def evidence(self, source: SourceText, statements: Sequence[str]) -> Prompt[list[str | None]]:
         """The request for the words behind values that the text does not quote."""
         numbers = [str(number) for number in range(1, len(statements) + 1)]
         listing = "\n".join(f"{n}. {s}" for n, s in zip(numbers, statements, strict=True))
@@ -101,9 +101,9 @@ class TableBuilder:
 
         schema = record(dict.fromkeys(numbers, nullable(of_type("string"))))
         prompt = f"Text: {source.chunk.text}\n\nStatements:\n{listing}"
-        return Request("find_evidence", prompt, parse, _EVIDENCE, schema, max_tokens=4096)
+        return Prompt("find_evidence", prompt, parse, _EVIDENCE, schema, max_tokens=4096)
 
-    def _cell(self, column: Column, source: Source) -> Schema:
+    def _cell(self, column: ColumnSpec, source: SourceText) -> JsonSchema:
         kind = _JSON_TYPES.get(column.type, "string")
         choices = self._choices(column, source) if self.settings.small_model else None
         if choices is None:
@@ -113,7 +113,7 @@ class TableBuilder:
         value = one_of(choices, kind) if choices else of_type(kind)
         return either(array(value) if column.many else value, of_type("null"))
 
-    def _choices(self, column: Column, source: Source) -> list[Any] | None:
+    def _choices(self, column: ColumnSpec, source: SourceText) -> list[Any] | None:
         """The values that the text offers for a column; None leaves the model free."""
         if column.values:
             quoted = (source.occurrences(value) for value in column.values)
@@ -132,16 +132,18 @@ class TableBuilder:
         return [self._row(row) for row in rows]
 
     def _row(self, written: dict[str, Any]) -> Row:
-        loose = {fold(words_of(name)): value for name, value in written.items()}
-        if not any(fold(words_of(name)) in loose for name in self._fields):
+        loose = {normalize_value(words_of(name)): value for name, value in written.items()}
+        if not any(normalize_value(words_of(name)) in loose for name in self._fields):
             raise ValueError(f"an object must have the fields {', '.join(self._fields)}")
         return {
-            column.name: cell_value(column, written.get(name, loose.get(fold(words_of(name)))))
+            column.name: cell_value(
+                column, written.get(name, loose.get(normalize_value(words_of(name))))
+            )
             for name, column in self._fields.items()
         }
 
 
-def statement(row: Row, column: Column, value: Any) -> str:
+def statement(row: Row, column: ColumnSpec, value: Any) -> str:
     """A cell as a claim about its row."""
     subject = next((v for v in row.values() if isinstance(v, str) and v != value), None)
     meaning = f" ({column.description})" if column.description else ""
@@ -149,7 +151,7 @@ def statement(row: Row, column: Column, value: Any) -> str:
     return f"{about}{words_of(column.name)}{meaning} is {spelled(value)} {column.unit}".strip()
 
 
-def _notes(column: Column, small_model: bool) -> str:
+def _notes(column: ColumnSpec, small_model: bool) -> str:
     # A small model's schema holds it to the type, so only a choice of values is worth its words.
     typed = column.values or (column.type not in ("text", "name") and not small_model)
     kind = wanted(column) if typed else ""

@@ -10,7 +10,7 @@ import numpy as np
 from ...store.base.arrays import Bools
 from ...store.base.errors import InputError
 from ...tools.evidence import NeighborEvidence
-from ..llm.prompt import Reply, Request
+from ..llm.prompt import Prompt, Reply
 from . import prompts
 from .briefing import Briefing
 from .prompts import RowEvidence
@@ -21,15 +21,15 @@ T = TypeVar("T", Picked, Predicted)
 
 
 @dataclass(frozen=True)
-class Question(Generic[T]):
-    request: Request[T]
+class StepPrompt(Generic[T]):
+    request: Prompt[T]
     assumed: T
     """What a dry run takes for the reply: the one that makes the later prompts longest."""
     after: str = ""
     """The key of the row's previous call."""
 
 
-Ask = Callable[[Question[Any]], Awaitable[Reply[Any]]]
+Ask = Callable[[StepPrompt[Any]], Awaitable[Reply[Any]]]
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ class LLMReasoner:
             return Choice(weights)
         # The request is the same for every batch, so the client buys it once.
         request = prompts.filter_models(self.briefing, track.scores)
-        reply = await self.ask(Question(request, self._every_model()))
+        reply = await self.ask(StepPrompt(request, self._every_model()))
         _check_fits([reply])
         if reply.value is not None:
             weights *= _mask(reply.value, len(self.briefing.models))
@@ -64,10 +64,10 @@ class LLMReasoner:
         if self.mode != "steps":
             return Choice(present.astype(float), flagged)
 
-        def question(row: int, seen: RowEvidence) -> Question[Picked] | None:
+        def question(row: int, seen: RowEvidence) -> StepPrompt[Picked] | None:
             if not seen.neighbors:
                 return None
-            return Question(prompts.detect_outliers(self.briefing, seen), Picked(()))
+            return StepPrompt(prompts.detect_outliers(self.briefing, seen), Picked(()))
 
         answers, notes = await self._ask_rows(track, evidence, question)
         for row, picked in answers.items():
@@ -81,10 +81,10 @@ class LLMReasoner:
         if self.mode != "steps":
             return Choice(weights)
 
-        def question(row: int, seen: RowEvidence) -> Question[Picked] | None:
+        def question(row: int, seen: RowEvidence) -> StepPrompt[Picked] | None:
             if not seen.neighbors:
                 return None
-            return Question(prompts.select_models(self.briefing, seen), self._every_model())
+            return StepPrompt(prompts.select_models(self.briefing, seen), self._every_model())
 
         answers, notes = await self._ask_rows(track, evidence, question)
         for row, picked in answers.items():
@@ -92,7 +92,7 @@ class LLMReasoner:
         return Choice(weights, notes=notes)
 
     async def predict(self, track: Track, evidence: NeighborEvidence) -> Decision:
-        def question(row: int, seen: RowEvidence) -> Question[Predicted]:
+        def question(row: int, seen: RowEvidence) -> StepPrompt[Predicted]:
             assert track.scores and track.trusted and track.selected  # noqa: PT018
             if self.mode == "steps":
                 trusted = np.flatnonzero(track.trusted.weights[row]).tolist()
@@ -102,7 +102,7 @@ class LLMReasoner:
                 with_steps = self.mode == "single"
                 request = prompts.all_at_once(self.briefing, track.scores, seen, with_steps)
             before = _note_of(track.selected, row)
-            return Question(request, Predicted(seen.target[0]), before.call if before else "")
+            return StepPrompt(request, Predicted(seen.target[0]), before.call if before else "")
 
         answers, notes = await self._ask_rows(track, evidence, question)
         width = track.cases.predictions.shape[2]
@@ -115,7 +115,7 @@ class LLMReasoner:
         self,
         track: Track,
         evidence: NeighborEvidence,
-        question: Callable[[int, RowEvidence], Question[T] | None],
+        question: Callable[[int, RowEvidence], StepPrompt[T] | None],
     ) -> tuple[Mapping[int, T], list[Note | None]]:
         """The valid answers by row, and a note for every row that was asked about."""
         pool = track.cases.predictions

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...store.base.arrays import Floats
 from ...tools.evidence import ModelScores
-from ..llm.prompt import Request
+from ..llm.prompt import Prompt
 from . import replies
 from .briefing import Briefing
 from .replies import CLOSING, Allowed, Picked, Predicted
@@ -45,7 +45,7 @@ class RowEvidence:
         return list(np.flatnonzero(~np.isnan(self.predicted).all(axis=0)).tolist())
 
 
-def filter_models(briefing: Briefing, scores: ModelScores) -> Request[Picked]:
+def filter_models(briefing: Briefing, scores: ModelScores) -> Prompt[Picked]:
     return _models_request(
         "filter_models",
         briefing,
@@ -56,7 +56,7 @@ def filter_models(briefing: Briefing, scores: ModelScores) -> Request[Picked]:
     )
 
 
-def detect_outliers(briefing: Briefing, row: RowEvidence) -> Request[Picked]:
+def detect_outliers(briefing: Briefing, row: RowEvidence) -> Prompt[Picked]:
     name, errors = _errors(briefing, row, axis=1)
     header, *lines = _neighbor_table(briefing, row)
     how = "get wrong" if briefing.classes else "miss by far more than they miss the others"
@@ -70,10 +70,10 @@ def detect_outliers(briefing: Briefing, row: RowEvidence) -> Request[Picked]:
     )
     parse = partial(replies.read_outliers, present=row.neighbors)
     schema = replies.outliers_schema(len(row.labels))
-    return Request("detect_outliers", prompt, parse, schema=schema, temperature=TEMPERATURE)
+    return Prompt("detect_outliers", prompt, parse, schema=schema, temperature=TEMPERATURE)
 
 
-def select_models(briefing: Briefing, row: RowEvidence) -> Request[Picked]:
+def select_models(briefing: Briefing, row: RowEvidence) -> Prompt[Picked]:
     name, errors = _errors(briefing, row, axis=0)
     return _models_request(
         "select_models",
@@ -88,7 +88,7 @@ def select_models(briefing: Briefing, row: RowEvidence) -> Request[Picked]:
 
 def predict(
     briefing: Briefing, row: RowEvidence, trusted: Sequence[int], selected: Sequence[int]
-) -> Request[Predicted]:
+) -> Prompt[Predicted]:
     def predictions(models: Sequence[int]) -> str:
         return ", ".join(f"{briefing.models[m]}={briefing.value(row.target[m])}" for m in models)
 
@@ -104,12 +104,12 @@ def predict(
     )
     parse = partial(replies.read_prediction, allowed=_allowed(briefing, labels, shown))
     schema = replies.prediction_schema(briefing.classes)
-    return Request("predict", prompt, parse, schema=schema, temperature=TEMPERATURE)
+    return Prompt("predict", prompt, parse, schema=schema, temperature=TEMPERATURE)
 
 
 def all_at_once(
     briefing: Briefing, scores: ModelScores, row: RowEvidence, with_steps: bool
-) -> Request[Predicted]:
+) -> Prompt[Predicted]:
     """The whole context in one prompt: mode `single`, or `plain` without the steps."""
     models = range(len(briefing.models))
     prompt = _join(
@@ -122,7 +122,7 @@ def all_at_once(
         f'End with the sentence "{CLOSING} <{_answer(briefing)}>".',
     )
     allowed = _allowed(briefing, row.labels[row.neighbors], row.target)
-    return Request(
+    return Prompt(
         "predict",
         prompt,
         partial(replies.read_closing, allowed=allowed),
@@ -131,8 +131,8 @@ def all_at_once(
     )
 
 
-def _models_request(step: str, briefing: Briefing, *lines: str) -> Request[Picked]:
-    return Request(
+def _models_request(step: str, briefing: Briefing, *lines: str) -> Prompt[Picked]:
+    return Prompt(
         step,
         _join(*lines, _shape('"models": [quoted names]')),
         partial(replies.read_models, models=briefing.models),

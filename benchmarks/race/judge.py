@@ -15,9 +15,9 @@ import numpy as np
 
 from tabthink.api.evaluate import outcomes_of
 from tabthink.evaluation.leaderboard.outcomes import Outcomes
-from tabthink.graph.fit.model import Model, load_model
+from tabthink.graph.fit.model import FittedModel, load_model
 from tabthink.store.base.arrays import Features
-from tabthink.store.schema.schema import Tally, encode
+from tabthink.store.schema.schema import Anomalies, encode
 from tabthink.store.tables.source import open_table
 from tabthink.tools.metrics import METRICS
 from tabthink.tools.pool.inputs import Inputs
@@ -38,10 +38,10 @@ def judge(folder: Path, deslib: Path) -> dict:
     }
 
 
-def knora(model: Model, test: Path, outcomes: Outcomes, deslib: Path) -> dict[str, float]:
+def knora(model: FittedModel, test: Path, outcomes: Outcomes, deslib: Path) -> dict[str, float]:
     """KNORA chooses among the same models, by their out-of-fold record on the training rows."""
     training = model.training
-    new = encode(open_table(test).read(), model.card.features, Tally())
+    new = encode(open_table(test).read(), model.card.features, Anomalies())
     inputs = Inputs(Features.concat([training.features, new]), model.pool.preparation)
     predicted = np.stack([outcomes.predictions[name] for name in model.card.names], axis=1)
     with tempfile.TemporaryDirectory() as scratch:

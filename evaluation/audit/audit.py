@@ -12,9 +12,9 @@ from ...agents.llm.settings import LLM
 from ...agents.llm.tokens import Estimate
 from ...agents.reasoners.reasoner import Cases, Note, Reasoner, Reasoning, Track
 from ...agents.reasoners.statistical import StatisticalReasoner
-from ...graph.fit.held_out import metric_of, sample_held_out, stand_ins_of
-from ...graph.fit.model import Model
-from ...graph.predict.dry_run import Rehearsal
+from ...graph.fit.held_out import held_out_rows, metric_of, sample_held_out
+from ...graph.fit.model import FittedModel
+from ...graph.predict.dry_run import DryRun
 from ...graph.predict.graph import Context, decide_batch
 from ...graph.predict.llm_reasoning import llm_identity, llm_reasoner
 from ...graph.predict.parts import pick
@@ -58,7 +58,7 @@ class _Sample:
     """[rows]: the class or value, from strengths that were fitted without the row's fold."""
 
 
-async def run_audit(model: Model, settings: AuditSettings, listener: Listener) -> Audit:
+async def run_audit(model: FittedModel, settings: AuditSettings, listener: Listener) -> Audit:
     identity = _identity(model, settings)
     details = {"rows": int(settings.rows), "price": settings.llm.price}
     with writing_run(settings.run, "audit", identity, details) as folder:
@@ -83,33 +83,33 @@ async def run_audit(model: Model, settings: AuditSettings, listener: Listener) -
     return audit
 
 
-async def rehearse_audit(model: Model, settings: AuditSettings) -> Estimate:
+async def rehearse_audit(model: FittedModel, settings: AuditSettings) -> Estimate:
     path = run_path(settings.run, "audit", _identity(model, settings))
-    rehearsal = Rehearsal(model, settings.reasoning, settings.llm, path)
+    dry_run = DryRun(model, settings.reasoning, settings.llm, path)
     sample = await asyncio.to_thread(_sample, model, settings)
-    await _ask(model, settings, sample, rehearsal.reasoner)
-    return rehearsal.estimate({"hard_rows": sample.hard_rows, "rows": len(sample.cases)})
+    await _ask(model, settings, sample, dry_run.reasoner)
+    return dry_run.estimate({"hard_rows": sample.hard_rows, "rows": len(sample.cases)})
 
 
-def _identity(model: Model, settings: AuditSettings) -> dict[str, Any]:
+def _identity(model: FittedModel, settings: AuditSettings) -> dict[str, Any]:
     chosen = {"model": model.card.identity, "seed": int(settings.seed)}
     return {**chosen, **settings.reasoning.as_json(), **llm_identity(settings.llm)}
 
 
-def _sample(model: Model, settings: AuditSettings) -> _Sample:
+def _sample(model: FittedModel, settings: AuditSettings) -> _Sample:
     training = model.training
     held = training.held if settings.among is None else settings.among
     hard = held[model.card.gate.hard(training.held_out[held], settings.reasoning.agreement)]
     # A prefix of one shuffle, so that a larger audit reuses every call of a smaller one.
     chosen = np.sort(np.random.default_rng(settings.seed).permutation(hard)[: settings.rows])
-    stand_ins = stand_ins_of(model, np.union1d(sample_held_out(training, model.card.seed), chosen))
-    audited = np.searchsorted(stand_ins.positions, chosen)
-    statistical = pick(stand_ins.cross_fit(metric_of(model))[audited])
-    return _Sample(chosen, len(hard), stand_ins.cases.take(audited), statistical)
+    held_rows = held_out_rows(model, np.union1d(sample_held_out(training, model.card.seed), chosen))
+    audited = np.searchsorted(held_rows.positions, chosen)
+    statistical = pick(held_rows.cross_fit(metric_of(model))[audited])
+    return _Sample(chosen, len(hard), held_rows.cases.take(audited), statistical)
 
 
 async def _ask(
-    model: Model, settings: AuditSettings, sample: _Sample, llm: Reasoner
+    model: FittedModel, settings: AuditSettings, sample: _Sample, llm: Reasoner
 ) -> Track | None:
     """The same graph as for new rows. It is given the cases, which hold no label of their own."""
 
@@ -124,7 +124,7 @@ async def _ask(
         return (await decide_batch(gather, context))["llm"]
 
 
-def _results(model: Model, sample: _Sample, track: Track | None) -> pl.DataFrame:
+def _results(model: FittedModel, sample: _Sample, track: Track | None) -> pl.DataFrame:
     y, statistical = model.training.y[sample.positions], sample.statistical
     llm, notes = statistical, []
     if track is not None and track.decision is not None:
@@ -154,7 +154,7 @@ def _notes(track: Track, row: int) -> list[Note]:
     return [note for step in steps if step and step.notes and (note := step.notes[row])]
 
 
-def _as_written(model: Model, results: pl.DataFrame) -> pl.DataFrame:
+def _as_written(model: FittedModel, results: pl.DataFrame) -> pl.DataFrame:
     """With the classes as the user wrote them."""
     if model.card.width == 1:
         return results

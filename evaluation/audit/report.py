@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from ...agents.llm.settings import LLM
-from ...graph.fit.model import Model
+from ...graph.fit.model import FittedModel
 from ...store.runs.journal import Usage, cost_of, read_calls, total_usage
 from ...tools.metrics import root_mean_square
 from .paired import Gain, Verdict, accuracy_gain, squared_error_gain
@@ -48,7 +48,7 @@ class Audit:
 
 
 def report(
-    results: pl.DataFrame, model: Model, hard_rows: int, llm: LLM, mode: str, path: Path
+    results: pl.DataFrame, model: FittedModel, hard_rows: int, llm: LLM, mode: str, path: Path
 ) -> Audit:
     """From the audited rows, with classes as indices, and the journal of the run at `path`."""
     outcomes, y = Counter(results["outcome"]), results["label"].to_numpy()

@@ -11,10 +11,10 @@ from pathlib import Path
 from ...agents.llm.settings import LLM
 from ...agents.llm.tokens import Estimate
 from ...graph.fit.calibration import calibrate
-from ...graph.fit.model import Model, load_model, save_model
+from ...graph.fit.model import FittedModel, load_model, save_model
 from ...graph.fit.training import train
 from ...graph.fit.training_data import Roles, read_training_data
-from ...graph.predict.batches import Intake
+from ...graph.predict.batches import BatchReader
 from ...graph.predict.job import JobSettings, rehearse_job
 from ...store.base.errors import InputError, StoppedError
 from ...store.base.events import Event, Listener, Progress
@@ -87,8 +87,8 @@ class Bench:
             with self._skipping(case.data.name):
                 if case.key not in estimates and not self._finished(case):
                     job = replace(case.variant.job, run=self._folder.runs / case.key)
-                    rehearsal = rehearse_job(self._prepare(case)[0], job, self._inner)
-                    estimates[case.key] = asyncio.run(rehearsal)
+                    dry_run = rehearse_job(self._prepare(case)[0], job, self._inner)
+                    estimates[case.key] = asyncio.run(dry_run)
         return list(estimates.values())
 
     def _cases(self) -> Iterator[_Case]:
@@ -120,9 +120,9 @@ class Bench:
         return trial
 
     def _run(self, case: _Case) -> Trial:
-        intake, truth = self._prepare(case)
+        reader, truth = self._prepare(case)
         with self._job(case) as job:
-            outcomes, run = asyncio.run(predict_new_rows(intake, truth, job, self._inner))
+            outcomes, run = asyncio.run(predict_new_rows(reader, truth, job, self._inner))
         board = score_outcomes(outcomes)
         with_llm = board.entry(WITH_LLM) if board.llm else None
         return Trial(
@@ -135,14 +135,14 @@ class Bench:
             hard_share=board.hard_share,
             metrics={entry.name: dict(entry.metrics) for entry in board.entries},
             hard_scores={entry.name: entry.hard_metrics[board.metric] for entry in board.entries},
-            pool_seconds=round(sum(m.seconds or 0 for m in intake.model.card.members), 2),
+            pool_seconds=round(sum(m.seconds or 0 for m in reader.model.card.members), 2),
             fixed=with_llm.fixed if with_llm else None,
             broken=with_llm.broken if with_llm else None,
             fallbacks=sum(board.fallbacks.values()),
             usage=total_usage(run.path, run.details.get("price")) if run else None,
         )
 
-    def _prepare(self, case: _Case) -> tuple[Intake, Truth]:
+    def _prepare(self, case: _Case) -> tuple[BatchReader, Truth]:
         training, test = case.data.split(case.seed, self._settings.rows)
         model = self._model(case, training)
         with _blaming_the_data():
@@ -150,10 +150,10 @@ class Bench:
             table = open_table(
                 test.frame, replace(test.options, sheet=None), self._inner, name=name
             )
-            intake = Intake(model, table, self._inner, watch=False)
-            return intake, read_truth(intake, None, self._inner)
+            reader = BatchReader(model, table, self._inner, watch=False)
+            return reader, read_truth(reader, None, self._inner)
 
-    def _model(self, case: _Case, training: RawTable) -> Model:
+    def _model(self, case: _Case, training: RawTable) -> FittedModel:
         """The neighbours and the gate come after the pool, so sweeping them trains nothing."""
         data, path = case.data, self._folder.model_path(case.pool_key)
         metric = self._settings.metric_for(data.task)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...agents.reasoners.statistical import Strengths
 from ...agents.reasoners.strengths import greedy_weights
-from ...graph.fit.held_out import StandIns
+from ...graph.fit.held_out import HeldOutRows
 from ...graph.fit.model import Summary
 from ...store.base.arrays import Bools, Floats
 from ...tools.evidence import NeighborEvidence
@@ -44,20 +44,20 @@ def simple_baselines(model: Summary) -> Baselines:
     return _from_scores(model, _validation_scores(model), model.strengths)
 
 
-def fit_baselines(model: Summary, stand_ins: StandIns, seed: int) -> Baselines:
+def fit_baselines(model: Summary, held_rows: HeldOutRows, seed: int) -> Baselines:
     """For new rows."""
-    everything = np.ones(len(stand_ins.y), bool)
-    return _with_fitted(simple_baselines(model), model, stand_ins, everything, seed)
+    everything = np.ones(len(held_rows.y), bool)
+    return _with_fitted(simple_baselines(model), model, held_rows, everything, seed)
 
 
 def refit_baselines(
-    model: Summary, stand_ins: StandIns, rows: Bools, strengths: Strengths, seed: int
+    model: Summary, held_rows: HeldOutRows, rows: Bools, strengths: Strengths, seed: int
 ) -> Baselines:
     """From `rows` alone, as `strengths` were, so that the other stand-ins can score them."""
-    metric, y = METRICS[model.metric], stand_ins.y[rows]
-    pool = stand_ins.cases.predictions[rows].transpose(1, 0, 2)
+    metric, y = METRICS[model.metric], held_rows.y[rows]
+    pool = held_rows.cases.predictions[rows].transpose(1, 0, 2)
     simple = _from_scores(model, np.array([metric.score(y, each) for each in pool]), strengths)
-    return _with_fitted(simple, model, stand_ins, rows, seed)
+    return _with_fitted(simple, model, held_rows, rows, seed)
 
 
 def _from_scores(model: Summary, validation: Floats, strengths: Strengths) -> Baselines:
@@ -75,9 +75,9 @@ def _from_scores(model: Summary, validation: Floats, strengths: Strengths) -> Ba
 
 
 def _with_fitted(
-    simple: Baselines, model: Summary, stand_ins: StandIns, rows: Bools, seed: int
+    simple: Baselines, model: Summary, held_rows: HeldOutRows, rows: Bools, seed: int
 ) -> Baselines:
-    metric, y, pool = METRICS[model.metric], stand_ins.y[rows], stand_ins.cases.predictions[rows]
+    metric, y, pool = METRICS[model.metric], held_rows.y[rows], held_rows.cases.predictions[rows]
 
     def loss(y: Labels, predictions: Floats) -> float:
         if metric.task == "regression":
@@ -87,8 +87,8 @@ def _with_fitted(
         return float(np.nan_to_num(main)) + _TIE_BREAK * log_loss(y, predictions)
 
     meta = None
-    if is_affordable(stand_ins.cases.predictions, stand_ins.evidence):
-        meta = MetaXGB.fit(y, pool, stand_ins.evidence.take(rows), seed)
+    if is_affordable(held_rows.cases.predictions, held_rows.evidence):
+        meta = MetaXGB.fit(y, pool, held_rows.evidence.take(rows), seed)
     weights = {**simple.weights, GREEDY: greedy_weights(y, pool, loss)}
     return Baselines(simple.models, weights, simple.class_weights, meta)
 

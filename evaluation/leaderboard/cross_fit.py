@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from ...agents.reasoners.statistical import decide
-from ...graph.fit.held_out import StandIns, metric_of, sample_held_out, stand_ins_of
-from ...graph.fit.model import Model
+from ...graph.fit.held_out import HeldOutRows, held_out_rows, metric_of, sample_held_out
+from ...graph.fit.model import FittedModel
 from ...graph.predict.job import JobSettings
 from ...graph.predict.parts import majority_vote, pick, with_decision
 from ...store.base.arrays import Bools, Floats
@@ -22,16 +22,16 @@ from .outcomes import Collector, Outcomes, group_numbers
 
 
 async def cross_fit(
-    model: Model, job: JobSettings, listener: Listener
+    model: FittedModel, job: JobSettings, listener: Listener
 ) -> tuple[Outcomes, RunFolder | None]:
     """On the rows behind the validation score of `fit`. An LLM takes the hard ones, as an audit."""
-    stand_ins, held = await asyncio.to_thread(stand_ins_of, model), len(model.training.held)
-    if len(stand_ins.y) < held:
-        listener(Notice(f"Scoring a sample: {len(stand_ins.y):,} of {held:,} held-out rows."))
-    if not is_affordable(stand_ins.cases.predictions, stand_ins.evidence):
+    held_rows, held = await asyncio.to_thread(held_out_rows, model), len(model.training.held)
+    if len(held_rows.y) < held:
+        listener(Notice(f"Scoring a sample: {len(held_rows.y):,} of {held:,} held-out rows."))
+    if not is_affordable(held_rows.cases.predictions, held_rows.evidence):
         listener(LEFT_OUT)
-    rows = model.training.about[stand_ins.positions].with_columns(
-        hard=model.card.gate.hard(stand_ins.cases.predictions, job.reasoning.agreement),
+    rows = model.training.about[held_rows.positions].with_columns(
+        hard=model.card.gate.hard(held_rows.cases.predictions, job.reasoning.agreement),
         answer=pl.lit(None, pl.Float64),
         cause=pl.lit(None, pl.String),
     )
@@ -39,16 +39,16 @@ async def cross_fit(
     if job.llm is not None:
         folder = open_run((await run_audit(model, audit_settings(model, job), listener)).run)
         rows = rows.update(_answers(model, folder), on="row")
-    return await asyncio.to_thread(_by_fold, model, stand_ins, rows, job, listener), folder
+    return await asyncio.to_thread(_by_fold, model, held_rows, rows, job, listener), folder
 
 
-def audit_settings(model: Model, job: JobSettings) -> AuditSettings:
+def audit_settings(model: FittedModel, job: JobSettings) -> AuditSettings:
     assert job.llm is not None
     among = sample_held_out(model.training, model.card.seed)
     return AuditSettings(job.llm, job.reasoning, len(among), run=job.run, among=among)
 
 
-def _answers(model: Model, folder: RunFolder) -> pl.DataFrame:
+def _answers(model: FittedModel, folder: RunFolder) -> pl.DataFrame:
     """`row`, the LLM's `answer` as a class index or a value, and the `cause` where it gave none."""
     results, answer = folder.read_frame(folder.path / RESULTS_FILE), pl.col("prediction")
     if model.card.width > 1:
@@ -59,31 +59,39 @@ def _answers(model: Model, folder: RunFolder) -> pl.DataFrame:
 
 
 def _by_fold(
-    model: Model, stand_ins: StandIns, rows: pl.DataFrame, job: JobSettings, listener: Listener
+    model: FittedModel,
+    held_rows: HeldOutRows,
+    rows: pl.DataFrame,
+    job: JobSettings,
+    listener: Listener,
 ) -> Outcomes:
     collector = Collector(model.card.summary(), job.llm.name if job.llm else None)
-    folds = [stand_ins.parts == part for part in np.unique(stand_ins.parts)]
+    folds = [held_rows.parts == part for part in np.unique(held_rows.parts)]
     with start_workers(job.jobs, threads=True) as workers:
-        tasks = [workers.submit(_one_fold, model, stand_ins, inside) for inside in folds]
+        tasks = [workers.submit(_one_fold, model, held_rows, inside) for inside in folds]
         for done, (inside, task) in enumerate(zip(folds, tasks, strict=True)):
             listener(Progress("Cross-fitting", done, len(folds)))
             statistical, others = task.result()
-            pool = stand_ins.cases.predictions[inside]
+            pool = held_rows.cases.predictions[inside]
             collector.add(_record(model, rows.filter(inside), pool, statistical), others)
     listener(Progress("Cross-fitting", len(folds), len(folds)))
     groups = group_numbers(pl.concat(rows["group"].filter(inside) for inside in folds))
     return replace(collector.outcomes(groups), cross_fitted=True)
 
 
-def _one_fold(model: Model, stand_ins: StandIns, inside: Bools) -> tuple[Floats, dict[str, Floats]]:
+def _one_fold(
+    model: FittedModel, held_rows: HeldOutRows, inside: Bools
+) -> tuple[Floats, dict[str, Floats]]:
     others = inside if inside.all() else ~inside
-    strengths = stand_ins.fit(metric_of(model), others)
-    baselines = refit_baselines(model.card, stand_ins, others, strengths, model.card.seed)
-    pool, nearby = stand_ins.cases.predictions[inside], stand_ins.evidence.take(inside)
+    strengths = held_rows.fit(metric_of(model), others)
+    baselines = refit_baselines(model.card, held_rows, others, strengths, model.card.seed)
+    pool, nearby = held_rows.cases.predictions[inside], held_rows.evidence.take(inside)
     return decide(strengths, pool, nearby), baselines.predict(pool, nearby)
 
 
-def _record(model: Model, rows: pl.DataFrame, pool: Floats, statistical: Floats) -> pl.DataFrame:
+def _record(
+    model: FittedModel, rows: pl.DataFrame, pool: Floats, statistical: Floats
+) -> pl.DataFrame:
     """What a run would have recorded for these rows."""
     decided = pick(statistical)
     if model.card.preset == "paper":

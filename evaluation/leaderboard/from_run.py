@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from ...graph.fit.model import Model
+from ...graph.fit.model import FittedModel
 from ...graph.predict.stored_run import StoredRun
 from ...store.base.errors import InputError
 from ...store.base.events import Listener
@@ -13,7 +13,7 @@ from ...store.runs.journal import total_usage
 from ...store.runs.run_folder import RunFolder
 from .baselines import simple_baselines
 from .leaderboard import Leaderboard
-from .new_rows import Field
+from .new_rows import MethodPredictor
 from .outcomes import RECORD_COLUMNS, Collector, Outcomes, pool_of
 from .scoring import score_outcomes
 
@@ -34,11 +34,11 @@ def run_leaderboard(folder: RunFolder) -> Leaderboard | None:
     return with_run(score_outcomes(collector.outcomes(), folder.details.get("threshold")), folder)
 
 
-def run_outcomes(model: Model, folder: RunFolder, listener: Listener) -> Outcomes:
+def run_outcomes(model: FittedModel, folder: RunFolder, listener: Listener) -> Outcomes:
     """With its model at hand, a labelled run can be set against every baseline."""
     check_run(folder, model)
     with model.open_evidence() as evidence:
-        field = Field(model, evidence, folder.identity.get("llm"), listener)
+        field = MethodPredictor(model, evidence, folder.identity.get("llm"), listener)
         for record in _labelled(folder):
             field.add(record)
     if not len(field.collector):
@@ -56,7 +56,7 @@ def with_run(board: Leaderboard, folder: RunFolder | None) -> Leaderboard:
     return replace(board, run=str(folder.path), usage=usage)
 
 
-def check_run(folder: RunFolder, model: Model) -> None:
+def check_run(folder: RunFolder, model: FittedModel) -> None:
     if folder.kind != "predict":
         hint = " Add its --llm: its replies will be reused." if folder.kind == "audit" else ""
         raise InputError(f"{folder.path} holds a run of `{folder.kind}`, not `predict`.{hint}")

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ...graph.fit.training_data import has_column
-from ...graph.predict.batches import BATCH_ROWS, Intake
+from ...graph.predict.batches import BATCH_ROWS, BatchReader
 from ...store.base.arrays import Floats, Ints
 from ...store.base.errors import InputError
 from ...store.base.events import Listener
@@ -24,10 +24,10 @@ class Truth:
     groups: Ints | None = None
 
 
-def read_truth(intake: Intake, limit: int | None, listener: Listener) -> Truth:
+def read_truth(reader: BatchReader, limit: int | None, listener: Listener) -> Truth:
     """From the table's own target column."""
-    card, source = intake.model.card, intake.source
-    if intake.label_column is None:
+    card, source = reader.model.card, reader.source
+    if reader.label_column is None:
         raise InputError(
             f"{source.name} has no column {quoted(card.target.name)}, so there is nothing to "
             "score against. Give a labelled file, or none to score the training rows."
@@ -35,7 +35,7 @@ def read_truth(intake: Intake, limit: int | None, listener: Listener) -> Truth:
     grouping = None
     if card.group_column is not None and has_column(next(source.batches(1)), card.group_column):
         grouping = source.find(card.group_column)
-    columns = [name for name in (intake.label_column, grouping) if name is not None]
+    columns = [name for name in (reader.label_column, grouping) if name is not None]
     parts = []
     for raw in source.batches(BATCH_ROWS):
         parts.append(replace(raw, frame=pl.DataFrame([raw.frame[name] for name in columns])))
@@ -44,7 +44,7 @@ def read_truth(intake: Intake, limit: int | None, listener: Listener) -> Truth:
     frame, lines = pl.concat(p.frame for p in parts), np.concatenate([p.lines for p in parts])
     whole = replace(parts[0], frame=frame, lines=lines).take(slice(limit))
     groups = group_numbers(canonical_keys(whole.cells(grouping))) if grouping else None
-    return Truth(encode_truth(whole, intake.label_column, card.target, listener), groups)
+    return Truth(encode_truth(whole, reader.label_column, card.target, listener), groups)
 
 
 def encode_truth(raw: RawTable, column: str, target: Target, listener: Listener) -> Floats:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from ...store.base.arrays import Task
 from ...store.runs.journal import Usage
 from .diagnostics import Diagnostics
-from .methods import WITH_LLM, Kind
+from .methods import WITH_LLM, MethodKind
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,7 +18,7 @@ class Entry:
     """One method. A score that the rows leave undefined is NaN."""
 
     name: str
-    kind: Kind
+    kind: MethodKind
     rank: int | None
     """From 1; equal scores share one. An ablation has none."""
     score: float

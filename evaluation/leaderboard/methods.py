@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-Kind = Literal["model", "baseline", "tabthink", "ablation"]
+MethodKind = Literal["model", "baseline", "tabthink", "ablation"]
 
 TABTHINK = "tabthink"
 WITH_LLM = "tabthink_llm"
@@ -14,7 +14,7 @@ WEIGHTED = "weighted_voting"
 META_XGB = "metaxgb"
 GREEDY = "greedy_selection"
 
-_KINDS: dict[str, Kind] = {
+_KINDS: dict[str, MethodKind] = {
     TABTHINK: "tabthink",
     WITH_LLM: "tabthink",
     STEP_ONE: "ablation",
@@ -22,7 +22,7 @@ _KINDS: dict[str, Kind] = {
 }
 
 
-def kind_of(method: str) -> Kind:
+def kind_of(method: str) -> MethodKind:
     return _KINDS.get(method, "model")
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ...graph.fit.held_out import stand_ins_of
-from ...graph.fit.model import Model
-from ...graph.predict.batches import Intake, NewRows
+from ...graph.fit.held_out import held_out_rows
+from ...graph.fit.model import FittedModel
+from ...graph.predict.batches import BatchReader, NewRows
 from ...graph.predict.job import JobSettings, run_job
 from ...store.base.events import Listener, Progress
 from ...store.runs.run_folder import RunFolder
@@ -20,15 +20,15 @@ from .meta_xgb import LEFT_OUT
 from .outcomes import Collector, Outcomes, pool_of
 
 
-class Field:
+class MethodPredictor:
     """A model's rivals, fitted on its held-out rows, and what they make of a run's records."""
 
     def __init__(
-        self, model: Model, evidence: Evidence, llm: str | None, listener: Listener
+        self, model: FittedModel, evidence: Evidence, llm: str | None, listener: Listener
     ) -> None:
         listener(Progress("Fitting the baselines", 0, 1))
         self._model, self._evidence = model, evidence
-        self._baselines = fit_baselines(model.card, stand_ins_of(model), model.card.seed)
+        self._baselines = fit_baselines(model.card, held_out_rows(model), model.card.seed)
         listener(Progress("Fitting the baselines", 1, 1))
         if self._baselines.meta is None:
             listener(LEFT_OUT)
@@ -43,7 +43,7 @@ class Field:
 
 
 async def predict_new_rows(
-    intake: Intake,
+    reader: BatchReader,
     truth: Truth,
     job: JobSettings,
     listener: Listener,
@@ -56,14 +56,14 @@ async def predict_new_rows(
     With `earlier`, that run's decisions are scored, and the job only proves that the rows match.
     """
     llm = earlier.folder.identity.get("llm") if earlier else job.llm.name if job.llm else None
-    with intake.model.open_evidence() as evidence:
-        field = await asyncio.to_thread(Field, intake.model, evidence, llm, listener)
+    with reader.model.open_evidence() as evidence:
+        field = await asyncio.to_thread(MethodPredictor, reader.model, evidence, llm, listener)
 
         def deliver(rows: NewRows, record: pl.DataFrame) -> None:
             labels = truth.labels[rows.start : rows.start + len(rows)]
             record = earlier.swap(record) if earlier else record
             field.add(record.with_columns(label=pl.Series(labels, nan_to_null=True)))
 
-        folder = await run_job(intake, job, deliver, listener, details)
+        folder = await run_job(reader, job, deliver, listener, details)
     groups = None if truth.groups is None else truth.groups[~np.isnan(truth.labels)]
     return field.collector.outcomes(groups), folder

@@ -16,11 +16,11 @@ from ...store.base.errors import InputError
 from ...store.base.events import warn
 from ...store.files.atomic import PathLike, writing_file
 from ...store.files.manifest import digest
-from ...store.text.columns import Column
+from ...store.text.columns import ColumnSpec
 from ...store.text.documents import read_text
 from ...tools.extraction.cell_values import cell_value, dtype_of
 from ...tools.sql.execution import Engine
-from ...tools.sql.query import Request
+from ...tools.sql.query import Query
 from ...tools.sql.table import Table
 
 FORMAT = 1
@@ -36,7 +36,7 @@ class Reference(BaseModel):
     seed: int
     key: str
     plural: str
-    columns: list[Column]
+    columns: list[ColumnSpec]
     rows: list[dict[str, Any]]
 
 
@@ -57,7 +57,7 @@ class Question(BaseModel):
     wording: int
     conditions: int
     logic: Literal["single", "and", "or", "difference"]
-    request: Request
+    request: Query
     sql: str
     parameters: list[Any]
     answer: Any
@@ -80,14 +80,14 @@ class Suite:
         return digest([self.facts, [[q.id, q.question] for q in self.questions]])[:16]
 
 
-class Given(BaseModel):
+class SystemAnswer(BaseModel):
     """One system's answer to one question."""
 
     id: str
     strategy: str = "answers"
     answer: Any = None
     rationale: Any = None
-    request: Request | None = None
+    request: Query | None = None
     error: str | None = None
     """Why there is no answer."""
     input_tokens: int = Field(default=0, ge=0)
@@ -95,7 +95,7 @@ class Given(BaseModel):
     calls: list[str] = []
 
 
-class GivenTable(BaseModel):
+class SystemTable(BaseModel):
     """The table that a strategy built before it answered."""
 
     strategy: str = "answers"
@@ -107,8 +107,8 @@ class GivenTable(BaseModel):
 @dataclass(frozen=True)
 class Answers:
     name: str
-    answers: list[Given]
-    tables: list[GivenTable] = field(default_factory=list)
+    answers: list[SystemAnswer]
+    tables: list[SystemTable] = field(default_factory=list)
     llm: str | None = None
 
     def after(self, earlier: "Answers") -> "Answers":
@@ -129,7 +129,7 @@ def reference_engine(reference: Reference) -> Engine:
     return Engine(Table(pl.DataFrame(columns), reference.key))
 
 
-def _stored(column: Column, value: Any) -> Any:
+def _stored(column: ColumnSpec, value: Any) -> Any:
     return cell_value(column, value) if column.type in ("date", "float") else value
 
 
@@ -171,7 +171,7 @@ def add_answers(path: Path, answers: Answers, suite: Suite) -> Answers:
 
 def read_answers_file(path: PathLike, suite: Suite) -> Answers:
     ids, tables, llm = {question.id for question in suite.questions}, [], None
-    answers: dict[tuple[str, str], Given] = {}
+    answers: dict[tuple[str, str], SystemAnswer] = {}
     for place, line in _read(Path(path)):
         if line.get("type") == "suite":
             raise InputError(f"{path} is a suite, not a file of answers.")
@@ -180,9 +180,9 @@ def read_answers_file(path: PathLike, suite: Suite) -> Answers:
             if line.get("suite", suite.fingerprint) != suite.fingerprint:
                 raise InputError(f"{path} answers another suite.")
         elif line.get("type") == "table":
-            tables.append(_parse(GivenTable, place, line))
+            tables.append(_parse(SystemTable, place, line))
         else:
-            given = _parse(Given, place, line)
+            given = _parse(SystemAnswer, place, line)
             if given.id not in ids:
                 raise InputError(f"{place}: the suite has no question {given.id!r}.")
             if answers.setdefault((given.strategy, given.id), given) is not given:

@@ -4,7 +4,7 @@ from typing import Any
 
 from ...agents.questions.answerer import Form
 from ...tools.sql.execution import Engine
-from ...tools.sql.query import Request
+from ...tools.sql.query import Query
 from ...tools.sql.table import json_value
 
 FORMS: dict[str, Form] = {
@@ -13,7 +13,7 @@ FORMS: dict[str, Form] = {
 }  # fmt: skip
 
 
-def answer_in_form(engine: Engine, request: Request, form: Form) -> tuple[Any, list[Any] | None]:
+def answer_in_form(engine: Engine, request: Query, form: Form) -> tuple[Any, list[Any] | None]:
     """The answer and, for a verdict, its rationale. A request of another kind may fit no form."""
     result, table = engine.run(request), engine.table
     names = json_value(table.frame[table.label].gather(result.rows).to_list())

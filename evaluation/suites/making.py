@@ -9,8 +9,8 @@ import polars as pl
 
 from ...store.base.errors import InputError, check_choice
 from ...store.base.events import Listener, Notice
-from ...store.text.columns import Column
-from ...tools.sql.query import Change, Comparison, Condition, Logic, Request
+from ...store.text.columns import ColumnSpec
+from ...tools.sql.query import Change, Comparison, Condition, Logic, Query
 from ...tools.sql.spellings import words_of
 from .domains import SOCCER, domain_of
 from .facts import render_facts
@@ -78,7 +78,7 @@ class _Maker:
             raise InputError("The chosen rows have no value besides their key. Raise --entities.")
         self.numeric = [c for c in self.others if c.type in ("int", "float")]
         self.testable = [c for c in self.others if self._is_testable(c)] or self.others
-        self.seen: set[Request] = set()
+        self.seen: set[Query] = set()
 
     def questions(self, kind: SuiteKind, group: int, turn: int) -> list[Question]:
         """The `turn`th request of a kind. Counts and logics cycle, so all their pairs come up."""
@@ -89,7 +89,7 @@ class _Maker:
             if kind == "existence"
             else kind in ("retrieval", "count") and turn % 10 == 9
         )
-        best: tuple[int, Request, Joining, int] | None = None
+        best: tuple[int, Query, Joining, int] | None = None
         for _ in range(_ATTEMPTS):
             where, logic, tests = self._condition(count, joining, empty)
             request = self._request(kind, where, turn)
@@ -123,21 +123,21 @@ class _Maker:
             for wording in range(WORDINGS)
         ]
 
-    def _request(self, kind: SuiteKind, where: Condition, turn: int) -> Request:
+    def _request(self, kind: SuiteKind, where: Condition, turn: int) -> Query:
         if kind in ("sum", "superlative"):
             order = None if kind == "sum" else ("highest", "lowest")[turn % 4 == 3]
             # A sum of years is not a question that anyone asks.
             amounts = [c for c in self.numeric if kind != "sum" or words_of(c.name) != "year"]
             column = self.rng.choice(amounts or self.numeric).name
-            return Request.model_validate(
+            return Query.model_validate(
                 {"kind": kind, "where": where, "column": column, "order": order}
             )
         column = self.rng.choice([c for c in self.others if not c.many] or self.others).name
         if kind == "update":
-            return Request(kind=kind, where=where, changes=(Change(column=column, value=None),))
+            return Query(kind=kind, where=where, changes=(Change(column=column, value=None),))
         if kind == "projection":
-            return Request(kind=kind, where=where, columns=(self.key, column))
-        return Request(kind=kind, where=where, negated=kind == "existence" and turn % 4 >= 2)
+            return Query(kind=kind, where=where, columns=(self.key, column))
+        return Query(kind=kind, where=where, negated=kind == "existence" and turn % 4 >= 2)
 
     def _condition(
         self, count: int, joining: Joining, empty: bool
@@ -171,7 +171,7 @@ class _Maker:
             len(tests),
         )
 
-    def _test(self, column: Column, value: Any) -> Comparison:
+    def _test(self, column: ColumnSpec, value: Any) -> Comparison:
         """A test that this value passes. As in the paper, soccer has only equalities."""
         if column.many:
             return Comparison(column=column.name, op="has", values=(self.rng.choice(value),))
@@ -187,10 +187,10 @@ class _Maker:
                 )
         return Comparison(column=column.name, op="=", values=(value,))
 
-    def _values(self, column: Column) -> list[Any]:
+    def _values(self, column: ColumnSpec) -> list[Any]:
         return [row[column.name] for row in self.rows if row[column.name] is not None]
 
-    def _is_testable(self, column: Column) -> bool:
+    def _is_testable(self, column: ColumnSpec) -> bool:
         """Text that no two rows share only names a row a second time."""
         values = self._values(column)
         if column.many or column.type not in ("text", "name") or all(map(_is_email, values)):

@@ -8,9 +8,9 @@ import polars as pl
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.base.wording import counted
-from ...store.text.columns import SOURCE_ID, Column, ColumnType, check_names
+from ...store.text.columns import SOURCE_ID, ColumnSpec, ColumnType, check_names
 from ...tools.answers.agreement import comparable
-from ...tools.sql.table import Field, Table, json_value
+from ...tools.sql.table import SqlColumn, Table, json_value
 from .domains import domain_of
 from .formats import Reference
 
@@ -58,7 +58,7 @@ def choose_reference(
     )
 
 
-def _cell(field: Field, value: Any) -> Any:
+def _cell(field: SqlColumn, value: Any) -> Any:
     if not isinstance(value, str):
         return json_value(value)
     # A line break inside a value would cut its entity's paragraph in two.
@@ -68,15 +68,17 @@ def _cell(field: Field, value: Any) -> Any:
     return [item.strip() for item in text.split(field.separator) if item.strip()] or None
 
 
-def _column(table: Table, field: Field) -> Column:
+def _column(table: Table, field: SqlColumn) -> ColumnSpec:
     """What a user would tell the table builder: the type, and the values if they are very few."""
     if field.type not in ("text", "list"):
-        return Column(name=field.name, type=_TYPES.get(field.type, "text"))
+        return ColumnSpec(name=field.name, type=_TYPES.get(field.type, "text"))
     values = [" ".join(value.split()) for value in table.values(field)["value"].head(1000)]
     if len(values) <= min(_MOST_ALLOWED_VALUES, len(table) / 4):
-        return Column(name=field.name, many=field.holds_lists, values=tuple(sorted(set(values))))
+        return ColumnSpec(
+            name=field.name, many=field.holds_lists, values=tuple(sorted(set(values)))
+        )
     names = sum(_is_name(value) for value in values) >= 0.9 * len(values)
-    return Column(name=field.name, type="name" if names else "text", many=field.holds_lists)
+    return ColumnSpec(name=field.name, type="name" if names else "text", many=field.holds_lists)
 
 
 def _is_name(value: str) -> bool:

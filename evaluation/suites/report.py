@@ -10,15 +10,15 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from .formats import Answers, Given, Question, Suite
-from .scoring import METRICS, Blame, Metric, Score, blame, fill_rate, score_answer
+from .formats import Answers, Question, Suite, SystemAnswer
+from .scoring import METRICS, Blame, MetricName, Score, blame, fill_rate, score_answer
 
 BASELINE = "natural"
 
 
 class KindScore(BaseModel):
     kind: str
-    metric: Metric
+    metric: MetricName
     value: float
     low: float | None
     """The 95% interval, over requests: the wordings of one are not independent."""
@@ -57,13 +57,13 @@ class System(BaseModel):
     misses: list[Miss]
 
 
-class Comparison(BaseModel):
+class PairedComparison(BaseModel):
     """`second` minus `first`, on the same questions."""
 
     first: str
     second: str
     kind: str
-    metric: Metric
+    metric: MetricName
     difference: float
     low: float | None
     high: float | None
@@ -75,7 +75,7 @@ class Report(BaseModel):
     entities: int
     questions: int
     systems: list[System]
-    comparisons: list[Comparison]
+    comparisons: list[PairedComparison]
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
@@ -105,7 +105,7 @@ def score_suite(suite: Suite, files: Sequence[Answers]) -> Report:
 
 
 def _score(suite: Suite, file: Answers, strategy: str, qualified: bool) -> _Scored:
-    given: dict[str, Given] = {a.id: a for a in file.answers if a.strategy == strategy}
+    given: dict[str, SystemAnswer] = {a.id: a for a in file.answers if a.strategy == strategy}
     tables = [table for table in file.tables if table.strategy == strategy]
     scores = {q.id: score_answer(q, given.get(q.id), suite.reference) for q in suite.questions}
     requests = strategy == "table_sql" or any(answer.request for answer in given.values())
@@ -156,7 +156,9 @@ def _means(questions: list[Question], by: str, values: dict[str, float]) -> dict
     return {part: fmean(parts[part]) for part in sorted(parts)}
 
 
-def _kind_score(questions: list[Question], metric: Metric, scores: dict[str, Score]) -> KindScore:
+def _kind_score(
+    questions: list[Question], metric: MetricName, scores: dict[str, Score]
+) -> KindScore:
     values = {q.id: scores[q.id].values[metric] for q in questions}
     requests = list(_means(questions, "group", values).values())
     bounded = metric != "absolute_difference"
@@ -184,7 +186,7 @@ def _pairs(files: list[list[_Scored]]) -> Iterator[tuple[_Scored, _Scored]]:
         yield from [(a, b) for a, b in every if a.system.strategy == b.system.strategy] or every
 
 
-def _compare(suite: Suite, first: _Scored, second: _Scored) -> Iterator[Comparison]:
+def _compare(suite: Suite, first: _Scored, second: _Scored) -> Iterator[PairedComparison]:
     for kind, questions in _by_kind(suite).items():
         metric = METRICS[kind][0]
         gaps = {
@@ -198,7 +200,7 @@ def _compare(suite: Suite, first: _Scored, second: _Scored) -> Iterator[Comparis
         # Even a clean sweep of five requests happens by chance once in sixteen times.
         decided = low is not None and high is not None and low * high > 0 and len(requests) > 5
         ahead = second if (difference > 0) == (metric != "absolute_difference") else first
-        yield Comparison(
+        yield PairedComparison(
             first=first.system.name,
             second=second.system.name,
             kind=kind,

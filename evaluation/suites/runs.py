@@ -14,25 +14,25 @@ from ...store.runs.journal import Usage, read_calls
 from ...store.runs.run_folder import RunFolder
 from .formats import (
     Answers,
-    Given,
-    GivenTable,
     Question,
     Suite,
+    SystemAnswer,
+    SystemTable,
     add_answers,
     read_answers_file,
     read_suite,
     write_suite,
 )
 from .report import Report, score_suite
-from .scoring import Blame, Metric, blame, score_answer
-from .strategies import Exam, run_strategy
+from .scoring import Blame, MetricName, blame, score_answer
+from .strategies import SuiteInputs, run_strategy
 
 _SUITE, _ANSWERS = "suite.jsonl", "answers.jsonl"
 
 
 async def run_suite(
     suite: Suite,
-    exam: Exam,
+    inputs: SuiteInputs,
     strategies: Sequence[str],
     folder: RunFolder,
     client: Client,
@@ -42,7 +42,7 @@ async def run_suite(
     write_suite(folder.path / _SUITE, suite)
     answers = Answers(str(folder.path), [], [], client.llm.name)
     for name in strategies:
-        outcome = await run_strategy(name, exam, client, listener)
+        outcome = await run_strategy(name, inputs, client, listener)
         calls = read_calls(folder.path)
         spent = calls.group_by("key").agg(pl.col("input_tokens", "output_tokens").sum())
         tokens = {key: (sent, written) for key, sent, written in spent.iter_rows()}
@@ -61,7 +61,7 @@ async def run_suite(
 
 
 def _charge(
-    record: Given | GivenTable, keys: list[str], tokens: dict[str, tuple[int, int]]
+    record: SystemAnswer | SystemTable, keys: list[str], tokens: dict[str, tuple[int, int]]
 ) -> None:
     record.input_tokens = sum(tokens.get(key, (0, 0))[0] for key in keys)
     record.output_tokens = sum(tokens.get(key, (0, 0))[1] for key in keys)
@@ -81,8 +81,8 @@ class SuiteResult:
 class Attempt(BaseModel):
     """One strategy's answer to one question, scored."""
 
-    given: Given
-    scores: dict[Metric, float]
+    given: SystemAnswer
+    scores: dict[MetricName, float]
     right: bool
     readable: bool
     blame: Blame | None

@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 from ...tools.answers.agreement import comparable
 from ...tools.sql.literals import as_number, as_truth, means_empty
-from ...tools.sql.query import RequestError
-from ...tools.sql.spellings import fold, words_of
-from .formats import Given, Question, Reference, Suite
+from ...tools.sql.query import QueryError
+from ...tools.sql.spellings import normalize_value, words_of
+from .formats import Question, Reference, Suite, SystemAnswer
 from .forms import answer_in_form
 
-Metric = Literal["f1", "accuracy", "absolute_difference", "rationale_accuracy"]
+MetricName = Literal["f1", "accuracy", "absolute_difference", "rationale_accuracy"]
 Blame = Literal["extraction", "request"]
-METRICS: dict[str, tuple[Metric, ...]] = {
+METRICS: dict[str, tuple[MetricName, ...]] = {
     "retrieval": ("f1",),
     "deletion": ("f1",),
     "update": ("f1",),
@@ -28,7 +28,7 @@ METRICS: dict[str, tuple[Metric, ...]] = {
 
 @dataclass(frozen=True)
 class Score:
-    values: dict[Metric, float]
+    values: dict[MetricName, float]
     readable: bool = True
 
     @property
@@ -40,14 +40,14 @@ class _UnreadableError(Exception):
     pass
 
 
-def score_answer(question: Question, given: Given | None, reference: Reference) -> Score:
+def score_answer(question: Question, given: SystemAnswer | None, reference: Reference) -> Score:
     """An answer that is missing or of the wrong form gets the worst score that a real one could."""
     try:
         if given is None or given.error:
             raise _UnreadableError
         return Score(_values(question, given, reference))
     except _UnreadableError:
-        worst: dict[Metric, float] = dict.fromkeys(METRICS[question.kind], 0.0)
+        worst: dict[MetricName, float] = dict.fromkeys(METRICS[question.kind], 0.0)
         if question.kind == "count":
             worst["absolute_difference"] = max(
                 question.answer, len(reference.rows) - question.answer
@@ -55,15 +55,15 @@ def score_answer(question: Question, given: Given | None, reference: Reference) 
         return Score(worst, readable=False)
 
 
-def blame(question: Question, given: Given | None, suite: Suite) -> Blame:
+def blame(question: Question, given: SystemAnswer | None, suite: Suite) -> Blame:
     """A miss is extraction's if the same request is right on the reference table."""
     if given is None or given.request is None:
         return "request"
     try:
         answer, rationale = answer_in_form(suite.engine, given.request, question.form)
-    except RequestError:
+    except QueryError:
         return "request"
-    redone = Given(id=given.id, answer=answer, rationale=rationale)
+    redone = SystemAnswer(id=given.id, answer=answer, rationale=rationale)
     return "extraction" if score_answer(question, redone, suite.reference).right else "request"
 
 
@@ -71,10 +71,10 @@ def fill_rate(rows: list[dict[str, Any]], reference: Reference) -> float:
     """The share of the reference's filled cells that a table has right, in the row of their key."""
     built: dict[str, dict[str, Any]] = {}
     for row in rows:
-        cells = {fold(words_of(name)): value for name, value in row.items()}
-        built.setdefault(comparable(cells.get(fold(words_of(reference.key)))), cells)
+        cells = {normalize_value(words_of(name)): value for name, value in row.items()}
+        built.setdefault(comparable(cells.get(normalize_value(words_of(reference.key)))), cells)
     hits = [
-        _cell(value) == _cell(found.get(fold(words_of(name))), isinstance(value, list))
+        _cell(value) == _cell(found.get(normalize_value(words_of(name))), isinstance(value, list))
         for row in reference.rows
         for found in [built.get(comparable(row[reference.key]), {})]
         for name, value in row.items()
@@ -88,7 +88,9 @@ def f1(given: set[Any], expected: set[Any]) -> float:
     return 2 * len(given & expected) / (len(given) + len(expected)) if given or expected else 1.0
 
 
-def _values(question: Question, given: Given, reference: Reference) -> dict[Metric, float]:
+def _values(
+    question: Question, given: SystemAnswer, reference: Reference
+) -> dict[MetricName, float]:
     answer, gold = given.answer, question.answer
     match question.kind:
         case "retrieval":

@@ -5,24 +5,24 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from ...agents.llm.client import Client
-from ...agents.llm.prompt import Request
+from ...agents.llm.prompt import Prompt
 from ...agents.llm.tokens import count_tokens
 from ...agents.questions import answerer
 from ...agents.questions.answerer import Form, OwnAnswer
 from ...agents.questions.request_form import GUIDE
 from ...agents.questions.settings import Extraction
 from ...graph.ask.extraction import TablePlan, build_table, each
-from ...graph.ask.graph import Context, answer_question
+from ...graph.ask.graph import QueryContext, answer_question
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.text.built_table import BuiltTable
-from ...store.text.columns import SOURCE_ID, Column
+from ...store.text.columns import SOURCE_ID, ColumnSpec
 from ...store.text.documents import Corpus, Document
-from ...tools.answers.queried_table import Subject
+from ...tools.answers.queried_table import QueriedTable
 from ...tools.sql.pipe_table import read_pipe_table
 from ...tools.sql.table import json_value
 from .facts import LEVELS
-from .formats import Given, GivenTable, Suite
+from .formats import Suite, SystemAnswer, SystemTable
 from .forms import answer_in_form
 
 STRATEGIES = (*LEVELS, "pre_instruction", "table_sql")
@@ -30,28 +30,28 @@ _TOKENS_FOR_EACH_ENTITY = {"names": 10, "verdict": 10, "pairs": 20}
 
 
 @dataclass(frozen=True)
-class Prompt:
+class SuitePrompt:
     id: str
     question: str
     form: Form
 
 
 @dataclass(frozen=True)
-class Exam:
+class SuiteInputs:
     """What a strategy may see of a suite."""
 
     facts: dict[str, str]
     plural: str
     key: str
-    columns: tuple[Column, ...]
-    prompts: list[Prompt]
+    columns: tuple[ColumnSpec, ...]
+    prompts: list[SuitePrompt]
     small_model: bool = False
 
     @classmethod
-    def of(cls, suite: Suite, *, small_model: bool = False) -> "Exam":
+    def of(cls, suite: Suite, *, small_model: bool = False) -> "SuiteInputs":
         reference, prompts = (
             suite.reference,
-            [Prompt(q.id, q.question, q.form) for q in suite.questions],
+            [SuitePrompt(q.id, q.question, q.form) for q in suite.questions],
         )
         columns = tuple(reference.columns)
         return cls(suite.facts, reference.plural, reference.key, columns, prompts, small_model)
@@ -61,7 +61,7 @@ class Exam:
             raise InputError(f"The suite has no facts at the level {level!r}.")
         return self.facts[level]
 
-    def direct(self, facts: str, prompt: Prompt) -> Request[OwnAnswer]:
+    def direct(self, facts: str, prompt: SuitePrompt) -> Prompt[OwnAnswer]:
         request = answerer.answer_from_facts(facts, prompt.question, prompt.form)
         if not self.small_model:
             return request
@@ -71,7 +71,7 @@ class Exam:
             request, max_tokens=32 + entities * _TOKENS_FOR_EACH_ENTITY.get(prompt.form, 0)
         )
 
-    def pre_instruction(self) -> Request[str]:
+    def pre_instruction(self) -> Prompt[str]:
         facts = self.at("natural")
         request = answerer.pre_instruction(facts, self.plural, [c.name for c in self.columns])
         return (
@@ -83,14 +83,13 @@ class Exam:
         settings = Extraction(row_per="paragraph", small_model=self.small_model)
         return TablePlan(corpus, self.columns, self.key, settings)
 
-    def requests(self, strategy: str) -> Iterator[Request[Any]]:
+    def requests(self, strategy: str) -> Iterator[Prompt[Any]]:
         """What a dry run counts; prompts that hold a built table are stood in for."""
         if strategy == "table_sql":
             yield from self.table_plan().requests()
             sample = self.at("table")[:1500]
             yield from (
-                Request("write_request", f"{sample}\n{p.question}", str, GUIDE)
-                for p in self.prompts
+                Prompt("write_request", f"{sample}\n{p.question}", str, GUIDE) for p in self.prompts
             )
             return
         if strategy == "pre_instruction":
@@ -103,25 +102,29 @@ class Exam:
 
 @dataclass(frozen=True)
 class Outcome:
-    answers: list[Given]
-    table: GivenTable | None = None
+    answers: list[SystemAnswer]
+    table: SystemTable | None = None
     table_call: str | None = None
     built: BuiltTable | None = None
 
 
-async def run_strategy(name: str, exam: Exam, client: Client, listener: Listener) -> Outcome:
+async def run_strategy(
+    name: str, inputs: SuiteInputs, client: Client, listener: Listener
+) -> Outcome:
     if name == "table_sql":
-        return await _table_and_sql(exam, client, listener)
+        return await _table_and_sql(inputs, client, listener)
     if name != "pre_instruction":
-        return Outcome(await _directly(name, exam.at(name), exam, client, listener))
+        return Outcome(await _directly(name, inputs.at(name), inputs, client, listener))
     # Whatever the model wrote stays in its context, as in a conversation, even if it was cut off.
-    reply = await client.ask(exam.pre_instruction())
-    answers = await _directly(name, f"{exam.at('natural')}\n\n{reply.text}", exam, client, listener)
-    table = GivenTable(strategy=name, rows=_rows(read_pipe_table(reply.text), exam.columns))
+    reply = await client.ask(inputs.pre_instruction())
+    answers = await _directly(
+        name, f"{inputs.at('natural')}\n\n{reply.text}", inputs, client, listener
+    )
+    table = SystemTable(strategy=name, rows=_rows(read_pipe_table(reply.text), inputs.columns))
     return Outcome(answers, table, reply.key)
 
 
-def _rows(lines: list[list[str]], columns: Sequence[Column]) -> list[dict[str, Any]]:
+def _rows(lines: list[list[str]], columns: Sequence[ColumnSpec]) -> list[dict[str, Any]]:
     """A first line is the header if it names a column; the model may have left the header out."""
     header = [column.name for column in columns]
     spoken = {name.lower().replace("_", " ") for name in header}
@@ -131,16 +134,16 @@ def _rows(lines: list[list[str]], columns: Sequence[Column]) -> list[dict[str, A
 
 
 async def _directly(
-    name: str, facts: str, exam: Exam, client: Client, listener: Listener
-) -> list[Given]:
-    async def answer(prompt: Prompt) -> Given:
-        reply = await client.ask(exam.direct(facts, prompt))
-        given = Given(id=prompt.id, strategy=name, error=reply.cause, calls=[reply.key])
+    name: str, facts: str, inputs: SuiteInputs, client: Client, listener: Listener
+) -> list[SystemAnswer]:
+    async def answer(prompt: SuitePrompt) -> SystemAnswer:
+        reply = await client.ask(inputs.direct(facts, prompt))
+        given = SystemAnswer(id=prompt.id, strategy=name, error=reply.cause, calls=[reply.key])
         if reply.value is not None:
             given.answer, given.rationale = reply.value.value, reply.value.rationale
         return given
 
-    answers = await each(exam.prompts, answer, name, client, listener)
+    answers = await each(inputs.prompts, answer, name, client, listener)
     if any(given.error == "context_overflow" for given in answers):
         text = (
             f"The facts of `{name}` overflow the LLM's context. Use a suite with fewer --entities."
@@ -149,20 +152,20 @@ async def _directly(
     return answers
 
 
-async def _table_and_sql(exam: Exam, client: Client, listener: Listener) -> Outcome:
-    built = await build_table(exam.table_plan(), client, listener)
-    subject = Subject.of_built(built, "")
+async def _table_and_sql(inputs: SuiteInputs, client: Client, listener: Listener) -> Outcome:
+    built = await build_table(inputs.table_plan(), client, listener)
+    subject = QueriedTable.of_built(built, "")
 
-    async def load() -> Subject:
+    async def load() -> QueriedTable:
         return subject
 
     # The LLM's own answer never changes SQL's, so it is not bought.
-    context = Context(client, load, exam.small_model, table_tokens=-1)
+    context = QueryContext(client, load, inputs.small_model, table_tokens=-1)
 
-    async def answer(prompt: Prompt) -> Given:
+    async def answer(prompt: SuitePrompt) -> SystemAnswer:
         found = await answer_question(prompt.question, context)
         calls = [step.call for step in found.steps if step.call]
-        given = Given(id=prompt.id, strategy="table_sql", request=found.request, calls=calls)
+        given = SystemAnswer(id=prompt.id, strategy="table_sql", request=found.request, calls=calls)
         if found.request is None or found.status == "unanswerable":
             given.error = found.reason
         else:
@@ -171,8 +174,8 @@ async def _table_and_sql(exam: Exam, client: Client, listener: Listener) -> Outc
             )
         return given
 
-    answers = await each(exam.prompts, answer, "table_sql", client, listener)
+    answers = await each(inputs.prompts, answer, "table_sql", client, listener)
     rows = [
         {n: json_value(v) for n, v in row.items()} for row in built.frame.drop(SOURCE_ID).to_dicts()
     ]
-    return Outcome(answers, GivenTable(strategy="table_sql", rows=rows), built=built)
+    return Outcome(answers, SystemTable(strategy="table_sql", rows=rows), built=built)

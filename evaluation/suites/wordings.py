@@ -1,7 +1,7 @@
 """Three ways to put each request."""
 
 from ...tools.sql.literals import spelled
-from ...tools.sql.query import Comparison, Condition, Request
+from ...tools.sql.query import Comparison, Condition, Query
 from ...tools.sql.spellings import words_of
 from .domains import Domain
 
@@ -67,7 +67,7 @@ _VERBS = {
 }
 
 
-def word(request: Request, wording: int, key: str, domain: Domain) -> str:
+def word(request: Query, wording: int, key: str, domain: Domain) -> str:
     """Every request of a suite has a condition."""
     opening, form = _TESTS[wording]
     assert request.where is not None

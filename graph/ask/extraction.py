@@ -6,21 +6,21 @@ from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 from ...agents.llm.client import Client
-from ...agents.llm.prompt import Reply, Request
+from ...agents.llm.prompt import Prompt, Reply
 from ...agents.questions.settings import Extraction
 from ...agents.questions.table_builder import Row, TableBuilder, propose_columns, statement
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice, Progress
 from ...store.base.wording import counted, listed
 from ...store.tables.names import find_column
-from ...store.text.built_table import About, BuiltTable, Failure
-from ...store.text.columns import Column, check_names
+from ...store.text.built_table import BuiltTable, Failure, TableMetadata
+from ...store.text.columns import ColumnSpec, check_names
 from ...store.text.documents import Corpus, Document
 from ...tools.extraction.assembly import Mention, assemble
 from ...tools.extraction.chunks import Chunk, halves, paragraphs, split
 from ...tools.extraction.claims import Claim, ground
 from ...tools.extraction.corrections import Correction, check_corrections, correct
-from ...tools.extraction.grounding import Source
+from ...tools.extraction.grounding import SourceText
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -32,7 +32,7 @@ class TablePlan:
     """All that decides a built table, besides the LLM."""
 
     corpus: Corpus
-    columns: tuple[Column, ...] | None = None
+    columns: tuple[ColumnSpec, ...] | None = None
     """By default, the LLM proposes them."""
     key: str | None = None
     settings: Extraction = field(default_factory=Extraction)
@@ -44,7 +44,7 @@ class TablePlan:
         """The texts within the limit: no other is sent."""
         return self.corpus.documents[: self.limit]
 
-    def checked(self, columns: tuple[Column, ...]) -> "TablePlan":
+    def checked(self, columns: tuple[ColumnSpec, ...]) -> "TablePlan":
         """The plan with these columns; InputError if the key or a correction does not fit them."""
         kept = [] if self.corpus.kept is None else self.corpus.kept.columns
         names = [*kept, *(column.name for column in columns)]
@@ -63,13 +63,13 @@ class TablePlan:
                 unit = (number, part.start) if row_per else None
                 yield from (Piece(number, c, unit) for c in split(part, self.settings.chunk_size))
 
-    def requests(self) -> Iterator[Request[Any]]:
+    def requests(self) -> Iterator[Prompt[Any]]:
         """What a dry run counts. Columns that are yet to be proposed are taken to be eight."""
         if self.columns is None:
             yield propose_columns(self.documents)
-        columns = self.columns or tuple(Column(name=f"column_{n}") for n in range(1, 9))
+        columns = self.columns or tuple(ColumnSpec(name=f"column_{n}") for n in range(1, 9))
         builder = TableBuilder(columns, self.settings)
-        yield from (builder.rows(Source(piece.chunk)) for piece in self.pieces())
+        yield from (builder.rows(SourceText(piece.chunk)) for piece in self.pieces())
 
 
 @dataclass(frozen=True)
@@ -89,7 +89,7 @@ async def build_table(plan: TablePlan, client: Client, listener: Listener) -> Bu
     outcomes = [outcome for result in results for outcome in result]
     mentions = [outcome for outcome in outcomes if isinstance(outcome, Mention)]
     documents = plan.documents
-    about = About(
+    about = TableMetadata(
         columns=columns,
         key=plan.key,
         llm=client.llm.name,
@@ -139,7 +139,7 @@ async def together(jobs: Iterable[Awaitable[R]]) -> list[R]:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
-async def _propose(plan: TablePlan, client: Client, listener: Listener) -> tuple[Column, ...]:
+async def _propose(plan: TablePlan, client: Client, listener: Listener) -> tuple[ColumnSpec, ...]:
     reply = await client.ask(propose_columns(plan.documents))
     if reply.value is None:
         raise InputError(
@@ -159,7 +159,7 @@ class _Reader:
     client: Client
 
     async def read(self, piece: Piece) -> list[Mention | Failure]:
-        source, chunk = Source(piece.chunk), piece.chunk
+        source, chunk = SourceText(piece.chunk), piece.chunk
         reply = await self.client.ask(self.builder.rows(source))
         if reply.too_long and (parts := halves(chunk)):
             results = await together(self.read(replace(piece, chunk=part)) for part in parts)
@@ -175,7 +175,7 @@ class _Reader:
         return [*(Mention(piece.document, tuple(row), piece.unit) for row in kept), *lost]
 
     async def _ask_for_evidence(
-        self, source: Source, rows: list[Row], claims: list[list[Claim]]
+        self, source: SourceText, rows: list[Row], claims: list[list[Claim]]
     ) -> list[Failure]:
         """Mark as inferred the values for which the LLM can quote words that are in the text."""
         columns = {column.name: column for column in self.builder.columns}

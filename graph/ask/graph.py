@@ -16,11 +16,11 @@ from ...agents.questions import answerer
 from ...agents.questions.request_form import Refusal
 from ...agents.questions.request_writer import RequestWriter
 from ...tools.answers.agreement import agrees
-from ...tools.answers.answer import SHOWN_ROWS, Answer, Status, Step
-from ...tools.answers.queried_table import Subject
+from ...tools.answers.answer import SHOWN_ROWS, Answer, AnswerStep, Status
+from ...tools.answers.queried_table import QueriedTable
 from ...tools.sql.execution import Result
 from ...tools.sql.plain_words import describe
-from ...tools.sql.query import Request, RequestError
+from ...tools.sql.query import Query, QueryError
 from ..no_langsmith import no_tracing
 
 TABLE_TOKENS = 6000
@@ -31,18 +31,18 @@ _SMALL_MODEL = "With --small-model, part of a question can be passed over: check
 class Prepared:
     """A table, with the parts of the prompts that all its questions share."""
 
-    subject: Subject
+    subject: QueriedTable
     writer: RequestWriter
     text: str | None
     """The whole table for a prompt; None if it is too big."""
 
 
 @dataclass
-class Context:
+class QueryContext:
     """What the questions on one source share."""
 
     client: Client
-    load: Callable[[], Awaitable[Subject]]
+    load: Callable[[], Awaitable[QueriedTable]]
     """Reads or builds the table. It is called once."""
     small_model: bool = False
     table_tokens: int = TABLE_TOKENS
@@ -57,33 +57,33 @@ class Context:
             return self._prepared
 
 
-def prepare(subject: Subject, small_model: bool, table_tokens: int) -> Prepared:
+def prepare(subject: QueriedTable, small_model: bool, table_tokens: int) -> Prepared:
     writer = RequestWriter(subject.table, small_model=small_model)
     return Prepared(subject, writer, answerer.table_for_prompt(subject.table, table_tokens))
 
 
-class Question(TypedDict, total=False):
+class QueryState(TypedDict, total=False):
     question: str
     prepared: Prepared
     own_answer: Any
     no_own_answer: str
     """Why the LLM's own answer cannot be compared."""
-    request: Request
+    request: Query
     refusal: str
     """Why there is no request, or no result."""
     result: Result
     answer: Answer
-    steps: Annotated[list[Step], operator.add]
+    steps: Annotated[list[AnswerStep], operator.add]
 
 
-async def build_table(state: Question, runtime: Runtime[Context]) -> Question:
+async def build_table(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
     """Read the table, or have the LLM build it from the text, unless an earlier question did."""
     prepared = await runtime.context.prepared()
-    step = Step(name="build_table", summary=prepared.subject.reading)
+    step = AnswerStep(name="build_table", summary=prepared.subject.reading)
     return {"prepared": prepared, "steps": [step]}
 
 
-async def answer_from_table(state: Question, runtime: Runtime[Context]) -> Question:
+async def answer_from_table(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
     """The paper's method: the LLM reads the whole table and answers by itself."""
     prepared, context, key = state["prepared"], runtime.context, None
     if prepared.text is None:
@@ -94,44 +94,44 @@ async def answer_from_table(state: Question, runtime: Runtime[Context]) -> Quest
             answerer.answer_from_table(prepared.text, label, state["question"], small_model=small)
         )
         if reply.value is not None:
-            step = Step(name="answer_from_table", summary=reply.text, call=reply.key)
+            step = AnswerStep(name="answer_from_table", summary=reply.text, call=reply.key)
             return {"own_answer": reply.value.value, "steps": [step]}
         key, reason = reply.key, f"The LLM's own answer was unusable: {reply.detail.rstrip('.')}."
         if reply.cause == "context_overflow":
             reason = "The table is too big for the LLM's context."
     return {
         "no_own_answer": reason,
-        "steps": [Step(name="answer_from_table", summary=reason, call=key)],
+        "steps": [AnswerStep(name="answer_from_table", summary=reason, call=key)],
     }
 
 
-async def write_request(state: Question, runtime: Runtime[Context]) -> Question:
+async def write_request(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
     """The LLM fills in a typed request, from the schema and a few values."""
     reply = await runtime.context.client.ask(state["prepared"].writer.request(state["question"]))
-    if isinstance(reply.value, Request):
-        step = Step(name="write_request", summary=describe(reply.value), call=reply.key)
+    if isinstance(reply.value, Query):
+        step = AnswerStep(name="write_request", summary=describe(reply.value), call=reply.key)
         return {"request": reply.value, "steps": [step]}
     reason = f"The LLM wrote no usable request: {reply.detail.rstrip('.')}."
     if isinstance(reply.value, Refusal):
         reason = reply.value.reason
     return {
         "refusal": reason,
-        "steps": [Step(name="write_request", summary=reason, call=reply.key)],
+        "steps": [AnswerStep(name="write_request", summary=reason, call=reply.key)],
     }
 
 
-async def run_sql(state: Question, runtime: Runtime[Context]) -> Question:
+async def run_sql(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
     """Our code compiles the request, and DuckDB answers."""
     if "request" not in state:
-        return {"steps": [Step(name="run_sql", summary="There was no request to run.")]}
+        return {"steps": [AnswerStep(name="run_sql", summary="There was no request to run.")]}
     try:
         result = state["prepared"].subject.engine.run(state["request"])
-    except RequestError as error:
-        return {"refusal": str(error), "steps": [Step(name="run_sql", summary=str(error))]}
-    return {"result": result, "steps": [Step(name="run_sql", summary=result.sql)]}
+    except QueryError as error:
+        return {"refusal": str(error), "steps": [AnswerStep(name="run_sql", summary=str(error))]}
+    return {"result": result, "steps": [AnswerStep(name="run_sql", summary=result.sql)]}
 
 
-async def verify(state: Question, runtime: Runtime[Context]) -> Question:
+async def verify(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
     """Compare the two answers. SQL's stands, whatever the LLM said."""
     subject, request, result = state["prepared"].subject, state.get("request"), state.get("result")
     own, reason = state.get("own_answer"), state.get("refusal") or state.get("no_own_answer")
@@ -155,13 +155,15 @@ async def verify(state: Question, runtime: Runtime[Context]) -> Question:
         reading=subject.reading,
         request=request,
         words=describe(request) if request else None,
-        steps=[*state["steps"], Step(name="verify", summary=status)],
+        steps=[*state["steps"], AnswerStep(name="verify", summary=status)],
         **found,
     )
     return {"answer": answer}
 
 
-def _findings(question: str, subject: Subject, request: Request, result: Result) -> dict[str, Any]:
+def _findings(
+    question: str, subject: QueriedTable, request: Query, result: Result
+) -> dict[str, Any]:
     return {
         "answer": result.answer,
         "sql": result.sql,
@@ -178,8 +180,8 @@ def _findings(question: str, subject: Subject, request: Request, result: Result)
 
 
 @cache
-def query_graph() -> CompiledStateGraph[Question, Context, Question, Question]:
-    graph = StateGraph(Question, context_schema=Context)
+def query_graph() -> CompiledStateGraph[QueryState, QueryContext, QueryState, QueryState]:
+    graph = StateGraph(QueryState, context_schema=QueryContext)
     for node in (build_table, answer_from_table, write_request, run_sql, verify):
         graph.add_node(node.__name__, node)
     graph.add_edge(START, "build_table")
@@ -191,7 +193,7 @@ def query_graph() -> CompiledStateGraph[Question, Context, Question, Question]:
     return graph.compile()
 
 
-async def answer_question(question: str, context: Context) -> Answer:
+async def answer_question(question: str, context: QueryContext) -> Answer:
     with no_tracing():
         state = await query_graph().ainvoke({"question": question}, context=context)
     answer: Answer = state["answer"]

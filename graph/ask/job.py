@@ -31,7 +31,7 @@ _turns: WeakValueDictionary[tuple[int, Path], asyncio.Lock] = WeakValueDictionar
 
 
 @dataclass(frozen=True)
-class Source:
+class TextOptions:
     """A text or a table, with the options that say how to read it."""
 
     data: Any

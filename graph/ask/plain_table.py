@@ -14,16 +14,16 @@ from ...store.tables.raw import RawTable
 from ...store.text.built_table import BuiltTable
 from ...store.text.columns import SOURCE_ID
 from ...tools.answers.cell_style import signs
-from ...tools.answers.queried_table import Subject
+from ...tools.answers.queried_table import QueriedTable
 from ...tools.sql.table import Table
-from .job import Source
+from .job import TextOptions
 
 _LONG_TEXT = 80
 
 
 def plain_subject(
-    source: Source, raw: RawTable, beside: BuiltTable | None, listener: Listener
-) -> Subject:
+    source: TextOptions, raw: RawTable, beside: BuiltTable | None, listener: Listener
+) -> QueriedTable:
     """`beside` is the table as it was built, if the file has been edited since."""
     if not len(raw):
         raise InputError(f"{raw.name} has no rows to ask about.")
@@ -46,7 +46,7 @@ def plain_subject(
     table = Table(frame, key, private=private, descriptions=units)
     reading = f"Read {raw.name} as a table of {size_of(table.frame)}.{_prose_hint(table)}"
     cautions = tuple(n.text for n in notices if isinstance(n, Notice) and n.level == "warning")
-    return Subject(
+    return QueriedTable(
         table, reading, None, tuple(beside.gaps() if beside else ()), raw.frame, cautions
     )
 

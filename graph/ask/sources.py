@@ -12,10 +12,10 @@ from ...store.tables.names import find_column
 from ...store.tables.source import open_table
 from ...store.text.built_table import BuiltTable, read_beside
 from ...store.text.documents import as_paths, is_table
-from ...tools.answers.queried_table import Subject
+from ...tools.answers.queried_table import QueriedTable
 from ...tools.extraction.corrections import correct, read_corrections
 from .extraction import TablePlan, build_table
-from .job import Source, plan_identity
+from .job import TextOptions, plan_identity
 from .plain_table import plain_subject, size_of, with_index, with_nested_columns
 
 
@@ -23,23 +23,25 @@ from .plain_table import plain_subject, size_of, with_index, with_nested_columns
 class Opened:
     """A source that has been read, and its identity for a run."""
 
-    content: Subject | TablePlan
+    content: QueriedTable | TablePlan
     identity: dict[str, Any]
 
-    async def subject(self, folder: RunFolder, client: Client, listener: Listener) -> Subject:
+    async def subject(self, folder: RunFolder, client: Client, listener: Listener) -> QueriedTable:
         subject = self.content
         if isinstance(subject, TablePlan):
             built = await build_table(subject, client, listener)
             reading = f"Read {built.about.reading}, and built a table of {size_of(built.frame)}."
             kept = subject.corpus.kept
-            subject = Subject.of_built(built, reading, private=[] if kept is None else kept.columns)
+            subject = QueriedTable.of_built(
+                built, reading, private=[] if kept is None else kept.columns
+            )
         if subject.built is not None:
             subject.built.keep_in(folder)
             subject.built.check_read()
         return subject
 
 
-def open_source(source: Source, listener: Listener) -> Opened:
+def open_source(source: TextOptions, listener: Listener) -> Opened:
     built = isinstance(source.data, BuiltTable)
     if not built and (source.text_column is not None or not is_table(source.data)):
         plan = source.plan(listener)
@@ -73,11 +75,11 @@ def open_source(source: Source, listener: Listener) -> Opened:
     return Opened(replace(subject, written=whole), {"table": opened.fingerprint()})
 
 
-def _built(source: Source, built: BuiltTable, name: str, listener: Listener) -> Opened:
+def _built(source: TextOptions, built: BuiltTable, name: str, listener: Listener) -> Opened:
     identity = {"table": digest(built.frame.write_json())}
     if source.corrections is not None:
         corrections = read_corrections(source.corrections, source.options, listener)
         built = correct(built, corrections, listener)
     key = source.key and find_column(source.key, built.frame.columns, "The table")
     reading = f"Read {name} of {size_of(built.frame)}, built from {built.about.reading}."
-    return Opened(Subject.of_built(replace(built, usage=None), reading, key), identity)
+    return Opened(QueriedTable.of_built(replace(built, usage=None), reading, key), identity)

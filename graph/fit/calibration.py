@@ -13,13 +13,13 @@ from ...tools.neighbors.search import EXACT_LIMIT
 from ...tools.neighbors.space import Space, fit_space
 from ...tools.pool.pool import Pool
 from .held_out import find_stand_ins, sample_held_out
-from .model import Card, Facts, Model, TrainingRows, members_table
+from .model import Card, FittedModel, PoolCard, TrainingRows, members_table
 from .settings import FitSettings
 
 
 def calibrate(
-    facts: Facts, training: TrainingRows, pool: Pool | None, settings: FitSettings
-) -> Model:
+    facts: PoolCard, training: TrainingRows, pool: Pool | None, settings: FitSettings
+) -> FittedModel:
     """It trains no model, so a fitted one's card can be given to try other neighbour settings."""
     task, seed, k = facts.target.task, int(settings.seed), int(settings.neighbors)
     metric = choose_metric(settings.metric, task)
@@ -28,20 +28,22 @@ def calibrate(
         training.features.take(known), training.y[known], task, settings.distance, seed
     )
     with Evidence(training.evidence_table, members_table(facts.members)) as evidence:
-        stand_ins = find_stand_ins(training, sample_held_out(training, seed), space, k, evidence)
+        held_rows = find_stand_ins(training, sample_held_out(training, seed), space, k, evidence)
     card = Card(
-        **{name: getattr(facts, name) for name in Facts.model_fields},
+        **{name: getattr(facts, name) for name in PoolCard.model_fields},
         identity="",
         metric=metric.name,
-        strengths=stand_ins.fit(metric),
-        gate=fit_gate(stand_ins.cases.predictions, fences=facts.preset == "paper"),
+        strengths=held_rows.fit(metric),
+        gate=fit_gate(held_rows.cases.predictions, fences=facts.preset == "paper"),
         seed=seed,
         neighbors=k,
         space=space,
         cells=_cells(training, space, settings),
-        validation_score=finite(metric.score(stand_ins.y, stand_ins.cross_fit(metric))),
+        validation_score=finite(metric.score(held_rows.y, held_rows.cross_fit(metric))),
     )
-    return Model(card.model_copy(update={"identity": _identity(card, training)}), training, pool)
+    return FittedModel(
+        card.model_copy(update={"identity": _identity(card, training)}), training, pool
+    )
 
 
 def finite(score: float) -> float | None:

@@ -12,7 +12,7 @@ from ...tools.evidence import Evidence, NeighborEvidence
 from ...tools.metrics import METRICS, Labels, Metric
 from ...tools.neighbors.search import NeighborSearch
 from ...tools.neighbors.space import Space
-from .model import Model, TrainingRows
+from .model import FittedModel, TrainingRows
 
 # More would not move the few numbers that are fitted, and the search would become quadratic.
 SAMPLE = 10_000
@@ -20,7 +20,7 @@ _PARTS_OF_ONE_SPLIT = 5
 
 
 @dataclass(frozen=True)
-class StandIns:
+class HeldOutRows:
     positions: Ints
     y: Labels
     parts: Ints
@@ -53,7 +53,7 @@ def sample_held_out(training: TrainingRows, seed: int, most: int = SAMPLE) -> In
 
 def find_stand_ins(
     training: TrainingRows, positions: Ints, space: Space, k: int, evidence: Evidence
-) -> StandIns:
+) -> HeldOutRows:
     """Give each row neighbours from its own fold only.
 
     The models behind any other fold's predictions have seen its label, and their record on those
@@ -71,7 +71,7 @@ def find_stand_ins(
         rows = training.features.take(positions[inside])
         neighbors[inside], distances[inside] = search.find(rows, k, barred[inside])
     single = len(np.unique(folds[training.held])) == 1
-    return StandIns(
+    return HeldOutRows(
         positions,
         training.y[positions],
         np.arange(len(positions)) % _PARTS_OF_ONE_SPLIT if single else folds[positions],
@@ -80,7 +80,7 @@ def find_stand_ins(
     )
 
 
-def stand_ins_of(model: Model, positions: Ints | None = None) -> StandIns:
+def held_out_rows(model: FittedModel, positions: Ints | None = None) -> HeldOutRows:
     """By default, the rows on which the model's reasoner was fitted."""
     card = model.card
     if positions is None:
@@ -89,5 +89,5 @@ def stand_ins_of(model: Model, positions: Ints | None = None) -> StandIns:
         return find_stand_ins(model.training, positions, card.space, card.neighbors, evidence)
 
 
-def metric_of(model: Model) -> Metric:
+def metric_of(model: FittedModel) -> Metric:
     return METRICS[model.card.metric]

@@ -51,7 +51,7 @@ class _Basics(BaseModel, frozen=True):
         return len(self.target.classes) if self.target.task == "classification" else 1
 
 
-class Facts(_Basics, frozen=True):
+class PoolCard(_Basics, frozen=True):
     """What is known of a model once its pool is trained."""
 
     features: Schema
@@ -72,7 +72,7 @@ class Summary(_Basics, frozen=True):
     gate: Gate
 
 
-class Card(Facts, Summary, frozen=True):
+class Card(PoolCard, Summary, frozen=True):
     """Everything about a model but its training rows and its pool."""
 
     seed: int
@@ -161,7 +161,7 @@ def members_table(members: list[MemberCard]) -> pl.DataFrame:
 
 
 @dataclass(frozen=True)
-class Model:
+class FittedModel:
     card: Card
     training: TrainingRows
     pool: Pool | None
@@ -182,7 +182,7 @@ class Model:
         return {name: value for name, value in vars(self).items() if name != "search"}
 
 
-def save_model(model: Model, path: PathLike) -> None:
+def save_model(model: FittedModel, path: PathLike) -> None:
     rows = model.training
     arrays = {
         "numeric": rows.features.numeric,
@@ -199,14 +199,16 @@ def save_model(model: Model, path: PathLike) -> None:
     write_model(path, StoredModel(settings, tables, model.pool.to_files() if model.pool else {}))
 
 
-def load_model(path: PathLike) -> Model:
+def load_model(path: PathLike) -> FittedModel:
     stored = read_model(path)
     try:
         card = Card.model_validate(stored.settings)
         training = _training_rows(card, stored.tables, tuple(stored.settings["cardinalities"]))
     except (ValidationError, KeyError, TypeError, ValueError) as error:
         raise damaged(path, "its settings are incomplete or do not fit its tables") from error
-    return Model(card, training, Pool.from_files(stored.pool_files) if stored.pool_files else None)
+    return FittedModel(
+        card, training, Pool.from_files(stored.pool_files) if stored.pool_files else None
+    )
 
 
 def _training_rows(

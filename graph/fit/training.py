@@ -18,7 +18,7 @@ from ...tools.workers.local import start_workers
 from .calibration import calibrate, finite
 from .held_out import sample_held_out
 from .in_sample import warn_of_in_sample
-from .model import Facts, MemberCard, Model, TrainingRows
+from .model import FittedModel, MemberCard, PoolCard, TrainingRows
 from .settings import FitSettings
 from .training_data import TrainingData
 
@@ -30,7 +30,7 @@ _RESERVE_SECONDS = 6.0
 _LEAST_RESERVE, _MOST_RESERVE = 0.05, 0.25
 
 
-def train(data: TrainingData, settings: FitSettings, listener: Listener) -> Model:
+def train(data: TrainingData, settings: FitSettings, listener: Listener) -> FittedModel:
     metric = choose_metric(settings.metric, data.target.task)
     _warn_of_giveaways(data, listener)
     if len(data.about) < _FEW_ROWS:
@@ -45,7 +45,7 @@ def train(data: TrainingData, settings: FitSettings, listener: Listener) -> Mode
     members = _members(data, training, trained, metric, settings.seed)
     if data.brought is not None:
         warn_of_in_sample(training, members, settings.seed, listener)
-    facts = Facts(
+    facts = PoolCard(
         target=data.target,
         features=data.schema,
         id_column=data.id_column,

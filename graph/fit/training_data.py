@@ -10,8 +10,8 @@ from ...store.base.arrays import Bools, Features, Floats, Ints, Task
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.base.wording import counted, quoted
-from ...store.schema.own_predictions import Brought, join_on_id, read_brought
-from ...store.schema.schema import Column, Schema, Tally, encode, infer_schema
+from ...store.schema.own_predictions import OwnPredictions, join_on_id, read_brought
+from ...store.schema.schema import Anomalies, Schema, encode, infer_schema
 from ...store.schema.target import Target, read_target
 from ...store.tables.cells.keys import canonical_keys
 from ...store.tables.raw import RawTable
@@ -47,7 +47,7 @@ class TrainingData:
     group_column: str | None = None
     order: Schema | None = None
     folds: Ints | None = None
-    brought: Brought | None = None
+    brought: OwnPredictions | None = None
     text_file: bool = False
 
     @property
@@ -103,9 +103,9 @@ def assemble(
     """`side` holds the id, group and order columns; `keep` marks the rows among their file's."""
     if len(rows) < 2:
         raise InputError(f"{rows.name} has 1 sample with a label; a fit needs at least 2 rows.")
-    tally = Tally(training=True)
-    features = encode(rows, schema, tally)
-    for notice in tally.notices():
+    anomalies = Anomalies(training=True)
+    features = encode(rows, schema, anomalies)
+    for notice in anomalies.notices():
         listener(notice)
     id_column, group = (name and side.find(name) for name in (roles.id, roles.group))
     order = None if roles.order_by is None else _order_schema(side, roles.order_by)
@@ -195,7 +195,9 @@ def _as_written(target: Target, raw: RawTable) -> Target:
     return target
 
 
-def _brought(predictions: RawTable, target: Target, roles: Roles, listener: Listener) -> Brought:
+def _brought(
+    predictions: RawTable, target: Target, roles: Roles, listener: Listener
+) -> OwnPredictions:
     others = (roles.id, roles.fold_column, roles.group, roles.order_by, target.name)
     ignore = [predictions.find(name) for name in others if name and has_column(predictions, name)]
     if has_column(predictions, target.name) and len(set(ignore)) == predictions.frame.width:

@@ -12,15 +12,15 @@ from ...store.base.arrays import Floats
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.base.wording import counted, listed, quoted
-from ...store.schema.own_predictions import Brought, join_on_id, read_brought
-from ...store.schema.schema import Tally, encode
+from ...store.schema.own_predictions import OwnPredictions, join_on_id, read_brought
+from ...store.schema.schema import Anomalies, encode
 from ...store.schema.target import encode_labels
 from ...store.tables.cells.keys import canonical_keys
 from ...store.tables.options import DEFAULT_OPTIONS, ReadOptions
 from ...store.tables.raw import RawTable
 from ...store.tables.source import open_table
 from ...tools.drift import Drift, Repeats
-from ..fit.model import Model
+from ..fit.model import FittedModel
 from ..fit.training_data import has_column, moments
 from .cases import Queries
 
@@ -40,12 +40,12 @@ class NewRows:
         return len(self.raw)
 
 
-class Intake:
+class BatchReader:
     """Opens `data` for a model, refusing what can be known to be wrong before any long work."""
 
     def __init__(
         self,
-        model: Model,
+        model: FittedModel,
         data: object,
         listener: Listener,
         options: ReadOptions = DEFAULT_OPTIONS,
@@ -68,7 +68,7 @@ class Intake:
         if watch and card.id_column is not None and self.id_column is None:
             listener(Notice(f"{self.source.name} has no id column {card.id_column!r}.", "warning"))
         self.brought = self._read_brought(predictions, listener)
-        self._tally = Tally()
+        self._anomalies = Anomalies()
         training, ids = model.training, model.training.about["id"]
         self._drift = Drift(training.features) if watch else None
         by_id = canonical_keys(ids) if self.id_column else None
@@ -103,7 +103,7 @@ class Intake:
         return self._repeats.count() if self._repeats else 0
 
     def notices(self) -> list[Notice]:
-        notices = self._tally.notices()
+        notices = self._anomalies.notices()
         if count := self.trained_on():
             text = (
                 f"{self.source.name} has {counted(count, 'row')} that the model was trained on. "
@@ -113,7 +113,7 @@ class Intake:
         return notices
 
     def _prepare(self, raw: RawTable, start: int) -> NewRows:
-        features = encode(raw, self.model.card.features, self._tally)
+        features = encode(raw, self.model.card.features, self._anomalies)
         about = pl.DataFrame(
             {
                 "row": np.arange(start, start + len(raw)),
@@ -150,7 +150,7 @@ class Intake:
         keys = self.model.training.group_keys(canonical_keys(raw.cells(self._group_column)))
         return np.column_stack([keys, keys])
 
-    def _read_brought(self, predictions: object, listener: Listener) -> Brought | None:
+    def _read_brought(self, predictions: object, listener: Listener) -> OwnPredictions | None:
         card = self.model.card
         names = [member.name for member in card.members if member.brought]
         if predictions is None and names:

@@ -9,7 +9,7 @@ from ...store.base.arrays import Features, Floats
 from ...store.base.errors import InputError
 from ...tools.neighbors.search import NeighborSearch
 from ...tools.pool.pool import Pool
-from ..fit.model import Model
+from ..fit.model import FittedModel
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Queries:
 
 
 @dataclass(frozen=True)
-class Gatherer:
+class CaseBuilder:
     """What a worker needs of a model."""
 
     pool: Pool | None
@@ -32,14 +32,14 @@ class Gatherer:
     k: int
 
     @staticmethod
-    def of(model: Model) -> "Gatherer":
-        return Gatherer(model.pool, model.search, model.card.neighbors)
+    def of(model: FittedModel) -> "CaseBuilder":
+        return CaseBuilder(model.pool, model.search, model.card.neighbors)
 
 
-def gather_cases(gatherer: Gatherer, queries: Queries, threads: int = 1) -> Cases:
-    own = gatherer.pool.predict(queries.features) if gatherer.pool else None
+def gather_cases(builder: CaseBuilder, queries: Queries, threads: int = 1) -> Cases:
+    own = builder.pool.predict(queries.features) if builder.pool else None
     predictions = np.concatenate([p for p in (own, queries.brought) if p is not None], axis=1)
     if not np.isfinite(predictions).all():
         raise InputError("A model gave no finite prediction: some values are far out of range.")
-    nearest = gatherer.search.find(queries.features, gatherer.k, queries.barred, threads)
+    nearest = builder.search.find(queries.features, builder.k, queries.barred, threads)
     return Cases(predictions, nearest.rows, nearest.distances)

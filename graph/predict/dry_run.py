@@ -9,26 +9,26 @@ from ...agents.llm.cleaning import clean
 from ...agents.llm.prompt import Reply
 from ...agents.llm.sender import read_reply
 from ...agents.llm.settings import LLM
-from ...agents.llm.tokens import Estimate, Estimator
-from ...agents.reasoners.llm_reasoner import LLMReasoner, Question
+from ...agents.llm.tokens import CostCounter, Estimate
+from ...agents.reasoners.llm_reasoner import LLMReasoner, StepPrompt
 from ...agents.reasoners.reasoner import Reasoning
 from ...store.runs.journal import Journal
-from ..fit.model import Model
+from ..fit.model import FittedModel
 from .llm_reasoning import briefing_of
 
 
-class Rehearsal:
+class DryRun:
     """Follows the replies that the run already has. For the others it keeps every model and
     neighbour, which makes the later prompts as long as they can be.
     """
 
-    def __init__(self, model: Model, reasoning: Reasoning, llm: LLM, run_path: Path) -> None:
+    def __init__(self, model: FittedModel, reasoning: Reasoning, llm: LLM, run_path: Path) -> None:
         self.reasoner = LLMReasoner(self._ask, briefing_of(model, reasoning), reasoning.mode)
         self._llm, self._journal = llm, Journal(run_path)
-        self._estimator = Estimator(llm, self._journal)
+        self._estimator = CostCounter(llm, self._journal)
         self._samples: dict[str, str] = {}
 
-    async def _ask(self, question: Question[Any]) -> Reply[Any]:
+    async def _ask(self, question: StepPrompt[Any]) -> Reply[Any]:
         request, key = question.request, question.request.key(self._llm)
         self._samples.setdefault(request.step, request.text)
         call = self._journal.recall(key)

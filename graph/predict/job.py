@@ -21,9 +21,9 @@ from ...store.files.atomic import PathLike
 from ...store.runs.journal import Journal
 from ...store.runs.run_folder import DEFAULT_PARENT, RunFolder, check_run, run_path, writing_run
 from ...tools.workers.local import count_jobs, start_workers
-from ..fit.model import Model
-from .batches import BATCH_ROWS, Intake, NewRows
-from .dry_run import Rehearsal
+from ..fit.model import FittedModel
+from .batches import BATCH_ROWS, BatchReader, NewRows
+from .dry_run import DryRun
 from .graph import Context
 from .llm_reasoning import llm_identity, llm_reasoner
 from .runner import Deliver, Runner
@@ -58,7 +58,7 @@ class JobSettings:
 
 
 async def run_job(
-    intake: Intake,
+    reader: BatchReader,
     settings: JobSettings,
     deliver: Deliver,
     listener: Listener,
@@ -68,17 +68,17 @@ async def run_job(
 
     `details` go into the run's manifest, beside the number of rows.
     """
-    return await _run(intake, settings, deliver, listener, details or {})
+    return await _run(reader, settings, deliver, listener, details or {})
 
 
-async def rehearse_job(intake: Intake, settings: JobSettings, listener: Listener) -> Estimate:
+async def rehearse_job(reader: BatchReader, settings: JobSettings, listener: Listener) -> Estimate:
     """What the job would still ask of its LLM. Nothing is sent or written."""
     if settings.llm is None:
         raise InputError("A dry run needs an LLM: give --llm NAME.")
-    identity = job_identity(intake, settings)
+    identity = job_identity(reader, settings)
     path = _folder_path(settings, identity)
     check_run(path, "predict", identity)
-    rehearsal = Rehearsal(intake.model, settings.reasoning, settings.llm, path)
+    dry_run = DryRun(reader.model, settings.reasoning, settings.llm, path)
     counts = {"rows": 0, "hard_rows": 0}
 
     def count(rows: NewRows, record: pl.DataFrame) -> None:
@@ -86,20 +86,20 @@ async def rehearse_job(intake: Intake, settings: JobSettings, listener: Listener
         counts["hard_rows"] += int(record["hard"].sum())
 
     unkept = replace(settings, llm=None, run=None, keep_run=False)
-    await _run(intake, unkept, count, listener, {}, rehearsal.reasoner)
-    return rehearsal.estimate(counts)
+    await _run(reader, unkept, count, listener, {}, dry_run.reasoner)
+    return dry_run.estimate(counts)
 
 
 async def _run(
-    intake: Intake,
+    reader: BatchReader,
     settings: JobSettings,
     deliver: Deliver,
     listener: Listener,
     details: dict[str, Any],
     reasoner: Reasoner | None = None,
 ) -> RunFolder | None:
-    model, cores = intake.model, count_jobs(settings.jobs)
-    total = intake.count(settings.limit)
+    model, cores = reader.model, count_jobs(settings.jobs)
+    total = reader.count(settings.limit)
     threads = min(cores, _MOST_BATCHES, -(-total // BATCH_ROWS))
     causes: Counter[str] = Counter()
 
@@ -112,8 +112,8 @@ async def _run(
         folder = None
         if settings.keep_run or settings.run is not None or settings.llm is not None:
             price = settings.llm.price if settings.llm else None
-            described = {"rows": total, "price": price, **intake.describe(), **details}
-            folder = stack.enter_context(_run_folder(intake, settings, described))
+            described = {"rows": total, "price": price, **reader.describe(), **details}
+            folder = stack.enter_context(_run_folder(reader, settings, described))
         workers = stack.enter_context(
             start_workers(cores if settings.ray else threads, settings.ray, threads=True)
         )
@@ -129,8 +129,8 @@ async def _run(
         listener(Progress("Predicting", 0, total))
         search_threads = 1 if settings.ray else cores // threads
         runner = Runner(model, context, workers, folder, search_threads, workload)
-        await runner.run(intake.batches(settings.limit), deliver_and_report)
-    for notice in intake.notices():
+        await runner.run(reader.batches(settings.limit), deliver_and_report)
+    for notice in reader.notices():
         listener(notice)
     # A caller that asked for no run has no summary to find them in.
     if causes and folder is not None and not settings.keep_run:
@@ -140,12 +140,12 @@ async def _run(
     return folder
 
 
-def job_identity(intake: Intake, settings: JobSettings) -> dict[str, Any]:
+def job_identity(reader: BatchReader, settings: JobSettings) -> dict[str, Any]:
     """What decides the results: content and reasoning, but no path, limit or output option."""
     identity = {
-        "model": intake.model.card.identity,
-        "data": intake.source.fingerprint(),
-        "predictions": intake.brought.fingerprint() if intake.brought else None,
+        "model": reader.model.card.identity,
+        "data": reader.source.fingerprint(),
+        "predictions": reader.brought.fingerprint() if reader.brought else None,
         "agreement": float(settings.reasoning.agreement),
     }
     if settings.llm is not None:
@@ -159,15 +159,15 @@ def _folder_path(settings: JobSettings, identity: dict[str, Any]) -> Path:
 
 @contextmanager
 def _run_folder(
-    intake: Intake, settings: JobSettings, details: dict[str, Any]
+    reader: BatchReader, settings: JobSettings, details: dict[str, Any]
 ) -> Iterator[RunFolder]:
-    identity = job_identity(intake, settings)
+    identity = job_identity(reader, settings)
     with writing_run(_folder_path(settings, identity), "predict", identity, details) as folder:
-        keep_model(folder, intake.model)
+        keep_model(folder, reader.model)
         yield folder
 
 
-def keep_model(folder: RunFolder, model: Model) -> None:
+def keep_model(folder: RunFolder, model: FittedModel) -> None:
     """Copy into a run what its trace needs of the model."""
     if not (folder.path / TRAINING_FILE).exists():
         folder.write_frame(TRAINING_FILE, model.training.evidence_table)

@@ -10,7 +10,7 @@ from ...agents.reasoners.llm_reasoner import LLMReasoner
 from ...agents.reasoners.prompts import PROMPT_VERSION, TEMPERATURE
 from ...agents.reasoners.reasoner import Reasoning
 from ...tools.metrics import METRICS
-from ..fit.model import Model
+from ..fit.model import FittedModel
 
 
 def llm_identity(llm: LLM) -> dict[str, Any]:
@@ -19,7 +19,7 @@ def llm_identity(llm: LLM) -> dict[str, Any]:
     return {"llm": llm.name, "temperature": temperature, "prompts": PROMPT_VERSION}
 
 
-def briefing_of(model: Model, reasoning: Reasoning) -> Briefing:
+def briefing_of(model: FittedModel, reasoning: Reasoning) -> Briefing:
     card = model.card
     labels = model_labels(card.names, reasoning.model_names)
     metric = METRICS[card.metric]
@@ -27,7 +27,7 @@ def briefing_of(model: Model, reasoning: Reasoning) -> Briefing:
 
 
 def llm_reasoner(
-    client: Client, model: Model, reasoning: Reasoning, advance: Callable[[float], None]
+    client: Client, model: FittedModel, reasoning: Reasoning, advance: Callable[[float], None]
 ) -> LLMReasoner:
     briefing = briefing_of(model, reasoning)
     return LLMReasoner(lambda asked: client.ask(asked.request), briefing, reasoning.mode, advance)

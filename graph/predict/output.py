@@ -9,10 +9,10 @@ import polars as pl
 from ...store.base.arrays import Ints
 from ...store.base.errors import InputError
 from ...store.base.wording import quoted
-from ...store.tables.names import find_column, fold
+from ...store.tables.names import find_column, normalize_name
 from ...tools.reasons import column_contributions
 from ...tools.threshold import choose_classes, parse_threshold
-from .batches import Intake, NewRows
+from .batches import BatchReader, NewRows
 
 
 @dataclass(frozen=True)
@@ -28,8 +28,8 @@ class OutputSettings:
 class Output:
     """Refuses bad settings when it is made, before any row is predicted."""
 
-    def __init__(self, intake: Intake, settings: OutputSettings) -> None:
-        self._model, source = intake.model, intake.source
+    def __init__(self, reader: BatchReader, settings: OutputSettings) -> None:
+        self._model, source = reader.model, reader.source
         card = self._model.card
         self._threshold = parse_threshold(settings.threshold, card.target)
         self._reasons = min(settings.reasons, len(card.features.columns))
@@ -37,7 +37,7 @@ class Output:
         self._probabilities = [f"proba_{name}" for name in card.target.classes]
         reasons = [f"reason_{n + 1}{end}" for n in range(self._reasons) for end in ("", "_effect")]
         results = ["prediction", *self._probabilities, "hard", "decided_by", *reasons]
-        carried = [intake.id_column, *map(source.find, settings.keep)]
+        carried = [reader.id_column, *map(source.find, settings.keep)]
         kept = list(dict.fromkeys(name for name in carried if name is not None))
         own = ["row", *results]
         if settings.select is None:
@@ -100,9 +100,9 @@ def _spelled(cells: pl.Series) -> pl.Series:
 
 def _refuse_collisions(kept: list[str], own: list[str]) -> None:
     # Up to case, since DuckDB and spreadsheets' lookups do not tell `Row` from `row`.
-    taken = {fold(name) for name in own}
+    taken = {normalize_name(name) for name in own}
     for name in kept:
-        if fold(name) in taken:
+        if normalize_name(name) in taken:
             raise InputError(
                 f"The column {quoted(name)} has the name of one that `predict` writes. Rename it "
                 f"with --select, as in --select my_{name}=data.{name},prediction."

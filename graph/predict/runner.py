@@ -14,9 +14,9 @@ import polars as pl
 from ...agents.reasoners.reasoner import Cases, Track
 from ...store.runs.run_folder import RunFolder
 from ...tools.workers.local import Workers
-from ..fit.model import Model
+from ..fit.model import FittedModel
 from .batches import NewRows
-from .cases import Gatherer, gather_cases
+from .cases import CaseBuilder, gather_cases
 from .graph import Context, decide_batch
 from .parts import record_batch
 from .stored_run import part_name
@@ -33,7 +33,7 @@ _POLL_SECONDS = 0.05
 
 @dataclass(frozen=True)
 class Runner:
-    model: Model
+    model: FittedModel
     context: Context
     workers: Workers
     folder: RunFolder | None
@@ -44,12 +44,12 @@ class Runner:
 
     async def run(self, batches: Iterator[NewRows], deliver: Deliver) -> None:
         """Decide each batch, or read it back if it is finished, and deliver it with its record."""
-        gatherer = self.workers.share(Gatherer.of(self.model))
+        builder = self.workers.share(CaseBuilder.of(self.model))
         parts = self.folder.parts() if self.folder else {}
         flight: deque[tuple[NewRows, asyncio.Task[pl.DataFrame]]] = deque()
 
         async def gather(rows: NewRows) -> Cases:
-            task = self.workers.submit(gather_cases, gatherer, rows.queries, self.search_threads)
+            task = self.workers.submit(gather_cases, builder, rows.queries, self.search_threads)
             return await asyncio.wrap_future(task)
 
         async def deliver_oldest() -> None:

@@ -17,7 +17,7 @@ from ..tables.cells.numerals import (
 )
 from ..tables.options import DateOrder, DecimalMark
 from ..tables.raw import RawTable
-from .anomalies import Tally
+from .anomalies import Anomalies
 from .column import Notation
 
 _ASK_DECIMAL = "Give the decimal mark: --decimal . or --decimal ,"
@@ -36,7 +36,7 @@ def learn_decimal(raw: RawTable, column: str, numbers: Numbers, listener: Listen
         decimal=mark,
         shown=bool(numbers.marks or numbers.ambiguous.any()),
         grouped=bool(large.str.contains("," if mark == "." else ".", literal=True).any()),
-        apart=raw.habits.mixes_marks,
+        apart=raw.conventions.mixes_marks,
     )
 
 
@@ -46,8 +46,8 @@ def _choose_decimal(
     marks, ambiguous = numbers.marks, numbers.ambiguous
     if not ambiguous.any():
         return "," if marks == {","} else "."
-    proved = next(iter(marks)) if marks else raw.habits.decimal(column)
-    european = raw.habits.separator == ";"
+    proved = next(iter(marks)) if marks else raw.conventions.decimal(column)
+    european = raw.conventions.separator == ";"
     if len(marks) > 1 or (proved is None and european):
         raise InputError(f"{_either_number(raw, column, numbers, ambiguous)} {_ASK_DECIMAL}")
     mark = proved or "."
@@ -63,29 +63,29 @@ def _choose_decimal(
     return mark
 
 
-def stored_numbers(raw: RawTable, column: str, notation: Notation, tally: Tally) -> Floats:
+def stored_numbers(raw: RawTable, column: str, notation: Notation, anomalies: Anomalies) -> Floats:
     """New cells of a known column of numbers. Words become NaN, and are tallied."""
     cells = without_unit(raw.cells(column), notation.unit)
     mark: DecimalMark = raw.options.decimal or notation.decimal
     values = typed_numbers(cells)
-    if values is None and mark == "." and not raw.habits.uses_comma(column):
+    if values is None and mark == "." and not raw.conventions.uses_comma(column):
         values = plain_numbers(cells)
     if values is not None:
         return values
     numbers = read_numbers(cells)
-    tally.add(raw, column, "word", numbers.words)
+    anomalies.add(raw, column, "word", numbers.words)
     if raw.options.decimal is None and numbers.ambiguous.any():
         mark = _new_decimal(raw, column, numbers, notation)
         if mark != notation.decimal and notation.shown:
-            tally.add(raw, column, "other mark", _as_thousands(numbers, mark))
+            anomalies.add(raw, column, "other mark", _as_thousands(numbers, mark))
     return numbers.values(mark)
 
 
 def _new_decimal(raw: RawTable, column: str, numbers: Numbers, notation: Notation) -> DecimalMark:
     """The mark at fit, unless the new file proves another. Where both could hold, an error."""
-    if own := raw.habits.own_decimal(column):
+    if own := raw.conventions.own_decimal(column):
         return own
-    others = None if notation.apart else raw.habits.decimal(column)
+    others = None if notation.apart else raw.conventions.decimal(column)
     unfamiliar = _as_thousands(numbers, notation.decimal) & (not notation.grouped)
     if others is None:
         doubtful = unfamiliar
@@ -103,7 +103,7 @@ def learn_date_order(raw: RawTable, column: str, dates: Dates) -> Notation:
     if order is None and dates.orders:
         order = max(sorted(dates.orders), key=lambda order: dates.proving(order).sum())
     if order is None and dates.ambiguous.any():
-        order = raw.habits.date_order(column)
+        order = raw.conventions.date_order(column)
     _check_order(raw, column, dates, order)
     return Notation(date_order=order)
 
@@ -113,10 +113,13 @@ def stored_dates(raw: RawTable, column: str, notation: Notation) -> tuple[Floats
     dates = read_dates(raw.cells(column))
     order = raw.options.date_order or notation.date_order
     if order is None and (dates.ambiguous.any() or dates.orders):
-        order = raw.habits.date_order(column)
+        order = raw.conventions.date_order(column)
     _check_order(raw, column, dates, order)
     # The cell that contradicts the stored order may lie in a batch that is never read.
-    if dates.ambiguous.any() and (own := raw.habits.own_date_order(column)) not in (None, order):
+    if dates.ambiguous.any() and (own := raw.conventions.own_date_order(column)) not in (
+        None,
+        order,
+    ):
         raise InputError(
             f"{raw.name}: dates in column {quoted(column)} are {ORDER_NAMES[str(own)]}, but it is "
             f"read {ORDER_NAMES[str(order)]}. If they all are, give --date-order {own}."

@@ -30,7 +30,7 @@ class _Cases:
     examples: dict[str, None] = field(default_factory=dict)
 
 
-class Tally:
+class Anomalies:
     """Pass one to `encode` with every batch, then show its `notices()`.
 
     With `training`, the rows are those that the schema came from, whose rare categories are known.

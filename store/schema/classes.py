@@ -11,7 +11,7 @@ from ..files.limits import MAX_CLASSES
 from ..tables.cells.keys import canonical_keys
 from ..tables.cells.missing import as_text
 from ..tables.cells.numerals import read_numbers
-from ..tables.names import fold
+from ..tables.names import normalize_name
 from ..tables.raw import RawTable
 
 RARE_CLASS = 5
@@ -75,9 +75,9 @@ def warn_of_rare_classes(
 def _same_labels(spellings: pl.Series) -> list[list[str]]:
     groups: dict[str, list[str]] = {}
     for label, key in zip(spellings, canonical_keys(spellings), strict=True):
-        groups.setdefault(fold(key.removeprefix("+") if key[1:].isdecimal() else key), []).append(
-            label
-        )
+        groups.setdefault(
+            normalize_name(key.removeprefix("+") if key[1:].isdecimal() else key), []
+        ).append(label)
     if len(groups) == 2:
         return list(groups.values())
     # Y and y beside N are one answer, but the genotypes AA and Aa differ, as do a and A in a font.

@@ -28,7 +28,7 @@ class Notation(BaseModel):
     date_order: DateOrder | None = None
 
 
-class Column(BaseModel):
+class FeatureColumn(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     name: str

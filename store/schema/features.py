@@ -10,44 +10,48 @@ from ..tables.cells.keys import Lookup
 from ..tables.cells.missing import as_text, missing_among_words
 from ..tables.raw import RawTable
 from .ambiguity import stored_dates, stored_numbers
-from .anomalies import Tally
-from .column import LARGEST, Column
+from .anomalies import Anomalies
+from .column import LARGEST, FeatureColumn
 
 _lookup = lru_cache(maxsize=1024)(Lookup)
 
 
-def encode_numbers(raw: RawTable, name: str, column: Column, tally: Tally) -> list[Floats]:
+def encode_numbers(
+    raw: RawTable, name: str, column: FeatureColumn, anomalies: Anomalies
+) -> list[Floats]:
     """The features of a column of numbers or dates, which `raw` calls `name`."""
     if column.kind == "date":
         seconds, unread = stored_dates(raw, name, column.notation)
-        tally.add(raw, name, "not a date", unread)
-        _count(tally, name, column, int((~np.isnan(seconds)).sum()))
+        anomalies.add(raw, name, "not a date", unread)
+        _count(anomalies, name, column, int((~np.isnan(seconds)).sum()))
         return [date_part(seconds, part) for part in column.parts]
-    values = stored_numbers(raw, name, column.notation, tally)
-    _count(tally, name, column, int((~np.isnan(values)).sum()))
+    values = stored_numbers(raw, name, column.notation, anomalies)
+    _count(anomalies, name, column, int((~np.isnan(values)).sum()))
     if column.compressed:
         values = np.arcsinh(values)
     if (large := np.abs(values) > LARGEST).any():
         infinite = np.isinf(values)
-        tally.add(raw, name, "infinite", infinite)
-        tally.add(raw, name, "clipped", large & ~infinite)
+        anomalies.add(raw, name, "infinite", infinite)
+        anomalies.add(raw, name, "clipped", large & ~infinite)
         values = np.where(infinite, np.nan, np.clip(values, -LARGEST, LARGEST))
     return [values]
 
 
-def encode_categories(raw: RawTable, name: str, column: Column, tally: Tally) -> Ints:
+def encode_categories(
+    raw: RawTable, name: str, column: FeatureColumn, anomalies: Anomalies
+) -> Ints:
     """The codes of a column of categories, which `raw` calls `name`."""
     cells = raw.cells(name)
     positions = _lookup(column.categories).positions(cells)
     codes = (positions + FIRST_CATEGORY).fill_null(MISSING).to_numpy(writable=True)
     if positions.null_count() > cells.null_count():
         other = (positions.is_null() & ~missing_among_words(as_text(cells), False)).to_numpy()
-        tally.add(raw, name, "rare" if column.pooled else "unseen", other)
+        anomalies.add(raw, name, "rare" if column.pooled else "unseen", other)
         codes[other] = OTHER
-    _count(tally, name, column, int(np.count_nonzero(codes)))
+    _count(anomalies, name, column, int(np.count_nonzero(codes)))
     return codes
 
 
-def _count(tally: Tally, name: str, column: Column, filled: int) -> None:
+def _count(anomalies: Anomalies, name: str, column: FeatureColumn, filled: int) -> None:
     if not column.empty:
-        tally.add_filled(name, filled)
+        anomalies.add_filled(name, filled)

@@ -15,7 +15,7 @@ from ..tables.cells.missing import as_text, blank_missing_words
 from ..tables.cells.numerals import CURRENCY, Numbers, read_numbers, shared_unit, without_unit
 from ..tables.raw import RawTable
 from .ambiguity import ORDER_NAMES, learn_date_order, learn_decimal
-from .column import LARGEST, Column
+from .column import LARGEST, FeatureColumn
 
 _LEADING_ZERO = r"^0[0-9]+$"
 _FEW_LEVELS = 10
@@ -26,7 +26,7 @@ _MANY_CATEGORIES = 100
 class Inferred:
     """A column's reading, with its values: numbers, seconds since 1970, or text."""
 
-    column: Column
+    column: FeatureColumn
     values: pl.Series
     words: Bools = field(default_factory=lambda: np.zeros(0, bool))
 
@@ -105,7 +105,7 @@ def _numbers(
     compressed = bool((np.abs(finite) > LARGEST).any())
     remarks += ["very large, so on a log scale"] * compressed
     remarks += ["in seconds"] * (cells.dtype in (pl.Duration, pl.Time))
-    column = Column(
+    column = FeatureColumn(
         name=name,
         kind="number",
         reading=_phrase("numbers", remarks, len(values) - len(finite)),
@@ -144,7 +144,7 @@ def _dates(raw: RawTable, name: str) -> Inferred | None:
     parts: tuple[DatePart, ...] = ("days", "month", "day", "weekday")
     timed = bool((seconds[dates.present] % DAY).any())
     remarks = [ORDER_NAMES[notation.date_order]] if notation.date_order else []
-    column = Column(
+    column = FeatureColumn(
         name=name,
         kind="date",
         reading=_phrase("dates and times" if timed else "dates", remarks, len(raw) - present),
@@ -172,7 +172,7 @@ def _categories(
     categories = tuple(kept["key"].head(MAX_CATEGORIES))
     rare = len(counts) - len(categories)
     remarks = [f"the rarest {rare:,} as one"] if rare else []
-    column = Column(
+    column = FeatureColumn(
         name=name,
         kind="category",
         reading=_phrase(

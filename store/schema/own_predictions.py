@@ -22,7 +22,7 @@ _ROUNDING = 0.02
 
 
 @dataclass(frozen=True)
-class Brought:
+class OwnPredictions:
     names: list[str]
     values: Floats
     """[rows of the data, models, classes or 1]"""
@@ -56,7 +56,7 @@ def join_on_id(predictions: RawTable, id_column: str, ids: pl.Series, data: str)
 
 def read_brought(
     raw: RawTable, target: Target, ignore: Collection[str], names: list[str] | None = None
-) -> Brought:
+) -> OwnPredictions:
     """The models in `raw`: all of them, or exactly `names`, in that order."""
     columns: dict[str, list[str]] = {}
     for column in raw.frame.columns:
@@ -70,7 +70,9 @@ def read_brought(
             raise InputError(f"{raw.name} lacks the model {quoted(name)}, which the fit had.")
     names = names or sorted(columns)
     values = np.stack([_model(raw, columns[name], target) for name in names], axis=1)
-    return Brought(names, values if target.task == "regression" else values.astype(np.float32))
+    return OwnPredictions(
+        names, values if target.task == "regression" else values.astype(np.float32)
+    )
 
 
 def _model(raw: RawTable, columns: list[str], target: Target) -> Floats:

@@ -13,23 +13,23 @@ from ..base.errors import InputError, did_you_mean
 from ..base.events import Event, Listener, Notice, warn
 from ..base.wording import counted, listed, quoted
 from ..tables.cells.dates import DAY, as_datetimes
-from ..tables.names import fold
+from ..tables.names import normalize_name
 from ..tables.options import ReadOptions
 from ..tables.raw import RawTable
-from .anomalies import Tally
-from .column import Column
+from .anomalies import Anomalies
+from .column import FeatureColumn
 from .features import encode_categories, encode_numbers
 from .inference import infer_column
 from .screening import reason_to_leave_out
 
-__all__ = ["Column", "Schema", "Tally", "decode", "encode", "infer_schema"]
+__all__ = ["Anomalies", "FeatureColumn", "Schema", "decode", "encode", "infer_schema"]
 
 
 class Schema(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     version: Literal[1] = 1
-    columns: tuple[Column, ...]
+    columns: tuple[FeatureColumn, ...]
     """The columns that the models use, in the order of the training table."""
     left_out: dict[str, str] = {}
     named: bool = True
@@ -46,11 +46,11 @@ class Schema(BaseModel):
         return tuple(len(column.categories) + FIRST_CATEGORY for column in self._categorical)
 
     @property
-    def _numeric(self) -> list[Column]:
+    def _numeric(self) -> list[FeatureColumn]:
         return [column for column in self.columns if column.kind != "category"]
 
     @property
-    def _categorical(self) -> list[Column]:
+    def _categorical(self) -> list[FeatureColumn]:
         return [column for column in self.columns if column.kind == "category"]
 
     def match(self, columns: list[str], table: str, named: bool = True) -> dict[str, str]:
@@ -69,10 +69,10 @@ class Schema(BaseModel):
         spare: dict[str, list[str]] = {}
         for name in columns:
             if name not in needed:
-                spare.setdefault(fold(name), []).append(name)
+                spare.setdefault(normalize_name(name), []).append(name)
         found, missing = {}, []
         for name in wanted:
-            matches = [name] if name in present else spare.pop(fold(name), [])
+            matches = [name] if name in present else spare.pop(normalize_name(name), [])
             if len(matches) == 1:
                 found[name] = matches[0]
             else:
@@ -127,17 +127,17 @@ def infer_schema(
     return Schema(columns=tuple(columns), left_out=left_out, named=raw.named)
 
 
-def encode(raw: RawTable, schema: Schema, tally: Tally | None = None) -> Features:
+def encode(raw: RawTable, schema: Schema, anomalies: Anomalies | None = None) -> Features:
     """The rows as the models see them, read by the schema and not by a fresh guess."""
-    tally = tally or Tally()
+    anomalies = anomalies or Anomalies()
     names = schema.match(raw.frame.columns, raw.name, raw.named)
-    tally.add_rows(raw)
+    anomalies.add_rows(raw)
     numeric, categorical = [], []
     for column in schema.columns:
         if column.kind == "category":
-            categorical.append(encode_categories(raw, names[column.name], column, tally))
+            categorical.append(encode_categories(raw, names[column.name], column, anomalies))
         else:
-            numeric += encode_numbers(raw, names[column.name], column, tally)
+            numeric += encode_numbers(raw, names[column.name], column, anomalies)
     return Features(
         np.array(numeric, np.float64).reshape(len(numeric), len(raw)).T.copy(),
         np.array(categorical, np.int32).reshape(len(categorical), len(raw)).T.copy(),

@@ -18,7 +18,7 @@ from ..tables.cells.numerals import Numbers, read_numbers
 from ..tables.options import ReadOptions
 from ..tables.raw import RawTable
 from .ambiguity import learn_decimal, stored_numbers
-from .anomalies import Tally
+from .anomalies import Anomalies
 from .classes import find_classes, warn_of_rare_classes
 from .column import Notation
 from .inference import has_leading_zeros, is_numeric
@@ -99,11 +99,11 @@ def encode_labels(
     """The labels of new rows that can be scored, and which rows those are."""
     name = raw.find(column or target.name)
     if target.task == "regression":
-        tally = Tally()
-        tally.add_rows(raw)
-        values = stored_numbers(raw, name, target.notation, tally)
+        anomalies = Anomalies()
+        anomalies.add_rows(raw)
+        values = stored_numbers(raw, name, target.notation, anomalies)
         y = _quantities(raw, name, values, read_numbers(raw.cells(name)).words)
-        for notice in tally.notices():
+        for notice in anomalies.notices():
             listener(notice)
         known = _keep(raw, name, ~np.isfinite(y), True, listener)
         return y[known], known

@@ -10,7 +10,7 @@ from ..tables.cells.dates import as_datetimes
 from ..tables.cells.missing import as_text, blank_missing_words
 from ..tables.options import ReadOptions
 from ..tables.raw import RawTable
-from .anomalies import Tally
+from .anomalies import Anomalies
 from .inference import infer_column
 
 _PHONE = r"^\+[0-9]{7,}$"
@@ -21,15 +21,15 @@ def typed_frame(
 ) -> pl.DataFrame:
     """Text columns as Int64, Float64, Boolean, Date, Datetime (UTC), List or String."""
     raw = replace(raw, options=options or raw.options)
-    tally = Tally()
-    tally.add_rows(raw)
-    columns = [_typed(raw, name, tally, listener).alias(name) for name in raw.frame.columns]
-    for notice in tally.notices():
+    anomalies = Anomalies()
+    anomalies.add_rows(raw)
+    columns = [_typed(raw, name, anomalies, listener).alias(name) for name in raw.frame.columns]
+    for notice in anomalies.notices():
         listener(notice)
     return pl.DataFrame(columns)
 
 
-def _typed(raw: RawTable, name: str, tally: Tally, listener: Listener) -> pl.Series:
+def _typed(raw: RawTable, name: str, anomalies: Anomalies, listener: Listener) -> pl.Series:
     cells = raw.cells(name)
     if cells.dtype in (pl.Categorical, pl.Enum, pl.Null):
         return cells.cast(pl.String)
@@ -44,9 +44,9 @@ def _typed(raw: RawTable, name: str, tally: Tally, listener: Listener) -> pl.Ser
     if inferred.column.kind == "category" or inferred.column.empty:
         return _words(blank_missing_words(text))
     if inferred.column.kind == "date":
-        tally.add(raw, name, "not a date", inferred.words)
+        anomalies.add(raw, name, "not a date", inferred.words)
         return as_datetimes(values.to_numpy())
-    tally.add(raw, name, "word", inferred.words)
+    anomalies.add(raw, name, "word", inferred.words)
     # Straight from the text where that works: a float would round integers beyond 2^53.
     whole = text.cast(pl.Int64, strict=False)
     if whole.null_count() == values.null_count():

@@ -30,7 +30,7 @@ def unique_names(header: Sequence[str], table: str, listener: Listener) -> list[
     return names
 
 
-def fold(text: str) -> str:
+def normalize_name(text: str) -> str:
     """A name up to letter case, spacing and Unicode form."""
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
@@ -39,8 +39,8 @@ def find_column(name: str, columns: Sequence[str], table: str) -> str:
     """The column of this name, or the only one that equals it up to case and spacing."""
     if name in columns:
         return name
-    wanted = fold(name)
-    matches = [column for column in columns if fold(column) == wanted]
+    wanted = normalize_name(name)
+    matches = [column for column in columns if normalize_name(column) == wanted]
     if len(matches) == 1:
         return matches[0]
     if matches:

@@ -7,7 +7,7 @@ import polars as pl
 
 from ..base.arrays import Bools, Ints
 from ..base.wording import places, quoted
-from .cells.conventions import Habits
+from .cells.conventions import Conventions
 from .names import find_column
 from .options import DEFAULT_OPTIONS, ReadOptions
 
@@ -25,7 +25,7 @@ class RawTable:
     named: bool = True
     """False for an array, whose columns are known by position alone."""
     options: ReadOptions = DEFAULT_OPTIONS
-    habits: Habits = field(default_factory=Habits)
+    conventions: Conventions = field(default_factory=Conventions)
 
     def __len__(self) -> int:
         return len(self.lines)

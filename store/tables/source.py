@@ -15,7 +15,7 @@ from ..base.errors import InputError
 from ..base.events import Event, Listener, warn
 from ..files.limits import check_cells
 from ..files.stream import File, TextFile
-from .cells.conventions import SAMPLE_ROWS, Habits
+from .cells.conventions import SAMPLE_ROWS, Conventions
 from .formats.delimited import DelimitedReader
 from .formats.frames import FrameReader
 from .formats.json_lines import JsonReader
@@ -45,7 +45,7 @@ class TableSource:
             rows += len(block[1])
             check_cells(self.name, rows, len(self.columns))
         frame, lines = self._joined(blocks)
-        return self._table(frame, lines, Habits(frame, self._reader.separator))
+        return self._table(frame, lines, Conventions(frame, self._reader.separator))
 
     def batches(self, rows: int) -> Iterator[RawTable]:
         """Exactly `rows` rows at a time, but for the last batch, in bounded memory."""
@@ -59,11 +59,13 @@ class TableSource:
                 frame, lines = self._joined(held)
                 whole = total - total % rows
                 for at in range(0, whole, rows):
-                    yield self._table(frame.slice(at, rows), lines[at : at + rows], self._habits)
+                    yield self._table(
+                        frame.slice(at, rows), lines[at : at + rows], self._conventions
+                    )
                 held = [(frame.slice(whole), lines[whole:])]
         frame, lines = self._joined(held)
         if len(lines):
-            yield self._table(frame, lines, self._habits)
+            yield self._table(frame, lines, self._conventions)
 
     def count(self) -> int:
         """The number of rows. For a text file this is a full pass, which finds any broken row."""
@@ -87,13 +89,13 @@ class TableSource:
         return digest.hexdigest()
 
     @cached_property
-    def _habits(self) -> Habits:
+    def _conventions(self) -> Conventions:
         blocks: list[Block] = []
         for block in self._reader.blocks():
             blocks.append(block)
             if sum(len(lines) for _, lines in blocks) >= SAMPLE_ROWS:
                 break
-        return Habits(self._joined(blocks)[0], self._reader.separator)
+        return Conventions(self._joined(blocks)[0], self._reader.separator)
 
     def _joined(self, blocks: list[Block]) -> Block:
         if not blocks:
@@ -103,9 +105,11 @@ class TableSource:
         frames, lines = zip(*blocks, strict=True)
         return pl.concat(frames, rechunk=True), np.concatenate(lines)
 
-    def _table(self, frame: pl.DataFrame, lines: Ints, habits: Habits) -> RawTable:
+    def _table(self, frame: pl.DataFrame, lines: Ints, conventions: Conventions) -> RawTable:
         reader = self._reader
-        return RawTable(frame, lines, self.name, reader.unit, reader.named, self.options, habits)
+        return RawTable(
+            frame, lines, self.name, reader.unit, reader.named, self.options, conventions
+        )
 
 
 def open_table(

@@ -18,7 +18,7 @@ from ..files.stream import File
 from ..runs.journal import Usage
 from ..runs.run_folder import RunFolder
 from ..tables.writing import check_table_output, write_table
-from .columns import SOURCE_ID, Column
+from .columns import SOURCE_ID, ColumnSpec
 
 FORMAT = 1
 _MANIFEST = "table.json"
@@ -56,12 +56,12 @@ class Failure(BaseModel):
     detail: str = ""
 
 
-class About(BaseModel):
+class TableMetadata(BaseModel):
     """How a table was built."""
 
     model_config = ConfigDict(frozen=True)
 
-    columns: tuple[Column, ...]
+    columns: tuple[ColumnSpec, ...]
     key: str | None = None
     llm: str
     reading: str
@@ -81,7 +81,7 @@ class BuiltTable:
     """The passage and the mark of every cell, as in CELL_COLUMNS."""
     texts: pl.DataFrame = field(repr=False)
     """`source_id` and `text`."""
-    about: About = field(repr=False)
+    about: TableMetadata = field(repr=False)
     run: Path | None = None
     usage: Usage | None = field(default=None, repr=False)
 
@@ -213,7 +213,7 @@ def _read(folder: Path) -> tuple[BuiltTable, str | None]:
     manifest = read_manifest(folder, _MANIFEST, "built table", FORMAT)
     try:
         frames = {n: pl.read_parquet((folder / f"{n}.parquet").read_bytes()) for n in _FRAMES}
-        about = About.model_validate(manifest)
+        about = TableMetadata.model_validate(manifest)
         cells = frames["cells"].select(*CELL_COLUMNS)
     except (OSError, ValueError, pl.exceptions.PolarsError) as error:
         raise InputError(

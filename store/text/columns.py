@@ -26,7 +26,7 @@ _ALIASES = {
 _SETTINGS = ("name", "type", "values", "unit", "description")
 
 
-class Column(BaseModel):
+class ColumnSpec(BaseModel):
     """What to take from the text for one column."""
 
     model_config = ConfigDict(frozen=True)
@@ -46,7 +46,7 @@ class Column(BaseModel):
         return f"list[{self.type}]" if self.many else self.type
 
 
-def read_columns(given: ColumnsLike) -> tuple[Column, ...]:
+def read_columns(given: ColumnsLike) -> tuple[ColumnSpec, ...]:
     """Read "name,number:int", a JSON or TOML file, a mapping from name to type, or a list."""
     place = "--columns"
     entries: Any = given
@@ -92,8 +92,8 @@ def _read_file(path: Path) -> Any:
     return content["columns"] if wrapped else content
 
 
-def _listed_column(entry: Any, place: str) -> Column:
-    if isinstance(entry, Column):
+def _listed_column(entry: Any, place: str) -> ColumnSpec:
+    if isinstance(entry, ColumnSpec):
         return entry
     if isinstance(entry, Mapping):
         return _column(entry.get("name"), entry, place)
@@ -101,7 +101,7 @@ def _listed_column(entry: Any, place: str) -> Column:
     return _column(name, kind or "text", place)
 
 
-def _column(name: Any, entry: Any, place: str) -> Column:
+def _column(name: Any, entry: Any, place: str) -> ColumnSpec:
     if not isinstance(name, str) or not name.strip():
         raise InputError(f"{place}: each column needs a name; got {name!r}.")
     place = f"{place}, column {name.strip()!r}"
@@ -119,7 +119,7 @@ def _column(name: Any, entry: Any, place: str) -> Column:
         raise InputError(f"{place}: `values` must be a list of texts; got {values!r}.")
     if values and kind not in ("text", "name"):
         raise InputError(f"{place}: only a text column takes allowed values.")
-    return Column(
+    return ColumnSpec(
         name=name.strip(),
         type=kind,
         many=many,

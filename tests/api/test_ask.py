@@ -13,7 +13,7 @@ from support.query_llm import COLUMNS, TEXTS, Reader, request, where
 from tabthink import InputError, ask, tabulate
 from tabthink.api.ask import Asking, ask_source
 from tabthink.evaluation.suites.query_runs import QueryRun
-from tabthink.graph.ask.job import Job, Source
+from tabthink.graph.ask.job import Job, TextOptions
 from tabthink.store.runs.run_folder import open_run
 from tabthink.store.text.built_table import read_beside
 from tabthink.views.terminal.questions.answers import show_answers
@@ -197,7 +197,7 @@ def test_a_file_of_questions_gives_a_table_of_answers(server, capsys):
     Path("q.txt").write_text(f"# ours\n{TENS}\n\nForget Harbour FC.\n")
     asking = Asking(file=Path("q.txt"), out="answers.csv")
     job = Job(server.llm(), None, print)
-    answers = asyncio.run(ask_source(Source(Path("squad.csv")), asking, job))
+    answers = asyncio.run(ask_source(TextOptions(Path("squad.csv")), asking, job))
     assert pl.read_csv("answers.csv").select("answer", "status").rows() == [
         (1, "disagreed"),
         (1, "sql_only"),

@@ -11,7 +11,7 @@ from support.llm_server import LLMServer, overflow, truncated
 from support.query_llm import COLUMNS, TEXTS, Reader, players, text_of
 from tabthink import InputError, StoppedError, atabulate, tabulate
 from tabthink.api.tabulate import estimate_table
-from tabthink.graph.ask.job import Job, Source
+from tabthink.graph.ask.job import Job, TextOptions
 from tabthink.store.text.built_table import read_beside
 
 
@@ -61,7 +61,7 @@ def test_a_run_stopped_by_its_limit_resumes_where_it_was(server):
         tabulate(TEXTS, llm=server.llm(max_calls=2, concurrency=1), columns=COLUMNS, out="t.csv")
     assert not Path("t.csv").exists()
     job = Job(server.llm(), None, print)
-    estimate = estimate_table(Source(TEXTS, COLUMNS), job)
+    estimate = estimate_table(TextOptions(TEXTS, COLUMNS), job)
     assert (estimate.calls, estimate.reused_calls) == (1, 2)
     assert len(tabulate(TEXTS, llm=server.llm(), columns=COLUMNS)) == 4
     assert len(server.requests) == 3

@@ -7,7 +7,7 @@ import pytest
 
 from tabthink.agents.llm import client
 from tabthink.agents.llm.cleaning import json_object
-from tabthink.agents.llm.prompt import Request
+from tabthink.agents.llm.prompt import Prompt
 from tabthink.store.runs.journal import Journal
 
 SCHEMA = {
@@ -33,7 +33,7 @@ def read_n(text):
 
 
 def question(name="q", **fields):
-    return Request("count", f"Question {name}", read_n, schema=SCHEMA, **fields)
+    return Prompt("count", f"Question {name}", read_n, schema=SCHEMA, **fields)
 
 
 def questions(count, **fields):

@@ -7,12 +7,12 @@ from typing import Any
 
 from ..sql.execution import CHANGE_KINDS, Result
 from ..sql.literals import as_number, as_truth, spelled
-from ..sql.query import Request
-from ..sql.spellings import fold
+from ..sql.query import Query
+from ..sql.spellings import normalize_value
 from ..sql.table import Table, json_value
 
 
-def agrees(own: Any, result: Result, request: Request, table: Table) -> bool:
+def agrees(own: Any, result: Result, request: Query, table: Table) -> bool:
     """Order, case, accents and spaces aside; a mean may be rounded, and one of a tie is enough."""
     given, expected = _listed(own), _listed(result.answer)
     if request.kind == "existence":
@@ -40,7 +40,7 @@ def comparable(value: Any) -> str:
             if math.isfinite(number) and number == int(number)
             else f"{number:.12g}"
         )
-    text = "" if value is None else fold(spelled(value))
+    text = "" if value is None else normalize_value(spelled(value))
     return {"true": "yes", "false": "no"}.get(text, text)
 
 

@@ -9,14 +9,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ...store.base.errors import InputError
 from ...store.runs.journal import Usage
 from ...store.runs.run_folder import RunFolder
-from ..sql.query import Request
+from ..sql.query import Query
 
 Status = Literal["agreed", "disagreed", "sql_only", "unanswerable"]
 NodeName = Literal["build_table", "answer_from_table", "write_request", "run_sql", "verify"]
 SHOWN_ROWS = 50
 
 
-class Step(BaseModel):
+class AnswerStep(BaseModel):
     """What one node of the query graph did."""
 
     name: NodeName
@@ -56,7 +56,7 @@ class Answer(BaseModel):
     warnings: list[str] = []
     reading: str = Field(default="", repr=False)
     """How the source was read."""
-    request: Request | None = Field(default=None, repr=False)
+    request: Query | None = Field(default=None, repr=False)
     words: str | None = None
     """The request in plain words."""
     sql: str | None = None
@@ -70,7 +70,7 @@ class Answer(BaseModel):
     """The first SHOWN_ROWS rows behind the answer, from 0."""
     rows: list[dict[str, Any]] = Field(default=[], repr=False)
     passages: list[Passage] = Field(default=[], repr=False)
-    steps: list[Step] = Field(default=[], repr=False)
+    steps: list[AnswerStep] = Field(default=[], repr=False)
     number: int = Field(default=0, repr=False)
     """Its place among the run's questions, for `trace --row`."""
     run: Path | None = Field(default=None, repr=False)

@@ -8,13 +8,13 @@ from ...store.text.built_table import BuiltTable
 from ..extraction.corrections import overridden
 from ..sql.execution import Result
 from ..sql.literals import new_values
-from ..sql.query import Request
+from ..sql.query import Query
 from ..sql.table import Table
 from .cell_style import written_like
 
 
 def changed_frame(
-    original: pl.DataFrame, table: Table, request: Request, result: Result
+    original: pl.DataFrame, table: Table, request: Query, result: Result
 ) -> pl.DataFrame:
     """`original` has the table's rows and columns, perhaps as text that was never typed."""
     hit = pl.int_range(original.height, eager=True).is_in(result.rows)
@@ -45,7 +45,7 @@ def _in_its_type(old: pl.Series, new: pl.Series, hit: pl.Series) -> pl.Series:
         return new
 
 
-def changed_built(built: BuiltTable, table: Table, request: Request, result: Result) -> BuiltTable:
+def changed_built(built: BuiltTable, table: Table, request: Query, result: Result) -> BuiltTable:
     """The same for a built table, whose passages follow their rows."""
     frame = changed_frame(built.frame, table, request, result)
     if request.kind == "update":

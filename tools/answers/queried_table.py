@@ -11,14 +11,14 @@ from ...store.base.wording import counted, quoted
 from ...store.text.built_table import BuiltTable
 from ...store.text.columns import SOURCE_ID
 from ..sql.execution import CHANGE_KINDS, ROW_KINDS, Engine, Result
-from ..sql.query import Request, comparisons
-from ..sql.spellings import fold, fold_all, words_of
+from ..sql.query import Query, comparisons
+from ..sql.spellings import normalize_value, normalize_values, words_of
 from ..sql.table import Table, json_value
 from .answer import SHOWN_ROWS, Passage
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class QueriedTable:
     table: Table
     reading: str
     """How the source was read, as a sentence."""
@@ -33,7 +33,7 @@ class Subject:
     @classmethod
     def of_built(
         cls, built: BuiltTable, reading: str, key: str | None = None, private: Sequence[str] = ()
-    ) -> "Subject":
+    ) -> "QueriedTable":
         """No prompt shows the values of `private` columns, or the texts' ids."""
         descriptions = {
             c.name: ", ".join(filter(None, [c.description, c.unit and f"in {c.unit}"]))
@@ -52,7 +52,7 @@ class Subject:
         """The rows behind an answer, with their unit, and how many were unknown."""
         table = self.table
         names = table.frame[table.label].gather(result.rows).drop_nulls()
-        distinct = (fold_all(names) if names.dtype == pl.String else names).n_unique()
+        distinct = (normalize_values(names) if names.dtype == pl.String else names).n_unique()
         noun = words_of(table.label)
         regular = noun[-1:].isalpha() and not noun.endswith(("s", "y", "x", "ch", "sh"))
         nouns = (noun, f"{noun}s") if regular else (f"value of {noun}", f"values of {noun}")
@@ -67,7 +67,7 @@ class Subject:
         shown = self.table.frame[result.rows[:SHOWN_ROWS]].to_dicts()
         return [{name: json_value(value) for name, value in row.items()} for row in shown]
 
-    def passages(self, request: Request, result: Result) -> list[Passage]:
+    def passages(self, request: Query, result: Result) -> list[Passage]:
         """Those of the cells that the request used, in the rows that are shown."""
         if self.built is None:
             return []
@@ -76,15 +76,15 @@ class Subject:
         )
         return [Passage.model_validate(cell) for cell in cells.to_dicts()]
 
-    def doubts(self, question: str, request: Request, result: Result) -> list[str]:
+    def doubts(self, question: str, request: Query, result: Result) -> list[str]:
         """What the user should check before trusting an answer."""
-        asked = fold(question)
+        asked = normalize_value(question)
         doubts = [
             f"The request has {value!r} for {test.column!r}, which the question does not say."
             for test in comparisons(request.where)
             if self.table.field(test.column).type in ("text", "list")
             for value in test.values
-            if isinstance(value, str) and fold(value) not in asked
+            if isinstance(value, str) and normalize_value(value) not in asked
         ]
         used = [f"column {quoted(name)}" for name in self._used(request, label=False)]
         doubts += [text for text in self.cautions if any(column in text for column in used)]
@@ -105,17 +105,17 @@ class Subject:
             )
         return doubts
 
-    def withheld(self, request: Request) -> list[str]:
+    def withheld(self, request: Query) -> list[str]:
         """The columns that an answer needs, and that the LLM was not shown."""
         named = request.kind in ROW_KINDS + CHANGE_KINDS and not request.columns
         return [name for name in self._used(request, label=named) if name in self.table.private]
 
-    def _cells(self, built: BuiltTable, request: Request) -> pl.DataFrame:
+    def _cells(self, built: BuiltTable, request: Query) -> pl.DataFrame:
         return built.cells.filter(pl.col("column").is_in(self._used(request, label=True)))
 
-    def _used(self, request: Request, *, label: bool) -> list[str]:
+    def _used(self, request: Query, *, label: bool) -> list[str]:
         names = [test.column for test in comparisons(request.where)] + [self.table.label] * label
         names += [*request.columns, *filter(None, [request.column, request.by])]
         # A request may carry a column that its kind ignores, and that the table lacks.
-        spoken = {fold(words_of(name)) for name in names}
-        return [name for name in self.table.fields if fold(words_of(name)) in spoken]
+        spoken = {normalize_value(words_of(name)) for name in names}
+        return [name for name in self.table.fields if normalize_value(words_of(name)) in spoken]

@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
-from ...store.text.built_table import CELL_COLUMNS, About, BuiltTable, Mark
-from ...store.text.columns import SOURCE_ID, Column
+from ...store.text.built_table import CELL_COLUMNS, BuiltTable, Mark, TableMetadata
+from ...store.text.columns import SOURCE_ID, ColumnSpec
 from ...store.text.documents import Corpus
 from ..sql.literals import spelled
-from ..sql.spellings import fold
+from ..sql.spellings import normalize_value
 from .cell_values import dtype_of
 from .chunks import sentence_at
 from .claims import Claim
@@ -27,7 +27,7 @@ class Mention:
 
 
 def assemble(
-    mentions: Sequence[Mention], corpus: Corpus, about: About, *, drop_unsupported: bool
+    mentions: Sequence[Mention], corpus: Corpus, about: TableMetadata, *, drop_unsupported: bool
 ) -> BuiltTable:
     """The table of some mentions, which come in the order of the text."""
     groups = _groups(mentions, corpus, about.key)
@@ -59,7 +59,7 @@ def assemble(
 
 def same_value(value: Any) -> str:
     """Equal for the spellings of one value."""
-    return fold(spelled(value))
+    return normalize_value(spelled(value))
 
 
 def _groups(mentions: Sequence[Mention], corpus: Corpus, key: str | None) -> list[list[Mention]]:
@@ -76,7 +76,7 @@ def _groups(mentions: Sequence[Mention], corpus: Corpus, key: str | None) -> lis
     return list(merged.values())
 
 
-def _settle(column: Column, claims: list[Claim]) -> tuple[Any, bool]:
+def _settle(column: ColumnSpec, claims: list[Claim]) -> tuple[Any, bool]:
     """A cell's value, and whether its claims conflict. Those on a list add up."""
     distinct: dict[str, Any] = {}
     for claim in claims:

@@ -5,9 +5,9 @@ from typing import Any
 
 import polars as pl
 
-from ...store.text.columns import Column
+from ...store.text.columns import ColumnSpec
 from ..sql.literals import as_number, as_truth, means_empty, spelled
-from ..sql.spellings import fold
+from ..sql.spellings import normalize_value
 
 _DTYPES: dict[str, pl.DataType] = {
     "text": pl.String(), "name": pl.String(), "int": pl.Int64(), "float": pl.Float64(),
@@ -19,16 +19,16 @@ _WANTED = {
 }  # fmt: skip
 
 
-def dtype_of(column: Column) -> pl.DataType:
+def dtype_of(column: ColumnSpec) -> pl.DataType:
     return pl.List(_DTYPES[column.type]) if column.many else _DTYPES[column.type]
 
 
-def wanted(column: Column) -> str:
+def wanted(column: ColumnSpec) -> str:
     """What one value of a column must be, in words."""
     return " or ".join(column.values) or _WANTED.get(column.type, "text")
 
 
-def cell_value(column: Column, written: Any) -> Any:
+def cell_value(column: ColumnSpec, written: Any) -> Any:
     """A typed value, a list of them, or None. Raises ValueError, which says what is wanted."""
     if not column.many:
         return _value(column, written)
@@ -37,12 +37,12 @@ def cell_value(column: Column, written: Any) -> Any:
     return list(dict.fromkeys(value for value in values if value is not None)) or None
 
 
-def _value(column: Column, written: Any) -> Any:
-    allowed = {fold(value): value for value in column.values}
+def _value(column: ColumnSpec, written: Any) -> Any:
+    allowed = {normalize_value(value): value for value in column.values}
     if written in column.values:
         return written
-    if written is not None and fold(spelled(written)) in allowed:
-        return allowed[fold(spelled(written))]
+    if written is not None and normalize_value(spelled(written)) in allowed:
+        return allowed[normalize_value(spelled(written))]
     # "NA" and "None" can be a text's own words, so only the plainest ones count as empty there.
     if means_empty(written) and (column.type in _WANTED or allowed or _is_blank(written)):
         return None
@@ -56,7 +56,7 @@ def _is_blank(written: str | None) -> bool:
     return written is None or written.strip().lower() in ("", "null", "n/a")
 
 
-def _typed(column: Column, written: Any) -> Any:
+def _typed(column: ColumnSpec, written: Any) -> Any:
     number = as_number(written)
     match column.type:
         case "int":

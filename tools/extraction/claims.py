@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ...store.text.built_table import Mark
-from ...store.text.columns import Column
+from ...store.text.columns import ColumnSpec
 from .chunks import Chunk, Span
-from .grounding import Source
+from .grounding import SourceText
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Claim:
 
 
 def ground(
-    source: Source, rows: Sequence[dict[str, Any]], columns: Sequence[Column], call: str
+    source: SourceText, rows: Sequence[dict[str, Any]], columns: Sequence[ColumnSpec], call: str
 ) -> Iterator[list[Claim]]:
     """The claims of each of a chunk's rows."""
     anchor: Span | None = None

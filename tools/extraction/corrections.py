@@ -13,7 +13,7 @@ from ...store.tables.names import find_column
 from ...store.tables.options import ReadOptions
 from ...store.tables.source import open_table
 from ...store.text.built_table import CELL_COLUMNS, BuiltTable
-from ...store.text.columns import SOURCE_ID, Column
+from ...store.text.columns import SOURCE_ID, ColumnSpec
 from ..sql.literals import spelled
 from .assembly import same_value
 from .cell_values import cell_value, dtype_of
@@ -52,7 +52,7 @@ def read_corrections(data: Any, options: ReadOptions, listener: Listener) -> lis
 
 
 def check_corrections(
-    corrections: Sequence[Correction], columns: Sequence[Column], kept: Sequence[str]
+    corrections: Sequence[Correction], columns: Sequence[ColumnSpec], kept: Sequence[str]
 ) -> list[Correction]:
     """The corrections with exact names and typed values; InputError if one cannot apply."""
     by_name, checked = {column.name: column for column in columns}, []

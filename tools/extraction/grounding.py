@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from ...store.tables.cells.dates import MONTH_NAMES
-from ...store.text.columns import Column
-from ..sql.spellings import fold, words_of
+from ...store.text.columns import ColumnSpec
+from ..sql.spellings import normalize_value, words_of
 from .chunks import Chunk, Span, paragraph_start, sentence_at
 from .proper_names import proper_names
 
@@ -23,7 +23,7 @@ _DENIED_AFTER = re.compile(r"(?:[ -]\w+)? *[:=?|] *(?:no|false)\b", re.I)
 _NEARBY = 25
 
 
-class Source:
+class SourceText:
     """A chunk and its context, in which values are looked up. Spans count in the document."""
 
     def __init__(self, chunk: Chunk) -> None:
@@ -32,14 +32,16 @@ class Source:
 
     @cached_property
     def _folded(self) -> list[tuple[str, list[int]]]:
-        pieces = [[(at, fold(self.text[at])) for at in range(a, b)] for a, b in self.spans]
+        pieces = [
+            [(at, normalize_value(self.text[at])) for at in range(a, b)] for a, b in self.spans
+        ]
         return [
             ("".join(f for _, f in piece), [at for at, f in piece for _ in f]) for piece in pieces
         ]
 
     def occurrences(self, phrase: str) -> list[Span]:
         """Where whole words spell a phrase, up to case, accents and spaces."""
-        wanted, found = "".join(map(fold, phrase)), []
+        wanted, found = "".join(map(normalize_value, phrase)), []
         for folded, places in self._folded if wanted else ():
             for match in re.finditer(f"(?={re.escape(wanted)})", folded):
                 start, end = places[match.start()], places[match.start() + len(wanted) - 1] + 1
@@ -55,16 +57,20 @@ class Source:
             return [span for span, readings in self._numerals if value in readings]
         return self.occurrences(str(value))
 
-    def cues(self, column: Column, value: Any) -> list[Span]:
+    def cues(self, column: ColumnSpec, value: Any) -> list[Span]:
         """Where the text plainly speaks of a value that it does not quote."""
         words = [m for a, b in self.spans for m in _WORD.finditer(self.text, a, b)]
         if isinstance(value, date):
             return self._date_cues(value, words)
         if isinstance(value, bool):
-            stems = [fold(w)[:_STEM] for w in words_of(column.name).split() if len(w) >= _STEM - 1]
+            stems = [
+                normalize_value(w)[:_STEM]
+                for w in words_of(column.name).split()
+                if len(w) >= _STEM - 1
+            ]
         else:
-            stems = [fold(value)] if column.values and len(value) >= _STEM - 1 else []
-        spans = [word.span() for word in words if fold(word[0]).startswith(tuple(stems))]
+            stems = [normalize_value(value)] if column.values and len(value) >= _STEM - 1 else []
+        spans = [word.span() for word in words if normalize_value(word[0]).startswith(tuple(stems))]
         return [span for span in spans if self._is_denied(span) == (value is False)]
 
     def _is_denied(self, span: Span) -> bool:
@@ -119,7 +125,7 @@ class Source:
         months = [
             word.start()
             for word, number in digits
-            if number == str(value.month) or fold(word[0]).startswith(month_stem)
+            if number == str(value.month) or normalize_value(word[0]).startswith(month_stem)
         ]
         return [
             (min(year.start(), day.start()), max(year.end(), day.end()))

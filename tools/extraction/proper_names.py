@@ -18,13 +18,13 @@ _LINK = re.compile(r"of|the|and|by|&|de[lr]?|d[iaou]|dos|l[ae]|v[ao]n|[ae]l")
 _LOOSE_LINKS = ("of", "the", "and", "by")
 _SHORTEST_PARTICIPLE = 6
 
-Run = list[re.Match[str]]
+NameRun = list[re.Match[str]]
 
 
 def proper_names(text: str, span: Span) -> Iterator[Span]:
     """Each run of capitalised words, and the parts of one such as "Express by Holiday Inn"."""
     for run in map(_trimmed, _runs(text, span)):
-        parts: list[Run] = [[]]
+        parts: list[NameRun] = [[]]
         for word in run:
             if word[0] in _LOOSE_LINKS:
                 parts.append([])
@@ -34,13 +34,13 @@ def proper_names(text: str, span: Span) -> Iterator[Span]:
             yield from _readings(text, _trimmed(words))
 
 
-def _trimmed(words: Run) -> Run:
+def _trimmed(words: NameRun) -> NameRun:
     while words and _LINK.fullmatch(words[-1][0]):
         words = words[:-1]
     return words
 
 
-def _readings(text: str, words: Run) -> Iterator[Span]:
+def _readings(text: str, words: NameRun) -> Iterator[Span]:
     opens = bool(words) and _only_opens(text, words[0])
     if words and not (opens and (len(words) == 1 or _LINK.fullmatch(words[1][0]))):
         if not opens or words[0][0] == "The" or not re.fullmatch(_OPENERS, words[0][0].lower()):
@@ -49,8 +49,8 @@ def _readings(text: str, words: Run) -> Iterator[Span]:
             yield words[1].start(), words[-1].end()
 
 
-def _runs(text: str, span: Span) -> Iterator[Run]:
-    run: Run = []
+def _runs(text: str, span: Span) -> Iterator[NameRun]:
+    run: NameRun = []
     for word in _WORD.finditer(text, *span):
         capital = re.sub("^[dl]['’]", "", word[0])[:1].isupper()
         if run and text[run[-1].end() : word.start()] == " ":

@@ -13,18 +13,18 @@ class Between:
     high: float
 
 
-Space = Mapping[str, Between | tuple[Any, ...]]
+SearchSpace = Mapping[str, Between | tuple[Any, ...]]
 
 
 @dataclass(frozen=True)
-class Kind:
+class ModelKind:
     location: str
     """The module and class, imported only when the model is used."""
     suffix: str
     cost: float = 1.0
     """Its rough share of the training time."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
-    space: Space = field(default_factory=dict)
+    space: SearchSpace = field(default_factory=dict)
 
     @property
     def is_network(self) -> bool:
@@ -35,8 +35,8 @@ def _network(
     location: str,
     cost: float,
     defaults: Mapping[str, Any],
-    space: Space,
-) -> Kind:
+    space: SearchSpace,
+) -> ModelKind:
     training = {
         "learning_rate": 0.02,
         "weight_decay": 0.1,
@@ -53,7 +53,7 @@ def _network(
         "weight_decay": Between(0.01, 0.6),
         "dropout": Between(0.0, 0.4),
     }
-    return Kind(
+    return ModelKind(
         f"networks.{location}", "safetensors", cost, {**training, **defaults}, {**searched, **space}
     )
 
@@ -71,11 +71,11 @@ _ATTENTION = {
     "steps": 100,
     "checks": 4,
 }
-_ATTENTION_SPACE: Space = {"blocks": Between(1, 3), "width": (16, 32, 64)}
+_ATTENTION_SPACE: SearchSpace = {"blocks": Between(1, 3), "width": (16, 32, 64)}
 
 # Under a time limit the models train in this order, and the last are the first to be left out.
 CATALOG = {
-    "lightgbm": Kind(
+    "lightgbm": ModelKind(
         "classical.lightgbm_model.LightGBM",
         "txt",
         cost=1.0,
@@ -100,7 +100,7 @@ CATALOG = {
             "extra_trees": (False, True),
         },
     ),
-    "xgboost": Kind(
+    "xgboost": ModelKind(
         "classical.xgboost_model.XGBoost",
         "ubj",
         cost=1.0,
@@ -124,7 +124,7 @@ CATALOG = {
             "reg_lambda": Between(0.01, 30.0),
         },
     ),
-    "catboost": Kind(
+    "catboost": ModelKind(
         "classical.catboost_model.CatBoost",
         "cbm",
         cost=2.0,
@@ -147,14 +147,14 @@ CATALOG = {
             "border_count": (32, 64, 128, 254),
         },
     ),
-    "extra_trees": Kind(
+    "extra_trees": ModelKind(
         "classical.extra_trees.ExtraTrees",
         "safetensors",
         cost=1.0,
         defaults={"trees": 60, "max_features": 0.5, "min_samples_leaf": 1},
         space={"max_features": Between(0.15, 1.0), "min_samples_leaf": Between(1, 16)},
     ),
-    "knn": Kind(
+    "knn": ModelKind(
         "classical.knn.KNN",
         "safetensors",
         cost=0.2,

@@ -17,7 +17,7 @@ _LOADING = threading.RLock()
 
 
 @dataclass
-class Member:
+class FoldModel:
     """A built-in model is kept as its file's bytes, and its library loads on first use."""
 
     kind: str

@@ -45,7 +45,7 @@ class Fold:
         return self.train.take(rows), self.y[rows]
 
 
-class Model(Protocol):
+class PoolModel(Protocol):
     """One model of one fold. It keeps to one thread."""
 
     @classmethod

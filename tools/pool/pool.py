@@ -8,7 +8,7 @@ from pydantic import BaseModel
 
 from ...store.base.arrays import Features, Floats
 from ...store.base.errors import InputError
-from .fold_model import Member, describe
+from .fold_model import FoldModel, describe
 from .inputs import Inputs, Preparation, TargetScale
 from .registry import KINDS
 
@@ -38,7 +38,7 @@ class _Index(_Version):
 class Pool:
     """Each model is the mean of its folds."""
 
-    members: dict[str, list[Member]]
+    members: dict[str, list[FoldModel]]
     preparation: Preparation
     scale: TargetScale
     n_classes: int
@@ -106,7 +106,9 @@ class Pool:
             if version <= FORMAT:
                 index = _Index.model_validate_json(files[INDEX_FILE])
                 members = {
-                    name: [Member(entry.kind, entry.classes, files[entry.file]) for entry in folds]
+                    name: [
+                        FoldModel(entry.kind, entry.classes, files[entry.file]) for entry in folds
+                    ]
                     for name, folds in index.models.items()
                 }
                 preparation = Preparation.from_bytes(files[PREPARATION_FILE])

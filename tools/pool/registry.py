@@ -6,15 +6,15 @@ from importlib import import_module
 from typing import Any
 
 from ...store.base.errors import InputError, check_choice, did_you_mean
-from .catalog import CATALOG, Kind
+from .catalog import CATALOG, ModelKind
 from .presets import PRESETS
 
 ModelChoice = str | tuple[str, Any]
 
 # Neither can be asked for by name.
 UNLISTED = {
-    "constant": Kind("model.Constant", "json"),
-    "estimator": Kind("classical.user_estimator.Estimator", "", cost=2.0),
+    "constant": ModelKind("model.Constant", "json"),
+    "estimator": ModelKind("classical.user_estimator.UserEstimator", "", cost=2.0),
 }
 KINDS = CATALOG | UNLISTED
 

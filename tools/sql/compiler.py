@@ -7,8 +7,8 @@ from typing import Any
 
 from ...store.files.database import quote_name, quote_text
 from .literals import as_number, new_values, spelled, typed_literal, wordings
-from .query import Comparison, Condition, Request, RequestError, Scalar
-from .table import Field, Table
+from .query import Comparison, Condition, Query, QueryError, Scalar
+from .table import SqlColumn, Table
 
 TABLE_NAME = "data"
 _FUNCTIONS = {"sum": "sum", "mean": "avg", "minimum": "min", "maximum": "max"}
@@ -30,13 +30,13 @@ class Plan:
     warnings: tuple[str, ...]
 
 
-def compile_request(request: Request, table: Table) -> Plan:
+def compile_request(request: Query, table: Table) -> Plan:
     """Raises RequestError if the request does not fit the table."""
     return _Compiler(request, table).plan()
 
 
 class _Compiler:
-    def __init__(self, request: Request, table: Table) -> None:
+    def __init__(self, request: Query, table: Table) -> None:
         self.request, self.table = request, table
         self.row = quote_name(table.row_name)
         self.parameters: list[Any] = []
@@ -102,14 +102,14 @@ class _Compiler:
     def direction(self) -> str:
         return "ASC" if self.request.order == "lowest" else "DESC"
 
-    def measured(self) -> Field:
+    def measured(self) -> SqlColumn:
         return self.table.field(self.request.column or "")
 
     def need(self, expression: str) -> str:
         self.needed.append(expression)
         return expression
 
-    def each_value(self, field: Field, where: str) -> tuple[str, str]:
+    def each_value(self, field: SqlColumn, where: str) -> tuple[str, str]:
         """A column's known values, a list giving one for each item, and the FROM they need."""
         source = self.source(where, [self.need(_name(field))])
         if not field.holds_lists:
@@ -125,7 +125,7 @@ class _Compiler:
         field = self.measured()
         if kind == "count_distinct":
             if field.holds_lists:
-                raise RequestError(f"Items of the list {field.name!r} cannot be counted by group.")
+                raise QueryError(f"Items of the list {field.name!r} cannot be counted by group.")
             return f"count(DISTINCT {self.need(_name(field))})"
         value = self.numeric(field) if kind in ("sum", "mean") else self.ordered(field)
         return f"{_FUNCTIONS[kind]}({self.need(value)})"
@@ -150,12 +150,12 @@ class _Compiler:
         )
         return f"SELECT * REPLACE ({cases}) FROM {TABLE_NAME} ORDER BY {self.row}"
 
-    def numeric(self, field: Field) -> str:
+    def numeric(self, field: SqlColumn) -> str:
         if field.type in ("integer", "number"):
             return _name(field)
         numbers, others = self.table.numbers_in(field) if field.type == "text" else (0, 1)
         if others and not numbers:
-            raise RequestError(f"The column {field.name!r} holds no numbers.")
+            raise QueryError(f"The column {field.name!r} holds no numbers.")
         if others:
             self.warnings.append(
                 f"{field.name!r} is text: {others:,} of its {numbers + others:,} values are not "
@@ -164,13 +164,13 @@ class _Compiler:
         pattern = quote_text(field.number_pattern)
         return f"TRY_CAST(regexp_extract({_name(field)}, {pattern}, 1) AS DOUBLE)"
 
-    def ordered(self, field: Field) -> str:
+    def ordered(self, field: SqlColumn) -> str:
         if field.type == "list":
-            raise RequestError(f"The column {field.name!r} holds lists, which have no order.")
+            raise QueryError(f"The column {field.name!r} holds lists, which have no order.")
         numbers, others = self.table.numbers_in(field) if field.type == "text" else (0, 0)
         return self.numeric(field) if numbers and numbers >= others else self.lettered(field)
 
-    def lettered(self, field: Field) -> str:
+    def lettered(self, field: SqlColumn) -> str:
         """A column as it is, with a warning if it is text in which 10 comes before 9."""
         if field.type == "text" and self.table.frame[field.name].str.contains("[0-9]").any():
             self.warnings.append(
@@ -208,7 +208,7 @@ class _Compiler:
             return f"{cell} IN ({', '.join(values)})"
         return f"{cell} {'=' if test.op == 'has' else test.op} {values[0]}"
 
-    def operands(self, field: Field, test: Comparison) -> tuple[str, list[str]]:
+    def operands(self, field: SqlColumn, test: Comparison) -> tuple[str, list[str]]:
         literals, between = test.values, test.op == "between"
         if field.type == "list":
             return self.ordered(field), []
@@ -225,7 +225,7 @@ class _Compiler:
         cell = f"CAST({_name(field)} AS DATE)" if by_day else _name(field)
         return cell, [self.bind(value) for value in values]
 
-    def text_equality(self, field: Field, test: Comparison) -> str:
+    def text_equality(self, field: SqlColumn, test: Comparison) -> str:
         literals = [way for value in test.values for way in wordings(self.table, field, value)]
         divisible = field.separator is not None and field.separator not in literals[0]
         items = field.type == "list" or (test.op == "has" and divisible)
@@ -251,7 +251,7 @@ class _Compiler:
         return f"{_name(field)} {'!=' if test.op == '!=' else '='} {marks}"
 
 
-def _name(field: Field) -> str:
+def _name(field: SqlColumn) -> str:
     return quote_name(field.sql_name)
 
 
@@ -263,7 +263,7 @@ def _lower(expression: str) -> str:
     return f"lower(strip_accents({expression}))"
 
 
-def _items(field: Field) -> str:
+def _items(field: SqlColumn) -> str:
     if field.type == "list":
         return _name(field)
     pattern = quote_text(f" *{re.escape(field.separator or '|')} *")

@@ -9,7 +9,7 @@ import polars as pl
 
 from ...store.files.database import Connection, connect
 from .compiler import TABLE_NAME, Statement, compile_request
-from .query import Request, RequestError
+from .query import Query, QueryError
 from .table import Table, json_value
 
 ROW_KINDS = ("retrieval", "projection", "superlative", "top")
@@ -42,7 +42,7 @@ class Engine:
         renamed = table.frame.rename({name: sql for sql, name in self._names.items()})
         self._arrow = renamed.with_row_index(table.row_name).to_arrow()
 
-    def run(self, request: Request) -> Result:
+    def run(self, request: Query) -> Result:
         """Raises RequestError if the request does not fit the table."""
         plan = compile_request(request, self.table)
         with _database().cursor() as connection:
@@ -63,7 +63,7 @@ class Engine:
             plan.warnings,
         )
 
-    def _named(self, request: Request, frame: pl.DataFrame) -> pl.DataFrame:
+    def _named(self, request: Query, frame: pl.DataFrame) -> pl.DataFrame:
         if request.kind in ROW_KINDS + CHANGE_KINDS:
             names = [self._names.get(name, name) for name in frame.columns]
             kept = zip(names, frame, strict=True)
@@ -76,7 +76,7 @@ class Engine:
         names = [*by, measure + "_" * (measure in by)]
         return pl.DataFrame(dict(zip(names, map(_undecimal, frame), strict=True)))
 
-    def _answer(self, request: Request, frame: pl.DataFrame, rows: list[int]) -> Any:
+    def _answer(self, request: Query, frame: pl.DataFrame, rows: list[int]) -> Any:
         if request.kind in CHANGE_KINDS:
             return len(rows)
         if request.kind in ROW_KINDS and (request.kind == "retrieval" or not request.columns):
@@ -100,7 +100,7 @@ def _fetch(connection: Connection, statement: Statement) -> pl.DataFrame:
         relation = connection.sql(statement.sql, params=list(statement.parameters))
         return pl.DataFrame(relation.to_arrow_table())
     except (duckdb.DataError, duckdb.BinderException, duckdb.InvalidInputException) as error:
-        raise RequestError(f"SQL refused the request: {str(error).splitlines()[0]}") from error
+        raise QueryError(f"SQL refused the request: {str(error).splitlines()[0]}") from error
 
 
 def _undecimal(column: pl.Series) -> pl.Series:

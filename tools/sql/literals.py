@@ -5,8 +5,8 @@ from datetime import date, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from .query import Request, RequestError, Scalar
-from .table import Field, Table
+from .query import Query, QueryError, Scalar
+from .table import SqlColumn, Table
 
 _NUMBER = re.compile(r"[+-]?([0-9]{1,3}(,[0-9]{3})+|[0-9]+)(\.[0-9]+)?")
 _TRUTH = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
@@ -43,7 +43,7 @@ def means_empty(value: object) -> bool:
     return value is None or (isinstance(value, str) and value.strip().lower() in _EMPTY)
 
 
-def typed_literal(field: Field, literal: Scalar) -> Any:
+def typed_literal(field: SqlColumn, literal: Scalar) -> Any:
     """A literal as a number, truth value or date. Raises RequestError if it is not one."""
     value: Any
     if field.type == "boolean":
@@ -54,11 +54,11 @@ def typed_literal(field: Field, literal: Scalar) -> Any:
     else:
         value, wanted = as_number(literal), "a number"
     if value is None:
-        raise RequestError(f"The column {field.name!r} takes {wanted}, and {literal!r} is not one.")
+        raise QueryError(f"The column {field.name!r} takes {wanted}, and {literal!r} is not one.")
     return value
 
 
-def wordings(table: Table, field: Field, literal: Scalar) -> list[str]:
+def wordings(table: Table, field: SqlColumn, literal: Scalar) -> list[str]:
     """A literal in a text column's terms: its words for yes or no, or a number in its unit."""
     if isinstance(literal, bool):
         words = ["yes", "true", "y", "t"] if literal else ["no", "false", "n", "f"]
@@ -70,13 +70,13 @@ def wordings(table: Table, field: Field, literal: Scalar) -> list[str]:
     return [spelled(literal)]
 
 
-def new_values(table: Table, request: Request) -> dict[Field, Any]:
+def new_values(table: Table, request: Query) -> dict[SqlColumn, Any]:
     """What an update writes. Outside a text column, "N/A" empties the cell."""
     literals = {table.field(change.column): change.value for change in request.changes}
     return {field: _new_value(table, field, literal) for field, literal in literals.items()}
 
 
-def _new_value(table: Table, field: Field, literal: Scalar | None) -> Any:
+def _new_value(table: Table, field: SqlColumn, literal: Scalar | None) -> Any:
     if literal is None or (field.type != "text" and means_empty(literal)):
         return None
     if field.type == "list":

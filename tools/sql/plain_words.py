@@ -1,7 +1,7 @@
 """A request in plain words, so that the user can see whether the question was understood."""
 
 from .literals import spelled
-from .query import Comparison, Condition, Request, Scalar
+from .query import Comparison, Condition, Query, Scalar
 
 _OPERATORS = {
     "=": "is", "!=": "is not", "<": "is below", "<=": "is at most", ">": "is above",
@@ -10,7 +10,7 @@ _OPERATORS = {
 }  # fmt: skip
 
 
-def describe(request: Request) -> str:
+def describe(request: Query) -> str:
     """One sentence that says all that the request does."""
     where = f" where {_condition(request.where)}" if request.where else ""
     rows = f"the rows{where}" if where else "all rows"

@@ -11,7 +11,7 @@ Operator = Literal[
     "has", "contains", "starts_with", "ends_with", "missing",
 ]  # fmt: skip
 Aggregate = Literal["count", "count_distinct", "sum", "mean", "minimum", "maximum"]
-Kind = Literal[
+QueryKind = Literal[
     "retrieval", "projection", "superlative", "top", "distinct", "existence", "deletion", "update",
     "count", "count_distinct", "sum", "mean", "minimum", "maximum", "group",
 ]  # fmt: skip
@@ -19,7 +19,7 @@ Kind = Literal[
 _WITHOUT_COLUMN = ("retrieval", "projection", "existence", "deletion", "update", "count")
 
 
-class RequestError(ValueError):
+class QueryError(ValueError):
     """A request does not fit the table, so the question is unanswerable. The text says why."""
 
 
@@ -65,10 +65,10 @@ class Change(_Frozen):
     value: Scalar | None
 
 
-class Request(_Frozen):
+class Query(_Frozen):
     """What to do with the rows that meet `where`."""
 
-    kind: Kind
+    kind: QueryKind
     where: Condition | None = None
     column: str | None = None
     """What is aggregated, ranked or listed without repeats."""

@@ -10,13 +10,13 @@ _IGNORED = "[\u0300-\u036f\\s]"
 _IGNORED_PATTERN = re.compile(_IGNORED)
 
 
-def fold(text: str) -> str:
+def normalize_value(text: str) -> str:
     """The form that spellings of one value share."""
     return _IGNORED_PATTERN.sub("", unicodedata.normalize("NFD", text.lower()))
 
 
-def fold_all(texts: pl.Series) -> pl.Series:
-    """`fold` for a whole column."""
+def normalize_values(texts: pl.Series) -> pl.Series:
+    """`normalize_value` for a whole column."""
     return texts.str.to_lowercase().str.normalize("NFD").str.replace_all(_IGNORED, "")
 
 

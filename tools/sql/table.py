@@ -11,8 +11,8 @@ import polars as pl
 from ...store.base.errors import did_you_mean
 from ...store.tables.cells.numerals import shared_unit
 from ...store.text.columns import SOURCE_ID
-from .query import RequestError
-from .spellings import fold, fold_all, words_of
+from .query import QueryError
+from .spellings import normalize_value, normalize_values, words_of
 
 FieldType = Literal["text", "integer", "number", "boolean", "date", "datetime", "list"]
 _NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?"
@@ -23,7 +23,7 @@ _LONGEST_MENTION = 10
 
 
 @dataclass(frozen=True)
-class Field:
+class SqlColumn:
     """One column of a table."""
 
     name: str
@@ -59,13 +59,13 @@ class Table:
         """`key` names the rows, or else a column is chosen. No prompt shows `private` values."""
         self.private = frozenset(private)
         self.frame = pl.DataFrame({column.name: _plain(column) for column in frame})
-        self.fields: dict[str, Field] = {}
+        self.fields: dict[str, SqlColumn] = {}
         taken: set[str] = set()
         for column in self.frame:
             sql_name = _unused(column.name.replace("\0", "") or "column", taken)
             separator, holds_lists = _separator(column)
             holds_lists &= column.name != key or column.dtype == pl.List
-            self.fields[column.name] = Field(
+            self.fields[column.name] = SqlColumn(
                 column.name,
                 sql_name,
                 _type(column.dtype),
@@ -82,22 +82,24 @@ class Table:
     def __len__(self) -> int:
         return self.frame.height
 
-    def field(self, name: str) -> Field:
+    def field(self, name: str) -> SqlColumn:
         """A column by its name, up to case, accents, spaces and underscores."""
         if name in self.fields:
             return self.fields[name]
-        same = [f for f in self.fields.values() if fold(words_of(f.name)) == fold(words_of(name))]
+        same = [
+            f
+            for f in self.fields.values()
+            if normalize_value(words_of(f.name)) == normalize_value(words_of(name))
+        ]
         if len(same) != 1:
-            raise RequestError(
-                f"The table has no column {name!r}.{did_you_mean(name, self.fields)}"
-            )
+            raise QueryError(f"The table has no column {name!r}.{did_you_mean(name, self.fields)}")
         return same[0]
 
-    def subjects(self) -> list[Field]:
+    def subjects(self) -> list[SqlColumn]:
         """The columns that a question may be about: all but the ids of a built table's texts."""
         return [f for f in self.fields.values() if f.name not in self.private & {SOURCE_ID}]
 
-    def values(self, field: Field, *, items: bool | None = None) -> pl.DataFrame:
+    def values(self, field: SqlColumn, *, items: bool | None = None) -> pl.DataFrame:
         """A text column's distinct values, or its items: `value` and `folded`, commonest first."""
         items = field.holds_lists if items is None else items
         if (field.name, items) not in self._values:
@@ -109,36 +111,36 @@ class Table:
             counts = column.drop_nulls().rename("value").value_counts()
             ranked = counts.sort("count", "value", descending=[True, False])["value"]
             self._values[field.name, items] = pl.DataFrame(
-                {"value": ranked, "folded": fold_all(ranked)}
+                {"value": ranked, "folded": normalize_values(ranked)}
             ).filter(pl.col("folded") != "")
         return self._values[field.name, items]
 
-    def spellings(self, field: Field, literal: str, *, items: bool) -> list[str]:
+    def spellings(self, field: SqlColumn, literal: str, *, items: bool) -> list[str]:
         """The ways in which the column spells a literal; none if it does not hold it."""
-        found = self.values(field, items=items).filter(pl.col("folded") == fold(literal))
+        found = self.values(field, items=items).filter(pl.col("folded") == normalize_value(literal))
         return found["value"].to_list()
 
-    def lists_among_others(self, field: Field, literal: str) -> bool:
+    def lists_among_others(self, field: SqlColumn, literal: str) -> bool:
         """Whether a literal is one of several items in some cell of a text column."""
         cells = _split(self.values(field, items=False)["folded"], field.separator or "|")
-        return bool(((cells.list.len() > 1) & cells.list.contains(fold(literal))).any())
+        return bool(((cells.list.len() > 1) & cells.list.contains(normalize_value(literal))).any())
 
-    def near(self, field: Field, literal: str, *, items: bool) -> list[str]:
+    def near(self, field: SqlColumn, literal: str, *, items: bool) -> list[str]:
         """Values that the user may have meant. They are suggested and never used."""
-        values, folded = self.values(field, items=items), fold(literal)
+        values, folded = self.values(field, items=items), normalize_value(literal)
         holding = values.filter(pl.col("folded").str.contains(folded, literal=True))["value"]
         common = {key: value for value, key in values.head(_SEARCHED_VALUES).iter_rows()}
         close = [common[key] for key in get_close_matches(folded, common, cutoff=0.75)]
         return list(dict.fromkeys([*holding.head(2 if len(folded) > 2 else 0), *close]))[:3]
 
-    def mentions(self, question: str) -> list[tuple[Field, str]]:
+    def mentions(self, question: str) -> list[tuple[SqlColumn, str]]:
         """The values that a question names, in its order. A longer one hides those inside it."""
         words = list(re.finditer(r"\w+|[^\w\s]", question))
         spans: dict[str, list[tuple[int, int]]] = {}
         for index, first in enumerate(words):
             for last in words[index : index + _LONGEST_MENTION]:
                 span = first.start(), last.end()
-                spans.setdefault(fold(question[span[0] : span[1]]), []).append(span)
+                spans.setdefault(normalize_value(question[span[0] : span[1]]), []).append(span)
         found = [
             (span, field, value)
             for field in self.fields.values()
@@ -156,7 +158,7 @@ class Table:
         ]
         return list(dict.fromkeys(outer))
 
-    def numbers_in(self, field: Field) -> tuple[int, int]:
+    def numbers_in(self, field: SqlColumn) -> tuple[int, int]:
         """How many cells of a text column are plain numbers, and how many are something else."""
         column = self.frame[field.name].drop_nulls()
         numbers = int(column.str.contains(field.number_pattern).sum())

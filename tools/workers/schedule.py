@@ -19,7 +19,7 @@ GRACE = 0.08
 
 
 @dataclass(frozen=True, eq=False)
-class Task:
+class ScheduledTask:
     """A call whose last argument, added when it starts, is the seconds that it may take."""
 
     model: str
@@ -37,8 +37,8 @@ class Schedule:
         self._torch_imported = False
 
     def run(
-        self, tasks: Iterable[Task], deadline: float, *, least_share: float = 0.0
-    ) -> Iterator[tuple[Task, Any]]:
+        self, tasks: Iterable[ScheduledTask], deadline: float, *, least_share: float = 0.0
+    ) -> Iterator[tuple[ScheduledTask, Any]]:
         """Yield each task as it ends, with its result, or None if it failed or was dropped.
 
         A model may take `least_share` of the time left, at the expense of those after it. If that
@@ -49,8 +49,8 @@ class Schedule:
         self._grace = GRACE * max(deadline - time.monotonic(), 0.0)
         self._allowed: dict[str, float] = {}
         self._waiting = deque(tasks)
-        self._running: dict[Future[Any], Task] = {}
-        self._suspects: set[Task] = set()
+        self._running: dict[Future[Any], ScheduledTask] = {}
+        self._suspects: set[ScheduledTask] = set()
         while self._waiting or self._running:
             if self._waiting and self._has_room_for(self._waiting[0]):
                 task = self._waiting.popleft()
@@ -60,12 +60,12 @@ class Schedule:
             for future in wait(self._running, return_when=FIRST_COMPLETED).done:
                 yield from self._finish(future)
 
-    def _has_room_for(self, task: Task) -> bool:
+    def _has_room_for(self, task: ScheduledTask) -> bool:
         # A dying worker takes its neighbours' tasks with it, so each is tried again alone.
         alone = self._suspects.intersection([task, *self._running.values()])
         return len(self._running) < (1 if alone else self._workers.count)
 
-    def _start(self, task: Task) -> bool:
+    def _start(self, task: ScheduledTask) -> bool:
         left = self._deadline - time.monotonic()
         if self._is_too_late(task, left):
             self.failures.setdefault(task.model, OUT_OF_TIME)
@@ -76,7 +76,7 @@ class Schedule:
         self._running[self._workers.submit(task.function, *task.arguments, seconds)] = task
         return True
 
-    def _is_too_late(self, task: Task, left: float) -> bool:
+    def _is_too_late(self, task: ScheduledTask, left: float) -> bool:
         alive = [model for model in self._allowed if model not in self.failures]
         if self._least_share and alive[:1] in ([], [task.model]):
             return False
@@ -84,7 +84,7 @@ class Schedule:
             return left < -self._grace
         return left <= (IMPORT_SECONDS if task.needs_torch and not self._torch_imported else 0.0)
 
-    def _allow(self, task: Task, left: float) -> float:
+    def _allow(self, task: ScheduledTask, left: float) -> float:
         """A task's seconds. All of a model's tasks get the same, while the time lasts."""
         to_come = [task, *(other for other in self._waiting if other.model not in self.failures)]
         own = sum(other.model == task.model for other in to_come)
@@ -93,7 +93,7 @@ class Schedule:
             self._allowed[task.model] = left * share * self._workers.count / own
         return min(self._allowed[task.model], left / math.ceil(own / self._workers.count))
 
-    def _finish(self, future: Future[Any]) -> Iterator[tuple[Task, Any]]:
+    def _finish(self, future: Future[Any]) -> Iterator[tuple[ScheduledTask, Any]]:
         task, error = self._running.pop(future), future.exception()
         if error is None:
             yield task, future.result()

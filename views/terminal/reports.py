@@ -13,12 +13,12 @@ from .console import out, say, table
 from .trace import show_trace
 from .usage import show_fallbacks, show_usage
 
-Report = Mapping[str, Any]
+JsonReport = Mapping[str, Any]
 
 _MOST_IMPORTANT = 10
 
 
-def show_fit(report: Report, *, columns: bool = True) -> None:
+def show_fit(report: JsonReport, *, columns: bool = True) -> None:
     classes = report["classes"]
     task = "regression"
     if classes:
@@ -51,7 +51,7 @@ def show_fit(report: Report, *, columns: bool = True) -> None:
     say(f"Saved the model in {report['model']}.")
 
 
-def show_prediction(report: Report) -> None:
+def show_prediction(report: JsonReport) -> None:
     say(f"Wrote {counted(report['rows'], 'prediction')} to {report['out']}.", style="bold")
     _show_deciders(report)
     if drift := report["drift"]:
@@ -60,7 +60,7 @@ def show_prediction(report: Report) -> None:
     _suggest_trace(report)
 
 
-def show_run(report: Report) -> None:
+def show_run(report: JsonReport) -> None:
     rows, expected = report["rows"], report["expected_rows"]
     size = counted(rows, "row") if rows == expected else f"{rows:,} of {expected:,} rows so far"
     say(f"{report['run']}: predictions of {report['target']}, {size}.", style="bold")
@@ -91,7 +91,7 @@ def show_run(report: Report) -> None:
     _suggest_trace(report)
 
 
-def show_demo(report: Report) -> None:
+def show_demo(report: JsonReport) -> None:
     prediction = report["prediction"]
     show_fit(report["fit"], columns=False)
     say(f"Accuracy on {prediction['rows']} unseen rows: {report['test_accuracy']:.1%}.")
@@ -111,7 +111,7 @@ def show_demo(report: Report) -> None:
     say("  tabthink fit YOUR_FILE.csv --target YOUR_COLUMN --out model")
 
 
-def _show_deciders(report: Report) -> None:
+def _show_deciders(report: JsonReport) -> None:
     if report["rows"]:
         deciders = ", ".join(f"{name} {count:,}" for name, count in report["decided_by"].items())
         share = report["hard"] / report["rows"]
@@ -121,7 +121,7 @@ def _show_deciders(report: Report) -> None:
     show_fallbacks(report["fallbacks"])
 
 
-def _suggest_trace(report: Report) -> None:
+def _suggest_trace(report: JsonReport) -> None:
     row = report["first_hard_row"] or 0
     say(f"See one row's steps: tabthink trace {shlex.quote(report['run'])} --row {row}")
 

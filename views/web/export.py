@@ -8,7 +8,7 @@ import polars as pl
 from markupsafe import Markup
 
 from ...store.base.events import Listener, Progress
-from .listing import KEY, Listing, Query
+from .listing import KEY, Listing, Selection
 from .rendering import render, script, styles
 from .site import Site
 from .viewer import Pages
@@ -27,9 +27,9 @@ def export_html(
         keys = _most_telling(listing, cap)
         held[listing.name] = {"exported": len(keys), "total": len(listing.frame)}
         place = {"first": 0, "found": len(keys), "pages": 1, "marks": _marks(listing, keys)}
-        parts[f"/{listing.name}"] = pages.lines(listing, Query(), keys, place)
+        parts[f"/{listing.name}"] = pages.lines(listing, Selection(), keys, place)
         for done, key in enumerate(keys, 1):
-            parts[f"/{listing.name}/{key}"] = pages.item(listing, key, Query())
+            parts[f"/{listing.name}/{key}"] = pages.item(listing, key, Selection())
             listener(Progress(listing.title, done, len(keys)))
     css, js = styles(), script(exported=True)
     context = {

@@ -48,7 +48,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Query:
+class Selection:
     """What an address asks of a list. An item's address carries it too, for next and previous."""
 
     chosen: Mapping[str, str] = field(default_factory=dict)
@@ -57,14 +57,14 @@ class Query:
     """A column, after a minus sign to descend."""
     page: int = 1
 
-    def choose(self, facet: str, option: str | None) -> "Query":
+    def choose(self, facet: str, option: str | None) -> "Selection":
         others = {name: value for name, value in self.chosen.items() if name != facet}
         return replace(self, chosen=others | ({} if option is None else {facet: option}), page=1)
 
-    def sorted_by(self, column: str) -> "Query":
+    def sorted_by(self, column: str) -> "Selection":
         return replace(self, sort=f"-{column}" if self.sort == column else column, page=1)
 
-    def on_page(self, page: int) -> "Query":
+    def on_page(self, page: int) -> "Selection":
         return replace(self, page=page)
 
     def address(self, path: str, at: int | None = None) -> str:
@@ -120,9 +120,9 @@ class Listing(ABC):
     def line(self, key: int) -> dict[str, Any]:
         return self.frame.row(by_predicate=pl.col(KEY) == key, named=True)
 
-    def parse(self, given: Mapping[str, str]) -> Query:
+    def parse(self, given: Mapping[str, str]) -> Selection:
         if not given:  # The filters depend on every item, and one item must open without them.
-            return Query()
+            return Selection()
         chosen = {}
         for facet, options in self.facets().items():
             if option := given.get(facet):
@@ -132,22 +132,22 @@ class Listing(ABC):
         sort, page = given.get("sort", ""), given.get("page", "1")
         if sort and sort.removeprefix("-") not in [heading.column for heading in self.headings()]:
             raise NoSuchPageError(f"This run's {self.name} cannot be sorted by {sort!r}.")
-        return Query(chosen, given.get("search", "").strip(), sort, max(number_in(page), 1))
+        return Selection(chosen, given.get("search", "").strip(), sort, max(number_in(page), 1))
 
-    def select(self, query: Query) -> pl.Series:
+    def select(self, query: Selection) -> pl.Series:
         """The keys that the query finds, in its order."""
         if not (query.chosen or query.search or query.sort):
             return self.keys()
         return self._selections.get(None, query.on_page(1), lambda: self._select(query))
 
-    def _select(self, query: Query) -> pl.Series:
+    def _select(self, query: Selection) -> pl.Series:
         lines = self.frame.lazy().filter(True, *self._tests(query))
         if query.sort:
             column, descending = query.sort.removeprefix("-"), query.sort.startswith("-")
             lines = lines.sort(column, descending=descending, nulls_last=True, maintain_order=True)
         return lines.select(KEY).collect().to_series()
 
-    def _tests(self, query: Query) -> list[pl.Expr]:
+    def _tests(self, query: Selection) -> list[pl.Expr]:
         facets = self.facets()
         tests = [facets[facet][option].test for facet, option in query.chosen.items()]
         if text := query.search.lower():
@@ -158,7 +158,7 @@ class Listing(ABC):
             tests.append(pl.any_horizontal(pl.col(KEY).cast(pl.String) == text, *found))
         return tests
 
-    def counts(self, query: Query, facet: str) -> dict[str | None, int]:
+    def counts(self, query: Selection, facet: str) -> dict[str | None, int]:
         """How many items each option would find beside the query's other choices; None is all."""
         options = self.facets()[facet]
         lines = self.frame.lazy().filter(True, *self._tests(query.choose(facet, None)))

@@ -12,7 +12,7 @@ _TONES = 6
 
 
 @dataclass(frozen=True)
-class Column:
+class ModelColumn:
     letter: str
     name: str
     chosen: bool
@@ -29,7 +29,7 @@ class Stage:
 
 @dataclass(frozen=True)
 class Picture:
-    columns: list[Column]
+    columns: list[ModelColumn]
     chooser: str
     """Whose choices are highlighted and struck out."""
     names: list[str]
@@ -73,7 +73,7 @@ def draw(trace: RowTrace) -> Picture:
     ids = [_name(neighbor) for neighbor in outliers.neighbors]
     return Picture(
         columns=[
-            Column(letter, name, name in chosen)
+            ModelColumn(letter, name, name in chosen)
             for letter, name in zip(model_labels(names, named=False), names, strict=True)
         ],
         chooser=chooser,

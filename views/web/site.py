@@ -13,7 +13,7 @@ from .memo import Memo, signature
 
 
 @dataclass(frozen=True)
-class Status:
+class RunStatus:
     finished: bool
     done: int = 0
     total: int | None = None
@@ -31,7 +31,7 @@ class Site(ABC):
         self.log = memo.get("log", None, lambda: CallLog(folder.path))
 
     @abstractmethod
-    def status(self) -> Status:
+    def status(self) -> RunStatus:
         """Every page shows it, so it must be quick."""
 
     @abstractmethod

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from ...store.files.manifest import digest
 from ...store.runs.run_folder import RunKind, open_run
-from .listing import PAGE_ROWS, Listing, NoSuchPageError, Query, number_in
+from .listing import PAGE_ROWS, Listing, NoSuchPageError, Selection, number_in
 from .memo import Memo, signature
 from .rendering import render
 from .site import Site
@@ -84,7 +84,7 @@ class Pages:
         context = self.site.panel(name, key)
         return self._render(f"{name}.html", context)
 
-    def listing(self, listing: Listing, query: Query) -> Markup:
+    def listing(self, listing: Listing, query: Selection) -> Markup:
         keys = listing.select(query)
         pages = max(-(-len(keys) // PAGE_ROWS), 1)
         query = query.on_page(min(query.page, pages))
@@ -93,18 +93,18 @@ class Pages:
         return self.lines(listing, query, keys.slice(first, PAGE_ROWS), place)
 
     def lines(
-        self, listing: Listing, query: Query, keys: pl.Series, place: dict[str, Any]
+        self, listing: Listing, query: Selection, keys: pl.Series, place: dict[str, Any]
     ) -> Markup:
         context = {"listing": listing, "query": query, "lines": listing.lines(keys)}
         return self._render("list.html", context | place)
 
-    def item(self, listing: Listing, key: int, query: Query) -> Markup:
+    def item(self, listing: Listing, key: int, query: Selection) -> Markup:
         if listing.keys().index_of(key) is None:
             when = "" if self.site.status().finished else " so far"
             raise NoSuchPageError(f"This run has no {listing.noun} {key}{when}.")
         keys = listing.select(query)
         if (position := keys.index_of(key)) is None:
-            query, keys = Query(), listing.keys()
+            query, keys = Selection(), listing.keys()
             position = keys.index_of(key) or 0
         place = {
             "position": position,

@@ -18,7 +18,7 @@ SAMPLE_ROWS = 2_000
 _Habit = TypeVar("_Habit")
 
 
-class Habits:
+class Conventions:
     """The evidence in a table's first rows, which every batch of it shares."""
 
     def __init__(self, sample: pl.DataFrame | None = None, separator: str | None = None) -> None:
@@ -74,5 +74,5 @@ class Habits:
         }
 
 
-def _only(habits: set[_Habit]) -> _Habit | None:
-    return next(iter(habits)) if len(habits) == 1 else None
+def _only(conventions: set[_Habit]) -> _Habit | None:
+    return next(iter(conventions)) if len(conventions) == 1 else None

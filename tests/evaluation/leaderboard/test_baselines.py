@@ -10,7 +10,7 @@ from tabthink.evaluation.leaderboard.baselines import (
     simple_baselines,
 )
 from tabthink.evaluation.leaderboard.meta_xgb import MetaXGB, meta_features
-from tabthink.graph.fit.held_out import StandIns
+from tabthink.graph.fit.held_out import HeldOutRows
 from tabthink.tools.evidence import NeighborEvidence
 from tabthink.tools.metrics import accuracy, r2
 
@@ -27,10 +27,10 @@ def nearby(labels, models):
     return NeighborEvidence(labels, np.zeros((*labels.shape, models)), None)
 
 
-def stand_ins(y, pool):
+def held_rows(y, pool):
     rows = np.arange(len(y))
     cases = Cases(pool, np.zeros((len(y), 1), int), np.zeros((len(y), 1)))
-    return StandIns(rows, y, rows % 2, cases, nearby(np.zeros((len(y), 1)), pool.shape[1]))
+    return HeldOutRows(rows, y, rows % 2, cases, nearby(np.zeros((len(y), 1)), pool.shape[1]))
 
 
 def test_the_simple_baselines_of_two_models():
@@ -66,7 +66,7 @@ def test_the_baselines_share_the_reasoners_class_weights():
 def test_refitted_baselines_learn_nothing_from_the_rows_they_will_score():
     y, first = np.arange(40) % 2, np.arange(40) < 10
     pool = binary(np.column_stack([np.where(first, y, 1 - y), np.where(first, 1 - y, y)]))
-    model, rows = summary("accuracy", [(1, 0.25), (1, 0.75)]), stand_ins(y, pool)
+    model, rows = summary("accuracy", [(1, 0.25), (1, 0.75)]), held_rows(y, pool)
     baselines = refit_baselines(model, rows, first, model.strengths, 0)
     predicted = baselines.predict(pool[~first], rows.evidence.take(~first))
     assert accuracy(y[~first], predicted["best_model"]) == 0
@@ -77,7 +77,7 @@ def test_refitted_baselines_learn_nothing_from_the_rows_they_will_score():
 def test_greedy_selection_finds_the_models_whose_errors_cancel():
     y = np.arange(20.0)
     pool = np.column_stack([y + 1, y + 5, y - 1])[:, :, None]
-    baselines = fit_baselines(summary("rmse", [(0, 1), (0, 5), (0, 1)]), stand_ins(y, pool), 0)
+    baselines = fit_baselines(summary("rmse", [(0, 1), (0, 5), (0, 1)]), held_rows(y, pool), 0)
     assert baselines.predict(pool, None)["greedy_selection"][:, 0] == pytest.approx(y)
 
 
@@ -104,6 +104,6 @@ def test_metaxgb_fits_values_beyond_32_bit_floats():
 
 def test_metaxgb_is_left_out_where_it_would_take_minutes(monkeypatch):
     monkeypatch.setattr(meta_xgb, "_MOST_WORK", 10)
-    rows = stand_ins(np.arange(20) % 2, binary(np.full((20, 2), 0.5)))
+    rows = held_rows(np.arange(20) % 2, binary(np.full((20, 2), 0.5)))
     baselines = fit_baselines(summary("accuracy", SCORES), rows, 0)
     assert "metaxgb" not in baselines.predict(rows.cases.predictions, rows.evidence)

@@ -2,12 +2,12 @@
 
 import pytest
 
-from tabthink.evaluation.suites.formats import Answers, Given, Question, Reference, Suite
+from tabthink.evaluation.suites.formats import Answers, Question, Reference, Suite, SystemAnswer
 from tabthink.evaluation.suites.forms import FORMS
 from tabthink.evaluation.suites.report import score_suite, t_interval, wilson_interval
 from tabthink.evaluation.suites.scoring import blame, fill_rate, score_answer
 from tabthink.store.text.columns import read_columns
-from tabthink.tools.sql.query import Change, Comparison, Request
+from tabthink.tools.sql.query import Change, Comparison, Query
 
 ROWS = [("Ada", "X", 10), ("Bo", "X", 10), ("Cy", "Y", 7), ("Di", "Y", None)]
 REFERENCE = Reference(
@@ -31,7 +31,7 @@ GOLD = {
 
 
 def question(kind, group=0, wording=0):
-    request = Request(
+    request = Query(
         kind=kind, where=AT_X, column="number", columns=["name", "number"], order="highest",
         changes=[Change(column="number", value=None)],
     )  # fmt: skip
@@ -43,7 +43,9 @@ def question(kind, group=0, wording=0):
 
 
 def score(kind, answer, rationale=None):
-    return score_answer(question(kind), Given(id="", answer=answer, rationale=rationale), REFERENCE)
+    return score_answer(
+        question(kind), SystemAnswer(id="", answer=answer, rationale=rationale), REFERENCE
+    )
 
 
 @pytest.mark.parametrize(
@@ -111,15 +113,19 @@ def test_fill_rate_counts_the_references_filled_cells():
 
 def test_a_miss_is_extractions_only_if_the_request_was_right():
     suite, asked = Suite(REFERENCE, {}, []), question("sum")
-    right, wrong = (Request(kind="sum", column="number", where=w) for w in (AT_X, None))
-    blamed = [blame(asked, Given(id="", answer=3, request=r), suite) for r in (right, wrong, None)]
+    right, wrong = (Query(kind="sum", column="number", where=w) for w in (AT_X, None))
+    blamed = [
+        blame(asked, SystemAnswer(id="", answer=3, request=r), suite) for r in (right, wrong, None)
+    ]
     assert blamed == ["extraction", "request", "request"]
 
 
 def test_a_report_averages_requests_and_compares_files_pair_by_pair():
     questions = [question("sum", group, wording) for group in range(6) for wording in range(3)]
-    weak = [Given(id=q.id, answer=20 * (q.wording == 0), input_tokens=2) for q in questions[:-1]]
-    strong = [Given(id=q.id, answer=20) for q in questions]
+    weak = [
+        SystemAnswer(id=q.id, answer=20 * (q.wording == 0), input_tokens=2) for q in questions[:-1]
+    ]
+    strong = [SystemAnswer(id=q.id, answer=20) for q in questions]
     report = score_suite(
         Suite(REFERENCE, {}, questions), [Answers("a", weak), Answers("b", strong)]
     )

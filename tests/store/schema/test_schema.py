@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from support.reading import Heard, column, table
 from tabthink.store.base.arrays import FIRST_CATEGORY, MISSING, OTHER
 from tabthink.store.base.errors import InputError
-from tabthink.store.schema.schema import Schema, Tally, decode, encode, infer_schema
+from tabthink.store.schema.schema import Anomalies, Schema, decode, encode, infer_schema
 from tabthink.store.tables.source import open_table
 
 
@@ -20,9 +20,9 @@ def schema_of(*cells, **options):
 
 def read(raw, schema):
     """The readable values of column x, and the warnings."""
-    tally = Tally()
-    values = decode(encode(raw, schema, tally), schema)["x"].to_list()
-    return values, "\n".join(notice.text for notice in tally.notices())
+    anomalies = Anomalies()
+    values = decode(encode(raw, schema, anomalies), schema)["x"].to_list()
+    return values, "\n".join(notice.text for notice in anomalies.notices())
 
 
 def test_features_are_numeric_first_and_a_date_gives_several():
@@ -74,10 +74,10 @@ def test_one_is_one_whatever_its_type_at_predict(cells, new):
 def test_unseen_categories_and_empty_columns_are_counted_over_batches():
     schema = infer_schema(frame(c=["a", "b"], n=[1, 2], m=[1, 2]))
     source = open_table({"c": ["z", "?", "A", "z"], "n": [None] * 4, "m": [None, None, None, 1]})
-    tally = Tally()
-    codes = [encode(batch, schema, tally).categorical[0, 0] for batch in source.batches(1)]
+    anomalies = Anomalies()
+    codes = [encode(batch, schema, anomalies).categorical[0, 0] for batch in source.batches(1)]
     assert codes == [OTHER, MISSING, FIRST_CATEGORY, OTHER]
-    unseen, empty = (notice.text for notice in tally.notices())
+    unseen, empty = (notice.text for notice in anomalies.notices())
     assert "column 'c' has 2 values that are unseen at fit" in unseen
     assert "'z' (rows 0, 3)" in unseen
     assert empty.endswith("1 column that had values at fit is empty in all 4 rows: 'n'.")
@@ -172,20 +172,20 @@ def test_a_table_with_nothing_to_learn_from_says_why():
 
 def test_thousands_of_categories_stay_bounded_and_keep_the_commonest():
     raw = frame(x=[f"c{n % 5000}" for n in range(10_000)] + ["usual"] * 9)
-    schema, tally = infer_schema(raw), Tally(training=True)
-    features = encode(raw, schema, tally)
+    schema, anomalies = infer_schema(raw), Anomalies(training=True)
+    features = encode(raw, schema, anomalies)
     assert features.cardinalities == (1002,)
     assert features.categorical[-1, 0] == FIRST_CATEGORY
-    assert tally.notices() == []
+    assert anomalies.notices() == []
 
 
 def test_huge_and_infinite_values_reach_the_models_finite_and_in_order():
     raw = frame(x=[-1e300, 1.0, 2.0, 1e300, np.inf], small=[1.0, 2, 3, 4, 5])
-    schema, tally = infer_schema(raw), Tally()
-    x = encode(raw, schema, tally).numeric[:, 0].astype(np.float32)
+    schema, anomalies = infer_schema(raw), Anomalies()
+    x = encode(raw, schema, anomalies).numeric[:, 0].astype(np.float32)
     assert (np.diff(x[:4]) > 0).all()
     assert np.isnan(x[4])
-    assert "infinite, read as missing: 'inf' (row 4)" in tally.notices()[0].text
+    assert "infinite, read as missing: 'inf' (row 4)" in anomalies.notices()[0].text
     assert_allclose(read(raw, schema)[0][:4], raw.frame["x"][:4])
     assert encode(frame(x=[0], small=[-1e300]), schema).numeric[0, 1] == -1e15
 

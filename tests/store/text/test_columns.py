@@ -4,13 +4,13 @@ from typing import Literal
 import pytest
 
 from tabthink.store.base.errors import InputError
-from tabthink.store.text.columns import Column, read_columns
+from tabthink.store.text.columns import ColumnSpec, read_columns
 
 EXPECTED = (
-    Column(name="name"),
-    Column(name="tags", many=True),
-    Column(name="weight", type="float", unit="kg", description="without shoes"),
-    Column(name="foot", values=("Left", "Right")),
+    ColumnSpec(name="name"),
+    ColumnSpec(name="tags", many=True),
+    ColumnSpec(name="weight", type="float", unit="kg", description="without shoes"),
+    ColumnSpec(name="foot", values=("Left", "Right")),
 )
 
 

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from tabthink.store.text.documents import Document
 from tabthink.tools.extraction.chunks import Chunk, halves, paragraphs, split
-from tabthink.tools.extraction.grounding import Source
+from tabthink.tools.extraction.grounding import SourceText
 from tabthink.tools.sql.pipe_table import read_pipe_table, write_pipe_table
 
 PIECES = ["Word", "L.", "end.", " ", " ", "\n", "\n\n", "# ", "|", "長。", "x" * 30, "\t", "É"]
@@ -64,18 +64,18 @@ def test_a_chunk_carries_its_heading_and_its_tables_header():
     ],
 )
 def test_a_quote_is_made_of_whole_words_and_numbers(text, value, words):
-    assert [text[a:b] for a, b in Source(whole(text)).quotes(value)] == words
+    assert [text[a:b] for a, b in SourceText(whole(text)).quotes(value)] == words
 
 
 def test_a_value_that_is_stated_twice_belongs_to_the_nearer_row():
     text = "Ada wears 10.\n\nBo is new. He wears 10."
-    source = Source(whole(text))
+    source = SourceText(whole(text))
     assert source.nearest(source.quotes(10), source.quotes("Bo")[0]) == (35, 37)
 
 
 def test_proper_names_leave_out_what_only_opens_a_sentence():
     text = "Near Café Rouge is The Mill. It is in Serie A. This is Bank of Côte d'Ivoire."
-    assert Source(whole(text)).names() == [
+    assert SourceText(whole(text)).names() == [
         "Café Rouge", "The Mill", "Serie A", "Bank of Côte d'Ivoire", "Bank", "Côte d'Ivoire",
     ]  # fmt: skip
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tabthink.tools.sql.execution import Engine
-from tabthink.tools.sql.query import Change, Comparison, Logic, Request
+from tabthink.tools.sql.query import Change, Comparison, Logic, Query
 from tabthink.tools.sql.table import Table
 
 TEXT, NUMBER, LIST, DIGITS, JOINED = "order", 'say "hi"', "O'Neil; --", "50%", "a|b"
@@ -143,7 +143,7 @@ def best(things, score, order, n):
 
 
 def run(rows, **request):
-    return Engine(Table(pl.DataFrame(rows, schema=SCHEMA), key=TEXT)).run(Request(**request))
+    return Engine(Table(pl.DataFrame(rows, schema=SCHEMA), key=TEXT)).run(Query(**request))
 
 
 def matching(rows, where):

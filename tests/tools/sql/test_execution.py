@@ -6,7 +6,7 @@ import pytest
 from tabthink.tools.answers.agreement import agrees
 from tabthink.tools.sql.execution import Engine
 from tabthink.tools.sql.plain_words import describe
-from tabthink.tools.sql.query import Comparison, Logic, Request, RequestError
+from tabthink.tools.sql.query import Comparison, Logic, Query, QueryError
 from tabthink.tools.sql.table import Table
 
 FILMS = Engine(
@@ -33,7 +33,7 @@ def where(column, op, *values):
 
 
 def run(kind, condition=None, **fields):
-    return FILMS.run(Request(kind=kind, where=condition, **fields))
+    return FILMS.run(Query(kind=kind, where=condition, **fields))
 
 
 @pytest.mark.parametrize(
@@ -67,19 +67,19 @@ def test_sums_are_exact_and_empty_without_a_value():
     assert run("sum", column="rating").answer == 0.3
     assert run("sum", where("length", "<", 0), column="length").answer is None
     huge = Engine(Table(pl.DataFrame({"n": [2**62, 2**62, 1]})))
-    assert huge.run(Request(kind="sum", column="n")).answer == 2**63 + 1
+    assert huge.run(Query(kind="sum", column="n")).answer == 2**63 + 1
 
 
 def test_text_that_is_mostly_numbers_is_ranked_as_numbers():
     engine = Engine(Table(pl.DataFrame({"size": ["9", "10", "XL"]})))
-    result = engine.run(Request(kind="maximum", column="size"))
+    result = engine.run(Query(kind="maximum", column="size"))
     assert (result.answer, result.unknown) == (10, 1)
     assert "1 of its 3 values are not plain numbers" in result.warnings[0]
 
 
 @pytest.mark.parametrize("condition", [where("out", ">", 2020), where("colour", "=", "teal")])
 def test_a_literal_of_another_type_is_refused(condition):
-    with pytest.raises(RequestError, match="is not one"):
+    with pytest.raises(QueryError, match="is not one"):
         run("count", condition)
 
 
@@ -109,7 +109,7 @@ def test_plain_words_show_the_nesting():
     both = Logic(
         op="and", conditions=(either, Logic(op="not", conditions=(where("c", "in", "x", "y"),)))
     )
-    assert describe(Request(kind="mean", column="d", where=both)) == (
+    assert describe(Query(kind="mean", column="d", where=both)) == (
         "Find the mean of d in the rows where (a is below 1 or b is missing) "
         'and not (c is one of "x", "y").'
     )
@@ -132,7 +132,7 @@ def test_plain_words_show_the_nesting():
     ],
 )
 def test_agreement_ignores_spelling_and_order_only(fields, same, different):
-    request = Request(**fields)
+    request = Query(**fields)
     result = FILMS.run(request)
     assert agrees(same, result, request, FILMS.table)
     assert not agrees(different, result, request, FILMS.table)
@@ -140,7 +140,7 @@ def test_agreement_ignores_spelling_and_order_only(fields, same, different):
 
 def answer_on(cells, kind, condition=None, **fields):
     frame = pl.DataFrame({"name": ["a", "b"], "x": cells})
-    return Engine(Table(frame)).run(Request(kind=kind, where=condition, **fields))
+    return Engine(Table(frame)).run(Query(kind=kind, where=condition, **fields))
 
 
 def test_text_with_one_unit_is_measured_by_its_numbers():

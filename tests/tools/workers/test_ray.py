@@ -32,7 +32,7 @@ def test_results_equal_the_local_ones_though_a_worker_is_killed(address, tmp_pat
     tabthink("predict", fitted(tmp_path), "many.csv", "--out", "local.csv", "--run", "local")
     nodes, killed = tmp_path / "nodes", tmp_path / "killed"
 
-    def gather_or_die(gatherer, queries, threads):
+    def gather_or_die(builder, queries, threads):
         import ray
 
         with nodes.open("a") as file:
@@ -40,7 +40,7 @@ def test_results_equal_the_local_ones_though_a_worker_is_killed(address, tmp_pat
         if len(nodes.read_text().split()) >= 3 and not killed.exists():
             killed.touch()
             os.kill(os.getpid(), 9)
-        return gather_cases(gatherer, queries, threads)
+        return gather_cases(builder, queries, threads)
 
     monkeypatch.setattr(runner, "gather_cases", gather_or_die)
     model = fitted(tmp_path, "churn", "--ray", address)

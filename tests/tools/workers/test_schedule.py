@@ -6,7 +6,7 @@ import pytest
 
 from tabthink.tools.workers import schedule
 from tabthink.tools.workers.local import InProcess
-from tabthink.tools.workers.schedule import OUT_OF_TIME, Schedule, Task
+from tabthink.tools.workers.schedule import OUT_OF_TIME, Schedule, ScheduledTask
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def run(monkeypatch):
     def run(models, deadline, least_share=0.0):
         """Each model is (name, cost, least seconds, most seconds), and has two folds."""
         tasks = [
-            Task(name, work, (least, most), cost, needs_torch=name == "network")
+            ScheduledTask(name, work, (least, most), cost, needs_torch=name == "network")
             for name, cost, least, most in models
             for _ in range(2)
         ]

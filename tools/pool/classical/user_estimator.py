@@ -13,7 +13,7 @@ from ..model import Fold, Params, as_columns
 
 
 @dataclass(frozen=True)
-class Estimator:
+class UserEstimator:
     """It reads numbers and a regression target in their own units, and categories one-hot."""
 
     fitted: Any

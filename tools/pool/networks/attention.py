@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from ..model import Params
-from .batch import Batch, Shape
+from .batch import Shape, TensorBatch
 from .layers import Dropout, Encoder
 from .network import Network
 
@@ -22,7 +22,7 @@ class Tokens(nn.Module):
             mix = nn.Linear(self.encoder.width, self.count * params["width"])
             self.embed = nn.Sequential(mix, nn.Unflatten(1, (self.count, params["width"])))
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: TensorBatch) -> Tensor:
         tokens: Tensor = self.embed(self.encoder(batch))
         return tokens
 
@@ -44,7 +44,7 @@ class FTTransformer(Network):
             residual_dropout=0.0,
         )
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: TensorBatch) -> Tensor:
         tokens = torch.cat([self.summary.expand(batch.rows, 1, -1), self.tokens(batch)], dim=1)
         outputs: Tensor = self.backbone(tokens)
         return outputs
@@ -63,7 +63,7 @@ class AutoInt(Network):
         self.dropout = Dropout(params["dropout"])
         self.head = nn.Linear(self.tokens.count * width, shape.outputs)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: TensorBatch) -> Tensor:
         x = self.tokens(batch)
         for layer in self.layers:
             by_head = layer(x).unflatten(2, (4, self.params["heads"], -1)).permute(2, 0, 3, 1, 4)

@@ -12,7 +12,7 @@ from ..inputs import ONE_HOT_LEVELS, Inputs
 Scaling = Literal["clipped", "ranked"]
 
 
-class Batch(NamedTuple):
+class TensorBatch(NamedTuple):
     numbers: Tensor
     flags: Tensor
     """Gaps in the numbers, and each category's commonest levels."""
@@ -20,13 +20,13 @@ class Batch(NamedTuple):
     """The categories with more levels than `flags` shows."""
 
     @staticmethod
-    def of(inputs: Inputs, scaling: Scaling, device: torch.device) -> "Batch":
+    def of(inputs: Inputs, scaling: Scaling, device: torch.device) -> "TensorBatch":
         codes = inputs.codes[:, inputs.preparation.levels > ONE_HOT_LEVELS].astype(np.int64)
         arrays = getattr(inputs, scaling), inputs.flags, codes
-        return Batch(*(torch.from_numpy(np.ascontiguousarray(a)).to(device) for a in arrays))
+        return TensorBatch(*(torch.from_numpy(np.ascontiguousarray(a)).to(device) for a in arrays))
 
-    def take(self, rows: Tensor | slice) -> "Batch":
-        return Batch(self.numbers[rows], self.flags[rows], self.codes[rows])
+    def take(self, rows: Tensor | slice) -> "TensorBatch":
+        return TensorBatch(self.numbers[rows], self.flags[rows], self.codes[rows])
 
     @property
     def rows(self) -> int:

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor, nn
 
 from ..model import Params
-from .batch import Batch, Shape
+from .batch import Shape, TensorBatch
 from .layers import Dropout, Encoder, Scale
 from .network import Network
 
@@ -21,7 +21,7 @@ class _Dense(Network):
         super().__init__(shape, params)
         self.encoder = Encoder(shape, params)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: TensorBatch) -> Tensor:
         outputs: Tensor = self.body(self.encoder(batch))
         return outputs
 
@@ -69,7 +69,7 @@ class RealMLP(_Dense):
         self.body.append(nn.Linear(width, shape.outputs))
 
     @torch.no_grad()
-    def begin(self, train: Batch, y: Tensor) -> None:
+    def begin(self, train: TensorBatch, y: Tensor) -> None:
         """Give each hidden unit a variance of one, and its bend a place among the rows."""
         x = self.encoder(train.take(torch.randperm(train.rows)[:INITIALIZING_ROWS]))
         for layer in list(self.body)[:-1]:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ..model import Params
-from .batch import Batch, Shape
+from .batch import Shape, TensorBatch
 
 # Stored networks are rebuilt with these sizes: a change needs a new pool format.
 LEVEL_WIDTH = 8
@@ -74,7 +74,7 @@ class Encoder(nn.Module):
         self.chunks = [each] * shape.numbers + [1] * shape.flags + [LEVEL_WIDTH] * len(shape.levels)
         self.width = sum(self.chunks)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: TensorBatch) -> Tensor:
         numbers = batch.numbers if self.numbers is None else self.numbers(batch.numbers)
         levels = [table[batch.codes[:, index]] for index, table in enumerate(self.levels)]
         return torch.cat([numbers, batch.flags, *levels], dim=1)

@@ -19,7 +19,7 @@ from ....store.base.arrays import Floats
 from ..inputs import Inputs
 from ..model import Fold, Params
 from ..threads import Shared
-from .batch import Batch, Scaling, Shape
+from .batch import Scaling, Shape, TensorBatch
 from .layers import replace_dropout
 from .optimizer import Optimizer
 
@@ -40,13 +40,13 @@ class Network(nn.Module):
         super().__init__()
         self.shape, self.params = shape, dict(params)
 
-    def begin(self, train: Batch, y: Tensor) -> None:
+    def begin(self, train: TensorBatch, y: Tensor) -> None:
         """Look at the training rows before the first step."""
 
-    def settle(self, train: Batch, y: Tensor) -> None:
+    def settle(self, train: TensorBatch, y: Tensor) -> None:
         """Get ready to predict with the present weights."""
 
-    def loss(self, batch: Batch, y: Tensor) -> Tensor:
+    def loss(self, batch: TensorBatch, y: Tensor) -> Tensor:
         return self.criterion(self(batch), y)
 
     def criterion(self, outputs: Tensor, y: Tensor) -> Tensor:
@@ -70,7 +70,9 @@ class Network(nn.Module):
 
     def _learn(self, fold: Fold, device: torch.device) -> None:
         """Train on a cosine schedule, and keep the weights that validate best."""
-        train, valid = (Batch.of(rows, self.scaling, device) for rows in (fold.train, fold.valid))
+        train, valid = (
+            TensorBatch.of(rows, self.scaling, device) for rows in (fold.train, fold.valid)
+        )
         y, valid_y = (torch.tensor(labels, device=device) for labels in (fold.y, fold.valid_y))
         size, steps = _plan(train.rows, self.params)
         self.begin(train, y)
@@ -104,7 +106,7 @@ class Network(nn.Module):
         truth = functional.one_hot(y, self.shape.n_classes) if self.shape.n_classes else y[:, None]
         return float((predicted - truth).square().mean())
 
-    def _outputs(self, batch: Batch) -> Tensor:
+    def _outputs(self, batch: TensorBatch) -> Tensor:
         parts = []
         for start in range(0, batch.rows, PREDICTION_ROWS):
             outputs = self(batch.take(slice(start, start + PREDICTION_ROWS)))
@@ -115,7 +117,9 @@ class Network(nn.Module):
     def predict(self, inputs: Inputs) -> Floats:
         device = next(self.parameters()).device
         with _one_thread(), torch.inference_mode():
-            return np.asarray(self._outputs(Batch.of(inputs, self.scaling, device)).cpu().numpy())
+            return np.asarray(
+                self._outputs(TensorBatch.of(inputs, self.scaling, device)).cpu().numpy()
+            )
 
     def to_bytes(self) -> bytes:
         tensors = {

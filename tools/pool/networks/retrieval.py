@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..model import Params
-from .batch import Batch, Shape
+from .batch import Shape, TensorBatch
 from .layers import Dropout, Encoder, Scale
 from .network import Network
 
@@ -30,17 +30,17 @@ class _Retriever(Network):
         self.register_buffer("keys", torch.zeros(kept, params["width"]))
         self.register_buffer("labels", torch.zeros(kept, shape.outputs))
 
-    def key(self, batch: Batch) -> Tensor:
+    def key(self, batch: TensorBatch) -> Tensor:
         raise NotImplementedError
 
     def columns(self, y: Tensor) -> Tensor:
         n_classes = self.shape.n_classes
         return functional.one_hot(y, n_classes).float() if n_classes else y[:, None]
 
-    def begin(self, train: Batch, y: Tensor) -> None:
+    def begin(self, train: TensorBatch, y: Tensor) -> None:
         self._kept = torch.randperm(train.rows)[: len(self.keys)].to(y.device)
 
-    def settle(self, train: Batch, y: Tensor) -> None:
+    def settle(self, train: TensorBatch, y: Tensor) -> None:
         self.keys.copy_(self.key(train.take(self._kept)))
         self.labels.copy_(self.columns(y[self._kept]))
 
@@ -72,18 +72,18 @@ class ModernNCA(_Retriever):
             nn.Linear(hidden, width),
         )
 
-    def key(self, batch: Batch) -> Tensor:
+    def key(self, batch: TensorBatch) -> Tensor:
         x = self.scale(self.encoder(batch))
         keys: Tensor = 2 * (self.linear(x) + self.block(x))
         return keys
 
-    def loss(self, batch: Batch, y: Tensor) -> Tensor:
+    def loss(self, batch: TensorBatch, y: Tensor) -> Tensor:
         keys = self.key(batch)
         keys = keys - keys.mean(0)
         votes = _LeaveOneOutVote.apply(keys, self.columns(y))  # type: ignore[no-untyped-call]
         return self.criterion(self._outputs_of(votes), y)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: TensorBatch) -> Tensor:
         center, queries = self.keys.mean(0), self.key(batch)
         left, right = _factors(queries - center, self.keys - center, SOFTENING)
         labels = self.labels.T.contiguous().T
@@ -138,17 +138,17 @@ class TabR(_Retriever):
         )
         self.head = nn.Sequential(nn.LayerNorm(width), nn.ReLU(), nn.Linear(width, shape.outputs))
 
-    def key(self, batch: Batch) -> Tensor:
+    def key(self, batch: TensorBatch) -> Tensor:
         keys: Tensor = self.to_key(self.linear(self.encoder(batch)))
         return keys
 
-    def loss(self, batch: Batch, y: Tensor) -> Tensor:
+    def loss(self, batch: TensorBatch, y: Tensor) -> Tensor:
         return self.criterion(self._look_up(batch, None, self.columns(y)), y)
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: TensorBatch) -> Tensor:
         return self._look_up(batch, self.keys, self.labels)
 
-    def _look_up(self, batch: Batch, kept: Tensor | None, labels: Tensor) -> Tensor:
+    def _look_up(self, batch: TensorBatch, kept: Tensor | None, labels: Tensor) -> Tensor:
         x = self.linear(self.encoder(batch))
         queries = self.to_key(x)
         keys = queries if kept is None else kept

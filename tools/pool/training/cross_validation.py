@@ -15,7 +15,7 @@ from ....store.base.arrays import Features, Floats, Ints
 from ....store.base.errors import InputError
 from ....store.base.events import Listener, Notice, Progress, warn
 from ...workers.local import Workers
-from ...workers.schedule import OUT_OF_TIME, Schedule, Task
+from ...workers.schedule import OUT_OF_TIME, Schedule, ScheduledTask
 from ..inputs import Inputs, Preparation, TargetScale
 from ..pool import Pool
 from ..presets import PRESETS
@@ -126,9 +126,9 @@ def _jobs(spec: ModelSpec, splits: Sequence[Split], shown: Ints, seed: int) -> l
     ]
 
 
-def _task(job: FoldJob, function: Any, *arguments: Any) -> Task:
+def _task(job: FoldJob, function: Any, *arguments: Any) -> ScheduledTask:
     kind = KINDS[job.spec.kind]
-    return Task(job.spec.name, function, arguments, kind.cost, kind.is_network)
+    return ScheduledTask(job.spec.name, function, arguments, kind.cost, kind.is_network)
 
 
 def _in_order(jobs: dict[str, list[FoldJob]]) -> list[list[FoldJob]]:

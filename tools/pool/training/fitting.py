@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....store.base.arrays import Floats, Ints
-from ..fold_model import Member
+from ..fold_model import FoldModel
 from ..inputs import Inputs, TargetScale
 from ..model import Fold
 from ..pool import CHUNK_ROWS
@@ -44,7 +44,7 @@ class FoldJob:
 
 @dataclass(frozen=True)
 class FoldResult:
-    member: Member
+    member: FoldModel
     held_out: Floats
     in_sample: Floats
     """Like `held_out`: probabilities, or standardised numbers."""
@@ -68,7 +68,7 @@ def fit_fold(problem: Problem, job: FoldJob, seconds: float = math.inf) -> FoldR
             warnings.simplefilter("ignore")
         model = model_class(kind).fit(fold, params)
         stored = model.to_bytes() if KINDS[kind].suffix else None
-    member = Member(kind, classes, stored, model)
+    member = FoldModel(kind, classes, stored, model)
     held_out = _predict(member, problem, job.held_out_rows)
     in_sample = _predict(member, problem, job.shown_rows)
     if stored is not None:
@@ -98,7 +98,7 @@ def _never_varies(table: Floats) -> bool:
     return all((column == column[0]).all() or np.isnan(column).all() for column in table.T)
 
 
-def _predict(member: Member, problem: Problem, rows: Ints) -> Floats:
+def _predict(member: FoldModel, problem: Problem, rows: Ints) -> Floats:
     predicted = np.empty((len(rows), max(problem.n_classes, 1)))
     for start in range(0, len(rows), CHUNK_ROWS):
         chunk = slice(start, start + CHUNK_ROWS)

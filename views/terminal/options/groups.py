@@ -49,7 +49,7 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
-Run = Annotated[
+RunOption = Annotated[
     Path | None,
     option("The run folder. By default, one under tabthink-runs/ named by content.", "RUN"),
 ]

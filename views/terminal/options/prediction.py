@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from ....graph.fit.training_data import Roles
     from ....graph.predict.output import OutputSettings
 
-Predictions = Annotated[
+PredictionsOption = Annotated[
     Path | None, option("Your own models' predictions, joined on the id column.", "FILE")
 ]
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ....evaluation.suites.report import Comparison, KindScore, Report, System
+from ....evaluation.suites.report import KindScore, PairedComparison, Report, System
 from ....store.base.wording import counted
 from ..console import out, plain, say, table
 
@@ -58,12 +58,12 @@ def show_report(report: Report) -> None:
     )
 
 
-def _interval(estimate: KindScore | Comparison) -> str:
+def _interval(estimate: KindScore | PairedComparison) -> str:
     known = estimate.low is not None and estimate.high is not None
     return f"{estimate.low:.2f}, {estimate.high:.2f}" if known else "unknown"
 
 
-def _gap(gap: Comparison) -> Any:
+def _gap(gap: PairedComparison) -> Any:
     verdict, style = "", ""
     if gap.better is not None:
         verdict, style = (" better", "green") if gap.better == gap.second else (" worse", "red")

@@ -7,7 +7,7 @@ import polars as pl
 from ....evaluation.audit.audit import REPORT_FILE, RESULTS_FILE
 from ... import formatting
 from ..listing import KEY, Cell, Heading, Listing, Option
-from ..site import Site, Status
+from ..site import RunStatus, Site
 
 _OUTCOMES = {
     "fixed": Cell("✓ fixed", "right"),
@@ -19,8 +19,8 @@ _OUTCOMES = {
 class AuditSite(Site):
     template = "audit.html"
 
-    def status(self) -> Status:
-        return Status(self.ended_with(REPORT_FILE))
+    def status(self) -> RunStatus:
+        return RunStatus(self.ended_with(REPORT_FILE))
 
     def overview(self) -> dict[str, Any]:
         return {"audit": self.folder.read_json(REPORT_FILE)}

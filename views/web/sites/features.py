@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ....graph.fit.model import Model, load_model
+from ....graph.fit.model import FittedModel, load_model
 from ....graph.predict.batches import BATCH_ROWS
 from ....store.base.errors import InputError
 from ....store.runs.run_folder import RunFolder
@@ -63,7 +63,7 @@ class FeatureValues:
             raise InputError(f"{path.name} is no longer where it was.")
         return path
 
-    def _model(self) -> Model:
+    def _model(self) -> FittedModel:
         path = self._path("model")
         model = self.memo.get("model", (path, signature([path])), lambda: load_model(path))
         if model.card.identity != self.folder.identity["model"]:
@@ -85,7 +85,7 @@ class FeatureValues:
             raise InputError(f"{path.name} has changed since this run.")
         return self.memo.get("batch", (version, number), lambda: batches.at(number))
 
-    def _own_values(self, batch: RawTable, place: int, model: Model | None) -> dict[str, str]:
+    def _own_values(self, batch: RawTable, place: int, model: FittedModel | None) -> dict[str, str]:
         """As the model read them, like the neighbours'; as written where that hides something."""
         written = {column.name: _spell(column[place]) for column in batch.frame}
         if model is None:

@@ -7,9 +7,9 @@ from ....agents.reasoners.briefing import model_labels
 from ....graph.predict.stored_run import MODEL_FILE
 from ....store.runs.run_folder import RunFolder
 from ....tools.metrics import root_mean_square
-from ..listing import Listing, NoSuchPageError, Query
+from ..listing import Listing, NoSuchPageError, Selection
 from ..memo import Memo, signature
-from ..site import Site, Status
+from ..site import RunStatus, Site
 from .features import FeatureValues
 from .prediction_rows import PredictionRows, WatchedRun
 
@@ -29,10 +29,10 @@ class PredictionSite(Site):
     def own_listings(self) -> list[Listing]:
         return [] if self._starting else [self._rows]
 
-    def status(self) -> Status:
+    def status(self) -> RunStatus:
         done = 0 if self._starting else len(self._rows.keys())
         total = max(self.folder.details.get("rows", 0), done)
-        return Status(0 < done == total, done, total)
+        return RunStatus(0 < done == total, done, total)
 
     def overview(self) -> dict[str, Any]:
         if self._starting:
@@ -41,8 +41,8 @@ class PredictionSite(Site):
         deciders = rows.frame["decided_by"].value_counts().sort("decided_by", descending=True)
         return {
             "model": self._run.model,
-            "counts": rows.counts(Query(), "show"),
-            "causes": {c: n for c, n in rows.counts(Query(), "cause").items() if c is not None},
+            "counts": rows.counts(Selection(), "show"),
+            "causes": {c: n for c, n in rows.counts(Selection(), "cause").items() if c is not None},
             "deciders": dict(deciders.iter_rows()),
             "quality": self._quality(),
             "models": self._models(),

@@ -12,7 +12,7 @@ from ....tools.sql.table import json_value
 from ... import formatting
 from ..listing import KEY, Cell, Heading, Listing, Option
 from ..memo import signature
-from ..site import Status
+from ..site import RunStatus
 from .differences import brief, compare
 from .table_rows import statement
 from .table_site import TableSite
@@ -33,9 +33,9 @@ class QuestionSite(TableSite):
         version = signature(self.folder.path.glob("answers/[!.]*"))
         return self.memo.get("answers", version, lambda: read_answers(self.folder))
 
-    def status(self) -> Status:
+    def status(self) -> RunStatus:
         done, total = len(self.answers), len(answer_numbers(self.folder))
-        return Status(0 < done == total, done, total, "question")
+        return RunStatus(0 < done == total, done, total, "question")
 
     def overview(self) -> dict[str, Any]:
         answers = {

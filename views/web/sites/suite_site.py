@@ -13,7 +13,7 @@ from ... import formatting
 from ..call_log import CallLog
 from ..listing import KEY, Cell, Heading, Listing, Option, options_of
 from ..memo import signature
-from ..site import Status
+from ..site import RunStatus
 from .differences import brief, compare
 from .table_site import TableSite
 
@@ -36,11 +36,11 @@ class SuiteSite(TableSite):
         files = (path for path in self.folder.path.glob("*.jsonl") if path != self.log.path)
         return self.memo.get("answers", signature(sorted(files)), read)
 
-    def status(self) -> Status:
+    def status(self) -> RunStatus:
         given = self._answers.run.answers.answers if self._answers else []
         ended = {answer.strategy for answer in given}
         wanted = set(self.folder.details.get("strategies") or ended)
-        return Status(
+        return RunStatus(
             bool(wanted) and wanted <= ended, len(wanted & ended), len(wanted), "strategy"
         )
 

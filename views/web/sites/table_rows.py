@@ -17,7 +17,7 @@ MARKS = ("conflict", "unsupported", "corrected", "inferred", "quoted")
 
 
 @dataclass(frozen=True)
-class Statement:
+class CellStatement:
     """What one passage says of a cell, cut around the words that support it."""
 
     value: str | None
@@ -28,12 +28,12 @@ class Statement:
     after: str
 
 
-def statement(cell: dict[str, Any]) -> Statement:
+def statement(cell: dict[str, Any]) -> CellStatement:
     passage, start, end = cell["passage"] or "", 0, 0
     if cell["start"] is not None and passage:
         start, end = cell["start"] - cell["passage_start"], cell["end"] - cell["passage_start"]
     pieces = passage[:start], passage[start:end], passage[end:]
-    return Statement(cell["value"], cell["mark"], cell["source_id"], *pieces)
+    return CellStatement(cell["value"], cell["mark"], cell["source_id"], *pieces)
 
 
 class TableRows(Listing):

@@ -8,7 +8,7 @@ import polars as pl
 from ....store.text.built_table import read_run_table
 from ..listing import Listing
 from ..memo import signature
-from ..site import Site, Status
+from ..site import RunStatus, Site
 from .table_rows import TableRows
 
 
@@ -23,13 +23,13 @@ class TableSite(Site):
 
         return self.memo.get("table", signature(self.folder.path.glob("table/*")), read)
 
-    def status(self) -> Status:
+    def status(self) -> RunStatus:
         if self.ended_with("table"):
-            return Status(finished=True)
+            return RunStatus(finished=True)
         read = self.log.index().filter(pl.col("cause").is_null(), step="extract_rows")
         done, total = read["key"].n_unique(), self.folder.details.get("chunks")
         # A chunk that is too long is read in halves, so there can be more replies than chunks.
-        return Status(False, min(done, total or done), total, "chunk")
+        return RunStatus(False, min(done, total or done), total, "chunk")
 
     def overview(self) -> dict[str, Any]:
         return {"built": self.table.summary() if self.table else None}
