@@ -3,6 +3,10 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from .api.old_names import accept_old_names
+
+accept_old_names()
+
 # Imported on first use, so that `tabthink --help` loads no numerical library.
 _HOMES = {
     "LLM": ".agents.llm.settings",

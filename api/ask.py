@@ -15,7 +15,7 @@ from ..agents.questions.answerer import answer_from_table
 from ..agents.questions.settings import Extraction, RowPer
 from ..graph.ask.extraction import TablePlan, each
 from ..graph.ask.graph import TABLE_TOKENS, QueryContext, answer_question, prepare
-from ..graph.ask.job import Job, TextOptions, blocking, required
+from ..graph.ask.job import Job, TextOptions, required
 from ..graph.ask.sources import Opened, open_source
 from ..store.base.errors import InputError
 from ..store.base.events import Listener, Notice, warn
@@ -30,6 +30,7 @@ from ..tools.answers.changed_table import changed_built, changed_frame
 from ..tools.answers.queried_table import QueriedTable
 from ..tools.sql.execution import CHANGE_KINDS
 from ..tools.sql.table import Table
+from .blocking import blocking
 
 _LONGEST_QUESTION = 2000
 

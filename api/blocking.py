@@ -1,10 +1,12 @@
 """Calling async code from blocking code, in a script or a notebook."""
 
 import asyncio
-from collections.abc import Coroutine
+import functools
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
@@ -36,3 +38,14 @@ def _in_running_loop() -> bool:
     except RuntimeError:
         return False
     return True
+
+
+def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
+    """The blocking twin of an async function, named without its leading `a`."""
+
+    @functools.wraps(function)
+    def twin(*arguments: P.args, **keywords: P.kwargs) -> T:
+        return run_blocking(function(*arguments, **keywords))
+
+    twin.__name__ = twin.__qualname__ = function.__name__[1:]
+    return twin

@@ -29,7 +29,7 @@ from ..store.schema.typed import typed_frame
 from ..store.tables.names import find_column
 from ..store.tables.options import ReadOptions
 from ..store.tables.source import open_table
-from ..views.suite_plot import check_plot_output, write_plot
+from ..views.plots import check_plot_output, write_plot
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,13 @@ from ..agents.llm.settings import LLM
 from ..agents.llm.tokens import Estimate, estimate
 from ..agents.questions.settings import Extraction, RowPer
 from ..graph.ask.extraction import TablePlan, build_table
-from ..graph.ask.job import Job, TextOptions, blocking, plan_identity, required
+from ..graph.ask.job import Job, TextOptions, plan_identity, required
 from ..store.base.errors import InputError
 from ..store.base.events import Notice, warn
 from ..store.files.atomic import PathLike
 from ..store.text.built_table import BuiltTable, check_table_and_folder, is_edited
 from ..store.text.columns import ColumnsLike
+from .blocking import blocking
 
 
 async def atabulate(

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ..store.base.arrays import Features, Floats, Task
-from .metrics import Labels
+from ..store.base.arrays import Features, Floats, Labels, Task
 
 _SAMPLE = 20_000
 _FEWEST_ROWS = 30

@@ -9,10 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..store.base.arrays import Floats, Ints, Task
+from ..store.base.arrays import Floats, Ints, Labels, Task
 from ..store.base.errors import InputError, check_choice
-
-Labels = Floats | Ints
 
 
 def accuracy(y: Labels, predictions: Floats) -> float:

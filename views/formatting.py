@@ -1,7 +1,8 @@
-"""Values as a page writes them."""
+"""Values as the terminal and the viewer write them."""
 
 import math
 from datetime import datetime, time
+from numbers import Integral, Real
 
 from ..store.base import wording
 
@@ -70,3 +71,25 @@ def metric(name: str) -> str:
 
 def words(name: str) -> str:
     return name.replace("_", " ")
+
+
+def spell(value: object) -> str:
+    """A value as a person would write it: no None, and floats to four or five digits."""
+    if value is None:
+        return ""
+    if isinstance(value, Real) and not isinstance(value, Integral):
+        number = float(value)
+        if math.isnan(number):
+            return ""
+        if 1e-3 <= abs(number) < 10 or number == 0:
+            return f"{number:.4f}"
+        return f"{number:.0f}" if 1e5 <= abs(number) < 1e15 else f"{number:.5g}"
+    return str(value)
+
+
+def signed(difference: float, score: float) -> str:
+    """To as many places as the score is shown with."""
+    shown = spell(score)
+    if "e" in shown:
+        return f"{difference + 0.0:+.2e}"
+    return f"{difference:+z.{len(shown.partition('.')[2])}f}"

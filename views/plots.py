@@ -1,4 +1,4 @@
-"""The critical-difference diagram: average ranks on an axis, and bars over methods that tie."""
+"""Pictures: the critical-difference diagram of a benchmark, and the scores of a suite."""
 
 import math
 from collections.abc import Iterable
@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING
 
 from ..evaluation.bench.ranks import LEVEL, Ranking
 from ..evaluation.leaderboard.methods import kind_of
-from ..store.files.atomic import writing_file
+from ..evaluation.suites.report import Report
+from ..store.base.errors import InputError
+from ..store.files.atomic import check_output, writing_file
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -15,6 +17,8 @@ if TYPE_CHECKING:
 _COLORS = {"tabthink": "#c2410c", "baseline": "#111827", "model": "#2563eb"}
 _INCHES_A_LINE = 0.26
 _BAR_SPACING = 0.5
+_SUFFIXES = (".png", ".svg", ".pdf")
+_ACROSS = 4
 
 
 def save_diagram(ranking: Ranking, title: str, paths: Iterable[Path]) -> None:
@@ -72,3 +76,40 @@ def draw_diagram(ranking: Ranking, title: str) -> "Figure":
         height = 0.6 + _BAR_SPACING * level
         axes.plot(ends, [height, height], color="#4b5563", lw=3.5, clip_on=False)
     return figure
+
+
+def check_plot_output(path: Path, inputs: Iterable[object]) -> None:
+    if path.suffix.lower() not in _SUFFIXES:
+        raise InputError(f"Cannot write {path}: a plot's name must end in {', '.join(_SUFFIXES)}.")
+    check_output(path, inputs)
+
+
+def write_plot(report: Report, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    systems, count = report.systems, len(report.systems[0].scores)
+    across, down = min(count, _ACROSS), -(-count // _ACROSS)
+    size = (2 + 2.8 * across, down * (1.1 + 0.27 * len(systems)) + 0.4)
+    figure = Figure(figsize=size, layout="constrained")
+    panels = list(figure.subplots(down, across, sharey=True, squeeze=False).flat)
+    for at, axes in enumerate(panels[:count]):
+        scores = [system.scores[at] for system in systems]
+        for place, score in enumerate(scores):
+            axes.barh(place, score.value, color=f"C{place % 10}", alpha=0.8)
+            if score.low is not None and score.high is not None:
+                axes.hlines(place, score.low, score.high, color="black", linewidth=1)
+        axes.set_title(scores[0].kind, loc="left", fontweight="bold")
+        if scores[0].metric == "absolute_difference":
+            axes.set_xlabel("absolute difference (lower is better)")
+            axes.set_xlim(left=0)
+        else:
+            axes.set_xlabel(scores[0].metric.replace("_", " ").replace("f1", "F1"))
+            axes.set_xlim(0, 1)
+        axes.set_yticks(range(len(systems)), [s.name for s in systems], parse_math=False)
+        axes.spines[["top", "right"]].set_visible(False)
+    for axes in panels[count:]:
+        axes.set_visible(False)
+    panels[0].invert_yaxis()
+    figure.suptitle(f"{report.questions} questions on {report.entities} entities; 95% intervals")
+    with writing_file(path) as temporary:
+        figure.savefig(temporary, format=path.suffix.lower()[1:], dpi=130)

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.optimize import nnls
 
-from ...store.base.arrays import Floats
+from ...store.base.arrays import Floats, Labels
 from ...tools.evidence import NeighborEvidence
-from ...tools.metrics import Labels, Metric
+from ...tools.metrics import Metric
 from . import statistical
 from .statistical import Strengths
 

@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from ...store.base.arrays import Task
+from ...store.base.arrays import Labels, Task
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.base.wording import counted, quoted
 from ...store.schema.target import read_target
 from ...store.tables.raw import RawTable
 from ...store.tables.source import open_table
-from ...tools.metrics import Labels
 from ...tools.pool.training.folds import NEVER_HELD_OUT, random_folds
 from .plan import FEWEST_ROWS, BenchSettings
 

@@ -9,9 +9,9 @@ from ...agents.reasoners.statistical import Strengths
 from ...agents.reasoners.strengths import greedy_weights
 from ...graph.fit.held_out import HeldOutRows
 from ...graph.fit.model import Summary
-from ...store.base.arrays import Bools, Floats
+from ...store.base.arrays import Bools, Floats, Labels
 from ...tools.evidence import NeighborEvidence
-from ...tools.metrics import METRICS, Labels, Metric, log_loss
+from ...tools.metrics import METRICS, Metric, log_loss
 from .meta_xgb import MetaXGB, is_affordable
 from .methods import AVERAGE, BEST, GREEDY, META_XGB, STEP_ONE, WEIGHTED, pool_methods
 

@@ -9,8 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ...store.base.arrays import Floats, Ints
-from ...tools.metrics import Labels
+from ...store.base.arrays import Floats, Ints, Labels
 
 DRAWS = 2_000
 _MOST_BLOCKS = 2_000

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...store.base.arrays import Bools, Floats, Ints
-from ...tools.metrics import Labels
+from ...store.base.arrays import Bools, Floats, Ints, Labels
 
 _BINS = 10
 

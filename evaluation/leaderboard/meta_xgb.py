@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ...store.base.arrays import Floats
+from ...store.base.arrays import Floats, Labels
 from ...store.base.events import Notice
 from ...tools.evidence import NeighborEvidence
-from ...tools.metrics import Labels, root_mean_square
+from ...tools.metrics import root_mean_square
 
 LEFT_OUT = Notice("metaxgb is left out: with so many classes and rows, it would take minutes.")
 

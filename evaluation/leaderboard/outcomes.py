@@ -11,9 +11,8 @@ import numpy as np
 import polars as pl
 
 from ...graph.fit.model import Summary
-from ...store.base.arrays import Bools, Floats, Ints
+from ...store.base.arrays import Bools, Floats, Ints, Labels
 from ...store.files.atomic import write_errors
-from ...tools.metrics import Labels
 from .methods import STEP_ONE, TABTHINK, WITH_LLM
 
 RECORD_COLUMNS = [

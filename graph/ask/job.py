@@ -1,19 +1,17 @@
 """What `tabulate` and `ask` share: how a source is read, and the run that pays for it."""
 
 import asyncio
-import functools
 import os
-from collections.abc import AsyncIterator, Callable, Coroutine, Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 from weakref import WeakValueDictionary
 
 from ...agents.llm.client import Client
 from ...agents.llm.settings import LLM
 from ...agents.questions.settings import PROMPTS_VERSION, Extraction
-from ...api.blocking import run_blocking
 from ...store.base.errors import InputError
 from ...store.base.events import Listener
 from ...store.files.atomic import PathLike
@@ -25,8 +23,6 @@ from ...store.text.documents import is_table, read_documents, read_text_column
 from ...tools.extraction.corrections import read_corrections
 from .extraction import TablePlan
 
-P = ParamSpec("P")
-T = TypeVar("T")
 _turns: WeakValueDictionary[tuple[int, Path], asyncio.Lock] = WeakValueDictionary()
 
 
@@ -121,14 +117,3 @@ class Job:
             with writing_run(path, kind, identity, {**details, "price": self.llm.price}) as folder:
                 async with Client(self.llm, Journal(folder.path), self.listener) as client:
                     yield folder, client
-
-
-def blocking(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[P, T]:
-    """The blocking twin of an async function, named without its leading `a`."""
-
-    @functools.wraps(function)
-    def twin(*arguments: P.args, **keywords: P.kwargs) -> T:
-        return run_blocking(function(*arguments, **keywords))
-
-    twin.__name__ = twin.__qualname__ = function.__name__[1:]
-    return twin

@@ -16,13 +16,12 @@ from ...store.text.columns import SOURCE_ID
 from ...tools.answers.cell_style import signs
 from ...tools.answers.queried_table import QueriedTable
 from ...tools.sql.table import Table
-from .job import TextOptions
 
 _LONG_TEXT = 80
 
 
 def plain_subject(
-    source: TextOptions, raw: RawTable, beside: BuiltTable | None, listener: Listener
+    key: str | None, raw: RawTable, beside: BuiltTable | None, listener: Listener
 ) -> QueriedTable:
     """`beside` is the table as it was built, if the file has been edited since."""
     if not len(raw):
@@ -31,7 +30,7 @@ def plain_subject(
     frame = typed_frame(raw, listener=notices.append)
     for notice in notices:
         listener(notice)
-    key = source.key and raw.find(source.key)
+    key = key and raw.find(key)
     if beside is not None:
         key = key or (beside.about.key if beside.about.key in frame.columns else None)
         lists = {c.name for c in beside.about.columns if c.many}

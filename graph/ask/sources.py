@@ -70,7 +70,7 @@ def open_source(source: TextOptions, listener: Listener) -> Opened:
     if beside is not None:
         text = f"{opened.name} has changed since it was built, so its passages are not shown."
         listener(Notice(text, "warning"))
-    subject = plain_subject(source, opened.read(), beside, listener)
+    subject = plain_subject(source.key, opened.read(), beside, listener)
     whole = with_nested_columns(paths[0] if paths else source.data, subject.written)
     return Opened(replace(subject, written=whole), {"table": opened.fingerprint()})
 

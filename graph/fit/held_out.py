@@ -7,9 +7,9 @@ import numpy as np
 from ...agents.reasoners.reasoner import Cases
 from ...agents.reasoners.statistical import Strengths, decide
 from ...agents.reasoners.strengths import fit_strengths
-from ...store.base.arrays import Bools, Floats, Ints
+from ...store.base.arrays import Bools, Floats, Ints, Labels
 from ...tools.evidence import Evidence, NeighborEvidence
-from ...tools.metrics import METRICS, Labels, Metric
+from ...tools.metrics import METRICS, Metric
 from ...tools.neighbors.search import NeighborSearch
 from ...tools.neighbors.space import Space
 from .model import FittedModel, TrainingRows

@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ...store.base.arrays import Floats, Ints
+from ...store.base.arrays import Floats, Ints, Labels
 from ...store.base.events import Listener, Notice
-from ...tools.metrics import Labels
 from ...tools.pool.registry import resolve_models
 from ...tools.pool.training.cross_validation import PoolSettings, train_pool
 from ...tools.pool.training.folds import random_folds, splits_of

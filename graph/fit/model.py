@@ -11,13 +11,12 @@ from pydantic import BaseModel, ValidationError
 
 from ...agents.reasoners.gate import Gate
 from ...agents.reasoners.statistical import Strengths
-from ...store.base.arrays import Features, Floats, Ints
+from ...store.base.arrays import Features, Floats, Ints, Labels
 from ...store.files.atomic import PathLike
 from ...store.model_folder import StoredModel, damaged, read_model, write_model
 from ...store.schema.schema import Schema
 from ...store.schema.target import Target
 from ...tools.evidence import Evidence, evidence_columns
-from ...tools.metrics import Labels
 from ...tools.neighbors.search import NeighborSearch
 from ...tools.neighbors.space import Space
 from ...tools.pool.pool import Pool

@@ -5,11 +5,11 @@ import time
 import numpy as np
 import polars as pl
 
-from ...store.base.arrays import Floats, Ints
+from ...store.base.arrays import Floats, Ints, Labels
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...tools.giveaways import find_giveaways
-from ...tools.metrics import Labels, Metric, choose_metric
+from ...tools.metrics import Metric, choose_metric
 from ...tools.pool.presets import PRESETS
 from ...tools.pool.registry import resolve_models
 from ...tools.pool.training import folds as splits

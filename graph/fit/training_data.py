@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from ...store.base.arrays import Bools, Features, Floats, Ints, Task
+from ...store.base.arrays import Bools, Features, Floats, Ints, Labels, Task
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.base.wording import counted, quoted
+from ...store.schema.column import FeatureColumn
 from ...store.schema.own_predictions import OwnPredictions, join_on_id, read_brought
 from ...store.schema.schema import Anomalies, Schema, encode, infer_schema
 from ...store.schema.target import Target, read_target
 from ...store.tables.cells.keys import canonical_keys
 from ...store.tables.raw import RawTable
-from ...tools.metrics import Labels
 
 _MOST_FOLDS = 50
 
@@ -163,7 +163,7 @@ def _order_schema(raw: RawTable, column: str) -> Schema:
         raise InputError(f"{raw.name}: to order by {quoted(name)}, it must hold dates or numbers.")
     # Weeks 01 to 52 look like codes.
     return order.model_copy(
-        update={"columns": (Column(name=name, kind="number", reading="numbers"),)}
+        update={"columns": (FeatureColumn(name=name, kind="number", reading="numbers"),)}
     )
 
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
+Labels = Floats | Ints
 Task = Literal["classification", "regression"]
 
 MISSING = 0

@@ -5,7 +5,20 @@ from difflib import get_close_matches
 
 
 class InputError(ValueError):
-    """A file, option, key or model name is wrong. The command line exits with status 2."""
+    """A file, option, key or model name is wrong. The command line exits with status 2.
+
+    `file`, `line` (from 1) and `column` say where, each if it is known.
+    """
+
+    def __init__(
+        self,
+        *args: object,
+        file: str | None = None,
+        line: int | None = None,
+        column: str | None = None,
+    ) -> None:
+        super().__init__(*args)
+        self.file, self.line, self.column = file, line, column
 
 
 class StoppedError(RuntimeError):
@@ -24,3 +37,9 @@ def check_choice(setting: str, value: object, options: Iterable[str]) -> None:
     options = list(options)
     if value not in options:
         raise InputError(f"{setting} must be one of {', '.join(options)}; got {value!r}.")
+
+
+def describe(error: BaseException) -> str:
+    """An error in one line."""
+    lines = str(error).strip().splitlines()
+    return type(error).__name__ + (f": {lines[0][:200].rstrip('.')}" if lines else "")

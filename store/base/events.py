@@ -22,6 +22,17 @@ class Notice:
 
     text: str
     level: Literal["note", "warning"] = "note"
+    file: str | None = None
+    line: int | None = None
+    column: str | None = None
+
+
+class InputWarning(UserWarning):
+    """A warning as Python callers get it, with the `file`, `line` and `column` of its notice."""
+
+    file: str | None = None
+    line: int | None = None
+    column: str | None = None
 
 
 Event = Progress | Notice
@@ -31,4 +42,6 @@ Listener = Callable[[Event], None]
 def warn(event: Event) -> None:
     """The listener of the Python interface: warnings become Python's, the rest is dropped."""
     if isinstance(event, Notice) and event.level == "warning":
-        warnings.warn(event.text, UserWarning, stacklevel=3)
+        warning = InputWarning(event.text)
+        warning.file, warning.line, warning.column = event.file, event.line, event.column
+        warnings.warn(warning, stacklevel=3)

@@ -1,9 +1,34 @@
-"""Counts, lists and cell values as they appear in messages."""
+"""Counts, lists, cell values and settings as they appear in messages."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 
 SHOWN = 5
+
+# Where the Python keyword is not the option's own name.
+_KEYWORDS = {"neighbors": "n_neighbors", "seed": "random_state", "jobs": "n_jobs"}
+# A global and not a context variable, because a run's own threads word messages too.
+_for_command_line = False
+
+
+@contextmanager
+def command_line_wording() -> Iterator[None]:
+    """Within this block, messages name options in place of keywords."""
+    global _for_command_line
+    before, _for_command_line = _for_command_line, True
+    try:
+        yield
+    finally:
+        _for_command_line = before
+
+
+def option_name(name: str, value: object = None) -> str:
+    """A setting as the reader would type it: `--date-order dmy`, or `date_order='dmy'`."""
+    if not _for_command_line:
+        return f"{_KEYWORDS.get(name, name)}={'' if value is None else repr(value)}"
+    flag = f"--{'no-' * (value is False)}{name.replace('_', '-')}"
+    return flag if value is None or isinstance(value, bool) else f"{flag} {value}"
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...store.base.arrays import Floats
-from ...store.base.errors import InputError
+from ...store.base.errors import InputError, describe
 from .inputs import Inputs
 from .model import Explainable
 from .registry import model_class
@@ -69,9 +69,3 @@ class FoldModel:
         wide = np.zeros((*values.shape[:-1], n_classes), values.dtype)
         wide[..., self.classes] = values
         return wide
-
-
-def describe(error: BaseException) -> str:
-    """An error in one line."""
-    lines = str(error).strip().splitlines()
-    return type(error).__name__ + (f": {lines[0][:200].rstrip('.')}" if lines else "")

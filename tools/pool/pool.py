@@ -7,8 +7,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from ...store.base.arrays import Features, Floats
-from ...store.base.errors import InputError
-from .fold_model import FoldModel, describe
+from ...store.base.errors import InputError, describe
+from .fold_model import FoldModel
 from .inputs import Inputs, Preparation, TargetScale
 from .registry import KINDS
 

@@ -8,7 +8,7 @@ from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
 from dataclasses import dataclass
 from typing import Any
 
-from ..pool.fold_model import describe
+from ...store.base.errors import describe
 from .local import Workers
 
 OUT_OF_TIME = "the time limit came first"

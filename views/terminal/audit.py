@@ -4,7 +4,8 @@ import math
 
 from ...evaluation.audit.report import Audit
 from ...store.runs.journal import dollars
-from .console import out, plain, say, spell, table
+from ..formatting import spell
+from .console import out, plain, say, table
 from .usage import show_fallbacks, show_usage
 
 _STYLES = {"helps": "bold green", "hurts": "bold red", "inconclusive": "bold yellow"}

@@ -6,7 +6,8 @@ from ...evaluation.leaderboard.methods import STEP_ONE, TABTHINK, WITH_LLM, kind
 from ...store.base.wording import counted
 from ...store.runs.journal import dollars
 from ...tools.metrics import METRICS
-from .console import out, plain, say, spell, table
+from ..formatting import spell
+from .console import out, plain, say, table
 
 
 def show_bench(report: BenchReport) -> None:

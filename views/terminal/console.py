@@ -1,12 +1,11 @@
 """The terminal: results on stdout, progress and notices on stderr, and users' text kept as text."""
 
 import json
-import math
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from numbers import Integral, Real
+from numbers import Real
 from typing import TypeVar
 
 from rich import box
@@ -23,6 +22,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ...store.base.events import Event, Listener, Notice
+from ..formatting import spell
 
 T = TypeVar("T")
 
@@ -36,20 +36,6 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 def plain(value: object, style: str = "") -> Text:
     """A value as inert text: control characters, which start escape sequences, are spelled out."""
     return Text(_CONTROL.sub(lambda match: ascii(match[0])[1:-1], spell(value)), style=style)
-
-
-def spell(value: object) -> str:
-    """A value as a person would write it: no None, and floats to four or five digits."""
-    if value is None:
-        return ""
-    if isinstance(value, Real) and not isinstance(value, Integral):
-        number = float(value)
-        if math.isnan(number):
-            return ""
-        if 1e-3 <= abs(number) < 10 or number == 0:
-            return f"{number:.4f}"
-        return f"{number:.0f}" if 1e5 <= abs(number) < 1e15 else f"{number:.5g}"
-    return str(value)
 
 
 def say(*parts: object, style: str = "") -> None:

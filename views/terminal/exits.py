@@ -7,6 +7,7 @@ from collections.abc import Callable
 from types import FrameType
 
 from ...store.base.errors import InputError, StoppedError
+from ...store.base.wording import command_line_wording
 from .console import show_error
 
 BAD_INPUT = 2
@@ -24,7 +25,8 @@ def run_command(command: Callable[[], object]) -> None:
     # As for Ctrl-C: unwind, so that workers end and no half-written file stays.
     previous = signal.signal(signal.SIGTERM, _interrupt)
     try:
-        command()
+        with command_line_wording():
+            command()
     except InputError as error:
         show_error(str(error))
         sys.exit(BAD_INPUT)

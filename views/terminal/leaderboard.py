@@ -9,7 +9,8 @@ from ...evaluation.leaderboard.leaderboard import Entry, Leaderboard
 from ...evaluation.leaderboard.methods import STEP_ONE, TABTHINK, WITH_LLM
 from ...store.base.wording import counted
 from ...tools.metrics import METRICS
-from .console import out, plain, say, spell, table
+from ..formatting import signed, spell
+from .console import out, plain, say, table
 from .usage import show_fallbacks, show_usage
 
 _MOST_CLASSES = 20
@@ -126,11 +127,3 @@ def _change(board: Leaderboard, difference: float, interval: tuple[float, float]
 
 def _is_clear(interval: tuple[float, float]) -> bool:
     return interval[0] > 0 or interval[1] < 0
-
-
-def signed(difference: float, score: float) -> str:
-    """To as many places as the score is shown with."""
-    shown = spell(score)
-    if "e" in shown:
-        return f"{difference + 0.0:+.2e}"
-    return f"{difference:+z.{len(shown.partition('.')[2])}f}"

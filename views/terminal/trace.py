@@ -14,7 +14,8 @@ from ...graph.trace.trace_types import (
     Step,
 )
 from ...tools.metrics import METRICS
-from .console import out, plain, say, spell, table
+from ..formatting import spell
+from .console import out, plain, say, table
 
 _DECIDERS = {
     "statistical": "the statistical reasoner",

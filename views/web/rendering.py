@@ -13,8 +13,7 @@ from ...evaluation.leaderboard.leaderboard import Leaderboard
 from ...store.runs.journal import dollars
 from ...tools.metrics import METRICS
 from .. import formatting
-from ..terminal.console import spell
-from ..terminal.leaderboard import signed
+from ..formatting import signed, spell
 from .row_picture import draw
 
 _SHEETS = ("base.css", "lists.css", "steps.css", "questions.css")

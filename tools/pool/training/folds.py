@@ -2,9 +2,8 @@
 
 import numpy as np
 
-from ....store.base.arrays import Floats, Ints
+from ....store.base.arrays import Floats, Ints, Labels
 from ....store.base.errors import InputError
-from ...metrics import Labels
 
 NEVER_HELD_OUT = -1
 Split = tuple[Ints, Ints]
