@@ -300,7 +300,7 @@ def tabulate(
     from .graph.ask.job import Job, TextOptions
     from .views.terminal.questions.results import show_result
 
-    source = TextOptions(sources, options=reading.settings(), **text.settings())
+    source = TextOptions.of(sources, options=reading.settings(), **vars(text))
     with reporting() as listener:
         job = Job(llm.required(), run, listener)
         if llm.dry_run:
@@ -328,14 +328,14 @@ def ask(
     escape: Escape = True,
 ) -> None:
     """Answer a question on a text or a table, and check the answer with SQL."""
-    from .api.ask import Asking, ask_source, estimate_answers
+    from .api.ask import AskOptions, ask_source, estimate_answers
     from .api.blocking import run_blocking
     from .graph.ask.job import Job, TextOptions
     from .views.terminal.questions.answers import show_answers
     from .views.terminal.questions.results import show_result
 
-    given = TextOptions(source, options=reading.settings(), **text.settings())
-    asking = Asking(question, questions, out, escape, table_tokens)
+    given = TextOptions.of(source, options=reading.settings(), **vars(text))
+    asking = AskOptions(question, questions, out, escape, table_tokens)
     with reporting() as listener:
         job = Job(llm.required(), run, listener)
         if llm.dry_run:

@@ -12,11 +12,11 @@ from ..agents.llm.prompt import Prompt
 from ..agents.llm.settings import LLM
 from ..agents.llm.tokens import Estimate, estimate
 from ..agents.questions.answerer import answer_from_table
-from ..agents.questions.settings import Extraction, RowPer
+from ..agents.questions.settings import Extraction, Profile, RowPer
 from ..graph.ask.extraction import TablePlan, each
 from ..graph.ask.graph import TABLE_TOKENS, QueryContext, answer_question, prepare
 from ..graph.ask.job import Job, TextOptions, required
-from ..graph.ask.sources import Opened, open_source
+from ..graph.ask.sources import OpenedSource, open_source
 from ..store.base.errors import InputError
 from ..store.base.events import Listener, Notice, warn
 from ..store.files.atomic import PathLike
@@ -36,7 +36,7 @@ _LONGEST_QUESTION = 2000
 
 
 @dataclass(frozen=True)
-class Asking:
+class AskOptions:
     """The questions, and where the result goes."""
 
     question: str | Sequence[str] | None = None
@@ -93,9 +93,8 @@ async def aask(
     `source` is a table (a path, a frame, or what `tabulate` returned) or anything that `tabulate`
     takes. The keywords are the options of `tabthink ask`.
     """
-    extraction = Extraction(row_per, chunk_size, small_model, drop_unsupported)
-    given = TextOptions(source, columns, key, text_column, id, keep, corrections, limit, extraction)
-    asking = Asking(question, out=out, table_tokens=table_tokens)
+    given = TextOptions.of(source, **locals())
+    asking = AskOptions(question, out=out, table_tokens=table_tokens)
     answers = await ask_source(given, asking, Job(required(llm), run, warn))
     if not answers[0].complete:
         warn(Notice(answers[0].warnings[0], "warning"))
@@ -105,7 +104,7 @@ async def aask(
 ask = blocking(aask)
 
 
-async def ask_source(source: TextOptions, asking: Asking, job: Job) -> list[Answer]:
+async def ask_source(source: TextOptions, asking: AskOptions, job: Job) -> list[Answer]:
     listener = job.listener
     questions, opened = asking.questions(listener), open_source(source, listener)
     _check_out(source, asking, opened)
@@ -116,8 +115,8 @@ async def ask_source(source: TextOptions, asking: Asking, job: Job) -> list[Answ
         folder.write_json("questions.json", list(numbers))
         context = QueryContext(
             client,
-            lambda: opened.subject(folder, client, listener),
-            source.extraction.small_model,
+            lambda: opened.queried(folder, client, listener),
+            source.extraction.profile,
             asking.table_tokens,
         )
 
@@ -128,21 +127,21 @@ async def ask_source(source: TextOptions, asking: Asking, job: Job) -> list[Answ
             return found
 
         answers = await each(questions, answer, "Answering", client, listener)
-        subject = (await context.prepared()).subject
+        queried = (await context.prepared()).queried
     for found in answers:
         found.usage = client.usage
     if asking.out is not None and asking.single:
-        _write_result(Path(asking.out), answers[0], subject, asking.escape, listener)
+        _write_result(Path(asking.out), answers[0], queried, asking.escape, listener)
     elif asking.out is not None:
         write_table(asking.out, _summary(answers), escape=asking.escape, listener=listener)
         answers[-1].out = Path(asking.out)
     return answers
 
 
-def estimate_answers(source: TextOptions, asking: Asking, job: Job) -> Estimate:
+def estimate_answers(source: TextOptions, asking: AskOptions, job: Job) -> Estimate:
     questions, opened = asking.questions(job.listener), open_source(source, job.listener)
     _check_out(source, asking, opened)
-    requests = _requests(opened, questions, source.extraction.small_model, asking.table_tokens)
+    requests = _requests(opened, questions, source.extraction.profile, asking.table_tokens)
     if isinstance(opened.content, TablePlan):
         job.listener(
             Notice(f"Each question also sends the table, up to {asking.table_tokens:,} tokens.")
@@ -151,26 +150,26 @@ def estimate_answers(source: TextOptions, asking: Asking, job: Job) -> Estimate:
     return estimate(job.llm, requests, {"questions": len(questions)}, journal)
 
 
-def _check_out(source: TextOptions, asking: Asking, opened: Opened) -> None:
+def _check_out(source: TextOptions, asking: AskOptions, opened: OpenedSource) -> None:
     if asking.out is not None:
         read = opened.content.corpus.paths if isinstance(opened.content, TablePlan) else ()
         check_table_and_folder(asking.out, [*source.inputs(), *read, asking.file])
 
 
 def _requests(
-    opened: Opened, questions: list[str], small_model: bool, table_tokens: int
+    opened: OpenedSource, questions: list[str], profile: Profile, table_tokens: int
 ) -> Iterator[Prompt[Any]]:
-    subject = opened.content
-    if isinstance(subject, TablePlan):
-        yield from subject.requests()
-        names = [column.name for column in subject.columns or ()] or ["name"]
-        subject = QueriedTable(Table(pl.DataFrame(schema=dict.fromkeys(names, pl.String))), "")
-    prepared = prepare(subject, small_model, table_tokens)
+    queried = opened.content
+    if isinstance(queried, TablePlan):
+        yield from queried.requests()
+        names = [column.name for column in queried.columns or ()] or ["name"]
+        queried = QueriedTable(Table(pl.DataFrame(schema=dict.fromkeys(names, pl.String))), "")
+    prepared = prepare(queried, profile, table_tokens)
     for question in questions:
         yield prepared.writer.request(question)
         if prepared.text is not None:
-            label = subject.table.label
-            yield answer_from_table(prepared.text, label, question, small_model=small_model)
+            label = queried.table.label
+            yield answer_from_table(prepared.text, label, question, profile)
 
 
 def _read_questions(path: Path, listener: Listener) -> list[str]:
@@ -182,7 +181,7 @@ def _read_questions(path: Path, listener: Listener) -> list[str]:
 
 
 def _write_result(
-    out: Path, answer: Answer, subject: QueriedTable, escape: bool, listener: Listener
+    out: Path, answer: Answer, queried: QueriedTable, escape: bool, listener: Listener
 ) -> None:
     request, frame = answer.request, answer.frame
     if request is None or frame is None:
@@ -190,16 +189,16 @@ def _write_result(
         return
     answer.out = out
     if request.kind in CHANGE_KINDS:
-        result = subject.engine.run(request)
-        if subject.built is not None:
-            changed = changed_built(subject.built, subject.table, request, result)
+        result = queried.engine.run(request)
+        if queried.built is not None:
+            changed = changed_built(queried.built, queried.table, request, result)
             changed.save(out, escape=escape, listener=listener)
             return
-        if subject.gaps:
+        if queried.gaps:
             listener(Notice(f"{out} will not record that its source is incomplete.", "warning"))
-        untyped = subject.written is not None and set(subject.written.dtypes) == {pl.String}
-        if subject.written is not None and not (untyped and out.suffix.lower() == ".parquet"):
-            frame = changed_frame(subject.written, subject.table, request, result)
+        untyped = queried.written is not None and set(queried.written.dtypes) == {pl.String}
+        if queried.written is not None and not (untyped and out.suffix.lower() == ".parquet"):
+            frame = changed_frame(queried.written, queried.table, request, result)
     write_table(out, frame, escape=escape, listener=listener)
 
 

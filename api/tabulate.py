@@ -11,6 +11,7 @@ from ..graph.ask.extraction import TablePlan, build_table
 from ..graph.ask.job import Job, TextOptions, plan_identity, required
 from ..store.base.errors import InputError
 from ..store.base.events import Notice, warn
+from ..store.base.wording import option_name
 from ..store.files.atomic import PathLike
 from ..store.text.built_table import BuiltTable, check_table_and_folder, is_edited
 from ..store.text.columns import ColumnsLike
@@ -40,8 +41,7 @@ async def atabulate(
     `source` is a text, a list of texts, a mapping from id to text, a path, a list of paths, or a
     table with `text_column`. `columns` maps each name to a type, as in {"name": str, "age": int}.
     """
-    extraction = Extraction(row_per, chunk_size, small_model, drop_unsupported)
-    given = TextOptions(source, columns, key, text_column, id, keep, corrections, limit, extraction)
+    given = TextOptions.of(source, **locals())
     table = await tabulate_source(given, Job(required(llm), run, warn), out)
     if table.about.failures:
         warn(Notice(table.gaps()[0], "warning"))
@@ -83,6 +83,8 @@ def _plan(source: TextOptions, job: Job, out: PathLike | None) -> TablePlan:
         if is_edited(out):
             raise InputError(
                 f"{out} has been edited since it was built, and the edits would be lost. Choose "
-                "another --out, or delete the file. Edits in a --corrections file last."
+                f"another {option_name('out')}, or delete the file. Edits in a file for "
+                f"{option_name('corrections')} last.",
+                file=str(out),
             )
     return plan

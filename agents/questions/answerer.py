@@ -9,6 +9,7 @@ from ..llm.cleaning import json_object
 from ..llm.prompt import Prompt
 from ..llm.tokens import count_tokens
 from .schemas import JsonSchema, array, either, nullable, of_type, record
+from .settings import Profile
 
 Form = Literal["names", "name", "number", "verdict", "pairs"]
 """The shapes in which a suite's question can ask to be answered."""
@@ -52,9 +53,7 @@ def table_for_prompt(table: Table, most_tokens: int) -> str | None:
     return text if len(text) <= 10 * most_tokens and count_tokens(text) <= most_tokens else None
 
 
-def answer_from_table(
-    text: str, label: str, question: str, *, small_model: bool
-) -> Prompt[OwnAnswer]:
+def answer_from_table(text: str, label: str, question: str, profile: Profile) -> Prompt[OwnAnswer]:
     schema = record({"answer": either(_SCALAR, array(either(_SCALAR, array(_SCALAR))))})
     return Prompt(
         "answer_from_table",
@@ -62,7 +61,7 @@ def answer_from_table(
         _read,
         _OWN_ANSWER.format(label=label),
         schema,
-        max_tokens=256 if small_model else 4096,
+        max_tokens=profile.reply_limit(256),
         divisible=True,
     )
 

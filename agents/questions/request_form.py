@@ -3,12 +3,13 @@
 It is shorter than a stored request, since every token of it is paid for.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, get_args
 
 from pydantic import ValidationError
 
-from ...tools.sql.query import Aggregate, Operator, Query
+from ...tools.sql.query import Aggregate, Comparison, Condition, Logic, Operator, Query
 from ...tools.sql.table import Table
 from ..llm.cleaning import json_object
 from .schemas import JsonSchema, array, either, nullable, of_type, one_of, record
@@ -112,7 +113,7 @@ def read_request(reply: str, table: Table) -> Query | Refusal:
     allowed = [name for name in (*_FIELDS, "set") if action in _ONLY_FOR[name]]
     _check_keys(form, ["do", *allowed, "where"], f'a request to "{action}"')
     fields = {name: form[name] for name in _FIELDS if form.get(name) is not None}
-    kind = _KINDS.get(action, action)
+    kind, where = _KINDS.get(action, action), form.get("where")
     if kind == "top":
         fields["order"] = action
         if fields.get("n", 1) == 1:
@@ -121,40 +122,47 @@ def read_request(reply: str, table: Table) -> Query | Refusal:
         return Query.model_validate(
             {
                 "kind": kind,
-                "where": _condition(form.get("where"), table, 0),
+                "where": None if where is None else _condition(where, table, 0),
                 "changes": form.get("set") or (),
                 "negated": action == "none_exists",
                 **fields,
             }
         )
     except ValidationError as error:
-        first = error.errors()[-1]
-        raise ValueError(f"{'.'.join(map(str, first['loc'][:2]))} {first['msg']}".strip()) from None
+        first = error.errors()[0]
+        fault = [*map(str, first["loc"][:1]), first["msg"].removeprefix("Value error, ")]
+        raise ValueError(": ".join(fault)) from None
 
 
-def _condition(form: Any, table: Table, depth: int) -> Any:
-    if form is None and depth == 0:
-        return None
+def _condition(form: Any, table: Table, depth: int) -> Condition:
     if not isinstance(form, dict) or depth > 20:
         raise ValueError("a condition must be an object")
     if len(form) == 1 and (op := next(iter(form))) in ("and", "or", "not"):
         parts = form[op] if isinstance(form[op], list) else [form[op]]
-        return {"op": op, "conditions": [_condition(part, table, depth + 1) for part in parts]}
+        return _logic(op, [_condition(part, table, depth + 1) for part in parts])
     _check_keys(form, ["column", "op", "value"], "a test")
     value, column, op = form.get("value"), form.get("column"), form.get("op")
     values = value if isinstance(value, list) else [] if value is None else [value]
     if op == "missing" and not isinstance(value, bool | None):
         raise ValueError('"missing" takes the value null')
     if op == "missing" or (value is None and op in ("=", "!=")):
-        missing = {"op": "missing", "column": column}
-        return {"op": "not", "conditions": [missing]} if op == "!=" or value is False else missing
+        missing = _test(column, "missing", [])
+        return _logic("not", [missing]) if op == "!=" or value is False else missing
     field = table.fields.get(str(column))
     if field and field.holds_lists and op in ("=", "!=", "in") and values:
         # The prompt shows such a column by its items, so an item is what the model means.
-        tests = [{"op": "has", "column": column, "values": [item]} for item in values]
-        any_item = tests[0] if len(tests) == 1 else {"op": "or", "conditions": tests}
-        return {"op": "not", "conditions": [any_item]} if op == "!=" else any_item
-    return {"column": column, "op": op, "values": values}
+        tests = [_test(column, "has", [item]) for item in values]
+        any_item = tests[0] if len(tests) == 1 else _logic("or", tests)
+        return _logic("not", [any_item]) if op == "!=" else any_item
+    return _test(column, op, values)
+
+
+def _test(column: Any, op: Any, values: list[Any]) -> Comparison:
+    return Comparison(column=column, op=op, values=tuple(values))
+
+
+def _logic(op: Any, conditions: Sequence[Condition]) -> Logic:
+    return Logic(op=op, conditions=tuple(conditions))
 
 
 def _check_keys(form: dict[str, Any], allowed: list[str], what: str) -> None:

@@ -9,42 +9,35 @@ from ...tools.sql import query
 from ...tools.sql.spellings import words_of
 from ...tools.sql.table import SqlColumn, Table, json_value
 from ..llm.prompt import Prompt
-from .narrowing import narrowed_schema
 from .request_form import GUIDE, Refusal, read_request, request_schema
+from .settings import Profile
 
 MOST_VALUES, LONGEST_VALUE, MOST_MENTIONS = 8, 60, 20
 _VALUES_IN_ALL = 240
-_SHORT_GUIDE = "Turn the question about a table into a JSON request."
 
 
 class RequestWriter:
     """Writes the prompts for one table. All but their last lines are the same, to be cached."""
 
-    def __init__(self, table: Table, *, small_model: bool = False) -> None:
-        self.table, self.small_model = table, small_model
+    def __init__(self, table: Table, profile: Profile) -> None:
+        self.table, self.profile = table, profile
 
     def request(self, question: str) -> Prompt[query.Query | Refusal]:
         table = self.table
         parse = partial(read_request, table=table)
-        if self.small_model:
-            prompt = "\n".join([*self._example_lines()[:1], f"Q: {question}"])
-            schema = narrowed_schema(table, question)
-            return Prompt("write_request", prompt, parse, _SHORT_GUIDE, schema, max_tokens=512)
         lines = [self._preamble, f"Q: {question}"]
         if mentions := [m for m in table.mentions(question) if len(m[1]) <= 200][:MOST_MENTIONS]:
             found = "; ".join(f"{field.name} has {_json(value)}" for field, value in mentions)
             lines.append(f"(Values of the table that occur in it: {found}.)")
-        schema = request_schema(table)
-        return Prompt("write_request", "\n".join(lines), parse, GUIDE, schema, max_tokens=4096)
+        schema, limit = request_schema(table), self.profile.reply_limit(512)
+        return Prompt("write_request", "\n".join(lines), parse, GUIDE, schema, max_tokens=limit)
 
     @cached_property
     def _preamble(self) -> str:
         columns = map(self._line, self.table.fields.values())
         head = f"The table has {len(self.table):,} rows. Columns:"
-        return "\n".join([head, *columns, "", *self._example_lines()])
-
-    def _example_lines(self) -> list[str]:
-        return [f"Q: {q}\n{_json({'request': form})}" for q, form in self._examples()]
+        examples = (f"Q: {q}\n{_json({'request': form})}" for q, form in self._examples())
+        return "\n".join([head, *columns, "", *examples])
 
     def _line(self, field: SqlColumn) -> str:
         column, notes = self.table.frame[field.name], [field.description]

@@ -1,12 +1,37 @@
-"""How a table is built from text."""
+"""How a table is built from text, and what is asked of a model of each size."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from ...store.base.errors import InputError, check_choice
+from ...store.base.wording import option_name
 
 PROMPTS_VERSION = 1
 RowPer = Literal["text", "paragraph"]
+
+
+@dataclass(frozen=True)
+class Profile:
+    """All that `small_model` changes."""
+
+    offers_candidates: bool = False
+    """Whether a cell's schema allows only the names, numbers and values that its text holds."""
+    short_prompts: bool = False
+    asks_for_evidence: bool = True
+    tight_limits: bool = False
+    """Whether a reply gets only the room that it needs: a model that repeats itself never stops."""
+
+    @classmethod
+    def of(cls, small_model: bool) -> "Profile":
+        return _SMALL if small_model else cls()
+
+    def reply_limit(self, needed: int, usual: int = 4096) -> int:
+        return needed if self.tight_limits else usual
+
+
+_SMALL = Profile(
+    offers_candidates=True, short_prompts=True, asks_for_evidence=False, tight_limits=True
+)
 
 
 @dataclass(frozen=True)
@@ -16,7 +41,6 @@ class Extraction:
     chunk_size: int = 3000
     """The most characters of text in one request."""
     small_model: bool = False
-    """Whether the model picks names, numbers and allowed values among those in the text."""
     drop_unsupported: bool = False
     """Whether a value that nothing in the text supports is left out of the table."""
 
@@ -24,4 +48,9 @@ class Extraction:
         if self.row_per is not None:
             check_choice("row_per", self.row_per, ("text", "paragraph"))
         if not isinstance(self.chunk_size, int) or self.chunk_size < 50:
-            raise InputError(f"chunk_size must be at least 50 characters; got {self.chunk_size!r}.")
+            given = option_name("chunk_size", self.chunk_size)
+            raise InputError(f"{given} is too small: a chunk has at least 50 characters.")
+
+    @property
+    def profile(self) -> Profile:
+        return Profile.of(self.small_model)

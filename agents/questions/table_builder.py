@@ -62,19 +62,19 @@ class TableBuilder:
     """Writes the requests for one set of columns."""
 
     def __init__(self, columns: Sequence[ColumnSpec], settings: Extraction) -> None:
-        self.columns, self.settings = columns, settings
+        self.columns, self.settings, self.profile = columns, settings, settings.profile
         # Small models do better with words than with identifiers.
         spoken = [words_of(column.name) for column in columns]
-        usable = settings.small_model and len(set(spoken)) == len(spoken)
+        usable = self.profile.short_prompts and len(set(spoken)) == len(spoken)
         self._fields = dict(
             zip(spoken if usable else [c.name for c in columns], columns, strict=True)
         )
 
     def rows(self, source: SourceText) -> Prompt[list[Row]]:
         """The request for a chunk's rows. What every chunk shares comes first, to be cached."""
-        small, single = self.settings.small_model, self.settings.row_per is not None
+        short, single = self.profile.short_prompts, self.settings.row_per is not None
         row = record({name: self._cell(c, source) for name, c in self._fields.items()})
-        fields = ", ".join(name + _notes(c, small) for name, c in self._fields.items())
+        fields = ", ".join(name + _notes(c, short) for name, c in self._fields.items())
         lines = [f"Fields: {fields}", f"Text: {source.chunk.text}"]
         if context := " ... ".join(source.text[start:end] for start, end in source.spans[1:]):
             lines.insert(1, f"Earlier, only to show what the text is about: {context}")
@@ -83,9 +83,9 @@ class TableBuilder:
             "extract_rows",
             "\n".join(lines),
             self._parse,
-            (_ONE_ROW if single else _MANY_ROWS) + ("" if small else _ONLY_DATA),
+            (_ONE_ROW if single else _MANY_ROWS) + ("" if short else _ONLY_DATA),
             row if single else record({"rows": array(row)}),
-            max_tokens=(4 if single else 12) * row_tokens if small else 4096,
+            max_tokens=self.profile.reply_limit((4 if single else 12) * row_tokens),
             expected_tokens=row_tokens * (1 if single else 1 + len(source.chunk.text) // 250),
             divisible=True,
         )
@@ -105,7 +105,7 @@ class TableBuilder:
 
     def _cell(self, column: ColumnSpec, source: SourceText) -> JsonSchema:
         kind = _JSON_TYPES.get(column.type, "string")
-        choices = self._choices(column, source) if self.settings.small_model else None
+        choices = self._choices(column, source) if self.profile.offers_candidates else None
         if choices is None:
             choices = list(column.values) or None
         if choices == []:
@@ -151,9 +151,9 @@ def statement(row: Row, column: ColumnSpec, value: Any) -> str:
     return f"{about}{words_of(column.name)}{meaning} is {spelled(value)} {column.unit}".strip()
 
 
-def _notes(column: ColumnSpec, small_model: bool) -> str:
+def _notes(column: ColumnSpec, short: bool) -> str:
     # A small model's schema holds it to the type, so only a choice of values is worth its words.
-    typed = column.values or (column.type not in ("text", "name") and not small_model)
+    typed = column.values or (column.type not in ("text", "name") and not short)
     kind = wanted(column) if typed else ""
     notes = [
         f"a list{' of ' * bool(kind)}{kind}" if column.many else kind,

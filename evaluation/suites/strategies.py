@@ -45,7 +45,7 @@ class SuiteInputs:
     key: str
     columns: tuple[ColumnSpec, ...]
     prompts: list[SuitePrompt]
-    small_model: bool = False
+    extraction: Extraction
 
     @classmethod
     def of(cls, suite: Suite, *, small_model: bool = False) -> "SuiteInputs":
@@ -54,7 +54,8 @@ class SuiteInputs:
             [SuitePrompt(q.id, q.question, q.form) for q in suite.questions],
         )
         columns = tuple(reference.columns)
-        return cls(suite.facts, reference.plural, reference.key, columns, prompts, small_model)
+        extraction = Extraction(row_per="paragraph", small_model=small_model)
+        return cls(suite.facts, reference.plural, reference.key, columns, prompts, extraction)
 
     def at(self, level: str) -> str:
         if level not in self.facts:
@@ -63,25 +64,21 @@ class SuiteInputs:
 
     def direct(self, facts: str, prompt: SuitePrompt) -> Prompt[OwnAnswer]:
         request = answerer.answer_from_facts(facts, prompt.question, prompt.form)
-        if not self.small_model:
-            return request
-        # A small model that starts to repeat itself never stops; this leaves room to name everyone.
-        entities = self.at("natural").count("\n\n") + 1
-        return replace(
-            request, max_tokens=32 + entities * _TOKENS_FOR_EACH_ENTITY.get(prompt.form, 0)
-        )
+        entities = self.facts.get("natural", "").count("\n\n") + 1
+        return self._limited(request, 32 + entities * _TOKENS_FOR_EACH_ENTITY.get(prompt.form, 0))
 
     def pre_instruction(self) -> Prompt[str]:
         facts = self.at("natural")
         request = answerer.pre_instruction(facts, self.plural, [c.name for c in self.columns])
-        return (
-            replace(request, max_tokens=64 + count_tokens(facts)) if self.small_model else request
-        )
+        return self._limited(request, 64 + count_tokens(facts))
+
+    def _limited(self, request: Prompt[Any], needed: int) -> Prompt[Any]:
+        limit = self.extraction.profile.reply_limit(needed, request.max_tokens)
+        return replace(request, max_tokens=limit)
 
     def table_plan(self) -> TablePlan:
         corpus = Corpus([Document("facts", self.at("natural"))], "the suite's natural text")
-        settings = Extraction(row_per="paragraph", small_model=self.small_model)
-        return TablePlan(corpus, self.columns, self.key, settings)
+        return TablePlan(corpus, self.columns, self.key, self.extraction)
 
     def requests(self, strategy: str) -> Iterator[Prompt[Any]]:
         """What a dry run counts; prompts that hold a built table are stood in for."""
@@ -154,13 +151,13 @@ async def _directly(
 
 async def _table_and_sql(inputs: SuiteInputs, client: Client, listener: Listener) -> Outcome:
     built = await build_table(inputs.table_plan(), client, listener)
-    subject = QueriedTable.of_built(built, "")
+    queried = QueriedTable.of_built(built, "")
 
     async def load() -> QueriedTable:
-        return subject
+        return queried
 
     # The LLM's own answer never changes SQL's, so it is not bought.
-    context = QueryContext(client, load, inputs.small_model, table_tokens=-1)
+    context = QueryContext(client, load, inputs.extraction.profile, table_tokens=-1)
 
     async def answer(prompt: SuitePrompt) -> SystemAnswer:
         found = await answer_question(prompt.question, context)
@@ -170,7 +167,7 @@ async def _table_and_sql(inputs: SuiteInputs, client: Client, listener: Listener
             given.error = found.reason
         else:
             given.answer, given.rationale = answer_in_form(
-                subject.engine, found.request, prompt.form
+                queried.engine, found.request, prompt.form
             )
         return given
 

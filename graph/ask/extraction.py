@@ -11,7 +11,7 @@ from ...agents.questions.settings import Extraction
 from ...agents.questions.table_builder import Row, TableBuilder, propose_columns, statement
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice, Progress
-from ...store.base.wording import counted, listed
+from ...store.base.wording import counted, listed, option_name
 from ...store.tables.names import find_column
 from ...store.text.built_table import BuiltTable, Failure, TableMetadata
 from ...store.text.columns import ColumnSpec, check_names
@@ -48,7 +48,7 @@ class TablePlan:
         """The plan with these columns; InputError if the key or a correction does not fit them."""
         kept = [] if self.corpus.kept is None else self.corpus.kept.columns
         names = [*kept, *(column.name for column in columns)]
-        check_names(names, "--keep")
+        check_names(names, option_name("keep"))
         key = None if self.key is None else find_column(self.key, names, "The table")
         if any(column.many and column.name == key for column in columns):
             raise InputError(f"The key {key!r} is a list. Choose a column with one value a row.")
@@ -144,12 +144,12 @@ async def _propose(plan: TablePlan, client: Client, listener: Listener) -> tuple
     if reply.value is None:
         raise InputError(
             f"The LLM proposed no usable columns ({reply.detail.rstrip('.')}). Name them with "
-            "--columns, as in --columns name,club,number:int."
+            f"{option_name('columns', 'name,club,number:int')}, for example."
         )
     kept = [] if plan.corpus.kept is None else [n.lower() for n in plan.corpus.kept.columns]
     columns = tuple(column for column in reply.value if column.name.lower() not in kept)
     spelled = ",".join(f"{column.name}:{column.type_name}" for column in columns)
-    listener(Notice(f"The LLM proposed --columns {spelled}"))
+    listener(Notice(f"The LLM proposed {option_name('columns', spelled)}"))
     return columns
 
 
@@ -168,7 +168,8 @@ class _Reader:
             return [_failure(chunk, reply)]
         rows, settings = reply.value, self.builder.settings
         claims = list(ground(source, rows, self.builder.columns, reply.key))
-        failed = [] if settings.small_model else await self._ask_for_evidence(source, rows, claims)
+        asks = settings.profile.asks_for_evidence
+        failed = await self._ask_for_evidence(source, rows, claims) if asks else []
         kept = (row for row in claims if row or settings.row_per == "text")
         # Without its evidence, a true value would be dropped.
         lost = failed[:1] if settings.drop_unsupported else []

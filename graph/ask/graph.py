@@ -15,6 +15,7 @@ from ...agents.llm.client import Client
 from ...agents.questions import answerer
 from ...agents.questions.request_form import Refusal
 from ...agents.questions.request_writer import RequestWriter
+from ...agents.questions.settings import Profile
 from ...tools.answers.agreement import agrees
 from ...tools.answers.answer import SHOWN_ROWS, Answer, AnswerStep, Status
 from ...tools.answers.queried_table import QueriedTable
@@ -24,14 +25,13 @@ from ...tools.sql.query import Query, QueryError
 from ..no_langsmith import no_tracing
 
 TABLE_TOKENS = 6000
-_SMALL_MODEL = "With --small-model, part of a question can be passed over: check the request."
 
 
 @dataclass(frozen=True)
 class Prepared:
     """A table, with the parts of the prompts that all its questions share."""
 
-    subject: QueriedTable
+    queried: QueriedTable
     writer: RequestWriter
     text: str | None
     """The whole table for a prompt; None if it is too big."""
@@ -44,7 +44,7 @@ class QueryContext:
     client: Client
     load: Callable[[], Awaitable[QueriedTable]]
     """Reads or builds the table. It is called once."""
-    small_model: bool = False
+    profile: Profile
     table_tokens: int = TABLE_TOKENS
     """The biggest table from which the LLM also answers by itself."""
     _prepared: Prepared | None = None
@@ -53,13 +53,13 @@ class QueryContext:
     async def prepared(self) -> Prepared:
         async with self._lock:
             if self._prepared is None:
-                self._prepared = prepare(await self.load(), self.small_model, self.table_tokens)
+                self._prepared = prepare(await self.load(), self.profile, self.table_tokens)
             return self._prepared
 
 
-def prepare(subject: QueriedTable, small_model: bool, table_tokens: int) -> Prepared:
-    writer = RequestWriter(subject.table, small_model=small_model)
-    return Prepared(subject, writer, answerer.table_for_prompt(subject.table, table_tokens))
+def prepare(queried: QueriedTable, profile: Profile, table_tokens: int) -> Prepared:
+    writer = RequestWriter(queried.table, profile)
+    return Prepared(queried, writer, answerer.table_for_prompt(queried.table, table_tokens))
 
 
 class QueryState(TypedDict, total=False):
@@ -79,7 +79,7 @@ class QueryState(TypedDict, total=False):
 async def build_table(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
     """Read the table, or have the LLM build it from the text, unless an earlier question did."""
     prepared = await runtime.context.prepared()
-    step = AnswerStep(name="build_table", summary=prepared.subject.reading)
+    step = AnswerStep(name="build_table", summary=prepared.queried.reading)
     return {"prepared": prepared, "steps": [step]}
 
 
@@ -89,9 +89,9 @@ async def answer_from_table(state: QueryState, runtime: Runtime[QueryContext]) -
     if prepared.text is None:
         reason = "The table is too big for a prompt."
     else:
-        label, small = prepared.subject.table.label, context.small_model
+        label = prepared.queried.table.label
         reply = await context.client.ask(
-            answerer.answer_from_table(prepared.text, label, state["question"], small_model=small)
+            answerer.answer_from_table(prepared.text, label, state["question"], context.profile)
         )
         if reply.value is not None:
             step = AnswerStep(name="answer_from_table", summary=reply.text, call=reply.key)
@@ -125,7 +125,7 @@ async def run_sql(state: QueryState, runtime: Runtime[QueryContext]) -> QuerySta
     if "request" not in state:
         return {"steps": [AnswerStep(name="run_sql", summary="There was no request to run.")]}
     try:
-        result = state["prepared"].subject.engine.run(state["request"])
+        result = state["prepared"].queried.engine.run(state["request"])
     except QueryError as error:
         return {"refusal": str(error), "steps": [AnswerStep(name="run_sql", summary=str(error))]}
     return {"result": result, "steps": [AnswerStep(name="run_sql", summary=result.sql)]}
@@ -133,26 +133,25 @@ async def run_sql(state: QueryState, runtime: Runtime[QueryContext]) -> QuerySta
 
 async def verify(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
     """Compare the two answers. SQL's stands, whatever the LLM said."""
-    subject, request, result = state["prepared"].subject, state.get("request"), state.get("result")
+    queried, request, result = state["prepared"].queried, state.get("request"), state.get("result")
     own, reason = state.get("own_answer"), state.get("refusal") or state.get("no_own_answer")
     status: Status = "unanswerable"
-    found: dict[str, Any] = {"warnings": subject.gaps}
+    found: dict[str, Any] = {"warnings": queried.gaps}
     if request is not None and result is not None:
-        status = "agreed" if agrees(own, result, request, subject.table) else "disagreed"
-        if withheld := subject.withheld(request):
+        status = "agreed" if agrees(own, result, request, queried.table) else "disagreed"
+        if withheld := queried.withheld(request):
             reason = f"The LLM was not shown the values of {withheld[0]!r}."
         if own is None and result.answer is not None:
             reason = reason or "The LLM gave no answer of its own."
         status = "sql_only" if reason else status
-        found = _findings(state["question"], subject, request, result)
-        found["warnings"] += [_SMALL_MODEL] * runtime.context.small_model
+        found = _findings(state["question"], queried, request, result)
     answer = Answer(
         question=state["question"],
         status=status,
         reason=reason,
         llm_answer=own,
-        complete=not subject.gaps,
-        reading=subject.reading,
+        complete=not queried.gaps,
+        reading=queried.reading,
         request=request,
         words=describe(request) if request else None,
         steps=[*state["steps"], AnswerStep(name="verify", summary=status)],
@@ -162,19 +161,19 @@ async def verify(state: QueryState, runtime: Runtime[QueryContext]) -> QueryStat
 
 
 def _findings(
-    question: str, subject: QueriedTable, request: Query, result: Result
+    question: str, queried: QueriedTable, request: Query, result: Result
 ) -> dict[str, Any]:
     return {
         "answer": result.answer,
         "sql": result.sql,
         "parameters": result.parameters,
-        "basis": subject.basis(result),
+        "basis": queried.basis(result),
         "matched": len(result.rows),
         "unknown": result.unknown,
         "row_numbers": result.rows[:SHOWN_ROWS],
-        "rows": subject.rows(result),
-        "passages": subject.passages(request, result),
-        "warnings": [*subject.gaps, *result.warnings, *subject.doubts(question, request, result)],
+        "rows": queried.rows(result),
+        "passages": queried.passages(request, result),
+        "warnings": [*queried.gaps, *result.warnings, *queried.doubts(question, request, result)],
         "frame": result.frame,
     }
 

@@ -4,7 +4,7 @@ import asyncio
 import os
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import KW_ONLY, asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -14,6 +14,7 @@ from ...agents.llm.settings import LLM
 from ...agents.questions.settings import PROMPTS_VERSION, Extraction
 from ...store.base.errors import InputError
 from ...store.base.events import Listener
+from ...store.base.wording import option_name
 from ...store.files.atomic import PathLike
 from ...store.runs.journal import Journal
 from ...store.runs.run_folder import RunFolder, RunKind, run_path, writing_run
@@ -31,30 +32,46 @@ class TextOptions:
     """A text or a table, with the options that say how to read it."""
 
     data: Any
+    _: KW_ONLY
     columns: ColumnsLike | None = None
     key: str | None = None
     text_column: str | None = None
     id: str | None = None
-    keep: Sequence[str] = ()
+    keep: Sequence[str] | None = None
     corrections: Any = None
     limit: int | None = None
     extraction: Extraction = field(default_factory=Extraction)
     options: ReadOptions = field(default_factory=ReadOptions)
 
+    @classmethod
+    def of(cls, data: Any, **keywords: Any) -> "TextOptions":
+        """From a function's or a command's arguments, of which each class takes those it names."""
+
+        def named(settings: Any) -> dict[str, Any]:
+            return {f.name: keywords[f.name] for f in fields(settings) if f.name in keywords}
+
+        nested = {
+            "extraction": Extraction(**named(Extraction)),
+            "options": ReadOptions(**named(ReadOptions)),
+        }
+        return cls(data, **nested | named(cls))
+
     def plan(self, listener: Listener) -> TablePlan:
         """Read the texts, and check all that can be checked before the first call."""
         if self.limit is not None and (not isinstance(self.limit, int) or self.limit < 1):
-            raise InputError(f"--limit must be at least 1; got {self.limit!r}.")
+            raise InputError(f"{option_name('limit')} must be at least 1; got {self.limit!r}.")
         columns = None if self.columns is None else read_columns(self.columns)
+        text_column = option_name("text_column")
         if self.text_column is not None:
-            keep = [self.keep] if isinstance(self.keep, str) else self.keep
+            keep = [self.keep] if isinstance(self.keep, str) else self.keep or ()
             corpus = read_text_column(
                 self.data, self.text_column, self.id, keep, self.options, listener
             )
         elif is_table(self.data):
-            raise InputError("The source is a table. Name its column of text with --text-column.")
+            raise InputError(f"The source is a table. Name its column of text with {text_column}.")
         elif self.keep or self.id is not None:
-            raise InputError("--keep and --id name columns of a table, and need --text-column.")
+            option = option_name("keep" if self.keep else "id")
+            raise InputError(f"{option} names a column of a table, and needs {text_column}.")
         else:
             corpus = read_documents(self.data, listener)
         corrections = []

@@ -8,7 +8,7 @@ import polars as pl
 
 from ...store.base.errors import InputError
 from ...store.base.events import Event, Listener, Notice
-from ...store.base.wording import counted, listed
+from ...store.base.wording import counted, listed, option_name
 from ...store.schema.typed import typed_frame
 from ...store.tables.raw import RawTable
 from ...store.text.built_table import BuiltTable
@@ -20,12 +20,12 @@ from ...tools.sql.table import Table
 _LONG_TEXT = 80
 
 
-def plain_subject(
+def plain_table(
     key: str | None, raw: RawTable, beside: BuiltTable | None, listener: Listener
 ) -> QueriedTable:
     """`beside` is the table as it was built, if the file has been edited since."""
     if not len(raw):
-        raise InputError(f"{raw.name} has no rows to ask about.")
+        raise InputError(f"{raw.name} has no rows to ask about.", file=raw.name)
     notices: list[Event] = []
     frame = typed_frame(raw, listener=notices.append)
     for notice in notices:
@@ -44,7 +44,7 @@ def plain_subject(
     private = [SOURCE_ID] * (beside is not None and key != SOURCE_ID)
     table = Table(frame, key, private=private, descriptions=units)
     reading = f"Read {raw.name} as a table of {size_of(table.frame)}.{_prose_hint(table)}"
-    cautions = tuple(n.text for n in notices if isinstance(n, Notice) and n.level == "warning")
+    cautions = tuple(n for n in notices if isinstance(n, Notice) and n.level == "warning")
     return QueriedTable(
         table, reading, None, tuple(beside.gaps() if beside else ()), raw.frame, cautions
     )
@@ -84,5 +84,6 @@ def _prose_hint(table: Table) -> str:
         if field.type == "text":
             length = table.frame[name].head(1000).str.len_chars().median()
             if isinstance(length, float) and length > _LONG_TEXT:
-                return f" To ask about what is said inside {name!r}, add --text-column."
+                option = option_name("text_column")
+                return f" To ask about what is said inside {name!r}, add {option}."
     return ""

@@ -59,7 +59,7 @@ def _choose_decimal(
         doubt = _either_number(raw, column, numbers, thousands)
         other = "," if mark == "." else "."
         advice = f"It was read as the larger; for the smaller, give --decimal {other}"
-        listener(Notice(f"{doubt} {advice}", "warning"))
+        listener(Notice(f"{doubt} {advice}", "warning", column=column))
     return mark
 
 

@@ -61,19 +61,25 @@ class Anomalies:
             cases.examples |= dict.fromkeys(map(quoted, raw.cells(column).gather(first)))
 
     def notices(self) -> list[Notice]:
-        texts = [
-            f"{self._table}: column {quoted(column)} has {counted(cases.count, 'value')} "
-            f"{'that is' if cases.count == 1 else 'that are'} {_SENTENCES[oddity]}: "
-            f"{', '.join(cases.examples)} ({places(self._unit, cases.lines, cases.count)})."
+        notices = [
+            Notice(
+                f"{self._table}: column {quoted(column)} has {counted(cases.count, 'value')} "
+                f"{'that is' if cases.count == 1 else 'that are'} {_SENTENCES[oddity]}: "
+                f"{', '.join(cases.examples)} ({places(self._unit, cases.lines, cases.count)}).",
+                "warning",
+                file=self._table,
+                column=column,
+            )
             for (column, oddity), cases in self._cases.items()
         ]
         unread = {column for column, _ in self._cases}
         empty = [name for name, count in self._filled.items() if not count and name not in unread]
         if empty and self._rows:
             rows = f"all {self._rows:,} rows" if self._rows > 1 else "the only row"
-            texts.append(
+            text = (
                 f"{self._table}: {counted(len(empty), 'column')} that had values at fit "
                 f"{'is' if len(empty) == 1 else 'are'} empty in {rows}: "
                 f"{listed(map(quoted, empty), len(empty), 10)}."
             )
-        return [Notice(text, "warning") for text in texts]
+            notices.append(Notice(text, "warning", file=self._table))
+        return notices

@@ -65,6 +65,7 @@ def infer_column(raw: RawTable, name: str, guess: bool, listener: Listener) -> I
                 f"{counted(int(numbers.words.sum()), 'such value')} in {len(text):,}, the whole "
                 "column was read as text.",
                 "warning" if mostly else "note",
+                column=name,
             )
         )
     return inferred
@@ -129,6 +130,7 @@ def _units(raw: RawTable, name: str, text: pl.Series, listener: Listener) -> lis
                 f"{raw.name}: column {quoted(name)} mixes {kinds}. The signs were dropped and "
                 "nothing was converted.",
                 "warning",
+                column=name,
             )
         )
     return [f"{' and '.join(units)} dropped"]

@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from ..base.errors import InputError, StoppedError
 from ..base.events import Listener, warn
-from ..base.wording import counted, listed
+from ..base.wording import counted, listed, option_name
 from ..files.atomic import PathLike, check_output, writing_folder
 from ..files.manifest import read_manifest
 from ..files.stream import File
@@ -118,7 +118,8 @@ class BuiltTable:
             raise StoppedError(
                 f"No row was read, and {counted(len(self.about.failures), 'part')} of the text "
                 f"gave no usable reply ({(first.detail or first.cause).rstrip('.')}). Nothing was "
-                "written. Run it again, or try another --llm or a higher --max-tokens."
+                f"written. Run it again, or try another {option_name('llm')} or a higher "
+                f"{option_name('max_tokens')}."
             )
 
     def marks(self) -> dict[str, int]:
@@ -183,7 +184,11 @@ def check_table_and_folder(path: PathLike, inputs: Iterable[object] = ()) -> Non
     check_table_output(path, inputs)
     check_output(folder, inputs, folder=True)
     if folder.exists() and any(folder.iterdir()) and not (folder / _MANIFEST).exists():
-        raise InputError(f"{folder} exists and was not written by tabthink. Choose another --out.")
+        raise InputError(
+            f"{folder} exists and was not written by tabthink. Choose another "
+            f"{option_name('out')}.",
+            file=str(folder),
+        )
 
 
 def read_beside(path: Path) -> tuple[BuiltTable, bool] | None:

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ConfigDict
 
 from ..base.errors import InputError, did_you_mean
 from ..base.events import warn
+from ..base.wording import option_name
 from .documents import read_text
 
 ColumnType = Literal["text", "name", "int", "float", "bool", "date"]
@@ -48,7 +49,7 @@ class ColumnSpec(BaseModel):
 
 def read_columns(given: ColumnsLike) -> tuple[ColumnSpec, ...]:
     """Read "name,number:int", a JSON or TOML file, a mapping from name to type, or a list."""
-    place = "--columns"
+    place = option_name("columns")
     entries: Any = given
     if isinstance(given, os.PathLike) or (isinstance(given, str) and _names_a_file(given)):
         place, entries = os.fspath(given), _read_file(Path(given))

@@ -11,7 +11,7 @@ import pytest
 from support.llm_server import LLMServer, overflow
 from support.query_llm import COLUMNS, TEXTS, Reader, request, where
 from tabthink import InputError, ask, tabulate
-from tabthink.api.ask import Asking, ask_source
+from tabthink.api.ask import AskOptions, ask_source
 from tabthink.evaluation.suites.query_runs import QueryRun
 from tabthink.graph.ask.job import Job, TextOptions
 from tabthink.store.runs.run_folder import open_run
@@ -195,7 +195,7 @@ def test_passages_follow_their_rows_through_a_deletion_and_an_update(server):
 
 def test_a_file_of_questions_gives_a_table_of_answers(server, capsys):
     Path("q.txt").write_text(f"# ours\n{TENS}\n\nForget Harbour FC.\n")
-    asking = Asking(file=Path("q.txt"), out="answers.csv")
+    asking = AskOptions(file=Path("q.txt"), out="answers.csv")
     job = Job(server.llm(), None, print)
     answers = asyncio.run(ask_source(TextOptions(Path("squad.csv")), asking, job))
     assert pl.read_csv("answers.csv").select("answer", "status").rows() == [
@@ -212,7 +212,7 @@ def test_a_file_of_questions_gives_a_table_of_answers(server, capsys):
     ("settings", "message"),
     [
         ({"question": " "}, "question is empty"),
-        ({"columns": "a,b"}, "add --text-column"),
+        ({"columns": "a,b"}, "columns= is for building.*add text_column="),
         ({"key": "nme"}, "Did you mean 'name'"),
         ({"corrections": "fix.csv"}, "as `tabulate` wrote it"),
     ],

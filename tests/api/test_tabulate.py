@@ -61,7 +61,7 @@ def test_a_run_stopped_by_its_limit_resumes_where_it_was(server):
         tabulate(TEXTS, llm=server.llm(max_calls=2, concurrency=1), columns=COLUMNS, out="t.csv")
     assert not Path("t.csv").exists()
     job = Job(server.llm(), None, print)
-    estimate = estimate_table(TextOptions(TEXTS, COLUMNS), job)
+    estimate = estimate_table(TextOptions(TEXTS, columns=COLUMNS), job)
     assert (estimate.calls, estimate.reused_calls) == (1, 2)
     assert len(tabulate(TEXTS, llm=server.llm(), columns=COLUMNS)) == 4
     assert len(server.requests) == 3
@@ -277,9 +277,9 @@ def test_corrections_override_cells_and_keep_the_old_value_in_view(server):
         ({"source": "missing.txt"}, "no file missing.txt"),
         ({"source": ["", " "]}, "found no words"),
         ({"source": [3]}, "Text 0 is a int"),
-        ({"source": pl.DataFrame({"a": ["x"]})}, "--text-column"),
+        ({"source": pl.DataFrame({"a": ["x"]})}, "text with text_column="),
         ({"key": "nmae"}, "Did you mean 'name'"),
-        ({"keep": ["a"]}, "need --text-column"),
+        ({"keep": ["a"]}, "needs text_column="),
         ({"limit": 0}, "at least 1"),
         ({"out": "t.xlsx"}, "must end in .csv"),
         ({"llm": None}, "OPENAI_API_KEY.*base_url"),

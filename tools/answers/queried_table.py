@@ -7,7 +7,8 @@ from typing import Any
 
 import polars as pl
 
-from ...store.base.wording import counted, quoted
+from ...store.base.events import Notice
+from ...store.base.wording import counted
 from ...store.text.built_table import BuiltTable
 from ...store.text.columns import SOURCE_ID
 from ..sql.execution import CHANGE_KINDS, ROW_KINDS, Engine, Result
@@ -27,8 +28,8 @@ class QueriedTable:
     """Why rows may be missing."""
     written: pl.DataFrame | None = None
     """The cells as the user's file spells them, for a deletion or an update to copy."""
-    cautions: tuple[str, ...] = ()
-    """The reader's warnings, each of which names its column."""
+    cautions: tuple[Notice, ...] = ()
+    """The reader's warnings; an answer repeats those on the columns that it uses."""
 
     @classmethod
     def of_built(
@@ -86,8 +87,8 @@ class QueriedTable:
             for value in test.values
             if isinstance(value, str) and normalize_value(value) not in asked
         ]
-        used = [f"column {quoted(name)}" for name in self._used(request, label=False)]
-        doubts += [text for text in self.cautions if any(column in text for column in used)]
+        used = self._used(request, label=False)
+        doubts += [notice.text for notice in self.cautions if notice.column in used]
         if self.built is None:
             return doubts
         cells = self._cells(self.built, request).unique(["row", "column", "mark"])

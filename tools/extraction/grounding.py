@@ -102,17 +102,11 @@ class SourceText:
     def _name_spans(self) -> list[Span]:
         return [name for span in self.spans for name in proper_names(self.text, span)]
 
-    def numbers(self, *, inside_names: bool = False) -> list[int | float]:
+    def numbers(self) -> list[int | float]:
         """The numbers in the text. One in a name ("Hannover 96") counts if there is no other."""
         numerals = self._numerals
         free = [n for n in numerals if not any(a <= n[0][0] < b for a, b in self._name_spans)]
-        return list(
-            dict.fromkeys(
-                value
-                for _, readings in (numerals if inside_names else free or numerals)
-                for value in readings
-            )
-        )
+        return list(dict.fromkeys(value for _, readings in free or numerals for value in readings))
 
     @cached_property
     def _numerals(self) -> list[tuple[Span, list[int | float]]]:

@@ -95,10 +95,6 @@ class Table:
             raise QueryError(f"The table has no column {name!r}.{did_you_mean(name, self.fields)}")
         return same[0]
 
-    def subjects(self) -> list[SqlColumn]:
-        """The columns that a question may be about: all but the ids of a built table's texts."""
-        return [f for f in self.fields.values() if f.name not in self.private & {SOURCE_ID}]
-
     def values(self, field: SqlColumn, *, items: bool | None = None) -> pl.DataFrame:
         """A text column's distinct values, or its items: `value` and `folded`, commonest first."""
         items = field.holds_lists if items is None else items
@@ -165,7 +161,8 @@ class Table:
         return numbers, len(column) - numbers
 
     def _choose_label(self) -> str:
-        names = [field.name for field in self.subjects()] or list(self.fields)
+        names = [name for name in self.fields if name not in self.private & {SOURCE_ID}]
+        names = names or list(self.fields)
         texts = [name for name in names if self.fields[name].type == "text"]
         sample = self.frame.head(_PROFILED_ROWS)
         named = [name for name in texts if re.search(r"\b(name|title)$", words_of(name))]

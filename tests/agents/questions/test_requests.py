@@ -4,7 +4,6 @@ import polars as pl
 import pytest
 
 from support.query_llm import request, where
-from tabthink.agents.questions.narrowing import narrowed_schema
 from tabthink.agents.questions.request_form import read_request, request_schema
 from tabthink.tools.sql.plain_words import describe
 from tabthink.tools.sql.table import Table
@@ -53,23 +52,26 @@ def test_the_models_form_is_read_as_a_typed_request(reply, words):
 
 
 @pytest.mark.parametrize(
-    "reply",
+    ("reply", "reason"),
     [
-        {"request": "count"},
-        request("sum"),
-        request("count", {"and": []}),
-        request("count", "1=1"),
-        request("count", where("run_time", "between", [1])),
-        request("count", where("run_time", "; DROP", 1)),
-        request("highest", column="run_time", n=0),
-        {"request": {"do": "count"}, "where": where("country", "=", "Peru")},
-        request("count", filter=where("country", "=", "Peru")),
-        request("count", by="country"),
-        request("count", where("country", "=", "Peru") | {"not": True}),
+        ({"request": "count"}, 'no object with "do"'),
+        (request("sum"), "kind `sum` needs `column`"),
+        (request("count", {"and": []}), "`and` cannot take 0 conditions"),
+        (request("count", "1=1"), "a condition must be an object"),
+        (request("count", where("run_time", "between", [1])), "`between` takes 2 values, not 1"),
+        (request("count", where("run_time", "; DROP", 1)), "op: Input should be '=', '!='"),
+        (request("highest", column="run_time", n=0), "`n` must be at least 1"),
+        (
+            {"request": {"do": "count"}, "where": where("country", "=", "Peru")},
+            'the reply takes only request, not "where"',
+        ),
+        (request("count", filter=where("country", "=", "Peru")), 'do, where, not "filter"'),
+        (request("count", by="country"), '"count" takes only do, where, not "by"'),
+        (request("count", where("country", "=", "Peru") | {"not": True}), 'value, not "not"'),
     ],
 )
-def test_a_reply_that_is_no_request_is_refused(reply):
-    with pytest.raises(ValueError, match=r"\w"):
+def test_a_reply_that_is_no_request_is_refused_with_its_fault(reply, reason):
+    with pytest.raises(ValueError, match=reason):
         read(reply)
 
 
@@ -87,75 +89,3 @@ def test_the_schema_is_strict():
     for record in found:
         assert record["required"] == list(record["properties"])
         assert record["additionalProperties"] is False
-
-
-def first_choice(schema):
-    """What a model would write if it always took the first option."""
-    if "anyOf" in schema:
-        return first_choice(schema["anyOf"][0])
-    if "properties" in schema:
-        return {name: first_choice(part) for name, part in schema["properties"].items()}
-    if "prefixItems" in schema:
-        return [first_choice(part) for part in schema["prefixItems"]]
-    return schema.get("enum", [None])[0]
-
-
-@pytest.mark.parametrize(
-    ("question", "words"),
-    [
-        ("Which films are from Austria?", 'List the rows where title is "Austria".'),
-        (
-            "Count those whose title does not end with ha.",
-            'Count the rows where not (title ends with "ha").',
-        ),
-        ("How many have the country Austria?", 'Count the rows where country is "Austria".'),
-        (
-            "What is the average run time of drama not from Peru?",
-            'Find the mean of run_time in the rows where genres lists "drama" '
-            'and country is not "Peru".',
-        ),
-        (
-            "Show the country of those over 100 or Music.",
-            'Show the country of the rows where run_time is above 100 or genres lists "Music".',
-        ),
-        (
-            "Set the run time to 5 for Alpha.",
-            'In the rows where title is "Alpha", set run_time to 5.',
-        ),
-        (
-            "Is there no film whose run time is not below 7?",
-            "Say whether there is no row where run_time is at least 7.",
-        ),
-        ("Delete the rows with no country.", "Delete the rows where country is missing."),
-        ("How many are not in colour?", "Count the rows where in_colour is not yes."),
-        (
-            "Is there at least one over 7?",
-            "Say whether there is a row where run_time is above 7.",
-        ),
-        (
-            "How many different genres are there?",
-            "Find the number of distinct values of genres in all rows.",
-        ),
-    ],
-)
-def test_a_small_model_is_offered_what_the_question_has_words_for(question, words):
-    assert read(first_choice(narrowed_schema(TABLE, question))) == words
-
-
-@pytest.mark.parametrize(
-    "question",
-    [
-        "Delete the dull ones.",
-        "How many have a long run time?",
-        "Which are not good? List them.",
-        "Count those between 90 and 100.",
-    ],
-)
-def test_a_small_model_is_offered_no_request_that_drops_a_condition(question):
-    reply = first_choice(narrowed_schema(TABLE, question))
-    assert "no condition could be made" in read_request(json.dumps(reply), TABLE).reason
-
-
-def test_a_small_model_cannot_answer_what_has_nothing_to_do_with_the_table():
-    reply = first_choice(narrowed_schema(TABLE, "Will it rain tomorrow?"))
-    assert "names no column" in read_request(json.dumps(reply), TABLE).reason

@@ -20,7 +20,7 @@ SmallModel = Annotated[
     bool,
     typer.Option(
         "--small-model",
-        help="For a very small LLM: offer it only the choices that the text has words for.",
+        help="For a very small LLM: short prompts and replies, and cells chosen from the text.",
         rich_help_panel="LLM",
     ),
 ]
@@ -51,14 +51,3 @@ class ExtractionOptions:
     limit: Annotated[int | None, _text("Only the first N texts.", "N")] = None
     chunk_size: Annotated[int, _text("Characters in one request.", "N")] = Extraction.chunk_size
     small_model: SmallModel = False
-
-    def settings(self) -> dict[str, Any]:
-        """The fields of a source that these options set."""
-        names = ("columns", "key", "text_column", "id", "corrections", "limit")
-        extraction = Extraction(
-            self.row_per, self.chunk_size, self.small_model, self.drop_unsupported
-        )
-        return {n: getattr(self, n) for n in names} | {
-            "keep": self.keep or (),
-            "extraction": extraction,
-        }
