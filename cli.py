@@ -210,7 +210,7 @@ def trace(
     from .api.trace import trace
     from .views.terminal.trace_command import show_result
 
-    show_result(trace(run, row, id, sql, export), as_json=as_json, prompts=prompts)
+    show_result(*trace(run, row, id, sql, export), as_json=as_json, prompts=prompts)
 
 
 @app.command()

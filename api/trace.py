@@ -2,21 +2,21 @@
 
 from pathlib import Path
 
+from ..graph.trace.database import export_run, query_run
+from ..graph.trace.kinds import read_run
 from ..store.base.errors import InputError
-from .run import open_run
+from ..store.runs.run_folder import RunFolder, open_run
 
 
 def trace(
     path: Path, row: int | None, key: str | None, sql: str | None, export: Path | None
-) -> object:
-    """A row's trace, a query's frame, the tables exported, or else the run's summary."""
+) -> tuple[RunFolder, object]:
+    """The run, and a row's trace, a query's frame, the tables exported, or else its reader."""
     if sum(value is not None for value in (row, key, sql, export)) > 1:
         raise InputError("Give only one of --row, --id, --sql and --export.")
-    run = open_run(path)
+    reader = read_run(folder := open_run(path.expanduser()))
     if sql is not None:
-        return run._query(sql)
+        return folder, query_run(reader, sql)
     if export is not None:
-        return {"exported": str(export), "tables": run.export(export)}
-    if row is None and key is None:
-        return run._query_run() or run.summary()
-    return run.trace(row, id=key)
+        return folder, {"exported": str(export), "tables": export_run(reader, export.expanduser())}
+    return folder, reader if row is None and key is None else reader.trace(row, key)

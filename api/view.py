@@ -9,11 +9,9 @@ from typing import Any
 from ..store.base.errors import InputError
 from ..store.files.atomic import check_output, writing_file
 from ..views.terminal.console import reporting
-from ..views.web.export import DEFAULT_ROWS, export_html, holds
+from ..views.web.export import DEFAULT_ROWS, export_html
 from ..views.web.server import serving
 from ..views.web.viewer import Viewer
-
-ViewListener = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -37,7 +35,7 @@ class ViewSettings:
             raise InputError(f"--export writes a web page, so {self.export} must end in .html.")
 
 
-def view(run: Path, settings: ViewSettings, report: Callable[[ViewListener], None]) -> None:
+def view(run: Path, settings: ViewSettings, report: Callable[[dict[str, Any]], None]) -> None:
     """Export the run and report what was written; or report the address and serve until ended."""
     viewer = Viewer(run)
     if settings.export is None:
@@ -46,13 +44,15 @@ def view(run: Path, settings: ViewSettings, report: Callable[[ViewListener], Non
         report(_export(viewer, settings.export, settings))
 
 
-async def _serve(viewer: Viewer, port: int | None, report: Callable[[ViewListener], None]) -> None:
+async def _serve(
+    viewer: Viewer, port: int | None, report: Callable[[dict[str, Any]], None]
+) -> None:
     async with serving(viewer, port) as address:
         report({"run": str(viewer.path), "url": address})
         await asyncio.Event().wait()
 
 
-def _export(viewer: Viewer, out: Path, settings: ViewSettings) -> ViewListener:
+def _export(viewer: Viewer, out: Path, settings: ViewSettings) -> dict[str, Any]:
     site, run = viewer.site(), viewer.path.resolve()
     if run in out.resolve().parents:
         raise InputError(f"{out} is inside the run folder. Write it beside that folder instead.")
@@ -62,5 +62,5 @@ def _export(viewer: Viewer, out: Path, settings: ViewSettings) -> ViewListener:
         html, lists = export_html(site, run.name, cap, settings.with_features, listener)
     with writing_file(out) as temporary:
         temporary.write_bytes(html.encode())
-    note = holds(site, settings.with_features)
+    note = site.holds(settings.with_features)
     return {"exported": str(out), "cap": cap, "lists": lists, "holds": note}

@@ -1,55 +1,67 @@
-"""Values as the terminal and the viewer write them."""
+"""Values as both the terminal and the viewer write them."""
 
 import math
+from collections.abc import Mapping
 from datetime import datetime, time
 from numbers import Integral, Real
+from typing import Any
 
-from ..store.base import wording
+from ..store.base.wording import listed
+from ..tools.sql.literals import spelled
 
 BLANK = "–"
 
 
-def value(item: object, digits: int = 10) -> str:
-    """A label, a cell or an answer."""
-    match item:
-        case None:
-            return BLANK
-        case bool():
-            return str(item).lower()
-        case float():
-            return BLANK if math.isnan(item) else f"{item + 0.0:.{digits}g}"
-        case datetime() if item.time() == time():
-            return str(item.date())
-        case list() | tuple():
-            return ", ".join(value(part, digits) for part in item)
-    return str(item)
+def value(item: object) -> str:
+    """A cell or an answer, with every digit."""
+    if item is None or (isinstance(item, float) and math.isnan(item)):
+        return BLANK
+    midnight = isinstance(item, datetime) and item.time() == time()
+    return str(item)[:10] if midnight else spelled(item)
 
 
-def number(item: object) -> str:
-    """A measured quantity, to four digits; anything else as `value` writes it."""
-    if isinstance(item, float) and 1000 <= abs(item) < 1e15:
-        return f"{item:,.0f}"
-    return value(item, 4)
+def brief(answer: Any, shown: int = 25) -> str:
+    """An answer on one line."""
+    if isinstance(answer, dict):
+        answer = [list(pair) for pair in answer.items()]
+    if not isinstance(answer, list):
+        return "no value" if answer is None else value(answer)
+    items = (f"({brief(x)})" if isinstance(x, list | dict) else brief(x) for x in answer)
+    return listed(items, len(answer), shown) or "nothing found"
 
 
-def score(item: float | None) -> str:
-    """Scores in a column keep the same number of decimals."""
-    if item is not None and (item == 0 or 0.01 <= abs(item) < 10):
-        return f"{item:.3f}"
-    return number(item)
+def number(item: object, error: float | None = None) -> str:
+    """A label, or a measurement to four or five digits: more, if it takes more to show `error`."""
+    if not isinstance(item, Real) or isinstance(item, Integral):
+        return BLANK if item is None else str(item)
+    size = abs(float(item))
+    if math.isnan(size):
+        return BLANK
+    if error and 0 < error < size / 1000 < math.inf:
+        return f"{item:.{max(0, 2 - math.floor(math.log10(error)))}f}"
+    if 1e-3 <= size < 10 or size == 0:
+        return f"{item:z.4f}"
+    return f"{item:.0f}" if 1e5 <= size < 1e15 else f"{item:.5g}"
 
 
-def percent(share: float | None) -> str:
+def signed(difference: float, score: float) -> str:
+    """To as many places as the score is shown with."""
+    shown = number(score)
+    if "e" in shown:
+        return f"{difference + 0.0:+.2e}"
+    return f"{difference:+z.{len(shown.partition('.')[2])}f}"
+
+
+def percent(share: float | None, places: int = 0) -> str:
     """Rounding never turns something into 0%, nor less than everything into 100%."""
     if share is None or math.isnan(share):
         return BLANK
-    if 1e-12 < share < 0.005:
-        return "<1%"
-    return ">99%" if 0.995 <= share < 1 - 1e-12 else f"{share:.0%}"
-
-
-def count(item: int) -> str:
-    return f"{item:,}"
+    least = 10.0 ** -(places + 2)
+    if 1e-12 < share < least / 2:
+        return f"<{least:.{places}%}"
+    if 1 - least / 2 <= share < 1 - 1e-12:
+        return f">{1 - least:.{places}%}"
+    return f"{share:.{places}%}"
 
 
 def duration(seconds: float | None) -> str:
@@ -60,36 +72,16 @@ def duration(seconds: float | None) -> str:
     return f"{seconds:.1f} s" if seconds < 120 else f"{seconds / 60:.0f} min"
 
 
-def counted(count: int, noun: str, plural: str | None = None) -> str:
-    return wording.counted(count, noun, plural or (f"{noun[:-1]}ies" if noun[-1] == "y" else None))
-
-
-def metric(name: str) -> str:
-    """A query suite's."""
-    return "F1" if name == "f1" else words(name)
-
-
 def words(name: str) -> str:
-    return name.replace("_", " ")
+    """A stored name, such as a step's, a cause's or a metric's."""
+    return "F1" if name == "f1" else name.replace("_", " ")
 
 
-def spell(value: object) -> str:
-    """A value as a person would write it: no None, and floats to four or five digits."""
-    if value is None:
-        return ""
-    if isinstance(value, Real) and not isinstance(value, Integral):
-        number = float(value)
-        if math.isnan(number):
-            return ""
-        if 1e-3 <= abs(number) < 10 or number == 0:
-            return f"{number:.4f}"
-        return f"{number:.0f}" if 1e5 <= abs(number) < 1e15 else f"{number:.5g}"
-    return str(value)
+def scores(values: Mapping[Any, float]) -> str:
+    """Of one answer to a suite's question."""
+    return ", ".join(f"{words(name)} {score:.2f}" for name, score in values.items())
 
 
-def signed(difference: float, score: float) -> str:
-    """To as many places as the score is shown with."""
-    shown = spell(score)
-    if "e" in shown:
-        return f"{difference + 0.0:+.2e}"
-    return f"{difference:+z.{len(shown.partition('.')[2])}f}"
+def interval(low: float | None, high: float | None) -> str:
+    """Of a suite's score."""
+    return "no interval" if low is None or high is None else f"{low:.2f} to {high:.2f}"

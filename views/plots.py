@@ -10,6 +10,7 @@ from ..evaluation.leaderboard.methods import kind_of
 from ..evaluation.suites.report import Report
 from ..store.base.errors import InputError
 from ..store.files.atomic import check_output, writing_file
+from .formatting import words
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -103,7 +104,7 @@ def write_plot(report: Report, path: Path) -> None:
             axes.set_xlabel("absolute difference (lower is better)")
             axes.set_xlim(left=0)
         else:
-            axes.set_xlabel(scores[0].metric.replace("_", " ").replace("f1", "F1"))
+            axes.set_xlabel(words(scores[0].metric))
             axes.set_xlim(0, 1)
         axes.set_yticks(range(len(systems)), [s.name for s in systems], parse_math=False)
         axes.spines[["top", "right"]].set_visible(False)

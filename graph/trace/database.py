@@ -1,6 +1,6 @@
 """Querying a run with SQL, and exporting it as one DuckDB file."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -9,24 +9,19 @@ import polars as pl
 
 from ...store.base.errors import InputError
 from ...store.files.atomic import PathLike, check_output, writing_file
-from ...store.files.database import Connection, connect, quote_name, quote_text
+from ...store.files.database import Connection, connect, literal_path, quote_name, quote_text
 from ...store.model_folder import is_model_database
-from ...store.runs.journal import read_calls
-from ...store.runs.run_folder import RunFolder
-from ..predict.stored_run import StoredRun
-from .sql_views import create_views, literal_path
-
-Frames = Mapping[str, pl.DataFrame]
+from .reader import RunReader
 
 
-def query_run(folder: RunFolder, query: str, frames: Frames) -> pl.DataFrame:
+def query_run(run: RunReader, query: str) -> pl.DataFrame:
     """The result of one query. It can read the run and no other file, and can change nothing."""
-    with _database(folder, frames) as (database, names):
+    with _database(run) as (database, names):
         try:
             statements = database.extract_statements(query)
             if [statement.type for statement in statements] != [duckdb.StatementType.SELECT]:
                 raise InputError("The SQL must be one query, such as: from results limit 5")
-            path = str(folder.path.resolve())
+            path = str(run.folder.path.resolve())
             database.execute(
                 f"SET allowed_directories = [{quote_text(path)}, {literal_path(path)}]"
             )
@@ -56,15 +51,15 @@ def _cause(error: BaseException) -> str:
     return " ".join(str(error).split("\n\n")[0].split()).rstrip(".")
 
 
-def export_run(folder: RunFolder, path: PathLike, frames: Frames) -> list[str]:
+def export_run(run: RunReader, path: PathLike) -> list[str]:
     """Write every view as a table of a new file, and return their names."""
     target = Path(path)
     if target.suffix.lower() not in (".duckdb", ".db"):
         raise InputError(f"Cannot export to {path}: its name must end in .duckdb or .db.")
     if is_model_database(target):
         raise InputError(f"{path} is part of a model. Choose another name.")
-    check_output(path, [folder.path])
-    with _database(folder, frames) as (database, names), writing_file(path) as temporary:
+    check_output(path, [run.folder.path])
+    with _database(run) as (database, names), writing_file(path) as temporary:
         try:
             database.execute(f"ATTACH {quote_text(str(temporary))} AS export (TYPE duckdb)")
             for name in map(quote_name, names):
@@ -76,18 +71,14 @@ def export_run(folder: RunFolder, path: PathLike, frames: Frames) -> list[str]:
 
 
 @contextmanager
-def _database(folder: RunFolder, frames: Frames) -> Iterator[tuple[Connection, list[str]]]:
+def _database(run: RunReader) -> Iterator[tuple[Connection, list[str]]]:
     with connect() as database:
-        names = []
-        if folder.kind == "predict":
-            try:
-                names = create_views(database, StoredRun(folder))
-            except duckdb.Error as error:
-                raise InputError(
-                    f"The run folder {folder.path} is damaged: {_cause(error)}. Delete that "
-                    "file and run the same command again to rebuild it."
-                ) from error
-        frames = {**frames, "calls": read_calls(folder.path)}
-        for name, frame in frames.items():
-            database.register(name, frame.to_arrow())
-        yield database, [*names, *frames]
+        try:
+            names = run.define_tables(database)
+        except duckdb.Error as error:
+            raise InputError(
+                f"The run folder {run.folder.path} is damaged: {_cause(error)}. Delete that "
+                "file and run the same command again to rebuild it.",
+                file=str(run.folder.path),
+            ) from error
+        yield database, names

@@ -5,8 +5,7 @@ from collections.abc import Mapping
 import polars as pl
 
 from ...agents.reasoners.reasoner import STEPS
-from ...store.base.errors import InputError
-from ...store.files.database import Connection, quote_name, quote_text
+from ...store.files.database import Connection, literal_path, quote_name
 from ..fit.model import Summary, members_table
 from ..predict.stored_run import TRAINING_FILE, StoredRun
 
@@ -15,8 +14,6 @@ def create_views(database: Connection, run: StoredRun) -> list[str]:
     """Define the views of a prediction run, and return their names."""
     model, folder = run.model, run.folder
     parts = [literal_path(str(path.resolve())) for path in folder.parts().values()]
-    if not parts:
-        raise InputError(f"The run {folder.path} has no finished rows yet.")
     training = literal_path(str((folder.path / TRAINING_FILE).resolve()))
     weights = pl.Series("trusted_weight", model.strengths.weights)
     database.register("models", members_table(model.members).with_columns(weights).to_arrow())
@@ -31,11 +28,6 @@ def create_views(database: Connection, run: StoredRun) -> list[str]:
     for name, body in views.items():
         database.execute(f"CREATE TEMPORARY VIEW {name} AS {body}")
     return [name for name in views if not name.startswith("_")] + ["models"]
-
-
-def literal_path(path: str) -> str:
-    # DuckDB reads * ? and [ in a path as a pattern.
-    return quote_text("".join(f"[{c}]" if c in "*?[" else c for c in path))
 
 
 def _bodies(model: Summary) -> Mapping[str, str]:

@@ -115,3 +115,6 @@ class RowTrace(BaseModel):
     written: Label
     """The prediction after that threshold."""
     steps: tuple[FilterModels, DetectOutliers, SelectModels, Predict]
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump()

@@ -31,3 +31,8 @@ def quote_name(name: str) -> str:
 def quote_text(text: str) -> str:
     """An SQL string literal, for the places that take no parameter, such as a view's body."""
     return "'" + text.replace("'", "''") + "'"
+
+
+def literal_path(path: str) -> str:
+    """The same for a path, in which DuckDB would read * ? and [ as a pattern."""
+    return quote_text("".join(f"[{c}]" if c in "*?[" else c for c in path))

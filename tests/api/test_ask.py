@@ -12,12 +12,12 @@ from support.llm_server import LLMServer, overflow
 from support.query_llm import COLUMNS, TEXTS, Reader, request, where
 from tabthink import InputError, ask, tabulate
 from tabthink.api.ask import AskOptions, ask_source
-from tabthink.evaluation.suites.query_runs import QueryRun
 from tabthink.graph.ask.job import Job, TextOptions
+from tabthink.graph.trace.kinds import read_run
 from tabthink.store.runs.run_folder import open_run
 from tabthink.store.text.built_table import read_beside
 from tabthink.views.terminal.questions.answers import show_answers
-from tabthink.views.terminal.questions.trace import show_query_run, show_query_trace
+from tabthink.views.terminal.questions.trace import show_answer_steps, show_ask_run
 
 TENS, MILL = "How many wear 10?", "Who plays for mill town?"
 REQUESTS = {
@@ -62,7 +62,7 @@ def test_a_later_question_reuses_the_table_and_the_run_traces_both(server, capsy
     ask(TEXTS, TENS, llm=server.llm(), columns=COLUMNS)
     answer = ask(TEXTS, MILL, llm=server.llm(), columns=COLUMNS)
     assert [asked.step for asked in server.requests].count("extract_rows") == len(TEXTS)
-    run = QueryRun(open_run(answer.run))
+    run = read_run(open_run(answer.run))
     trace = run.trace(1)
     assert [step["name"] for step in trace.to_json()["steps"]] == [
         "build_table", "answer_from_table", "write_request", "run_sql", "verify",
@@ -71,8 +71,8 @@ def test_a_later_question_reuses_the_table_and_the_run_traces_both(server, capsy
         (0, "agreed"),
         (1, "disagreed"),
     ]
-    show_query_run(run)
-    show_query_trace(trace, prompts=True)
+    show_ask_run(run)
+    show_answer_steps(trace, prompts=True)
     shown = capsys.readouterr().out
     assert "the LLM's own answer is Di Marsh" in shown
     assert "| Bo Ferré | Harbour FC | 7 |" in shown

@@ -9,12 +9,12 @@ from support.llm_server import LLMServer
 from support.query_llm import request, text_of, where
 from tabthink.api import queries
 from tabthink.evaluation.suites.formats import read_suite
-from tabthink.evaluation.suites.query_runs import QueryRun
 from tabthink.graph.ask.job import Job
+from tabthink.graph.trace.kinds import read_run
 from tabthink.store.base.errors import InputError
 from tabthink.store.runs.run_folder import open_run
 from tabthink.views.terminal.questions.scores import show_report
-from tabthink.views.terminal.questions.trace import show_query_trace
+from tabthink.views.terminal.questions.trace import show_attempts
 
 SUITE = Path(__file__).parents[1] / "fixtures" / "suite-format-1.jsonl"
 _ACTIONS = {"retrieval": "list", "deletion": "delete", "projection": "show"}
@@ -76,10 +76,10 @@ def test_strategies_are_run_scored_and_traced(capsys):
     again = queries.score(SUITE, [Path("a.jsonl")], Path("scores.svg"))
     assert {s.name: s for s in again.systems} == {s.name: s for s in result.report.systems}
     assert "<svg" in Path("scores.svg").read_text()
-    stored = QueryRun(open_run(result.run))
+    stored = read_run(open_run(result.run))
     assert stored.frames()["results"]["right"].sum() == 48
     show_report(result.report)
-    show_query_trace(stored.trace(id="sum-0-a"))
+    show_attempts(stored.trace(id="sum-0-a"))
     assert re.search(
         r"rationale accuracy.*Gold request: Find the sum", capsys.readouterr().out, re.S
     )
@@ -123,7 +123,7 @@ def test_a_strategy_that_is_added_later_joins_the_earlier_ones():
     with LLMServer(oracle(read_suite(SUITE))) as server:
         run(server, "table")
         result = run(server, "json")
-    stored = QueryRun(open_run(result.run)).frames()["results"]["strategy"]
+    stored = read_run(open_run(result.run)).frames()["results"]["strategy"]
     assert set(stored) == {"table", "json"}
     written = queries.score(SUITE, [Path("a.jsonl")])
     assert [system.strategy for system in written.systems] == ["table", "json"]

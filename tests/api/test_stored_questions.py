@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from tabthink import open_run
-from tabthink.evaluation.suites.query_runs import QueryRun
+from tabthink.graph.trace.kinds import read_run
 from tabthink.store.runs import run_folder
 from tabthink.store.text.built_table import read_beside
 
@@ -26,7 +26,7 @@ def test_a_built_table_keeps_its_passages():
 
 
 def test_a_run_of_ask_can_be_traced():
-    run = QueryRun(run_folder.open_run(copied() / "ask-run"))
+    run = read_run(run_folder.open_run(copied() / "ask-run"))
     trace = run.trace(0)
     assert (trace.item.answer, trace.item.status, len(trace.calls)) == (2, "agreed", 2)
     assert len(run.table) == 4

@@ -1,10 +1,19 @@
-from tabthink.views.formatting import number, percent, value
+from tabthink.views.formatting import brief, number, percent, value
 
 
 def test_rounding_hides_neither_a_small_share_nor_a_small_doubt():
     assert list(map(percent, (0, 0.001, 0.5, 0.999, 1))) == ["0%", "<1%", "50%", ">99%", "100%"]
 
 
-def test_a_label_is_written_whole_and_a_measurement_briefly():
-    assert [value(20240), value(1234.5678), value(True)] == ["20240", "1234.5678", "true"]
-    assert [number(20240), number(1234.5678), number(0.123456)] == ["20240", "1,235", "0.1235"]
+def test_a_value_keeps_every_digit_and_a_measurement_a_few():
+    assert [value(123456789.25), value(12345678901.25)] == ["123456789.25", "12345678901.25"]
+    assert [number(20240), number(1234.5678), number(0.123456)] == ["20240", "1234.6", "0.1235"]
+
+
+def test_a_prediction_has_the_digits_that_its_errors_need():
+    assert [number(x, 0.1) for x in (101.3141, 101.3182)] == ["101.314", "101.318"]
+    assert number(2_000_000.126, 0.5) == "2000000.126"
+
+
+def test_a_long_answer_says_how_much_is_left_out():
+    assert brief([["a", 1.0], ["b", None], ["c", 3]], 2) == "(a, 1), (b, no value) and 1 more"

@@ -6,7 +6,7 @@ from ...evaluation.leaderboard.methods import STEP_ONE, TABTHINK, WITH_LLM, kind
 from ...store.base.wording import counted
 from ...store.runs.journal import dollars
 from ...tools.metrics import METRICS
-from ..formatting import spell
+from ..formatting import number
 from .console import out, plain, say, table
 
 
@@ -59,10 +59,8 @@ def _show_ranks(task: TaskReport) -> None:
     ]
     say()
     out.print(table(["method", "average rank", _mean_title(task), "p against tabthink"], rows))
-    scores = task.mean_scores
-    say(
-        f"Step 1 alone has {spell(scores[STEP_ONE])}, and all four steps {spell(scores[TABTHINK])}."
-    )
+    alone, whole = (number(task.mean_scores[method]) for method in (STEP_ONE, TABTHINK))
+    say(f"Step 1 alone has {alone}, and all four steps {whole}.")
     if len(task.scores) < (needed := fewest_data_sets(len(ranks))):
         say(f"Among so many methods, none can differ with under {needed} data sets.")
     if task.unranked:

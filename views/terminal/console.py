@@ -22,7 +22,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ...store.base.events import Event, Listener, Notice
-from ..formatting import spell
+from ..formatting import number
 
 T = TypeVar("T")
 
@@ -35,7 +35,8 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 def plain(value: object, style: str = "") -> Text:
     """A value as inert text: control characters, which start escape sequences, are spelled out."""
-    return Text(_CONTROL.sub(lambda match: ascii(match[0])[1:-1], spell(value)), style=style)
+    text = "" if value is None else number(value)
+    return Text(_CONTROL.sub(lambda match: ascii(match[0])[1:-1], text), style=style)
 
 
 def say(*parts: object, style: str = "") -> None:

@@ -9,7 +9,7 @@ from ...evaluation.leaderboard.leaderboard import Entry, Leaderboard
 from ...evaluation.leaderboard.methods import STEP_ONE, TABTHINK, WITH_LLM
 from ...store.base.wording import counted
 from ...tools.metrics import METRICS
-from ..formatting import signed, spell
+from ..formatting import number, percent, signed
 from .console import out, plain, say, table
 from .usage import show_fallbacks, show_usage
 
@@ -28,7 +28,7 @@ def show_leaderboard(board: Leaderboard) -> None:
         for entry in ranked
     ]
     out.print(table(headers, rows))
-    say(f"Hard rows: {board.hard_rows:,} ({board.hard_share:.1%}).")
+    say(f"Hard rows: {board.hard_rows:,} ({percent(board.hard_share, 1)}).")
     if board.diagnostics is not None:
         _show_diagnostics(board.diagnostics, WITH_LLM if board.llm else TABTHINK)
     say()
@@ -56,7 +56,7 @@ def _show_ranks(board: Leaderboard, ranked: list[Entry]) -> None:
             entry.rank,
             _name(entry),
             entry.score,
-            " to ".join(map(spell, entry.interval)) if math.isfinite(entry.score) else "",
+            " to ".join(map(number, entry.interval)) if math.isfinite(entry.score) else "",
             _difference(entry),
         ]
         for entry in ranked
@@ -88,7 +88,7 @@ def _show_diagnostics(found: Diagnostics, method: str) -> None:
         for each in found.calibration
     ]
     subject = "the top class" if found.positive is None else found.positive
-    title = f"Calibration for {subject}: mean error {spell(found.calibration_error)}"
+    title = f"Calibration for {subject}: mean error {number(found.calibration_error)}"
     say()
     out.print(table(["probability", "rows", "predicted", "observed"], bins, title))
 

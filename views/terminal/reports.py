@@ -5,10 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ...graph.trace.reader import RunReader
 from ...graph.trace.trace_types import RowTrace
 from ...store.base.wording import counted
 from ...store.runs.journal import Usage
 from ...tools.metrics import METRICS
+from ..formatting import percent
 from .console import out, say, table
 from .trace import show_trace
 from .usage import show_fallbacks, show_usage
@@ -60,7 +62,8 @@ def show_prediction(report: JsonReport) -> None:
     _suggest_trace(report)
 
 
-def show_run(report: JsonReport) -> None:
+def show_run(run: RunReader) -> None:
+    report = run.to_json()
     rows, expected = report["rows"], report["expected_rows"]
     size = counted(rows, "row") if rows == expected else f"{rows:,} of {expected:,} rows so far"
     say(f"{report['run']}: predictions of {report['target']}, {size}.", style="bold")
@@ -115,7 +118,7 @@ def _show_deciders(report: JsonReport) -> None:
     if report["rows"]:
         deciders = ", ".join(f"{name} {count:,}" for name, count in report["decided_by"].items())
         share = report["hard"] / report["rows"]
-        say(f"Hard rows: {report['hard']:,} ({share:.1%}). Decided by: {deciders}.")
+        say(f"Hard rows: {report['hard']:,} ({percent(share, 1)}). Decided by: {deciders}.")
     if report["usage"]:
         show_usage(Usage(**report["usage"]))
     show_fallbacks(report["fallbacks"])

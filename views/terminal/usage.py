@@ -1,9 +1,12 @@
 """What an LLM cost, or would cost."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from typing import Any
 
 from ...agents.llm.tokens import Estimate
+from ...store.base.wording import counted
 from ...store.runs.journal import Usage, dollars
+from ..formatting import duration, words
 from .console import say
 
 _ADVICE = {
@@ -14,14 +17,14 @@ _ADVICE = {
 
 def usage_line(usage: Usage) -> str:
     """A run's totals as one sentence."""
-    calls = _count(usage.calls, "call")
+    calls = counted(usage.calls, "call")
     if usage.failed_calls:
         calls += f" ({usage.failed_calls:,} failed)"
     line = f"LLM: {calls}, {usage.input_tokens:,} input and {usage.output_tokens:,} output tokens"
     if usage.cost is not None:
         line += f", {dollars(usage.cost)}"
     if usage.estimated_calls:
-        line += f"; tokens are estimated for {_count(usage.estimated_calls, 'call')}"
+        line += f"; tokens are estimated for {counted(usage.estimated_calls, 'call')}"
     return line + "."
 
 
@@ -29,14 +32,30 @@ def show_usage(usage: Usage) -> None:
     say(usage_line(usage))
 
 
+def show_unfinished(usage: Usage) -> None:
+    say("The run has no result yet. If it was stopped, the same command resumes it.")
+    show_usage(usage)
+
+
+def show_calls(calls: Iterable[Mapping[str, Any]], prompts: bool) -> None:
+    """A line for each of the journal's attempts, and on request its prompt and reply."""
+    for call in calls:
+        tokens = f"{call['input_tokens']:,} + {call['output_tokens']:,} tokens"
+        about = f"{words(call['step'])}, attempt {call['attempt']}: {call['cause'] or 'valid'}"
+        say(f"  Call {call['call']}, {about}, {tokens}, {duration(call['seconds'])}", style="dim")
+        if prompts:
+            say("  Prompt:\n", call["prompt"])
+            say("  Reply:\n", call["reply"])
+
+
 def show_fallbacks(causes: Mapping[str, int]) -> None:
     """Say how many rows took the statistical answer because the LLM failed, and why."""
     if not causes:
         return
     ranked = sorted(causes.items(), key=lambda item: (-item[1], item[0]))
-    reasons = ", ".join(f"{count:,} {cause.replace('_', ' ')}" for cause, count in ranked)
+    reasons = ", ".join(f"{count:,} {words(cause)}" for cause, count in ranked)
     advice = [_ADVICE[cause] for cause, _ in ranked if cause in _ADVICE]
-    rows = _count(sum(causes.values()), "row")
+    rows = counted(sum(causes.values()), "row")
     say(f"{rows} fell back to the statistical answer ({reasons}).", style="yellow")
     say(" ".join([*advice, "The same command tries those rows again."]))
 
@@ -48,7 +67,7 @@ def show_estimate(estimate: Estimate) -> None:
         say(estimate.sample_prompt)
         say()
     say("Dry run: nothing was sent.", style="bold")
-    lines = [(name.replace("_", " "), f"{count:,}") for name, count in estimate.counts.items()]
+    lines = [(words(name), f"{count:,}") for name, count in estimate.counts.items()]
     reused = f" ({estimate.reused_calls:,} more are answered already)"
     lines += [
         ("calls", f"{estimate.calls:,}" + (reused if estimate.reused_calls else "")),
@@ -69,7 +88,3 @@ def _cost(estimate: Estimate) -> str:
     if estimate.cost is None or estimate.max_cost is None:
         return "unknown: give --price IN,OUT, in US dollars for a million tokens"
     return f"about {dollars(estimate.cost)}, or {dollars(estimate.max_cost)} at the longest replies"
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" + ("" if number == 1 else "s")

@@ -17,7 +17,7 @@ DEFAULT_ROWS = 200
 
 
 def export_html(
-    site: Site, name: str, cap: int, with_features: bool, listener: Listener
+    site: Site[Any], name: str, cap: int, with_features: bool, listener: Listener
 ) -> tuple[str, dict[str, dict[str, int]]]:
     """The page, and for each list how many items it holds and how many the run has."""
     panels = {"leaderboard", "features"} if with_features else {"leaderboard"}
@@ -39,21 +39,12 @@ def export_html(
         "parts": parts,
         "held": held,
         "cap": cap,
-        "holds": holds(site, with_features),
+        "holds": site.holds(with_features),
         "css": Markup(css),
         "js": Markup(js),
         "hashes": {"css": _hash(css), "js": _hash(js)},
     }
     return render("exported.html", context), held
-
-
-def holds(site: Site, with_features: bool) -> str:
-    """What of the user's data a reader of the file will see."""
-    if site.folder.kind not in ("predict", "audit"):
-        return "It holds table cells, source text and prompts."
-    if with_features and site.folder.kind == "predict":
-        return "It holds ids, labels and, where they could be read, feature values."
-    return "It holds ids and labels, but no feature values."
 
 
 def _most_telling(listing: Listing, cap: int) -> pl.Series:

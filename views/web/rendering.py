@@ -10,10 +10,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ...evaluation.leaderboard.leaderboard import Leaderboard
+from ...store.base.wording import counted
 from ...store.runs.journal import dollars
 from ...tools.metrics import METRICS
-from .. import formatting
-from ..formatting import signed, spell
+from .. import explanations, formatting
 from .row_picture import draw
 
 _SHEETS = ("base.css", "lists.css", "steps.css", "questions.css")
@@ -28,21 +28,12 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    spelled = (
-        "value",
-        "number",
-        "score",
-        "percent",
-        "count",
-        "counted",
-        "duration",
-        "metric",
-        "words",
-    )
-    environment.filters |= {name: getattr(formatting, name) for name in spelled}
+    shared = ("value", "brief", "number", "signed", "percent", "duration", "words", "scores")
+    environment.filters |= {name: getattr(formatting, name) for name in shared}
+    environment.filters |= {"count": "{:,}".format, "counted": counted}
     environment.filters |= {"dollars": dollars, "json": _json}
-    environment.filters |= {"spell": spell, "signed": signed}
     environment.globals |= {"zip": zip, "draw": draw, "metrics": METRICS, "reach_of": _reach}
+    environment.globals |= {"explain": explanations, "interval": formatting.interval}
     return environment
 
 

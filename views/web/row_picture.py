@@ -79,7 +79,7 @@ def draw(trace: RowTrace) -> Picture:
         chooser=chooser,
         names=ids,
         id_width=_width(ids, 26),
-        label_width=_width([number(neighbor.label) for neighbor in outliers.neighbors], 14),
+        label_width=_width([number(n.label, outliers.tolerance) for n in outliers.neighbors], 14),
         struck={neighbor.rank for neighbor in outliers.neighbors if neighbor.rank not in kept},
         stages=stages,
         shown=shown,

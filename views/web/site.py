@@ -3,13 +3,15 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar
 
-from ...store.runs.run_folder import RunFolder
+from ...graph.trace.reader import RunReader
 from .call_list import CallList
 from .call_log import CallLog
 from .listing import Listing, NoSuchPageError
 from .memo import Memo, signature
+
+Reader = TypeVar("Reader", bound=RunReader)
 
 
 @dataclass(frozen=True)
@@ -17,18 +19,18 @@ class RunStatus:
     finished: bool
     done: int = 0
     total: int | None = None
-    noun: str = "row"
+    nouns: str = "rows"
 
 
-class Site(ABC):
+class Site(ABC, Generic[Reader]):
     """A run as it stands. A new one is made whenever the run changes; `memo` outlives it."""
 
     template: str
     """For the overview."""
 
-    def __init__(self, folder: RunFolder, memo: Memo) -> None:
-        self.folder, self.memo = folder, memo
-        self.log = memo.get("log", None, lambda: CallLog(folder.path))
+    def __init__(self, reader: Reader, memo: Memo) -> None:
+        self.reader, self.folder, self.memo = reader, reader.folder, memo
+        self.log = memo.get("log", None, lambda: CallLog(self.folder.path))
 
     @abstractmethod
     def status(self) -> RunStatus:
@@ -39,6 +41,10 @@ class Site(ABC):
 
     @abstractmethod
     def own_listings(self) -> list[Listing]: ...
+
+    def holds(self, with_features: bool) -> str:
+        """What of the user's data a reader of an export will see."""
+        return "It holds ids and labels, but no feature values."
 
     def panel(self, name: str, key: int | None) -> dict[str, Any]:
         """What the template `name` needs: a slow part of a page, which loads after the rest."""

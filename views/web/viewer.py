@@ -3,28 +3,19 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 from markupsafe import Markup
 
+from ...graph.trace.kinds import part_for, read_run
 from ...store.files.manifest import digest
-from ...store.runs.run_folder import RunKind, open_run
+from ...store.runs.run_folder import open_run
 from .listing import PAGE_ROWS, Listing, NoSuchPageError, Selection, number_in
 from .memo import Memo, signature
 from .rendering import render
 from .site import Site
-
-# Imported when needed, since some bring in libraries that take seconds to load.
-_SITES: dict[RunKind, tuple[str, str]] = {
-    "predict": (".sites.prediction_site", "PredictionSite"),
-    "audit": (".sites.audit_site", "AuditSite"),
-    "tabulate": (".sites.table_site", "TableSite"),
-    "ask": (".sites.question_site", "QuestionSite"),
-    "suite": (".sites.suite_site", "SuiteSite"),
-}
 
 
 class Viewer:
@@ -40,13 +31,13 @@ class Viewer:
         changed = max((moment for *_, moment in files), default=0) / 1e9
         return {"stamp": digest(files)[:16], "idle": max(time.time() - changed, 0)}
 
-    def site(self) -> Site:
-        def reopen() -> Site:
+    def site(self) -> Site[Any]:
+        def reopen() -> Site[Any]:
             folder = open_run(self.path)
-            module, name = _SITES[folder.kind]
-            kind: type[Site] = getattr(import_module(module, __package__), name)
             # Another run may take the folder's place, and nothing read so far holds for it.
-            return kind(folder, self._memo.get("memo", folder.identity, Memo))
+            memo = self._memo.get("memo", folder.identity, Memo)
+            site: Site[Any] = part_for(folder, "site")(read_run(folder), memo)
+            return site
 
         return self._memo.get("site", self.state()["stamp"], reopen)
 
@@ -55,7 +46,7 @@ class Viewer:
 class Pages:
     """The main part of each page."""
 
-    site: Site
+    site: Site[Any]
     root: str = ""
     """What a link starts with: '#' in an export."""
     inline: frozenset[str] | None = None

@@ -91,7 +91,7 @@ def test_a_regression_row_draws_each_stage_on_one_axis(tmp_path):
     results = open_run(run).sql(
         "select row, prediction - label as e from results order by abs(e) desc"
     )
-    assert f"RMSE {(results['e'] ** 2).mean() ** 0.5:.4g}" in text(run, "")
+    assert f"RMSE {(results['e'] ** 2).mean() ** 0.5:.4f}" in text(run, "")
     assert listed(run, sort="-error") == results["row"].tolist()
     points = re.findall(r'style="left:([\d.]+)%"><b>([^<]+)</b>', html(run, "rows/0"))
     by_place = sorted((float(place), float(value)) for place, value in points)

@@ -2,37 +2,17 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
 
-from ....store.base.wording import counted, listed
 from ....tools.answers.answer import Answer
 from ....tools.sql.execution import CHANGE_KINDS
-from ....tools.sql.literals import spelled
 from ....tools.sql.query import comparisons
+from ...explanations import headline, status
 from ..console import out, plain, print_json, say, table
 from ..usage import show_usage
 from .tables import cell, show_passages, show_rows
 
 _STYLES = {"agreed": "green", "disagreed": "yellow", "sql_only": "", "unanswerable": "red"}
-_SHOWN_VALUES, _SHOWN_PASSAGES = 25, 12
-
-
-def brief(value: Any, shown: int = _SHOWN_VALUES) -> str:
-    """An answer on one line."""
-    if not isinstance(value, list):
-        return "no value" if value is None else spelled(value)
-    items = (f"({brief(item)})" if isinstance(item, list) else brief(item) for item in value)
-    return listed(items, len(value), shown) or "nothing found"
-
-
-def headline(answer: Answer, shown: int = _SHOWN_VALUES) -> str:
-    if answer.request is None or answer.status == "unanswerable":
-        return "cannot say"
-    if answer.request.kind in CHANGE_KINDS:
-        verb = "deleted" if answer.request.kind == "deletion" else "updated"
-        return f"{counted(answer.matched, 'row')} {verb}"
-    tied = answer.request.kind == "superlative" and answer.matched > 1
-    return brief(answer.answer, shown) + " (a tie)" * tied
+_SHOWN_PASSAGES = 12
 
 
 def show_answers(answers: Sequence[Answer], *, single: bool, as_json: bool) -> None:
@@ -60,7 +40,7 @@ def show_answers(answers: Sequence[Answer], *, single: bool, as_json: bool) -> N
 def show_answer(answer: Answer, *, in_full: bool = True) -> None:
     _line("Question", answer.question)
     _line("Answer", headline(answer) + ("" if answer.complete else " (incomplete)"), "bold")
-    _line("Status", _status(answer), _STYLES[answer.status])
+    _line("Status", f"{answer.status}: {status(answer)}", _STYLES[answer.status])
     _line("Request", answer.words)
     _line("Rests on", answer.basis)
     if in_full:
@@ -95,14 +75,6 @@ def show_questions(answers: Sequence[Answer]) -> None:
         for a in answers
     ]
     out.print(table(["row", "question", "answer", "status", "complete"], rows))
-
-
-def _status(answer: Answer) -> str:
-    detail = {
-        "agreed": "the LLM's own answer is the same.",
-        "disagreed": f"the LLM's own answer is {brief(answer.llm_answer)}.",
-    }
-    return f"{answer.status}: {detail.get(answer.status, answer.reason)}"
 
 
 def _line(label: str, text: str | None, style: str = "") -> None:

@@ -2,16 +2,10 @@
 
 from typing import Any
 
-from ....evaluation.suites.report import KindScore, PairedComparison, Report, System
+from ....evaluation.suites.report import PairedComparison, Report, System
 from ....store.base.wording import counted
+from ...formatting import interval, percent, words
 from ..console import out, plain, say, table
-
-_METRICS = {
-    "f1": "F1",
-    "accuracy": "accuracy",
-    "absolute_difference": "absolute difference (lower is better)",
-    "rationale_accuracy": "rationale accuracy",
-}
 
 
 def show_suite(made: dict[str, Any]) -> None:
@@ -39,11 +33,15 @@ def show_report(report: Report) -> None:
         for system in report.systems:
             score = system.scores[at]
             gap = gaps.get((system.name, score.kind, score.metric))
-            value, variance = f"{score.value:.2f} ({_interval(score)})", score.wording_variance
+            value, variance = (
+                f"{score.value:.2f} ({interval(score.low, score.high)})",
+                score.wording_variance,
+            )
             rows.append([system.name, value, variance, score.unreadable, gap and _gap(gap)])
         shown = len(headers) if any(row[-1] for row in rows) else 4
         say()
-        title = f"{first.kind}: {_METRICS[first.metric]}"
+        order = " (lower is better)" * (first.metric == "absolute_difference")
+        title = f"{first.kind}: {words(first.metric)}{order}"
         out.print(table(headers[:shown], (row[:shown] for row in rows), title))
     say()
     totals = ["strategy", "tokens in", "out", "unreadable", "fill rate", "misses"]
@@ -58,28 +56,16 @@ def show_report(report: Report) -> None:
     )
 
 
-def _interval(estimate: KindScore | PairedComparison) -> str:
-    known = estimate.low is not None and estimate.high is not None
-    return f"{estimate.low:.2f}, {estimate.high:.2f}" if known else "unknown"
-
-
 def _gap(gap: PairedComparison) -> Any:
     verdict, style = "", ""
     if gap.better is not None:
         verdict, style = (" better", "green") if gap.better == gap.second else (" worse", "red")
-    return plain(f"{gap.difference:+.2f} ({_interval(gap)}){verdict}", style)
+    return plain(f"{gap.difference:+.2f} ({interval(gap.low, gap.high)}){verdict}", style)
 
 
 def _totals(system: System) -> list[object]:
     misses = str(len(system.misses))
     if system.blamed and system.misses:
         misses += f": {system.blamed['extraction']} extraction, {system.blamed['request']} request"
-    filled = None if system.fill_rate is None else f"{system.fill_rate:.1%}"
-    return [
-        system.name,
-        system.input_tokens,
-        system.output_tokens,
-        system.unreadable,
-        filled,
-        misses,
-    ]
+    tokens = system.input_tokens, system.output_tokens
+    return [system.name, *tokens, system.unreadable, percent(system.fill_rate, 1), misses]

@@ -9,7 +9,7 @@ from rich.text import Text
 from ....store.base.wording import counted
 from ....store.text.built_table import BuiltTable, folder_beside
 from ....tools.answers.answer import Passage
-from ....tools.sql.literals import spelled
+from ... import formatting
 from ..console import out, plain, say, table
 from ..usage import show_usage
 
@@ -21,7 +21,7 @@ def cell(value: Any) -> Any:
     """Whole numbers stay numbers, to be aligned; nothing is rounded."""
     if value is None or (isinstance(value, int) and not isinstance(value, bool)):
         return value
-    return _cut(spelled(value), _LONGEST_CELL)
+    return _cut(formatting.value(value), _LONGEST_CELL)
 
 
 def show_rows(

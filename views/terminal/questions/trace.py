@@ -1,56 +1,59 @@
 """`trace` for runs of `tabulate`, `ask` and `queries run`."""
 
-from ....evaluation.suites.query_runs import QueryRun, QueryTrace, TableRow
+from dataclasses import replace
+
+from ....evaluation.suites.reader import SuiteReader
 from ....evaluation.suites.runs import QuestionTrace
+from ....graph.trace.question_readers import AnswerReader, QueryTrace, TableReader, TableRow
 from ....tools.answers.answer import Answer
 from ....tools.sql.plain_words import describe
+from ...formatting import brief, scores, value
 from ..console import out, plain, say, table
-from ..usage import show_usage
-from .answers import brief, show_answer, show_questions
+from ..usage import show_calls, show_unfinished, show_usage
+from .answers import show_answer, show_questions
 from .scores import show_report
 from .tables import cell, show_passages, show_table
 
 
-def show_query_run(run: QueryRun) -> None:
-    """The summary."""
-    if run.folder.kind == "tabulate" and run.table is not None:
-        show_table(run.table)
-        return
-    if run.suite is not None:
-        show_report(run.suite.report())
-    elif run.answers:
-        say(run.answers[-1].reading)
-        show_questions(run.answers)
-    else:
-        say("The run has no result yet. If it was stopped, the same command resumes it.")
+def show_table_run(run: TableReader) -> None:
+    if run.table is None:
+        return show_unfinished(run.usage)
+    show_table(replace(run.table, usage=run.usage))
+
+
+def show_ask_run(run: AnswerReader) -> None:
+    if not run.answers:
+        return show_unfinished(run.usage)
+    say(run.answers[-1].reading)
+    show_questions(run.answers)
     show_usage(run.usage)
 
 
-def show_query_trace(trace: QueryTrace, *, prompts: bool = False) -> None:
-    item = trace.item
-    if isinstance(item, TableRow):
-        values = (
-            [name, plain(brief(v) if v is not None else "")] for name, v in item.values.items()
-        )
-        out.print(table(["column", "value"], values, f"Row {item.row}"))
-        say()
-        show_passages(item.passages)
-    elif isinstance(item, Answer):
-        for number, step in enumerate(item.steps, 1):
-            say(plain(f"{number}. {step.name}: ", "bold"), step.summary)
-        say()
-        show_answer(item)
-    else:
-        _show_attempts(item)
-    for call in trace.calls if prompts else ():
-        say()
-        say(f"Call {call['call']} ({call['step']}): {call['cause'] or 'valid'}", style="bold")
-        say(call["prompt"], style="dim")
-        say(call["reply"])
+def show_suite_run(run: SuiteReader) -> None:
+    if run.run is None:
+        return show_unfinished(run.usage)
+    show_report(run.run.report())
+    show_usage(run.usage)
 
 
-def _show_attempts(trace: QuestionTrace) -> None:
-    question = trace.question
+def show_table_row(trace: QueryTrace[TableRow], *, prompts: bool = False) -> None:
+    values = ([name, value(item)] for name, item in trace.item.values.items())
+    out.print(table(["column", "value"], values, f"Row {trace.item.row}"))
+    say()
+    show_passages(trace.item.passages)
+    show_calls(trace.calls, prompts)
+
+
+def show_answer_steps(trace: QueryTrace[Answer], *, prompts: bool = False) -> None:
+    for number, step in enumerate(trace.item.steps, 1):
+        say(plain(f"{number}. {step.name}: ", "bold"), step.summary)
+    say()
+    show_answer(trace.item)
+    show_calls(trace.calls, prompts)
+
+
+def show_attempts(trace: QueryTrace[QuestionTrace], *, prompts: bool = False) -> None:
+    question = trace.item.question
     say(f"{question.id}: {question.question}", style="bold")
     say(f"Gold request: {describe(question.request)}")
     say(f"Gold answer: {brief(question.answer)}")
@@ -58,10 +61,11 @@ def _show_attempts(trace: QuestionTrace) -> None:
         [
             attempt.given.strategy,
             cell(attempt.given.error or brief(attempt.given.answer)),
-            ", ".join(f"{name} {value:.2f}" for name, value in attempt.scores.items()),
+            scores(attempt.scores),
             attempt.blame,
             attempt.given.request and describe(attempt.given.request),
         ]
-        for attempt in trace.attempts
+        for attempt in trace.item.attempts
     ]
     out.print(table(["strategy", "answer", "score", "missed by", "request"], rows))
+    show_calls(trace.calls, prompts)

@@ -48,7 +48,7 @@ function arrangeList(path, query) {
     chip.href = address(path, query, { [facet]: option });
     chip.ariaCurrent = (query.get(facet) ?? "") === option ? "true" : null;
     const found = select(whole, new URLSearchParams(chip.hash.split("?")[1]));
-    chip.querySelector(".tally").textContent = found.length;
+    chip.querySelector(".count").textContent = found.length;
   }
   for (const heading of all("th[data-column]")) {
     const [column, sort] = [heading.dataset.column, query.get("sort")];

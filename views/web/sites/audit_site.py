@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from ....evaluation.audit.audit import REPORT_FILE, RESULTS_FILE
+from ....evaluation.audit.reader import AuditReader
 from ... import formatting
 from ..listing import KEY, Cell, Heading, Listing, Option
 from ..site import RunStatus, Site
@@ -16,14 +17,14 @@ _OUTCOMES = {
 }
 
 
-class AuditSite(Site):
+class AuditSite(Site[AuditReader]):
     template = "audit.html"
 
     def status(self) -> RunStatus:
         return RunStatus(self.ended_with(REPORT_FILE))
 
     def overview(self) -> dict[str, Any]:
-        return {"audit": self.folder.read_json(REPORT_FILE)}
+        return {"audit": self.reader.audit}
 
     def own_listings(self) -> list[Listing]:
         return [_AuditedRows(self)] if (self.folder.path / RESULTS_FILE).exists() else []
@@ -33,13 +34,12 @@ class _AuditedRows(Listing):
     name, title, noun, template = "rows", "Rows", "row", "audited_row.html"
     searched, search_hint = ("id", "reason"), "Row number, id or reason"
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: AuditSite) -> None:
         super().__init__()
         self._site = site
 
     def read(self) -> pl.DataFrame:
-        folder = self._site.folder
-        return folder.read_frame(folder.path / RESULTS_FILE).rename({"row": KEY}).sort(KEY)
+        return self._site.reader.frames()["results"].rename({"row": KEY}).sort(KEY)
 
     def facets(self) -> dict[str, dict[str, Option]]:
         show = {name: Option(name, pl.col("outcome") == name) for name in ("fixed", "broken")}

@@ -45,7 +45,7 @@ class FeatureValues:
         nearby: dict[str, list[str]] = {}
         if model is not None:
             frame = decode(model.training.features.take(positions), model.card.features)
-            nearby = {column.name: list(map(_spell, column)) for column in frame}
+            nearby = {column.name: list(map(formatting.value, column)) for column in frame}
         if raw is not None:
             own = self._own_values(raw, place, model)
         return {
@@ -87,7 +87,7 @@ class FeatureValues:
 
     def _own_values(self, batch: RawTable, place: int, model: FittedModel | None) -> dict[str, str]:
         """As the model read them, like the neighbours'; as written where that hides something."""
-        written = {column.name: _spell(column[place]) for column in batch.frame}
+        written = {column.name: formatting.value(column[place]) for column in batch.frame}
         if model is None:
             return written
         schema = model.card.features
@@ -95,7 +95,7 @@ class FeatureValues:
         first = int(batch.lines[0])
         read = self.memo.get("decoded", first, lambda: decode(encode(batch, schema), schema))
         return {
-            name: written[names[name]] if value in (None, _OTHER) else _spell(value)
+            name: written[names[name]] if value in (None, _OTHER) else formatting.value(value)
             for name, value in read.row(place, named=True).items()
         }
 
@@ -115,7 +115,3 @@ class _Batches:
             if self._next > number:
                 return batch
         raise InputError(f"{self._source.name} has too few rows.")
-
-
-def _spell(value: object) -> str:
-    return formatting.value(value, digits=12)

@@ -1,4 +1,4 @@
-"""The rows of a prediction run, as a list and as a tally of its models."""
+"""The rows of a prediction run, as a list and as totals for each model."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -46,7 +46,7 @@ class WatchedRun(StoredRun):
 @dataclass(frozen=True)
 class _Part:
     lines: pl.DataFrame
-    tally: dict[str, Floats]
+    totals: dict[str, Floats]
     """Sums over its rows, one for each model."""
 
 
@@ -97,16 +97,16 @@ class PredictionRows(Listing):
             probability=part["values"].to_numpy().max(axis=1),
             gate=votes(pool).max(axis=1) if self.classifying else spread(pool[:, :, 0]),
         )
-        tally = {
+        totals = {
             "weight": weights.sum(axis=0),
             "heaviest": (weights == weights.max(axis=1, keepdims=True)).sum(axis=0),
         }
         choices = part["llm"].drop_nulls().str.json_decode(_CHOICES)
         for step in ("filter_models", "select_models"):
             kept = choices.struct.field(step).struct.field("kept").drop_nulls()
-            tally[step] = np.bincount(kept.explode().drop_nulls().to_numpy(), minlength=models)
-            tally[f"{step}_rows"] = np.full(models, len(kept))
-        return _Part(lines, tally)
+            totals[step] = np.bincount(kept.explode().drop_nulls().to_numpy(), minlength=models)
+            totals[f"{step}_rows"] = np.full(models, len(kept))
+        return _Part(lines, totals)
 
     def read(self) -> pl.DataFrame:
         numbers = ("decided", "label", "statistical", "probability", "gate")
@@ -117,9 +117,9 @@ class PredictionRows(Listing):
         error, before = (error.sign() if self.classifying else error for error in errors)
         return lines.with_columns(error=error, gain=before - error)
 
-    def tally(self) -> dict[str, Floats]:
-        names = self._parts[0].tally if self._parts else ()
-        return {name: np.sum([part.tally[name] for part in self._parts], axis=0) for name in names}
+    def model_totals(self) -> dict[str, Floats]:
+        names = self._parts[0].totals if self._parts else ()
+        return {name: np.sum([part.totals[name] for part in self._parts], axis=0) for name in names}
 
     @cached_property
     def labelled(self) -> bool:
@@ -191,7 +191,7 @@ class PredictionRows(Listing):
     def _label(self, value: float | None) -> str:
         if value is not None and self.classifying:
             return self._model.target.classes[int(value)]
-        return formatting.number(value)
+        return formatting.number(value, self._tolerance)
 
     def _result(self, error: float | None) -> Cell:
         if error is None:

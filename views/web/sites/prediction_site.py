@@ -5,7 +5,7 @@ from typing import Any
 
 from ....agents.reasoners.briefing import model_labels
 from ....graph.predict.stored_run import MODEL_FILE
-from ....store.runs.run_folder import RunFolder
+from ....graph.trace.prediction_reader import PredictionReader
 from ....tools.metrics import root_mean_square
 from ..listing import Listing, NoSuchPageError, Selection
 from ..memo import Memo, signature
@@ -14,9 +14,10 @@ from .features import FeatureValues
 from .prediction_rows import PredictionRows, WatchedRun
 
 
-class PredictionSite(Site):
-    def __init__(self, folder: RunFolder, memo: Memo) -> None:
-        super().__init__(folder, memo)
+class PredictionSite(Site[PredictionReader]):
+    def __init__(self, reader: PredictionReader, memo: Memo) -> None:
+        super().__init__(reader, memo)
+        folder = reader.folder
         self._run = WatchedRun(folder, self.log, memo)
         # A writer puts the manifest down a moment before the model's summary.
         self._starting = not (folder.path / MODEL_FILE).exists() and not folder.parts()
@@ -25,6 +26,11 @@ class PredictionSite(Site):
     @cached_property
     def _rows(self) -> PredictionRows:
         return PredictionRows(self._run)
+
+    def holds(self, with_features: bool) -> str:
+        if with_features:
+            return "It holds ids, labels and, where they could be read, feature values."
+        return super().holds(with_features)
 
     def own_listings(self) -> list[Listing]:
         return [] if self._starting else [self._rows]
@@ -56,11 +62,11 @@ class PredictionSite(Site):
         return {"rows": len(errors), "score": float(score)}
 
     def _models(self) -> list[dict[str, Any]]:
-        model, tally, rows = self._run.model, self._rows.tally(), len(self._rows.frame)
+        model, totals, rows = self._run.model, self._rows.model_totals(), len(self._rows.frame)
 
         def share(name: str, number: int) -> float | None:
-            total = tally[f"{name}_rows"][number] if f"{name}_rows" in tally else rows
-            return float(tally[name][number] / total) if total else None
+            total = totals[f"{name}_rows"][number] if f"{name}_rows" in totals else rows
+            return float(totals[name][number] / total) if total else None
 
         return [
             member.model_dump()

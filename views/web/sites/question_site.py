@@ -6,14 +6,18 @@ from typing import Any
 
 import polars as pl
 
-from ....tools.answers.answer import Answer, answer_numbers, read_answers
+from ....graph.trace.question_readers import AnswerReader
+from ....tools.answers.agreement import SAME, difference
+from ....tools.answers.answer import Answer, answer_numbers
 from ....tools.sql.execution import CHANGE_KINDS
 from ....tools.sql.table import json_value
 from ... import formatting
+from ...explanations import headline
+from ...formatting import brief
 from ..listing import KEY, Cell, Heading, Listing, Option
 from ..memo import signature
 from ..site import RunStatus
-from .differences import brief, compare
+from .differences import side_by_side
 from .table_rows import statement
 from .table_site import TableSite
 
@@ -25,24 +29,23 @@ _STATUSES = {
 }
 
 
-class QuestionSite(TableSite):
+class QuestionSite(TableSite[AnswerReader]):
     template = "ask.html"
 
     @cached_property
     def answers(self) -> list[Answer]:
         version = signature(self.folder.path.glob("answers/[!.]*"))
-        return self.memo.get("answers", version, lambda: read_answers(self.folder))
+        return self.memo.get("answers", version, lambda: self.reader.answers)
 
     def status(self) -> RunStatus:
         done, total = len(self.answers), len(answer_numbers(self.folder))
-        return RunStatus(0 < done == total, done, total, "question")
+        return RunStatus(0 < done == total, done, total, "questions")
 
     def overview(self) -> dict[str, Any]:
         answers = {
             "answers": self.answers,
             "statuses": _STATUSES,
             "counts": Counter(answer.status for answer in self.answers),
-            "brief": brief,
         }
         return super().overview() | answers
 
@@ -61,7 +64,7 @@ class _Questions(Listing):
 
     def read(self) -> pl.DataFrame:
         lines = [
-            (a.number, a.question, brief(a.answer), brief(a.llm_answer), a.status, len(a.warnings))
+            (a.number, a.question, headline(a), brief(a.llm_answer), a.status, len(a.warnings))
             for a in self._site.answers
         ]
         texts = dict.fromkeys(("question", "answer", "llm_answer", "status"), str)
@@ -98,13 +101,15 @@ class _Questions(Listing):
         answer = next(answer for answer in self._site.answers if answer.number == key)
         # SQL counts the rows of a change where the LLM lists them, so no item can match.
         change = answer.request is not None and answer.request.kind in CHANGE_KINDS
-        mark = answer.status == "disagreed" and not change
+        found = SAME
+        if answer.request is not None and answer.status == "disagreed" and not change:
+            found = difference(answer.llm_answer, answer.answer, answer.request, [])
         calls = {step.name: [step.call] if step.call else [] for step in answer.steps}
         return {
             "answer": answer,
             "badge": _STATUSES[answer.status],
             "change": change,
-            "difference": compare(answer.llm_answer, answer.answer, mark=mark),
+            "difference": side_by_side(answer.llm_answer, answer.answer, found),
             "request": answer.request and answer.request.model_dump(exclude_defaults=True),
             "rows": [
                 (number, self._cells(number, row))

@@ -6,15 +6,18 @@ from typing import Any
 
 import polars as pl
 
+from ....evaluation.suites.reader import SuiteReader
 from ....evaluation.suites.report import Report
-from ....evaluation.suites.runs import SuiteRun, read_suite_run
+from ....evaluation.suites.runs import SuiteRun
+from ....tools.answers.agreement import SAME, items_of, unmatched
 from ....tools.sql.plain_words import describe
 from ... import formatting
+from ...formatting import brief
 from ..call_log import CallLog
 from ..listing import KEY, Cell, Heading, Listing, Option, options_of
 from ..memo import signature
 from ..site import RunStatus
-from .differences import brief, compare
+from .differences import side_by_side
 from .table_site import TableSite
 
 _RESULTS = {
@@ -24,14 +27,13 @@ _RESULTS = {
 }
 
 
-class SuiteSite(TableSite):
+class SuiteSite(TableSite[SuiteReader]):
     template = "suite.html"
 
     @cached_property
     def _answers(self) -> "_Answers | None":
         def read() -> _Answers | None:
-            run = read_suite_run(self.folder)
-            return None if run is None else _Answers(run, self.log)
+            return self.reader.run and _Answers(self.reader.run, self.log)
 
         files = (path for path in self.folder.path.glob("*.jsonl") if path != self.log.path)
         return self.memo.get("answers", signature(sorted(files)), read)
@@ -41,7 +43,7 @@ class SuiteSite(TableSite):
         ended = {answer.strategy for answer in given}
         wanted = set(self.folder.details.get("strategies") or ended)
         return RunStatus(
-            bool(wanted) and wanted <= ended, len(wanted & ended), len(wanted), "strategy"
+            bool(wanted) and wanted <= ended, len(wanted & ended), len(wanted), "strategies"
         )
 
     def overview(self) -> dict[str, Any]:
@@ -122,12 +124,15 @@ class _Answers(Listing):
         trace = self.run.trace(self._numbers[line["id"]])
         attempt = next(each for each in trace.attempts if each.given.strategy == line["strategy"])
         given, question = attempt.given, trace.question
+        found = unmatched(items_of(given.answer), items_of(question.answer))
         others = self.frame.filter(pl.col(KEY) != key, id=line["id"]).to_dicts()
         return {
             "question": question,
             "attempt": attempt,
             "result": _RESULTS[line["result"]],
-            "difference": compare(given.answer, question.answer, mark=not attempt.right),
+            "difference": side_by_side(
+                given.answer, question.answer, SAME if attempt.right else found
+            ),
             "requests": [describe(r) if r else None for r in (given.request, question.request)],
             "others": [(other, _RESULTS[other["result"]]) for other in others],
             "attempts": self._log.attempts(given.calls).to_dicts(),

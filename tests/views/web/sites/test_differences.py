@@ -1,7 +1,11 @@
+from types import SimpleNamespace
+
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tabthink.views.web.sites.differences import brief, compare
+from tabthink.tools.answers.agreement import items_of, unmatched
+from tabthink.views.formatting import brief
+from tabthink.views.web.sites.differences import side_by_side
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers(-(10**18), 10**18) | st.floats() | st.text(max_size=5),
@@ -9,6 +13,11 @@ JSON = st.recursive(
         st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=2), inner, max_size=3)
     ),
 )
+
+
+def compare(given, expected):
+    found = unmatched(items_of(given), items_of(expected))
+    return SimpleNamespace(**side_by_side(given, expected, found))
 
 
 def test_spelling_is_no_difference_but_a_repeat_is():
@@ -25,4 +34,4 @@ def test_two_numbers_differ_by_their_gap():
 def test_any_two_answers_share_the_same_number_of_items(first, second):
     sides = compare(first, second)
     assert sides.given.total - sides.given.alone == sides.expected.total - sides.expected.alone
-    assert brief(first)
+    assert brief(first) or first == ""

@@ -1,0 +1,131 @@
+"""Reading a run of `tabulate` or `ask`."""
+
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Generic, TypeVar
+
+import polars as pl
+from pydantic import BaseModel
+
+from ...store.base.errors import InputError
+from ...store.base.wording import counted
+from ...store.runs.journal import read_calls
+from ...store.text.built_table import BuiltTable, read_run_table
+from ...store.text.columns import SOURCE_ID
+from ...tools.answers.answer import Answer, Passage, read_answers
+from ...tools.sql.table import json_value
+from .reader import RunReader
+
+Item = TypeVar("Item", bound=BaseModel)
+
+
+class TableRow(BaseModel):
+    """One row of a built table, with the passages behind its cells."""
+
+    row: int
+    values: dict[str, Any]
+    passages: list[Passage]
+    calls: list[str]
+
+
+@dataclass(frozen=True)
+class QueryTrace(Generic[Item]):
+    """What `trace --row` shows: a row, a question or a suite's question, and its LLM calls."""
+
+    item: Item
+    calls: list[dict[str, Any]]
+
+    def to_json(self) -> dict[str, Any]:
+        return self.item.model_dump(mode="json") | {"calls": self.calls}
+
+
+class TableReader(RunReader):
+    """A run that may build a table from text."""
+
+    noun = "row"
+
+    @cached_property
+    def table(self) -> BuiltTable | None:
+        return read_run_table(self.folder)
+
+    def summary(self) -> dict[str, Any]:
+        table = None if self.table is None else replace(self.table, usage=self.usage).to_json()
+        return {"usage": self.usage.to_json(), "table": table, "answers": [], "report": None}
+
+    def trace(self, row: int | None = None, id: object = None) -> QueryTrace[Any]:
+        ids = self.ids()
+        if row is None:
+            row = next((number for number, names in ids.items() if str(id) in names), -1)
+        if row not in ids:
+            held = counted(len(ids), self.noun)
+            raise InputError(f"The run has no such row: it has {held}, numbered from 0.")
+        item, keys = self.item(row)
+        return QueryTrace(item, read_calls(self.folder.path, set(keys)).to_dicts())
+
+    def ids(self) -> dict[int, set[str]]:
+        """What each item may be called, by its number."""
+        if self.table is None:
+            return {}
+        frame = self.table.frame
+        names = zip(frame[SOURCE_ID], frame[self.table.about.key or SOURCE_ID], strict=True)
+        return {at: set(map(str, pair)) for at, pair in enumerate(names)}
+
+    def item(self, row: int) -> tuple[BaseModel, list[str]]:
+        """An item, and the keys of its calls."""
+        assert self.table is not None
+        cells = self.table.cells.filter(row=row)
+        keys = cells["call"].drop_nulls().unique(maintain_order=True).to_list()
+        values = {n: json_value(v) for n, v in self.table.frame.row(row, named=True).items()}
+        passages = [Passage.model_validate(cell) for cell in cells.to_dicts()]
+        return TableRow(row=row, values=values, passages=passages, calls=keys), keys
+
+    def frames(self) -> dict[str, pl.DataFrame]:
+        if (table := self.table) is None:
+            return {}
+        schema = {SOURCE_ID: str, "start": int, "end": int, "cause": str, "detail": str}
+        failures = pl.DataFrame([each.model_dump() for each in table.about.failures], schema)
+        frames = {"data": table.frame, "cells": table.cells, "texts": table.texts}
+        return frames | {"failures": failures}
+
+
+class AnswerReader(TableReader):
+    noun = "question"
+
+    @cached_property
+    def answers(self) -> list[Answer]:
+        return read_answers(self.folder)
+
+    def summary(self) -> dict[str, Any]:
+        fields = {"number", "question", "answer", "status", "complete"}
+        answers = [answer.model_dump(mode="json", include=fields) for answer in self.answers]
+        return super().summary() | {"answers": answers}
+
+    def ids(self) -> dict[int, set[str]]:
+        return {answer.number: {answer.question} for answer in self.answers}
+
+    def item(self, row: int) -> tuple[Answer, list[str]]:
+        answer = next(answer for answer in self.answers if answer.number == row)
+        return answer, [step.call for step in answer.steps if step.call]
+
+    def frames(self) -> dict[str, pl.DataFrame]:
+        if not self.answers:
+            return super().frames()
+        names = ("question", "status", "complete", "reason", "words", "sql", "matched", "unknown")
+        results = [
+            {"row": a.number, **{name: getattr(a, name) for name in names}}
+            | {"answer": json_text(a.answer), "llm_answer": json_text(a.llm_answer)}
+            for a in self.answers
+        ]
+        steps = [{"row": a.number, **vars(step)} for a in self.answers for step in a.steps]
+        return super().frames() | {"results": frame_of(results), "steps": frame_of(steps)}
+
+
+def frame_of(rows: list[dict[str, Any]]) -> pl.DataFrame:
+    """A column that holds no value counts as text."""
+    return pl.DataFrame(rows, infer_schema_length=None).cast({pl.Null: pl.String})
+
+
+def json_text(answer: Any) -> str:
+    """Lets answers of any shape share a column."""
+    return json.dumps(answer, ensure_ascii=False)

@@ -1,0 +1,44 @@
+"""What can be asked of any kind of run."""
+
+from abc import ABC, abstractmethod
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from ...store.files.database import Connection
+from ...store.runs.journal import Usage, read_calls, total_usage
+from ...store.runs.run_folder import RunFolder
+
+
+class RunReader(ABC):
+    """A run, finished or not. It reads each part once: make a new one to see later changes."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self.folder = folder
+
+    @cached_property
+    def usage(self) -> Usage:
+        return total_usage(self.folder.path, self.folder.details.get("price"))
+
+    @abstractmethod
+    def summary(self) -> dict[str, Any]:
+        """What `trace --json` prints after the run's kind and path."""
+
+    @abstractmethod
+    def trace(self, row: int | None = None, id: object = None) -> Any:
+        """The steps behind one item, found by its number from 0 or else by its id."""
+
+    def to_json(self) -> dict[str, Any]:
+        return {"kind": self.folder.kind, "run": str(self.folder.path), **self.summary()}
+
+    def frames(self) -> dict[str, pl.DataFrame]:
+        """What SQL can query besides `calls`."""
+        return {}
+
+    def define_tables(self, database: Connection) -> list[str]:
+        """Put the run in a database, and return the names of its tables."""
+        frames = self.frames() | {"calls": read_calls(self.folder.path)}
+        for name, frame in frames.items():
+            database.register(name, frame.to_arrow())
+        return list(frames)

@@ -1,0 +1,154 @@
+"""What a result means, in the sentences that both the terminal and the viewer show."""
+
+import math
+from typing import TYPE_CHECKING
+
+from ..graph.trace.trace_types import RowTrace
+from ..store.base.wording import counted
+from ..store.runs.journal import dollars
+from ..tools.answers.answer import Answer
+from ..tools.sql.execution import CHANGE_KINDS
+from .formatting import brief, number, percent
+
+if TYPE_CHECKING:
+    from ..evaluation.audit.report import Audit
+
+DECIDERS = {
+    "statistical": "the statistical reasoner",
+    "vote": "the models’ vote",
+    "llm": "the LLM",
+    "fallback": "fallback",
+}
+STEP_TITLES = ("Filter the models", "Find the outliers", "Choose the models", "Predict")
+_NO_EFFECT = "so this step had no effect."
+
+
+def gate(trace: RowTrace) -> str:
+    if trace.agreement is None:
+        return f"the models’ spread is {number(trace.spread)}"
+    return f"{percent(trace.agreement)} of the models agree"
+
+
+def decision(trace: RowTrace) -> str:
+    """How the result stands to the statistical reasoner's."""
+    if trace.decided_by == "fallback":
+        return "the LLM failed, so the statistical result stands"
+    if trace.prediction != trace.statistical_prediction:
+        statistical = number(trace.statistical_prediction, trace.steps[1].tolerance)
+        return f"overruling the statistical {statistical}"
+    asked = trace.decided_by != "statistical"
+    return "agreeing with the statistical result" if asked else "no LLM was asked"
+
+
+def steps(trace: RowTrace) -> list[str]:
+    """What each of the statistical reasoner's steps did."""
+    whose = "" if trace.decided_by == "statistical" else "Statistical reasoner: "
+    return [whose + step(trace) for step in (_filtering, _outliers, _selection, _prediction)]
+
+
+def _filtering(trace: RowTrace) -> str:
+    step = trace.steps[0]
+    if not step.effect:
+        return f"Every model keeps the same weight, {_NO_EFFECT}"
+    kept = f"{sum(model.weight > 0 for model in step.models)} of {len(step.models)}"
+    return f"{kept} models keep a weight: the mix that did best on held-out rows."
+
+
+def _outliers(trace: RowTrace) -> str:
+    step = trace.steps[1]
+    if not step.neighbors:
+        return "No training row can be this row’s neighbour."
+    rows = counted(len(step.neighbors), "nearest training row")
+    within = "" if step.tolerance is None else f", within {number(step.tolerance)}"
+    key = f"✓ and ✗ show how each model did on the {rows}{within}."
+    if not (outliers := sum(neighbor.outlier for neighbor in step.neighbors)):
+        return f"{key} None fools most of the trusted models, {_NO_EFFECT}"
+    found = f"{key} By weight, most trusted models miss {outliers} of them"
+    if step.effect:
+        return f"{found}. Such an outlier loses {percent(step.discount)} of its weight."
+    return f"{found}, but discounting outliers did not help in validation, {_NO_EFFECT}"
+
+
+def _selection(trace: RowTrace) -> str:
+    step = trace.steps[2]
+    if step.effect:
+        factor = f"exp({step.sharpness:g} × competence)"
+        return f"Weight moves to the models that do well on those neighbours, by {factor}."
+    if step.sharpness:
+        return f"Competence does not tell the trusted models apart here, {_NO_EFFECT}"
+    return f"Competence on the neighbours did not help in validation, {_NO_EFFECT}"
+
+
+def _prediction(trace: RowTrace) -> str:
+    step, said = trace.steps[3], ["The chosen models’ predictions are blended by weight."]
+    if not step.blend:
+        said.append("The neighbours add nothing, since that did not help in validation.")
+    elif trace.classes:
+        said.append(f"The neighbours’ vote counts for {percent(step.blend)}.")
+    else:
+        short = f"The models fell short on the neighbours by {number(step.local[0])}"
+        said.append(f"{short}, and {percent(step.blend)} of that is added.")
+    if step.class_weights:
+        weights = ", ".join(map(number, step.class_weights))
+        said.append(f"The classes are then weighted by {weights} for the metric.")
+    if trace.threshold:
+        said.append(f"The threshold {trace.threshold} then gives {trace.written}.")
+    return " ".join(said)
+
+
+def verdict(audit: "Audit") -> str:
+    if not audit.rows:
+        more = "higher" if audit.metric == "accuracy" else "lower"
+        return (
+            f"No held-out row is hard, so the LLM was not asked. A {more} --agreement marks more."
+        )
+    if audit.verdict == "helps":
+        return "On hard rows, the LLM beats the statistical reasoner by more than luck explains."
+    if audit.verdict == "hurts":
+        return "On hard rows, the LLM is worse than the statistical reasoner: predict without it."
+    if sum(audit.fallbacks.values()) == audit.rows:
+        return "The LLM gave no usable answer."
+    more = " More --rows would narrow the interval." if audit.rows < audit.hard_rows else ""
+    return f"Luck could explain the difference from the statistical reasoner.{more}"
+
+
+def gain(audit: "Audit") -> str:
+    found, share = audit.gain, audit.hard_rows / audit.held_out_rows
+    p_value = "p < 0.001" if found.p_value < 0.001 else f"p = {found.p_value:.3f}"
+    if audit.metric == "accuracy":
+        mean, low, high = (f"{100 * x:+.1f}" for x in (found.mean, found.low, found.high))
+        return (
+            f"Net gain on hard rows: {mean} points of accuracy (95% interval {low} to {high}; "
+            f"{p_value}). Over all rows, that is {100 * found.mean * share:+.2f} points."
+        )
+    bounded = math.isfinite(found.low) and math.isfinite(found.high)
+    ends = f"95% interval {number(found.low)} to {number(found.high)}" if bounded else "no interval"
+    return f"Net gain on hard rows: {number(found.mean)} in squared error ({ends}; {p_value})."
+
+
+def cost_of_fixes(audit: "Audit") -> str:
+    each = f"Each of the {audit.fixed - audit.broken:,} net fixes cost"
+    if audit.cost_per_net_fix is not None:
+        return f"{each} {dollars(audit.cost_per_net_fix)}."
+    if audit.tokens_per_net_fix is not None:
+        return f"{each} {audit.tokens_per_net_fix:,.0f} tokens; give --price for dollars."
+    return ""
+
+
+def headline(answer: Answer, shown: int = 25) -> str:
+    if answer.request is None or answer.status == "unanswerable":
+        return "cannot say"
+    if answer.request.kind in CHANGE_KINDS:
+        verb = "deleted" if answer.request.kind == "deletion" else "updated"
+        return f"{counted(answer.matched, 'row')} {verb}"
+    tied = answer.request.kind == "superlative" and answer.matched > 1
+    return brief(answer.answer, shown) + " (a tie)" * tied
+
+
+def status(answer: Answer) -> str:
+    """Why an answer has its status."""
+    detail = {
+        "agreed": "the LLM's own answer is the same.",
+        "disagreed": f"the LLM's own answer is {brief(answer.llm_answer)}.",
+    }
+    return detail.get(answer.status) or answer.reason or ""
