@@ -1,6 +1,5 @@
 """The command line. Each command imports what it needs, so that `--help` stays quick."""
 
-import time
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -8,6 +7,9 @@ from typing import Annotated, Literal
 
 import typer
 
+from .agents.reasoners.settings import Reasoning
+from .graph.fit.settings import FitSettings, Roles, WorkerSettings
+from .graph.predict.settings import OutputSettings, Threshold
 from .views.terminal.console import reporting, show
 from .views.terminal.exits import run_command
 from .views.terminal.options.groups import (
@@ -19,14 +21,6 @@ from .views.terminal.options.groups import (
     argument,
     grouped,
     option,
-)
-from .views.terminal.options.prediction import (
-    ColumnOptions,
-    FitOptions,
-    OutputOptions,
-    PredictionsOption,
-    ReasoningOptions,
-    WorkerOptions,
 )
 from .views.terminal.options.questions import ExtractionOptions, SmallModel
 
@@ -45,6 +39,9 @@ ModelArgument = Annotated[Path, argument("A folder that `fit` wrote.", "MODEL")]
 DataArgument = Annotated[Path, argument("A CSV, TSV, Parquet, JSON Lines or Excel file.", "DATA")]
 RunArgument = Annotated[Path, argument("A run folder.", "RUN")]
 SuiteArgument = Annotated[Path, argument("A suite that `queries make` wrote.", "SUITE")]
+PredictionsOption = Annotated[
+    Path | None, option("Your own models' predictions, joined on the id column.", "FILE")
+]
 Limit = Annotated[int | None, option("Only the first N rows.", "N")]
 
 
@@ -58,7 +55,6 @@ def demo(
 ) -> None:
     """Fit, predict and trace a real data set, with no key and no network."""
     from .api.demo import demo
-    from .graph.fit.settings import FitSettings
     from .views.terminal.reports import show_demo
 
     with reporting() as listener:
@@ -76,23 +72,19 @@ def fit(
     task: Annotated[
         Literal["classification", "regression"] | None, option("By default, inferred.")
     ] = None,
-    fitting: FitOptions,
-    columns: ColumnOptions,
+    fitting: FitSettings,
+    columns: Roles,
     predictions: PredictionsOption = None,
     as_json: Json = False,
     reading: ReadingOptions,
-    workers: WorkerOptions,
 ) -> None:
     """Train a pool of models and its reasoner on a table."""
-    started = time.monotonic()
     from .api.fit import FitInput, fit
-    from .graph.fit.settings import FitSettings
     from .views.terminal.reports import show_fit
 
-    given = FitInput(data, target, task, columns.settings(), predictions, reading.settings())
-    settings = FitSettings(**asdict(fitting), **asdict(workers), started=started)
+    given = FitInput(data, target, task, columns, predictions, reading.settings())
     with reporting() as listener:
-        report = fit(given, out, settings, listener)
+        report = fit(given, out, fitting, listener)
     show(report, show_fit, as_json)
 
 
@@ -103,16 +95,16 @@ def predict(
     data: DataArgument,
     *,
     out: Annotated[Path, option("The .csv or .parquet file to write.", "FILE")],
-    output: OutputOptions,
+    output: OutputSettings,
     predictions: PredictionsOption = None,
     limit: Limit = None,
     run: RunOption = None,
     as_json: Json = False,
     llm: LLMOptions,
-    reasoning: ReasoningOptions,
+    reasoning: Reasoning,
     reading: ReadingOptions,
     escape: Escape = True,
-    workers: WorkerOptions,
+    workers: WorkerSettings,
 ) -> None:
     """Predict each row of a table, and keep its trace. The same command resumes a stopped run."""
     from .api.predict import PredictInput, estimate_prediction, predict
@@ -121,13 +113,13 @@ def predict(
     from .views.terminal.usage import show_estimate
 
     given = PredictInput(model, data, predictions, reading.settings())
-    job = JobSettings(reasoning.settings(), llm.settings(), run, limit=limit, **asdict(workers))
+    job = JobSettings(reasoning, llm.settings(), run, limit=limit, **asdict(workers))
     if llm.dry_run:
         with reporting() as listener:
-            estimate = estimate_prediction(given, out, output.settings(), job, listener)
+            estimate = estimate_prediction(given, out, output, job, listener)
         return show(estimate, show_estimate, as_json)
     with reporting() as listener:
-        report = predict(given, out, output.settings(), job, listener, escape)
+        report = predict(given, out, output, job, listener, escape)
     show(report, show_prediction, as_json)
 
 
@@ -139,9 +131,7 @@ def evaluate(
         Path | None, argument("A labelled table. By default, the training rows.", "[DATA]")
     ] = None,
     *,
-    threshold: Annotated[
-        str | None, option("Predict CLASS wherever its probability reaches P.", "CLASS=P")
-    ] = None,
+    threshold: Threshold = None,
     predictions: PredictionsOption = None,
     limit: Limit = None,
     run: Annotated[
@@ -149,9 +139,9 @@ def evaluate(
     ] = None,
     as_json: Json = False,
     llm: LLMOptions,
-    reasoning: ReasoningOptions,
+    reasoning: Reasoning,
     reading: ReadingOptions,
-    workers: WorkerOptions,
+    workers: WorkerSettings,
 ) -> None:
     """Rank a model against its own pool and the usual ensembles."""
     from .api.evaluate import Scored, estimate_evaluation, evaluate
@@ -160,7 +150,7 @@ def evaluate(
     from .views.terminal.usage import show_estimate
 
     scored = Scored(data, None, predictions, threshold, reading.settings())
-    job = JobSettings(reasoning.settings(), llm.settings(), run, limit=limit, **asdict(workers))
+    job = JobSettings(reasoning, llm.settings(), run, limit=limit, **asdict(workers))
     if llm.dry_run:
         with reporting() as listener:
             estimate = estimate_evaluation(model, scored, job, listener)
@@ -180,7 +170,7 @@ def audit(
     run: RunOption = None,
     as_json: Json = False,
     llm: LLMOptions,
-    reasoning: ReasoningOptions,
+    reasoning: Reasoning,
 ) -> None:
     """Find out whether an LLM is worth paying for on this model's data."""
     from .api.audit import audit, estimate_audit
@@ -188,7 +178,7 @@ def audit(
     from .views.terminal.audit import show_audit
     from .views.terminal.usage import show_estimate
 
-    settings = AuditSettings(llm.required(), reasoning.settings(), rows, seed, run)
+    settings = AuditSettings(llm.required(), reasoning, rows, seed, run)
     if llm.dry_run:
         return show(estimate_audit(model, settings), show_estimate, as_json)
     with reporting() as listener:
@@ -234,24 +224,23 @@ def bench(
         Literal["classification", "regression"] | None, option("By default, inferred for each.")
     ] = None,
     rows: Annotated[int | None, option("Sample a larger data set down to N rows.", "N")] = None,
-    fitting: FitOptions,
+    fitting: FitSettings,
     as_json: Json = False,
     llm: LLMOptions,
-    reasoning: ReasoningOptions,
+    reasoning: Reasoning,
     reading: ReadingOptions,
-    workers: WorkerOptions,
 ) -> None:
     """Rank the methods over many data sets and seeds. The same command resumes."""
     from .api.bench import bench, estimate_bench
     from .evaluation.bench.plan import BenchSettings
-    from .graph.fit.settings import FitSettings
     from .graph.predict.job import JobSettings
     from .views.terminal.bench import show_bench
     from .views.terminal.usage import show_estimate
 
-    fit = FitSettings(**asdict(fitting), **asdict(workers))
-    job = JobSettings(reasoning.settings(), llm.settings(), **asdict(workers))
-    settings = BenchSettings(fit, job, seeds, sweep or (), target, task, rows, reading.settings())
+    job = JobSettings(reasoning, llm.settings(), jobs=fitting.jobs, ray=fitting.ray)
+    settings = BenchSettings(
+        fitting, job, seeds, sweep or (), target, task, rows, reading.settings()
+    )
     if llm.dry_run:
         with reporting() as listener:
             estimate = estimate_bench(folder, out, settings, listener)

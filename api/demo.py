@@ -8,10 +8,9 @@ import polars as pl
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import train_test_split
 
-from ..graph.fit.settings import FitSettings
-from ..graph.fit.training_data import Roles
+from ..graph.fit.settings import FitSettings, Roles
 from ..graph.predict.job import JobSettings
-from ..graph.predict.output import OutputSettings
+from ..graph.predict.settings import OutputSettings
 from ..graph.predict.stored_run import StoredRun
 from ..graph.trace.row_trace import trace_row
 from ..store.base.errors import InputError

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from ..graph.fit.training_data import Roles, TrainingData, assemble, has_column, read_folds
+from ..graph.fit.settings import Roles
+from ..graph.fit.training_data import TrainingData, assemble, has_column, read_folds
 from ..store.base.arrays import Task
 from ..store.base.errors import InputError
 from ..store.base.events import warn

@@ -1,6 +1,7 @@
 """The scikit-learn estimators."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -11,7 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ..agents.llm.settings import LLM
-from ..agents.reasoners.reasoner import Reasoning
+from ..agents.reasoners.settings import Reasoning
 from ..evaluation.leaderboard.leaderboard import Leaderboard
 from ..graph.fit.model import FittedModel, load_model, save_model
 from ..graph.fit.settings import FitSettings
@@ -20,9 +21,10 @@ from ..graph.predict.batches import BatchReader, NewRows
 from ..graph.predict.job import JobSettings, run_job
 from ..store.base.arrays import Floats, Task
 from ..store.base.events import warn
+from ..store.base.wording import keyword_name
 from ..store.files.atomic import PathLike
 from ..store.runs.run_folder import RunFolder
-from ..tools.neighbors.space import Distance
+from ..tools.neighbors import Distance
 from ..tools.pool.registry import ModelChoice
 from ..tools.reasons import importance
 from .blocking import run_blocking
@@ -31,42 +33,33 @@ from .evaluate import Scored, evaluate_model
 from .run import Run
 
 
+@dataclass(eq=False, repr=False)
 class _TabThink(BaseEstimator):  # type: ignore[misc]
-    _task: ClassVar[Task]
-    model_: FittedModel
+    """A keyword reaches the setting of its name, which has its default, limits and help."""
 
-    def __init__(
-        self,
-        preset: str = "default",
-        *,
-        models: str | Sequence[ModelChoice] | None = None,
-        metric: str | None = None,
-        time_limit: float | None = None,
-        n_neighbors: int = 10,
-        distance: Distance = "manhattan",
-        search: str = "auto",
-        llm: LLM | None = None,
-        mode: str = "steps",
-        agreement: float = 0.75,
-        model_names: bool = False,
-        n_jobs: int | None = None,
-        ray: str | None = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.preset = preset
-        self.models = models
-        self.metric = metric
-        self.time_limit = time_limit
-        self.n_neighbors = n_neighbors
-        self.distance = distance
-        self.search = search
-        self.llm = llm
-        self.mode = mode
-        self.agreement = agreement
-        self.model_names = model_names
-        self.n_jobs = n_jobs
-        self.ray = ray
-        self.random_state = random_state
+    _task: ClassVar[Task]
+
+    preset: str = FitSettings.preset
+    _: KW_ONLY
+    models: str | Sequence[ModelChoice] | None = FitSettings.models
+    metric: str | None = FitSettings.metric
+    time_limit: float | None = FitSettings.time_limit
+    n_neighbors: int = FitSettings.neighbors
+    distance: Distance = FitSettings.distance
+    search: str = FitSettings.search
+    llm: LLM | None = None
+    mode: str = Reasoning.mode
+    agreement: float = Reasoning.agreement
+    model_names: bool = Reasoning.model_names
+    n_jobs: int | None = FitSettings.jobs
+    ray: str | None = FitSettings.ray
+    random_state: int | np.random.RandomState | None = FitSettings.seed
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        options = FitSettings.options() | Reasoning.options()
+        lines = [f"{keyword_name(name)}: {option.help}" for name, (_, option) in options.items()]
+        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{settings}", "\n        ".join(lines))
 
     def fit(
         self, X: Any, y: Any, *, groups: Any = None, order_by: Any = None, folds: Any = None
@@ -77,18 +70,8 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         in one fold, to validate on later rows, or to set the folds.
         """
         self._job()
-        settings = FitSettings(
-            preset=self.preset,
-            models=self.models,
-            metric=self.metric,
-            time_limit=self.time_limit,
-            seed=seed_from(self.random_state),
-            neighbors=self.n_neighbors,
-            distance=self.distance,
-            search=self.search,
-            jobs=self.n_jobs,
-            ray=self.ray,
-        )
+        keywords = self.get_params(deep=False) | {"random_state": seed_from(self.random_state)}
+        settings = FitSettings.from_keywords(keywords)
         sides = {"groups": groups, "order_by": order_by, "folds": folds}
         data, classes = training_data(as_table(X, self), y, self._task, sides, self)
         return self._adopt(train(data, settings, warn), classes)
@@ -168,7 +151,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
 
     def _adopt(self, model: FittedModel, classes: NDArray[Any] | None) -> Self:
         schema = model.card.features
-        self.model_ = model
+        self.model_: FittedModel = model
         self.n_features_in_ = len(schema.columns)
         self.__dict__.pop("feature_names_in_", None)
         if schema.named:
@@ -179,7 +162,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
 
     def _job(self, run: PathLike | None = None, *, keep_run: bool = False) -> JobSettings:
         run = None if run is None else Path(run).expanduser()
-        reasoning = Reasoning(self.mode, self.agreement, bool(self.model_names))
+        reasoning = Reasoning.from_keywords(self.get_params(deep=False))
         return JobSettings(
             reasoning, self.llm, run, keep_run=keep_run, jobs=self.n_jobs, ray=self.ray
         )
@@ -205,8 +188,13 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
 class TabThinkClassifier(ClassifierMixin, _TabThink):  # type: ignore[misc]
     """A pool of tabular models, combined for each row in four traced steps.
 
-    The keywords are the options of `tabthink fit` and `tabthink predict`. With `llm`, that model
-    decides the hard rows, and its calls are journalled in a run folder.
+    Args:
+        {settings}
+        llm: The LLM that decides the hard rows. Its calls are journalled in a run folder.
+
+    Example:
+        >>> model = TabThinkClassifier("fast", metric="auc").fit(X, y)
+        >>> model.predict_proba(X_new)
     """
 
     _task = "classification"
@@ -219,13 +207,27 @@ class TabThinkClassifier(ClassifierMixin, _TabThink):  # type: ignore[misc]
 
 
 class TabThinkRegressor(RegressorMixin, _TabThink):  # type: ignore[misc]
-    """TabThinkClassifier's twin for a numeric target."""
+    """A pool of tabular models for a numeric target, combined for each row in four traced steps.
+
+    Args:
+        {settings}
+        llm: The LLM that decides the hard rows. Its calls are journalled in a run folder.
+
+    Example:
+        >>> TabThinkRegressor("fast", metric="mae").fit(X, y).predict(X_new)
+    """
 
     _task = "regression"
 
 
 def load(path: PathLike, *, llm: LLM | None = None) -> TabThinkClassifier | TabThinkRegressor:
-    """Open a model folder that `save` or `tabthink fit` wrote."""
+    """Open the model folder at `path`, which `save` or `tabthink fit` wrote.
+
+    `llm` decides the hard rows; a folder never stores one.
+
+    Example:
+        >>> load("model").predict(X_new)
+    """
     model = load_model(Path(path).expanduser())
     card = model.card
     kind = TabThinkClassifier if card.target.task == "classification" else TabThinkRegressor

@@ -23,6 +23,7 @@ from ..graph.predict.batches import BatchReader
 from ..graph.predict.job import JobSettings, job_identity, rehearse_job
 from ..store.base.errors import InputError
 from ..store.base.events import Listener, Notice, warn
+from ..store.base.wording import option_name
 from ..store.runs.run_folder import RunFolder, open_run
 from ..store.tables.options import DEFAULT_OPTIONS, ReadOptions
 from ..store.tables.source import open_table
@@ -128,10 +129,12 @@ async def _predict(
 def _check(model: FittedModel, scored: Scored, job: JobSettings) -> None:
     parse_threshold(scored.threshold, model.card.target)
     if scored.data is None:
-        given = {"--predictions": scored.predictions, "--limit": job.limit, "y": scored.labels}
+        given = {"predictions": scored.predictions, "limit": job.limit, "y": scored.labels}
         for name, value in given.items():
             if value is not None:
-                raise InputError(f"{name} applies to a table of new rows, and none was given.")
+                raise InputError(
+                    f"{option_name(name)} applies to a table of new rows, and none was given."
+                )
 
 
 def _open(

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from ..graph.fit.model import save_model
-from ..graph.fit.settings import FitSettings
+from ..graph.fit.settings import FitSettings, Roles
 from ..graph.fit.training import train
-from ..graph.fit.training_data import Roles, read_training_data
+from ..graph.fit.training_data import read_training_data
 from ..store.base.arrays import Task
 from ..store.base.events import Listener, Notice
 from ..store.model_folder import check_model_output

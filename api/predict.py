@@ -10,7 +10,8 @@ from ..agents.llm.tokens import Estimate
 from ..graph.fit.model import load_model
 from ..graph.predict.batches import BatchReader, NewRows
 from ..graph.predict.job import JobSettings, rehearse_job, run_job
-from ..graph.predict.output import Output, OutputSettings
+from ..graph.predict.output import Output
+from ..graph.predict.settings import OutputSettings
 from ..graph.predict.stored_run import StoredRun
 from ..store.base.errors import InputError
 from ..store.base.events import Listener

@@ -20,7 +20,8 @@ import numpy as np
 from tabthink.agents.llm.prompt import Reply
 from tabthink.agents.llm.tokens import input_tokens
 from tabthink.agents.reasoners.llm_reasoner import LLMReasoner, StepPrompt
-from tabthink.agents.reasoners.reasoner import Cases, Reasoning
+from tabthink.agents.reasoners.reasoner import Cases
+from tabthink.agents.reasoners.settings import Reasoning
 from tabthink.agents.reasoners.statistical import StatisticalReasoner
 from tabthink.graph.fit.model import FittedModel, load_model
 from tabthink.graph.predict.batches import BatchReader

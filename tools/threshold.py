@@ -4,6 +4,7 @@ import numpy as np
 
 from ..store.base.arrays import Floats, Ints
 from ..store.base.errors import InputError
+from ..store.base.wording import option_name
 from ..store.schema.target import Target
 
 
@@ -11,7 +12,10 @@ def parse_threshold(text: str | None, target: Target) -> tuple[int, float] | Non
     if text is None:
         return None
     if target.task == "regression":
-        raise InputError("--threshold applies to classification, and this model predicts a number.")
+        raise InputError(
+            f"{option_name('threshold')} applies to classification, and this model "
+            "predicts a number."
+        )
     name, equals, number = text.rpartition("=")
     try:
         level = float(number)
@@ -20,7 +24,8 @@ def parse_threshold(text: str | None, target: Target) -> tuple[int, float] | Non
     if not equals or not 0 <= level <= 1:
         example = f"{target.classes[-1]}=0.3"
         raise InputError(
-            f"--threshold takes CLASS=P, with P from 0 to 1, as in {example}; got {text!r}."
+            f"{option_name('threshold')} takes CLASS=P, with P from 0 to 1, as in {example}; "
+            f"got {text!r}."
         )
     return target.index(name), level
 

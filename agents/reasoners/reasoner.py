@@ -1,12 +1,10 @@
 """What a reasoner is: four steps over a batch of cases, in which no feature appears."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
-from numbers import Real
-from typing import Any, Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
 
 from ...store.base.arrays import Bools, Floats, Ints
-from ...store.base.errors import InputError, check_choice
 from ...tools.evidence import ModelScores, NeighborEvidence
 
 STEPS = ("filter_models", "detect_outliers", "select_models", "predict")
@@ -92,21 +90,3 @@ class Reasoner(Protocol):
 
     async def predict(self, track: Track, evidence: NeighborEvidence) -> Decision:
         """Step 4. `evidence` covers the kept neighbours, and the trusted and selected models."""
-
-
-@dataclass(frozen=True)
-class Reasoning:
-    """How an LLM is put to work."""
-
-    mode: str = "steps"
-    agreement: float = 0.75
-    """A row is hard when a smaller share of the models agrees."""
-    model_names: bool = False
-
-    def __post_init__(self) -> None:
-        check_choice("mode", self.mode, ("steps", "single", "plain"))
-        if not isinstance(self.agreement, Real) or not 0 <= self.agreement <= 1:
-            raise InputError(f"agreement must be between 0 and 1; got {self.agreement!r}.")
-
-    def as_json(self) -> Mapping[str, Any]:
-        return asdict(self) | {"agreement": float(self.agreement)}

@@ -10,7 +10,8 @@ import polars as pl
 from ...agents.llm.client import Client
 from ...agents.llm.settings import LLM
 from ...agents.llm.tokens import Estimate
-from ...agents.reasoners.reasoner import Cases, Note, Reasoner, Reasoning, Track
+from ...agents.reasoners.reasoner import Cases, Note, Reasoner, Track
+from ...agents.reasoners.settings import Reasoning
 from ...agents.reasoners.statistical import StatisticalReasoner
 from ...graph.fit.held_out import held_out_rows, metric_of, sample_held_out
 from ...graph.fit.model import FittedModel

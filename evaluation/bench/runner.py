@@ -12,8 +12,9 @@ from ...agents.llm.settings import LLM
 from ...agents.llm.tokens import Estimate
 from ...graph.fit.calibration import calibrate
 from ...graph.fit.model import FittedModel, load_model, save_model
+from ...graph.fit.settings import Roles
 from ...graph.fit.training import train
-from ...graph.fit.training_data import Roles, read_training_data
+from ...graph.fit.training_data import read_training_data
 from ...graph.predict.batches import BatchReader
 from ...graph.predict.job import JobSettings, rehearse_job
 from ...store.base.errors import InputError, StoppedError

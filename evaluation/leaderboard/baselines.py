@@ -101,9 +101,9 @@ def _voting_weights(model: Summary, metric: Metric, validation: Floats) -> Float
     if not metric.higher_is_better:
         least = validation.min()
         return np.asarray(least / validation if least > 0 else validation == 0, np.float64)
-    # The paper weights by training score, which rewards memorising; only its preset follows it.
     training = np.array([member.training_score for member in model.members], np.float64)
-    scores = training if model.preset == "paper" and np.isfinite(training).all() else validation
+    by_training = model.method.vote_by_training_score and np.isfinite(training).all()
+    scores = training if by_training else validation
     return scores if scores.any() else np.ones(len(scores))
 
 

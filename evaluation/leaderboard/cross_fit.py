@@ -94,7 +94,7 @@ def _record(
 ) -> pl.DataFrame:
     """What a run would have recorded for these rows."""
     decided = pick(statistical)
-    if model.card.preset == "paper":
+    if model.card.method.vote_on_easy_rows:
         decided = np.where(rows["hard"].to_numpy(), decided, majority_vote(pool))
     answers = rows["answer"].to_numpy()
     decided = np.where(np.isnan(answers), decided, answers)

@@ -30,7 +30,9 @@ def read_truth(reader: BatchReader, limit: int | None, listener: Listener) -> Tr
     if reader.label_column is None:
         raise InputError(
             f"{source.name} has no column {quoted(card.target.name)}, so there is nothing to "
-            "score against. Give a labelled file, or none to score the training rows."
+            "score against. Give a labelled file, or none to score the training rows.",
+            file=source.name,
+            column=card.target.name,
         )
     grouping = None
     if card.group_column is not None and has_column(next(source.batches(1)), card.group_column):

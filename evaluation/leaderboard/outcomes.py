@@ -89,7 +89,7 @@ class Collector:
         delivered = record["values"].to_numpy()
         by_llm = (record["decided_by"] == "llm").to_numpy()[:, None]
         own = {TABTHINK: np.where(by_llm, record["statistical"].to_numpy(), delivered)}
-        if self._model.preset == "paper" and STEP_ONE in others:
+        if self._model.method.vote_on_easy_rows and STEP_ONE in others:
             # The vote on easy rows is no effect of steps 2 to 4, so the ablation takes it too.
             hard = record["hard"].to_numpy()[:, None]
             others = {**others, STEP_ONE: np.where(hard, others[STEP_ONE], delivered)}

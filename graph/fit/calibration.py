@@ -21,7 +21,7 @@ def calibrate(
     facts: PoolCard, training: TrainingRows, pool: Pool | None, settings: FitSettings
 ) -> FittedModel:
     """It trains no model, so a fitted one's card can be given to try other neighbour settings."""
-    task, seed, k = facts.target.task, int(settings.seed), int(settings.neighbors)
+    task, seed, k = facts.target.task, settings.seed, settings.neighbors
     metric = choose_metric(settings.metric, task)
     known = training.candidates
     space = fit_space(
@@ -34,7 +34,7 @@ def calibrate(
         identity="",
         metric=metric.name,
         strengths=held_rows.fit(metric),
-        gate=fit_gate(held_rows.cases.predictions, fences=facts.preset == "paper"),
+        gate=fit_gate(held_rows.cases.predictions, fences=facts.method.fences),
         seed=seed,
         neighbors=k,
         space=space,
@@ -57,7 +57,7 @@ def _cells(training: TrainingRows, space: Space, settings: FitSettings) -> list[
     from ...tools.neighbors.approximate import fit_cells
 
     points = space.place(training.features.take(rows))
-    cells = fit_cells(points, space.mismatch_costs(), space.distance, int(settings.seed))
+    cells = fit_cells(points, space.mismatch_costs(), space.distance, settings.seed)
     return [list(map(float, cell)) for cell in cells]
 
 

@@ -20,6 +20,7 @@ from ...tools.evidence import Evidence, evidence_columns
 from ...tools.neighbors.search import NeighborSearch
 from ...tools.neighbors.space import Space
 from ...tools.pool.pool import Pool
+from ...tools.pool.presets import PRESETS, Preset
 from ...tools.pool.training.folds import NEVER_HELD_OUT
 
 
@@ -39,6 +40,10 @@ class _Basics(BaseModel, frozen=True):
     id_column: str | None
     preset: str
     members: list[MemberCard]
+
+    @property
+    def method(self) -> Preset:
+        return PRESETS[self.preset]
 
     @property
     def names(self) -> list[str]:

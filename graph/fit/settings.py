@@ -1,47 +1,85 @@
 """The settings of a fit, checked before any work."""
 
-import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from numbers import Integral, Real
-from typing import get_args
+from typing import Annotated, Any, Literal
 
-from ...store.base.errors import InputError, check_choice
-from ...tools.neighbors.space import Distance
-from ...tools.pool.registry import ModelChoice, resolve_models
-from ...tools.workers.local import count_jobs
+from ...store.base.errors import InputError
+from ...store.base.settings import Option, Settings
+from ...store.base.wording import option_name
+from ...tools.neighbors import Distance
+from ...tools.pool.presets import PresetName
+from ...tools.pool.registry import resolve_models
 
-MOST_NEIGHBORS = 200
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerSettings(Settings):
+    jobs: Annotated[
+        int | None, Option("Cores to use; by default, all. -2 leaves one free.", "N", "Workers")
+    ] = None
+    ray: Annotated[
+        str | None,
+        Option("Compute on a Ray cluster: HOST:PORT, auto or local.", "ADDRESS", "Workers"),
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.jobs == 0:
+            raise InputError(f"Cannot use {option_name('jobs', 0)}. Give -1 for every core.")
 
 
 @dataclass(frozen=True)
-class FitSettings:
-    preset: str = "default"
-    models: str | Sequence[ModelChoice] | None = None
-    metric: str | None = None
-    time_limit: float | None = None
-    seed: int = 0
-    neighbors: int = 10
-    distance: Distance = "manhattan"
-    search: str = "auto"
-    jobs: int | None = None
-    ray: str | None = None
+class FitSettings(WorkerSettings):
+    preset: Annotated[PresetName, Option("How much work to put in.")] = "default"
+    models: Annotated[
+        Any, Option("The pool, in place of the preset's.", "A,B|none", "Method", typed=str | None)
+    ] = None
+    """Names, and in Python (name, estimator) pairs too."""
+    metric: Annotated[
+        str | None,
+        Option(
+            "accuracy (default), balanced_accuracy, f1, auc, log_loss; rmse (default), mae.", "NAME"
+        ),
+    ] = None
+    time_limit: Annotated[
+        float | None, Option("Seconds for the whole fit.", "S", gt=0, allow_inf_nan=False)
+    ] = None
+    seed: Annotated[
+        int, Option("Seeds the folds and the models.", "N", "Method", ge=0, lt=2**32)
+    ] = 0
+    neighbors: Annotated[int, Option("Neighbours for each row.", "K", "Method", ge=1, le=200)] = 10
+    distance: Annotated[Distance, Option("The distance between rows.", None, "Method")] = (
+        "manhattan"
+    )
+    search: Annotated[
+        Literal["auto", "exact", "approximate"],
+        Option("The neighbour search; auto is exact up to 200,000 rows.", None, "Method"),
+    ] = "auto"
     started: float = field(default_factory=time.monotonic, compare=False)
     """When the time limit began to run."""
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         resolve_models(self.preset, self.models)
-        count_jobs(self.jobs)
-        check_choice("distance", self.distance, get_args(Distance))
-        check_choice("search", self.search, ("auto", "exact", "approximate"))
-        if not isinstance(self.neighbors, Integral) or not 1 <= self.neighbors <= MOST_NEIGHBORS:
-            raise InputError(
-                f"The number of neighbours must be from 1 to {MOST_NEIGHBORS}; "
-                f"got {self.neighbors!r}."
-            )
-        if not isinstance(self.seed, Integral) or not 0 <= self.seed < 2**32:
-            raise InputError(f"The seed must be from 0 to {2**32 - 1}; got {self.seed!r}.")
-        limit = self.time_limit
-        if limit is not None and not (isinstance(limit, Real) and 0 < limit < math.inf):
-            raise InputError(f"The time limit must be a positive number of seconds; got {limit!r}.")
+
+
+def _column(help: str) -> Option:
+    return Option(help, "COL", "Columns")
+
+
+@dataclass(frozen=True)
+class Roles(Settings):
+    """The columns that are not features, and those that must be."""
+
+    id: Annotated[str | None, _column("The key, carried into every output.")] = None
+    drop: Annotated[Sequence[str], _column("Leave out a column; repeatable.")] = ()
+    use: Annotated[Sequence[str], _column("Keep a column that would be left out; repeatable.")] = ()
+    group: Annotated[str | None, _column("Keep rows with the same value in one fold.")] = None
+    order_by: Annotated[str | None, _column("Validate on later rows, by a date or number.")] = None
+    fold_column: Annotated[str | None, _column("Your own folds.")] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if sum(name is not None for name in (self.group, self.order_by, self.fold_column)) > 1:
+            raise InputError("Give only one of --group, --order-by and --fold-column.")

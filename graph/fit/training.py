@@ -8,6 +8,7 @@ import polars as pl
 from ...store.base.arrays import Floats, Ints, Labels
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
+from ...store.base.wording import option_name
 from ...tools.giveaways import find_giveaways
 from ...tools.metrics import Metric, choose_metric
 from ...tools.pool.presets import PRESETS
@@ -41,7 +42,7 @@ def train(data: TrainingData, settings: FitSettings, listener: Listener) -> Fitt
         listener(Notice(text))
     folds = _folds(data, settings)
     trained = _train_pool(data, folds, settings, listener)
-    training = _training_rows(data, folds, trained, settings.preset == "paper")
+    training = _training_rows(data, folds, trained, PRESETS[settings.preset].in_sample_evidence)
     members = _members(data, training, trained, metric, settings.seed)
     if data.brought is not None:
         warn_of_in_sample(training, members, settings.seed, listener)
@@ -65,9 +66,9 @@ def _warn_of_giveaways(data: TrainingData, listener: Listener) -> None:
     for name in dict.fromkeys(sources[number] for number in found):
         text = (
             f"The column {name!r} by itself gives {data.target.name!r} away. If it is not known "
-            "before the label is, leave it out (--drop), or the scores will mislead."
+            "before the label is, leave it out, or the scores will mislead."
         )
-        listener(Notice(text, "warning"))
+        listener(Notice(text, "warning", column=name))
 
 
 def _folds(data: TrainingData, settings: FitSettings) -> Ints:
@@ -77,8 +78,7 @@ def _folds(data: TrainingData, settings: FitSettings) -> Ints:
     if data.order is not None:
         return splits.ordered_folds(about["moment"].to_numpy(), count)
     if data.group_column is not None:
-        groups = about["group"].rank("dense").cast(pl.Int64).to_numpy() - 1
-        return splits.grouped_folds(groups, count, settings.seed)
+        return splits.grouped_folds(about["group"].rank("dense").to_numpy(), count, settings.seed)
     return splits.random_folds(data.y, data.target.task == "classification", count, settings.seed)
 
 
@@ -88,7 +88,10 @@ def _train_pool(
     models = resolve_models(settings.preset, settings.models)
     brought = data.brought.names if data.brought else []
     if not models and not brought:
-        raise InputError("There is no model to fit. With --models none, give --predictions FILE.")
+        raise InputError(
+            f"There is no model to fit: {option_name('models', 'none')} is for "
+            "`tabthink fit --predictions FILE`."
+        )
     for model in models:
         if model.name in brought:
             raise InputError(
@@ -115,13 +118,13 @@ def _train_pool(
 
 
 def _training_rows(
-    data: TrainingData, folds: Ints, trained: TrainedPool | None, paper: bool
+    data: TrainingData, folds: Ints, trained: TrainedPool | None, seen: bool
 ) -> TrainingRows:
     def with_brought(own: Floats | None) -> Floats:
         parts = [own, data.brought.values if data.brought else None]
         return np.concatenate([part for part in parts if part is not None], axis=1)
 
-    in_sample = trained.in_sample if trained and paper else None
+    in_sample = trained.in_sample if trained and seen else None
     return TrainingRows(
         data.about.with_columns(fold=pl.Series(folds, dtype=pl.Int32)),
         data.features,

@@ -1,6 +1,5 @@
 """From a table and the roles of its columns to the arrays that a fit needs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -9,31 +8,16 @@ import polars as pl
 from ...store.base.arrays import Bools, Features, Floats, Ints, Labels, Task
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
-from ...store.base.wording import counted, quoted
+from ...store.base.wording import counted, option_name, quoted
 from ...store.schema.column import FeatureColumn
 from ...store.schema.own_predictions import OwnPredictions, join_on_id, read_brought
 from ...store.schema.schema import Anomalies, Schema, encode, infer_schema
 from ...store.schema.target import Target, read_target
 from ...store.tables.cells.keys import canonical_keys
 from ...store.tables.raw import RawTable
+from .settings import Roles
 
 _MOST_FOLDS = 50
-
-
-@dataclass(frozen=True)
-class Roles:
-    """The columns that are not features, and those that must be."""
-
-    id: str | None = None
-    group: str | None = None
-    order_by: str | None = None
-    fold_column: str | None = None
-    drop: Sequence[str] = ()
-    use: Sequence[str] = ()
-
-    def __post_init__(self) -> None:
-        if sum(name is not None for name in (self.group, self.order_by, self.fold_column)) > 1:
-            raise InputError("Give only one of --group, --order-by and --fold-column.")
 
 
 @dataclass(frozen=True)
@@ -80,7 +64,11 @@ def read_training_data(
     )
     special = {raw.find(name) for name in named if name is not None}
     if target.name in special:
-        raise InputError(f"{quoted(target.name)} is the target, and cannot have another role.")
+        raise InputError(
+            f"{quoted(target.name)} is the target, and cannot have another role.",
+            file=raw.name,
+            column=target.name,
+        )
     special -= set(map(raw.find, roles.use))
     exclude = [target.name, *special, *roles.drop]
     schema = infer_schema(rows, exclude=exclude, use=roles.use, listener=listener)
@@ -102,7 +90,9 @@ def assemble(
 ) -> TrainingData:
     """`side` holds the id, group and order columns; `keep` marks the rows among their file's."""
     if len(rows) < 2:
-        raise InputError(f"{rows.name} has 1 sample with a label; a fit needs at least 2 rows.")
+        raise InputError(
+            f"{rows.name} has 1 sample with a label; a fit needs at least 2 rows.", file=rows.name
+        )
     anomalies = Anomalies(training=True)
     features = encode(rows, schema, anomalies)
     for notice in anomalies.notices():
@@ -123,10 +113,10 @@ def assemble(
     if repeats := about["id"].count() - about["id"].drop_nulls().n_unique():
         text = (
             f"{rows.name}: {counted(repeats, 'row')} with the {id_column} of an earlier row. If "
-            f"such rows belong together, --group {id_column} keeps them in one fold."
+            f"such rows belong together, {option_name('group', id_column)} keeps them in one fold."
         )
         if group is None and order is None:
-            listener(Notice(text, "warning"))
+            listener(Notice(text, "warning", file=rows.name, column=id_column))
     return TrainingData(target, schema, features, about, id_column, group, order)
 
 
@@ -142,7 +132,9 @@ def read_folds(raw: RawTable, column: str) -> Ints:
     if not 2 <= folds.max() + 1 <= _MOST_FOLDS:
         raise InputError(
             f"{raw.name}: the fold column {quoted(column)} must have from 2 to {_MOST_FOLDS} "
-            f"different values; it has {folds.max() + 1}."
+            f"different values; it has {folds.max() + 1}.",
+            file=raw.name,
+            column=column,
         )
     return folds
 
@@ -160,7 +152,11 @@ def _order_schema(raw: RawTable, column: str) -> Schema:
     if order.columns[0].kind != "category":
         return order
     if not raw.cells(name).cast(pl.String).str.contains("^[0-9]+$").all():
-        raise InputError(f"{raw.name}: to order by {quoted(name)}, it must hold dates or numbers.")
+        raise InputError(
+            f"{raw.name}: to order by {quoted(name)}, it must hold dates or numbers.",
+            file=raw.name,
+            column=name,
+        )
     # Weeks 01 to 52 look like codes.
     return order.model_copy(
         update={"columns": (FeatureColumn(name=name, kind="number", reading="numbers"),)}
@@ -183,7 +179,10 @@ def _check_filled(raw: RawTable, column: str, missing: Bools) -> None:
     if missing.any():
         raise InputError(
             f"{raw.name}: {quoted(column)} decides the folds, so it must be filled in every row, "
-            f"and is not at {raw.places(np.flatnonzero(missing))}."
+            f"and is not at {raw.places(np.flatnonzero(missing))}.",
+            file=raw.name,
+            line=int(raw.lines[missing.argmax()]),
+            column=column,
         )
 
 
@@ -203,10 +202,16 @@ def _brought(
     if has_column(predictions, target.name) and len(set(ignore)) == predictions.frame.width:
         raise InputError(
             f"{predictions.name} has no column of predictions: {quoted(target.name)} is taken for "
-            "the true labels. Name that column after its model."
+            "the true labels. Name that column after its model.",
+            file=predictions.name,
+            column=target.name,
         )
     if roles.fold_column is None and has_column(predictions, "fold"):
-        raise InputError(f"{predictions.name} has a column of folds. Add --fold-column fold.")
+        raise InputError(
+            f"{predictions.name} has a column of folds. Add --fold-column fold.",
+            file=predictions.name,
+            column="fold",
+        )
     if predictions.frame.columns[0] == "column_1":  # The unnamed index that pandas writes.
         ignore.append("column_1")
     if roles.fold_column is None:

@@ -11,7 +11,7 @@ from ...agents.llm.sender import read_reply
 from ...agents.llm.settings import LLM
 from ...agents.llm.tokens import CostCounter, Estimate
 from ...agents.reasoners.llm_reasoner import LLMReasoner, StepPrompt
-from ...agents.reasoners.reasoner import Reasoning
+from ...agents.reasoners.settings import Reasoning
 from ...store.runs.journal import Journal
 from ..fit.model import FittedModel
 from .llm_reasoning import briefing_of

@@ -13,7 +13,8 @@ import polars as pl
 from ...agents.llm.client import Client
 from ...agents.llm.settings import LLM
 from ...agents.llm.tokens import Estimate
-from ...agents.reasoners.reasoner import Reasoner, Reasoning
+from ...agents.reasoners.reasoner import Reasoner
+from ...agents.reasoners.settings import Reasoning
 from ...agents.reasoners.statistical import StatisticalReasoner
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice, Progress

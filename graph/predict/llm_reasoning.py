@@ -8,7 +8,7 @@ from ...agents.llm.settings import LLM
 from ...agents.reasoners.briefing import Briefing, brief, model_labels
 from ...agents.reasoners.llm_reasoner import LLMReasoner
 from ...agents.reasoners.prompts import PROMPT_VERSION, TEMPERATURE
-from ...agents.reasoners.reasoner import Reasoning
+from ...agents.reasoners.settings import Reasoning
 from ...tools.metrics import METRICS
 from ..fit.model import FittedModel
 

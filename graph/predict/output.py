@@ -1,8 +1,5 @@
 """The table that `predict` writes: which columns it has, and their values for a batch."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-
 import numpy as np
 import polars as pl
 
@@ -13,16 +10,7 @@ from ...store.tables.names import find_column, normalize_name
 from ...tools.reasons import column_contributions
 from ...tools.threshold import choose_classes, parse_threshold
 from .batches import BatchReader, NewRows
-
-
-@dataclass(frozen=True)
-class OutputSettings:
-    keep: Sequence[str] = ()
-    select: Sequence[str] | None = None
-    """Exactly these columns: each NAME, or NAME=COLUMN to rename one."""
-    threshold: str | None = None
-    """CLASS=P"""
-    reasons: int = 0
+from .settings import OutputSettings
 
 
 class Output:
@@ -70,8 +58,6 @@ class Output:
 
     def _check_reasons(self) -> None:
         model = self._model
-        if self._reasons < 0:
-            raise InputError(f"--reasons must be 0 or more; got {self._reasons}.")
         one_row = model.training.features.take(slice(1))
         if self._reasons and column_contributions(model.pool, one_row, model.card.features) is None:
             raise InputError("--reasons needs xgboost, lightgbm or catboost in the model's pool.")
@@ -110,11 +96,11 @@ def _refuse_collisions(kept: list[str], own: list[str]) -> None:
 
 
 def _selection(
-    items: Sequence[str], own: list[str], given: list[str], table: str
+    select: str, own: list[str], given: list[str], table: str
 ) -> dict[str, tuple[str, bool]]:
     """For each column to write: its source, and whether that is one of ours."""
     columns: dict[str, tuple[str, bool]] = {}
-    for item in items:
+    for item in filter(None, map(str.strip, select.split(","))):
         name, _, source = (item, "", item) if item in own + given else item.partition("=")
         name, source = name.strip(), source.strip() or name.strip()
         if name in columns or not name:

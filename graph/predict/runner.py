@@ -100,7 +100,7 @@ class Runner:
 
     async def _decide(self, gather: Gather, about: pl.DataFrame) -> pl.DataFrame:
         state = await decide_batch(gather, self.context)
-        return record_batch(state, about, self.model.card.preset == "paper")
+        return record_batch(state, about, self.model.card.method.vote_on_easy_rows)
 
     async def _decide_in_slices(self, gather: Gather, about: pl.DataFrame) -> pl.DataFrame:
         """A node waits for its slowest reply; meanwhile, other slices go on to their next step."""

@@ -23,10 +23,14 @@ def command_line_wording() -> Iterator[None]:
         _for_command_line = before
 
 
+def keyword_name(name: str) -> str:
+    return _KEYWORDS.get(name, name)
+
+
 def option_name(name: str, value: object = None) -> str:
     """A setting as the reader would type it: `--date-order dmy`, or `date_order='dmy'`."""
     if not _for_command_line:
-        return f"{_KEYWORDS.get(name, name)}={'' if value is None else repr(value)}"
+        return f"{keyword_name(name)}={'' if value is None else repr(value)}"
     flag = f"--{'no-' * (value is False)}{name.replace('_', '-')}"
     return flag if value is None or isinstance(value, bool) else f"{flag} {value}"
 

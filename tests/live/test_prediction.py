@@ -3,7 +3,7 @@
 import pytest
 
 from support.llm_project import make_project
-from tabthink.agents.reasoners.reasoner import Reasoning
+from tabthink.agents.reasoners.settings import Reasoning
 from tabthink.api.audit import audit
 from tabthink.evaluation.audit.audit import AuditSettings
 from tabthink.store.runs.journal import read_calls

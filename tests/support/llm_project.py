@@ -9,13 +9,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from tabthink.agents.reasoners.reasoner import Reasoning
+from tabthink.agents.reasoners.settings import Reasoning
 from tabthink.api.fit import FitInput, fit
 from tabthink.api.predict import PredictInput, predict
-from tabthink.graph.fit.settings import FitSettings
-from tabthink.graph.fit.training_data import Roles
+from tabthink.graph.fit.settings import FitSettings, Roles
 from tabthink.graph.predict.job import JobSettings
-from tabthink.graph.predict.output import OutputSettings
+from tabthink.graph.predict.settings import OutputSettings
 
 MARKER = "zqx"
 NUMBER_MARKER = "7351"

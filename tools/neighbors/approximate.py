@@ -6,14 +6,14 @@ import faiss
 import numpy as np
 
 from ...store.base.arrays import Floats, Ints
-from .exact import ExactIndex, Nearest, lengths
-from .space import Distance, Points
+from . import Distance
+from .exact import NO_COSTS, ExactIndex, Nearest, lengths
+from .space import Points
 
 _PROBES = 16
 _SHORTLIST = 6  # Candidates for each neighbour wanted.
 _SKETCH = 8  # Columns that stand for one categorical feature.
 _CHUNK_VALUES = 4_000_000
-_NO_COSTS = np.empty(0, np.float32)
 
 
 def fit_cells(points: Points, costs: Floats, distance: Distance, seed: int) -> Floats:
@@ -36,7 +36,7 @@ class ApproximateIndex:
         self, points: Points, costs: Floats, distance: Distance, keys: Floats, cells: Floats
     ) -> None:
         self._points, self._costs, self._distance, self._keys = points, costs, distance, keys
-        self._cells = ExactIndex(_plain(cells), _NO_COSTS, "euclidean")
+        self._cells = ExactIndex(Points.of_numbers(cells), NO_COSTS, "euclidean")
         self._quantizer = faiss.IndexFlatL2(cells.shape[1])
         self._quantizer.add(cells)
         # Any, since faiss's stubs describe the C++ methods rather than their Python wrappers.
@@ -66,7 +66,7 @@ class ApproximateIndex:
     def _search(self, queries: Points, k: int, barred: Floats) -> Nearest:
         vectors = _vectors(queries, self._costs, self._distance)
         # Our kernel picks the cells, since faiss's choice can vary with the size of the batch.
-        cells = self._cells.search(_plain(vectors), self._index.nprobe)
+        cells = self._cells.search(Points.of_numbers(vectors), self._index.nprobe)
         _, candidates = self._index.search_preassigned(
             vectors, k * _SHORTLIST, cells.rows.astype(np.int64), cells.distances
         )
@@ -92,10 +92,6 @@ class ApproximateIndex:
         if self._distance == "manhattan":
             return np.asarray(total + np.einsum("nkp->nk", gaps))
         return np.asarray(np.sqrt(total + np.einsum("nkp,nkp->nk", gaps, gaps)))
-
-
-def _plain(vectors: Floats) -> Points:
-    return Points(vectors, np.empty((len(vectors), 0), np.int32))
 
 
 def _vectors(points: Points, costs: Floats, distance: Distance) -> Floats:

@@ -7,11 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...store.base.arrays import Floats, Ints
+from . import Distance
 from .kernel import BLOCK, COSINE, EUCLIDEAN, MANHATTAN, UNROLL, scan
-from .space import Distance, Points
+from .space import Points
 
 _METRICS = {"manhattan": MANHATTAN, "euclidean": EUCLIDEAN, "cosine": COSINE}
 _CHUNK = 128
+NO_COSTS = np.empty(0, np.float32)
 
 
 class Nearest(NamedTuple):

@@ -1,14 +1,12 @@
 """The space in which rows are near or far: standardised features, weighted by what they tell."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel
 
 from ...store.base.arrays import Features, Floats, Ints, Task
-
-Distance = Literal["manhattan", "euclidean", "cosine"]
+from . import Distance
 
 # Min-max scaling alone would erase the least informative feature.
 WEIGHT_FLOOR = 0.05
@@ -24,6 +22,10 @@ class Points:
     """float32 [rows, p], already weighted."""
     codes: Ints
     """int32 [rows, q]: two rows are either the same or different in each column."""
+
+    @staticmethod
+    def of_numbers(numeric: Floats) -> "Points":
+        return Points(numeric, np.empty((len(numeric), 0), np.int32))
 
     def __len__(self) -> int:
         return len(self.numeric)

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
+
+PresetName = Literal["fast", "default", "best", "paper"]
 
 PAPER_MODELS = (
     "xgboost",
@@ -27,6 +29,14 @@ class Preset:
     """The most Optuna trials for each model."""
     time_limit: float | None = None
     """Seconds, where the user sets none."""
+    in_sample_evidence: bool = False
+    """Whether the neighbours are rows that the models were trained on, not held-out ones."""
+    fences: bool = False
+    """Whether a regression's row is hard by the paper's fences, not by the models' spread."""
+    vote_on_easy_rows: bool = False
+    """Whether easy rows take the pool's plain vote, and skip the four steps."""
+    vote_by_training_score: bool = False
+    """Whether weighted voting goes by training score, which rewards memorising."""
 
 
 _PAPER_TRAINING = {
@@ -81,5 +91,9 @@ PRESETS = {
         },
         trials=100,
         time_limit=600,
+        in_sample_evidence=True,
+        fences=True,
+        vote_on_easy_rows=True,
+        vote_by_training_score=True,
     ),
 }

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from ...store.base.errors import InputError, check_choice, did_you_mean
+from ...store.base.errors import InputError, did_you_mean
+from ...store.base.wording import option_name
 from .catalog import CATALOG, ModelKind
 from .presets import PRESETS
 
@@ -40,18 +41,20 @@ def resolve_models(
 
     A string holds names between commas. "none" is no model, and a preset's name is its models.
     """
-    check_choice("preset", preset, PRESETS)
     if models is None:
         models = PRESETS[preset].models
     elif isinstance(models, str):
         models = [name for name in models.split(",") if name.strip()]
     elif not isinstance(models, Iterable) or hasattr(models, "fit"):
-        raise InputError(f"models must be a list of names or (name, estimator) pairs: {models!r}.")
+        raise InputError(
+            f"{option_name('models')} must be a list of names or (name, estimator) pairs: "
+            f"{models!r}."
+        )
     specs = [spec for choice in models for spec in _resolve(choice, preset)]
     names = [spec.name for spec in specs]
     for name in names:
         if names.count(name) > 1:
-            raise InputError(f"models names {name!r} twice. Give each model once.")
+            raise InputError(f"{option_name('models')} names {name!r} twice. Give each model once.")
     return tuple(specs)
 
 

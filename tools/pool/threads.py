@@ -1,40 +1,13 @@
 """Keeps the numerical libraries to one thread while a model works, from any number of callers."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
-from typing import Generic, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
 from .registry import KINDS, model_class
-
-T = TypeVar("T")
-
-
-class Shared(Generic[T]):
-    """A context that the first thread to come enters, and the last to go leaves."""
-
-    def __init__(self, make: Callable[[], AbstractContextManager[T]]) -> None:
-        self._make = make
-        self._lock = threading.Lock()
-        self._stack = ExitStack()
-        self._holders = 0
-
-    @contextmanager
-    def hold(self) -> Iterator[T]:
-        with self._lock:
-            if not self._holders:
-                self._value = self._stack.enter_context(self._make())
-            self._holders += 1
-        try:
-            yield self._value
-        finally:
-            with self._lock:
-                self._holders -= 1
-                if not self._holders:
-                    self._stack.close()
 
 
 @cache

@@ -1,18 +1,15 @@
 """Where CPU-bound tasks run: in this process, in worker processes, or on a Ray cluster."""
 
 import signal
-import sys
+import warnings
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from multiprocessing import current_process
-from numbers import Integral
 from typing import Any, Protocol, TypeVar
 
 from joblib import cpu_count
-from joblib.externals.loky import ProcessPoolExecutor, process_executor
-
-from ...store.base.errors import InputError
+from joblib.externals.loky import ProcessPoolExecutor
 
 T = TypeVar("T")
 
@@ -82,36 +79,33 @@ class Processes:
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self._executor: Any = None
+        self._executor = self._start()
 
     def share(self, value: T) -> T:
         return value
 
     def submit(self, function: Callable[..., T], /, *arguments: Any) -> Future[T]:
-        # A worker that dies, of memory or a crash in a library, breaks its whole executor.
-        if self._executor is None or self._executor._flags.broken:
-            self._executor = ProcessPoolExecutor(
-                self.count, env=WORKER_ENVIRONMENT, initializer=_prepare_worker
-            )
-        future: Future[T] = self._executor.submit(function, *arguments)
+        try:
+            future: Future[T] = self._executor.submit(function, *arguments)
+        except BrokenExecutor:  # A worker that dies, of memory or a crash, breaks its executor.
+            self._executor = self._start()
+            future = self._executor.submit(function, *arguments)
         return future
 
+    def _start(self) -> Any:
+        return ProcessPoolExecutor(self.count, env=WORKER_ENVIRONMENT, initializer=_ignore_ctrl_c)
+
     def close(self) -> None:
-        if self._executor is not None:
-            self._executor.shutdown(kill_workers=True)
+        self._executor.shutdown(kill_workers=True)
 
 
-def _prepare_worker() -> None:
+def _ignore_ctrl_c() -> None:
     # Ctrl-C reaches the whole process group; the parent alone answers it, and ends the workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
-    # Loky takes the memory of importing torch for a leak, and would restart the worker, warning.
-    process_executor._MAX_MEMORY_LEAK_SIZE = sys.maxsize
 
 
 def count_jobs(jobs: int | None) -> int:
     """The cores to use: all of them for None or -1, all but one for -2, and so on."""
-    if jobs is not None and (not isinstance(jobs, Integral) or jobs == 0):
-        raise InputError(f"jobs must be a number of cores, or -1 for all; got {jobs!r}.")
     jobs = -1 if jobs is None else int(jobs)
     return jobs if jobs > 0 else max(1, int(cpu_count()) + 1 + jobs)
 
@@ -133,5 +127,7 @@ def start_workers(
     elif count == 1 or current_process().daemon:  # A daemon may have no children.
         yield InProcess()
     else:
-        with closing(Processes(count)) as processes:
+        with closing(Processes(count)) as processes, warnings.catch_warnings():
+            # Loky takes the memory of importing torch for a leak, and replaces the worker.
+            warnings.filterwarnings("ignore", module="joblib.externals.loky")
             yield processes

@@ -4,19 +4,32 @@ import logging
 import os
 import site
 import socket
+import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from importlib import import_module
+from ipaddress import ip_address
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from ...store.base.errors import InputError
+from ...store.base.wording import option_name
 
 T = TypeVar("T")
 
 _RETRIES = 3
+_BEYOND_LOOPBACK = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # On any system, despite its name.
+_HEAD = """
+import ray, sys
+ray.init("local", num_cpus=int(sys.argv[1]), include_dashboard=False, logging_level="error",
+         log_to_driver=False)
+print(ray.get_runtime_context().gcs_address, flush=True)
+sys.stdin.read()
+"""
 # In a worker: the latest shared values, since unpickling a pool costs more than a batch does.
 _fetched: dict[str, Any] = {}
 _MOST_FETCHED = 4
@@ -86,48 +99,69 @@ def ray_workers(address: str, count: int) -> Iterator[RayWorkers]:
 
     A connection that the caller's program has made already is used, and left open.
     """
+    try:
+        ray = _import_ray(loopback=address == "local")
+    except ImportError:
+        raise InputError(f"{option_name('ray')} needs tabthink's extra, [ray].") from None
     with ExitStack() as stack:
-        if address == "local":
-            stack.enter_context(kept_on_this_machine())
-        try:
-            import ray
-        except ImportError:
-            raise InputError("--ray needs Ray. Install tabthink with its extra, [ray].") from None
         if not ray.is_initialized():
             _check_listening(address)
-            local = {"num_cpus": count, "include_dashboard": False} if address == "local" else {}
+            if address == "local":
+                loopback = ip_address(ray.util.get_node_ip_address()).is_loopback
+                address = stack.enter_context(_local_cluster(count, loopback))
             try:
-                ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **local)
+                ray.init(address, logging_level=logging.ERROR, log_to_driver=False)
             except (ConnectionError, ValueError, RuntimeError) as error:
                 raise InputError(f"Cannot join the Ray cluster at {address}: {error}") from error
             stack.callback(ray.shutdown)
         yield stack.enter_context(closing(RayWorkers()))
 
 
-@contextmanager
-def kept_on_this_machine() -> Iterator[None]:
-    """An environment in which a new cluster stays on loopback. Enter it before importing Ray.
+def _import_ray(*, loopback: bool) -> Any:
+    """Ray reads whether to stay on loopback once, as it is imported."""
+    if not loopback or _BEYOND_LOOPBACK in os.environ:
+        return import_module("ray")
+    os.environ[_BEYOND_LOOPBACK] = "0"
+    try:
+        return import_module("ray")
+    finally:
+        del os.environ[_BEYOND_LOOPBACK]
 
-    Even with usage statistics off, a head node asks cloud metadata servers where it is running,
-    unless it finds a cluster configuration in the home folder. So it gets a home that has one.
+
+@contextmanager
+def _local_cluster(count: int, loopback: bool) -> Iterator[str]:
+    """The address of a cluster in a child process, which ends when its input closes."""
+    with (
+        tempfile.TemporaryDirectory() as home,
+        subprocess.Popen(
+            [sys.executable, "-c", _HEAD, str(count)],
+            env=os.environ | head_environment(Path(home), loopback),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+        ) as head,
+    ):
+        if not (address := head.stdout and head.stdout.readline().strip()):
+            raise InputError("The local Ray cluster did not start; its error is above.")
+        yield address
+
+
+def head_environment(home: Path, loopback: bool = True) -> dict[str, str]:
+    """What keeps a head node from calling out.
+
+    Even with usage statistics off, it asks cloud metadata servers where it is running, unless it
+    finds a cluster configuration in the home folder. So it gets a home that has one.
     """
-    with tempfile.TemporaryDirectory() as home:
-        Path(home, "ray_bootstrap_config.yaml").write_text("{}\n")
-        settings = {
-            "HOME": home,
-            "USERPROFILE": home,
-            "PYTHONUSERBASE": site.getuserbase(),
-            "RAY_USAGE_STATS_ENABLED": "0",
-            "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On any system, this means loopback only.
-        }
-        before = {name: os.environ[name] for name in settings if name in os.environ}
-        os.environ.update(settings)
-        try:
-            yield
-        finally:
-            for name in settings:
-                del os.environ[name]
-            os.environ.update(before)
+    (home / "ray_bootstrap_config.yaml").write_text("{}\n")
+    return {
+        "HOME": str(home),
+        "USERPROFILE": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_USAGE_STATS_REPORT_URL": "",
+        _BEYOND_LOOPBACK: "0" if loopback else "1",
+    }
 
 
 def _check_listening(address: str) -> None:
@@ -136,7 +170,7 @@ def _check_listening(address: str) -> None:
         return
     host, _, port = address.removeprefix("ray://").rpartition(":")
     if not host or not port.isdecimal() or int(port) > 65535:
-        raise InputError(f"--ray takes HOST:PORT, auto or local; got {address!r}.")
+        raise InputError(f"{option_name('ray')} takes HOST:PORT, auto or local; got {address!r}.")
     try:
         socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
     except OSError as error:

@@ -10,8 +10,8 @@ import pytest
 from support.llm_project import MARKER, make_project
 from support.llm_reasoning import follow_model
 from support.llm_server import LLMServer, in_turn
-from tabthink.agents.reasoners.reasoner import Reasoning
 from tabthink.agents.reasoners.replies import CLOSING
+from tabthink.agents.reasoners.settings import Reasoning
 from tabthink.api.audit import audit, estimate_audit
 from tabthink.api.blocking import run_blocking
 from tabthink.evaluation.audit.audit import RESULTS_FILE, AuditSettings, run_audit

@@ -16,12 +16,13 @@ from support.llm_client import quick_retries  # noqa: F401
 from support.llm_project import MARKER, NUMBER_MARKER, make_project
 from support.llm_reasoning import follow_model, step_of
 from support.llm_server import HANG, LLMServer, error, truncated
-from tabthink.agents.reasoners.reasoner import STEPS, Reasoning
+from tabthink.agents.reasoners.reasoner import STEPS
+from tabthink.agents.reasoners.settings import Reasoning
 from tabthink.api.predict import estimate_prediction
 from tabthink.api.run import open_run
 from tabthink.graph.predict import batches, runner
 from tabthink.graph.predict.job import JobSettings
-from tabthink.graph.predict.output import OutputSettings
+from tabthink.graph.predict.settings import OutputSettings
 from tabthink.store.base.errors import InputError, StoppedError
 from tabthink.store.base.events import Progress
 from tabthink.store.runs.journal import read_calls

@@ -1,6 +1,9 @@
 """The hand-written kernels, held to plain versions of themselves."""
 
+import copy
+
 import numpy as np
+import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
@@ -45,13 +48,14 @@ def test_categories_are_one_hot_by_frequency_and_two_levels_take_one_column():
 
 
 @given(SEEDS, st.integers(1, 40), st.integers(1, 4))
-def test_knn_finds_what_a_stable_sort_finds(seed, rows, width):
+def test_knn_averages_the_rows_that_a_stable_sort_finds(seed, rows, width):
     random = np.random.default_rng(seed)
-    kept, queries = (random.integers(0, 4, (n, width)).astype(np.float32) for n in (rows, 5))
-    k = int(random.integers(1, rows + 1))
-    nearest, _ = knn._nearest(queries, np.ascontiguousarray(kept.T), k)
-    distances = np.abs(queries[:, None] - kept).sum(axis=2)
-    np.testing.assert_array_equal(nearest, np.argsort(distances, kind="stable")[:, :k])
+    inputs = inputs_of(table(categorical=random.integers(0, 3, (rows + 5, width))))
+    kept, queries = np.split(knn._table(inputs), [rows])
+    labels, k = random.normal(size=(rows, 1)), int(random.integers(1, rows + 1))
+    nearest = np.argsort(np.abs(queries[:, None] - kept).sum(axis=2), kind="stable")[:, :k]
+    predicted = knn.KNN(kept.T, labels, k, fading=0).predict(inputs.take(slice(rows, None)))
+    np.testing.assert_allclose(predicted, labels[nearest].mean(axis=1), atol=1e-5)
 
 
 def test_the_forest_predicts_what_scikit_learns_trees_do():
@@ -85,13 +89,33 @@ def test_the_votes_gradient_matches_finite_differences():
     )
 
 
-def test_the_optimizer_takes_adamws_first_steps():
-    layer, x = torch.nn.Linear(3, 1, bias=False), torch.eye(3)
-    torch.nn.init.ones_(layer.weight)
-    optimizer = Optimizer(layer, {"learning_rate": 0.1, "weight_decay": 0.5})
-    for _ in range(2):
-        optimizer.step(layer(x).sum(), pace=1.0)
-    np.testing.assert_allclose(layer.weight.detach(), (1 * 0.95 - 0.1) * 0.95 - 0.1, rtol=1e-5)
+def test_the_optimizer_follows_pytorchs_adamw():
+    torch.manual_seed(0)
+    ours = torch.nn.Linear(3, 2)
+    theirs = copy.deepcopy(ours)
+    optimizer = Optimizer(ours, {"learning_rate": 0.1, "weight_decay": 0.5})
+    groups = [{"params": [theirs.weight]}, {"params": [theirs.bias], "weight_decay": 0}]
+    adamw = torch.optim.AdamW(groups, lr=0.1, betas=(0.9, 0.95), weight_decay=0.5)
+    for x in torch.randn(8, 5, 3):
+        optimizer.step(ours(x).square().sum(), pace=1.0)
+        adamw.zero_grad()
+        theirs(x).square().sum().backward()
+        adamw.step()
+    torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+@pytest.mark.parametrize("shape", [(16, 24), (24, 16)])
+def test_muon_keeps_the_gradients_directions_and_evens_out_their_sizes(shape):
+    torch.manual_seed(0)
+    left, _, right = torch.linalg.svd(torch.randn(shape), full_matrices=False)
+    gradient = left * torch.linspace(1, 8, 16) @ right
+    layer = torch.nn.Linear(*shape[::-1], bias=False)
+    torch.nn.init.zeros_(layer.weight)
+    optimizer = Optimizer(layer, {"learning_rate": 1.0, "weight_decay": 0.0, "muon": True})
+    optimizer.step((layer.weight * gradient).sum(), pace=1.0)
+    step = -left.T @ layer.weight.detach() @ right.T / (0.2 * 24**0.5)
+    torch.testing.assert_close(step, step.diag().diag(), atol=1e-4, rtol=0)
+    assert 0.65 < step.diag().min() < step.diag().max() < 1.25
 
 
 def test_dropout_keeps_the_mean_and_changes_its_mask():

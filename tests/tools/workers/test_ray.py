@@ -2,6 +2,9 @@
 
 import os
 import socket
+import subprocess
+import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -9,12 +12,14 @@ import pytest
 from support.tables import customers, fitted, tabthink
 from tabthink.graph.predict import runner
 from tabthink.graph.predict.cases import gather_cases
-from tabthink.tools.workers.ray_cluster import kept_on_this_machine
+from tabthink.tools.workers.ray_cluster import head_environment
 
 
 @pytest.fixture(scope="module")
-def address():
-    with kept_on_this_machine():
+def address(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name, value in head_environment(tmp_path_factory.mktemp("home")).items():
+            patch.setenv(name, value)
         pytest.importorskip("ray", reason="needs the extra [ray]")
         from ray.cluster_utils import Cluster
 
@@ -49,6 +54,22 @@ def test_results_equal_the_local_ones_though_a_worker_is_killed(address, tmp_pat
     assert killed.exists()
     assert len(set(nodes.read_text().split())) == 2
     assert Path("ray.csv").read_text() == Path("local.csv").read_text()
+
+
+@pytest.mark.skipif(not find_spec("ray"), reason="needs the extra [ray]")
+def test_a_local_cluster_leaves_the_callers_environment_alone():
+    script = """
+import os
+from tabthink.tools.workers.local import start_workers
+
+home = os.environ["HOME"]
+with start_workers(1, "local") as workers:
+    import ray
+
+    assert os.environ["HOME"] == home != workers.submit(os.getenv, "HOME").result()
+    assert ray.get_runtime_context().gcs_address.startswith("127.0.0.1:")
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
 
 
 def test_a_wrong_address_is_refused_at_once(address):

@@ -16,7 +16,7 @@ from tabthink.api.predict import predict
 from tabthink.api.run import open_run
 from tabthink.evaluation.leaderboard.from_run import run_leaderboard
 from tabthink.graph.predict.job import JobSettings
-from tabthink.graph.predict.output import OutputSettings
+from tabthink.graph.predict.settings import OutputSettings
 from tabthink.store.base.errors import InputError
 from tabthink.store.runs.journal import dollars
 from tabthink.views.web.notebook import leaderboard_html

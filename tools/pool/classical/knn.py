@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from typing import Self
 
-import numba
 import numpy as np
 from safetensors.numpy import load, save
 
 from ....store.base.arrays import Floats
+from ...neighbors.exact import NO_COSTS, ExactIndex
+from ...neighbors.space import Points
 from ..inputs import Inputs
 from ..model import Fold, Params, as_columns
 
@@ -30,7 +31,9 @@ class KNN:
         columns, labels = np.ascontiguousarray(_table(inputs).T), as_columns(y, fold.n_classes)
         most = min(params["most_neighbors"], len(y))
         checked = slice(None, None, len(fold.valid_y) // VALIDATION_ROWS + 1)
-        nearest, distances = _nearest(_table(fold.valid.take(checked)), columns, most)
+        nearest, distances = _index(columns).search(
+            Points.of_numbers(_table(fold.valid.take(checked))), most
+        )
         truth, votes = as_columns(fold.valid_y[checked], fold.n_classes), labels[nearest]
 
         def error(choice: tuple[int, float]) -> float:
@@ -44,7 +47,7 @@ class KNN:
         table = _table(inputs)
         if self.columns.shape != (table.shape[1], len(self.labels)):
             raise ValueError("the kept rows do not match the table")
-        nearest, distances = _nearest(table, self.columns, self.k)
+        nearest, distances = _index(self.columns).search(Points.of_numbers(table), self.k)
         return _vote(self.labels[nearest], distances, self.fading)
 
     def to_bytes(self) -> bytes:
@@ -67,25 +70,5 @@ def _vote(labels: Floats, distances: Floats, fading: float) -> Floats:
     return np.asarray(np.einsum("nk,nkc->nc", weights / weights.sum(1, keepdims=True), labels))
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
-def _nearest(table: Floats, columns: Floats, k: int) -> tuple[np.ndarray, Floats]:
-    """The k nearest columns to each row, nearest first; of equals, the earlier."""
-    nearest = np.zeros((len(table), k), np.int64)
-    distances = np.full((len(table), k), np.inf, np.float32)
-    to_all = np.empty(columns.shape[1], np.float32)
-    for row in range(len(table)):
-        to_all[:] = 0
-        for feature in range(len(columns)):
-            value, column = table[row, feature], columns[feature]
-            for other in range(len(to_all)):
-                to_all[other] += abs(column[other] - value)
-        best, who, bar = distances[row], nearest[row], np.float32(np.inf)
-        for other in range(len(to_all)):
-            if to_all[other] < bar:
-                place = k - 1
-                while place and best[place - 1] > to_all[other]:
-                    best[place], who[place] = best[place - 1], who[place - 1]
-                    place -= 1
-                best[place], who[place] = to_all[other], other
-                bar = best[k - 1]
-    return nearest, distances
+def _index(columns: Floats) -> ExactIndex:
+    return ExactIndex(Points.of_numbers(columns.T), NO_COSTS, "manhattan")

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import ClassVar, Self
 
@@ -18,7 +18,6 @@ from torch.nn import functional
 from ....store.base.arrays import Floats
 from ..inputs import Inputs
 from ..model import Fold, Params
-from ..threads import Shared
 from .batch import Scaling, Shape, TensorBatch
 from .layers import replace_dropout
 from .optimizer import Optimizer
@@ -28,7 +27,8 @@ SMALL_TABLE = 10_000
 WARM_UP = 0.05
 
 _GENERATOR = threading.RLock()
-_THREADS = Shared(lambda: nullcontext(torch.get_num_threads()))
+_COUNTING = threading.Lock()
+_found_threads: list[int] = []
 
 
 class Network(nn.Module):
@@ -167,9 +167,11 @@ def _own_random_state(device: torch.device) -> Iterator[None]:
 def _one_thread() -> Iterator[None]:
     # The count is each thread's own, but a new thread starts from the last one set. So all put
     # back what the first to come found.
-    with _THREADS.hold() as threads:
+    with _COUNTING:
+        _found_threads.append(_found_threads[0] if _found_threads else torch.get_num_threads())
         torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
+    try:
+        yield
+    finally:
+        with _COUNTING:
+            torch.set_num_threads(_found_threads.pop())

@@ -5,7 +5,6 @@ import time
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -69,7 +68,8 @@ def train_pool(
 ) -> TrainedPool:
     """Train the pool. `n_classes` is 0 for regression; each split is (training, held-out) rows."""
     specs = resolve_models(settings.preset, settings.models)
-    deadline = time.monotonic() + _time_limit(settings)
+    limit = settings.time_limit or PRESETS[settings.preset].time_limit
+    deadline = time.monotonic() + (limit or math.inf)
     scale = TargetScale() if n_classes else TargetScale.fit(y)
     problem = Problem(Inputs(features, Preparation.fit(features)), y, n_classes, scale)
     shared, schedule = workers.share(problem), Schedule(workers)
@@ -105,15 +105,6 @@ def train_pool(
         seconds[name] += tuned[name].cpu_seconds
     pool = Pool(members, problem.inputs.preparation, scale, n_classes)
     return TrainedPool(pool, held_out, in_sample, shown, seen, seconds, failures)
-
-
-def _time_limit(settings: PoolSettings) -> float:
-    limit = settings.time_limit
-    if limit is None:
-        return PRESETS[settings.preset].time_limit or math.inf
-    if not isinstance(limit, Real) or not float(limit) > 0:
-        raise InputError(f"time_limit must be a number of seconds above 0; got {limit!r}.")
-    return float(limit)
 
 
 def _jobs(spec: ModelSpec, splits: Sequence[Split], shown: Ints, seed: int) -> list[FoldJob]:

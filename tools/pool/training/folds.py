@@ -1,9 +1,15 @@
 """Dividing the training rows into folds."""
 
+import warnings
+from collections.abc import Iterable
+from itertools import islice
+
 import numpy as np
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 from ....store.base.arrays import Floats, Ints, Labels
 from ....store.base.errors import InputError
+from ....store.base.wording import option_name
 
 NEVER_HELD_OUT = -1
 Split = tuple[Ints, Ints]
@@ -13,26 +19,25 @@ _VALIDATION_FOLDS = 5
 
 
 def random_folds(y: Labels, stratify: bool, count: int, seed: int) -> Ints:
-    """Each row's fold. Rows are dealt out class by class, so that a class of any size is spread."""
-    order = np.random.default_rng(seed).permutation(len(y))
-    if stratify:
-        order = order[np.argsort(y[order], kind="stable")]
-    folds = np.empty(len(y), np.int32)
-    folds[order] = np.arange(len(y)) % _dealt(count)
-    return _held(folds, count)
+    """Each row's fold. With `stratify`, a class is spread evenly over the folds."""
+    parts = min(_parts(count), len(y))
+    stratify = stratify and np.bincount(y).max() >= parts
+    splitter = (StratifiedKFold if stratify else KFold)(parts, shuffle=True, random_state=seed)
+    with warnings.catch_warnings(action="ignore", category=UserWarning):  # Of any small class.
+        return _numbered(splitter.split(y, y), len(y), count)
 
 
 def grouped_folds(groups: Ints, count: int, seed: int) -> Ints:
-    """Whole groups, the largest first, each to the fold that has the fewest rows so far."""
-    sizes = np.bincount(groups)
-    if len(sizes) < 2:
-        raise InputError("--group needs at least two groups; every row has the same value.")
-    order = np.random.default_rng(seed).permutation(len(sizes))
-    filled, homes = [0] * _dealt(count), np.empty(len(sizes), np.int32)
-    for group in order[np.argsort(-sizes[order], kind="stable")].tolist():
-        homes[group] = fold = filled.index(min(filled))
-        filled[fold] += sizes[group]
-    return _held(homes[groups], count)
+    """Whole groups, in folds of about the same size."""
+    names, groups = np.unique(groups, return_inverse=True)
+    if len(names) < 2:
+        raise InputError(
+            f"{option_name('group')} needs at least two groups; every row has the same value."
+        )
+    # GroupKFold's own shuffle would give up balancing the folds.
+    shuffled = np.random.default_rng(seed).permutation(len(names))[groups]
+    splitter = GroupKFold(min(_parts(count), len(names)))
+    return _numbered(splitter.split(groups, groups=shuffled), len(groups), count)
 
 
 def ordered_folds(times: Floats, count: int) -> Ints:
@@ -42,7 +47,9 @@ def ordered_folds(times: Floats, count: int) -> Ints:
     """
     moments = np.unique(times)
     if len(moments) < 2:
-        raise InputError("--order-by needs at least two values; every row has the same one.")
+        raise InputError(
+            f"{option_name('order_by')} needs at least two values; every row has the same one."
+        )
     first = 0.5 if count > 1 else 1 - 1 / _VALIDATION_FOLDS
     starts = np.quantile(times, np.linspace(first, 1, count, endpoint=False), method="higher")
     starts = np.unique(np.maximum(starts, moments[1]))
@@ -57,9 +64,12 @@ def splits_of(folds: Ints, ordered: bool) -> list[Split]:
     ]
 
 
-def _dealt(count: int) -> int:
+def _parts(count: int) -> int:
     return count if count > 1 else _VALIDATION_FOLDS
 
 
-def _held(folds: Ints, count: int) -> Ints:
-    return folds if count > 1 else np.where(folds == 0, 0, NEVER_HELD_OUT).astype(np.int32)
+def _numbered(splits: Iterable[Split], rows: int, count: int) -> Ints:
+    folds = np.full(rows, NEVER_HELD_OUT, np.int32)
+    for fold, (_, held_out) in enumerate(islice(splits, count)):
+        folds[held_out] = fold
+    return folds

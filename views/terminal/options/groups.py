@@ -2,15 +2,16 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, is_dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 import typer
 
 from ....agents.llm.settings import LLM
 from ....store.base.errors import InputError
+from ....store.base.settings import Option
 from ....store.tables.options import ReadOptions
 
 
@@ -23,29 +24,46 @@ def argument(text: str, metavar: str) -> Any:
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
-    """Let a command take a dataclass of options as one parameter; Typer sees its fields."""
+    """Let a command take a dataclass of settings as one parameter; Typer sees its fields."""
     declared = inspect.signature(command).parameters
     groups: dict[str, Any] = {
         name: p.annotation for name, p in declared.items() if is_dataclass(p.annotation)
     }
-    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    fields = {
+        name: [p for p in inspect.signature(group).parameters.values() if _is_option(p)]
+        for name, group in groups.items()
+    }
 
     @functools.wraps(command)
     def call(**values: Any) -> None:
-        built = {
-            name: group(**{field: values.pop(field) for field in fields[name]})
-            for name, group in groups.items()
-        }
-        command(**values, **built)
+        for name, group in groups.items():
+            given = {field.name: values.pop(field.name) for field in fields[name]}
+            values[name] = group(**{key: v for key, v in given.items() if v is not None})
+        command(**values)
 
-    flat = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
-        for name, own in declared.items()
-        for parameter in (fields[name].values() if name in groups else [own])
-    ]
+    flat = [_for_typer(p) for name, own in declared.items() for p in fields.get(name, [own])]
     call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     call.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return call
+
+
+def _is_option(parameter: inspect.Parameter) -> bool:
+    return get_origin(parameter.annotation) is Annotated
+
+
+def _for_typer(parameter: inspect.Parameter) -> inspect.Parameter:
+    parameter = parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+    match get_args(parameter.annotation):
+        case (kind, Option() as own):
+            if get_origin(kind) is Sequence:
+                kind, parameter = list[str] | None, parameter.replace(default=None)
+            # A switch that is off by default needs no --no- form.
+            flag = [f"--{parameter.name.replace('_', '-')}"] if parameter.default is False else []
+            shown = typer.Option(
+                *flag, help=own.help, metavar=own.metavar, rich_help_panel=own.panel
+            )
+            return parameter.replace(annotation=Annotated[own.typed or kind, shown])
+    return parameter
 
 
 Json = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]

@@ -1,0 +1,23 @@
+"""What `predict` is asked to write."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+from ...store.base.settings import Option, Settings
+
+Threshold = Annotated[
+    str | None, Option("Predict CLASS wherever its probability reaches P.", "CLASS=P")
+]
+
+
+@dataclass(frozen=True)
+class OutputSettings(Settings):
+    keep: Annotated[Sequence[str], Option("Copy a column to the output; repeatable.", "COL")] = ()
+    select: Annotated[
+        str | None, Option("Write exactly these columns; NAME=COLUMN renames.", "A,B=prediction")
+    ] = None
+    threshold: Threshold = None
+    reasons: Annotated[
+        int, Option("Write the N columns that moved each score most.", "N", ge=0)
+    ] = 0

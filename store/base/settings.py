@@ -1,0 +1,68 @@
+"""How a setting is declared: once, as a dataclass field with its default, limits and help.
+
+    neighbors: Annotated[int, Option("Neighbours for each row.", "K", ge=1, le=200)] = 10
+
+The command line makes an option of such a field, and the estimators document it by the same text.
+Modules of settings import nothing heavy, since `--help` reads them.
+"""
+
+from collections.abc import Mapping
+from dataclasses import fields
+from functools import cache
+from typing import Annotated, Any, Self, get_args
+
+from .errors import InputError
+from .wording import keyword_name, option_name
+
+
+class Option:
+    """A setting's help, and its limits as keywords of `pydantic.Field`.
+
+    `typed` is the option's type on the command line, where that differs from the field's.
+    """
+
+    def __init__(
+        self,
+        help: str,
+        metavar: str | None = None,
+        panel: str | None = None,
+        *,
+        typed: Any = None,
+        **limits: Any,
+    ) -> None:
+        self.help, self.metavar, self.panel = help, metavar, panel
+        self.typed, self.limits = typed, limits
+
+
+class Settings:
+    """The base of a frozen dataclass of settings, which are checked when it is made."""
+
+    def __post_init__(self) -> None:
+        from pydantic import ValidationError
+
+        for name, (kind, option) in self.options().items():
+            value = getattr(self, name)
+            try:
+                object.__setattr__(self, name, _adapter(kind, option).validate_python(value))
+            except ValidationError as error:
+                cause = error.errors()[0]["msg"]
+                raise InputError(f"Cannot use {option_name(name, value)}. {cause}.") from None
+
+    @classmethod
+    def options(cls) -> dict[str, tuple[Any, Option]]:
+        """The type and the option of each field that has one."""
+        declared = {field.name: get_args(field.type) for field in fields(cls)}  # type: ignore[arg-type]
+        return {name: a for name, a in declared.items() if a and isinstance(a[-1], Option)}
+
+    @classmethod
+    def from_keywords(cls, keywords: Mapping[str, Any]) -> Self:
+        """From those of a Python caller's keywords that are its own."""
+        own = {name: keyword_name(name) for name in cls.options()}
+        return cls(**{name: keywords[key] for name, key in own.items() if key in keywords})
+
+
+@cache
+def _adapter(kind: Any, option: Option) -> Any:
+    from pydantic import Field, TypeAdapter
+
+    return TypeAdapter(Annotated[kind, Field(**option.limits)])
