@@ -13,7 +13,11 @@ import pandas as pd
 import pytest
 import typer.main
 
+from support.llm_reasoning import follow_model
+from support.llm_server import LLMServer
+from support.query_llm import Reader, request, where
 from support.tables import customers, tabthink
+from tabthink.agents.reasoners.reasoner import STEPS
 from tabthink.cli import app
 
 ROOT = Path(__file__).parents[1]
@@ -53,6 +57,20 @@ def demo(tmp_path_factory):
     return folder, tabthink("demo", "--out", folder).out
 
 
+@pytest.fixture
+def server():
+    reader = Reader({"How many wear number 10?": request("count", where("number", "=", 10))})
+    with LLMServer(
+        lambda asked: (follow_model() if asked.step in STEPS else reader)(asked)
+    ) as server:
+        yield server
+
+
+@EACH_PAGE
+def test_no_example_escapes_these_tests_by_its_language(page):
+    assert not blocks(page, "py", "python3", "pycon", "bash", "shell")
+
+
 def test_the_demo_fits_predicts_traces_and_says_what_to_try_next(demo):
     folder, shown = demo
     for part in ("ft_transformer", "Accuracy on 114", "A hard row", "Step 4", "tabthink view"):
@@ -70,13 +88,14 @@ def test_the_demo_leaves_other_folders_alone():
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "sh", "python")], ids=lambda page: page.name
 )
-def test_the_examples_run(page, demo):
+def test_the_examples_run(page, demo, server):
     shutil.copytree(demo[0], "tabthink-demo" if page.name == "README.md" else "demo")
     write_churn_files()
     write_competition_files()
     environment = os.environ | {
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
-        "OPENAI_BASE_URL": "http://127.0.0.1:9/v1",
+        "OPENAI_BASE_URL": server.url,
+        "OPENAI_API_KEY": "scripted",
         "LOKY_MAX_CPU_COUNT": "1",  # Workers would spend their time on imports.
     }
     for language, code in blocks(page, "sh", "python"):

@@ -1,11 +1,14 @@
 """The protocol against a real server. How well the LLM reasons is printed, not asserted."""
 
+from pathlib import Path
+
+import polars as pl
 import pytest
 
 from support.llm_project import make_project
 from tabthink.agents.reasoners.settings import Reasoning
 from tabthink.api.audit import audit
-from tabthink.evaluation.audit.audit import AuditSettings
+from tabthink.evaluation.audit.audit import RESULTS_FILE, AuditSettings
 from tabthink.store.runs.journal import read_calls
 from tabthink.views.terminal.audit import show_audit
 
@@ -45,9 +48,15 @@ def test_every_hard_row_is_put_to_the_llm(llm, projects, task, mode):
         assert report["decided_by"].get("llm"), "No row got through the four structured calls."
 
 
-def test_an_audit_reaches_a_verdict(llm, projects):
+def test_an_audit_counts_what_the_llm_answered(llm, projects):
     settings = AuditSettings(llm, Reasoning(), rows=HARD_ROWS)
     found = audit(projects["classification"].model, settings, lambda _: None)
     show_audit(found)
-    assert (found.rows, found.verdict) == (HARD_ROWS, "inconclusive")
+    results = pl.read_parquet(Path(found.run, RESULTS_FILE))
+    before, after = (
+        results[name] == results["label"] for name in ("statistical_prediction", "prediction")
+    )
+    assert len(results) == HARD_ROWS
+    assert (found.fixed, found.broken) == ((after & ~before).sum(), (before & ~after).sum())
+    assert found.usage.output_tokens == read_calls(found.run)["output_tokens"].sum() > 0
     assert sum(found.fallbacks.values()) < HARD_ROWS

@@ -1,17 +1,22 @@
 """Exact top-k search. Beyond its result it needs one block's worth of memory for each thread."""
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...store.base.arrays import Floats, Ints
 from . import Distance
-from .kernel import BLOCK, COSINE, EUCLIDEAN, MANHATTAN, UNROLL, scan
+from .kernel import BLOCK, COSINE, EUCLIDEAN, MANHATTAN, MANHATTAN_IN_ORDER, UNROLL, scan
 from .space import Points
 
-_METRICS = {"manhattan": MANHATTAN, "euclidean": EUCLIDEAN, "cosine": COSINE}
+_METRICS = {
+    "manhattan": MANHATTAN,
+    "euclidean": EUCLIDEAN,
+    "cosine": COSINE,
+    "knn": MANHATTAN_IN_ORDER,
+}
 _CHUNK = 128
 NO_COSTS = np.empty(0, np.float32)
 
@@ -31,7 +36,11 @@ class ExactIndex:
     """
 
     def __init__(
-        self, points: Points, costs: Floats, distance: Distance, keys: Floats | None = None
+        self,
+        points: Points,
+        costs: Floats,
+        distance: Distance | Literal["knn"],
+        keys: Floats | None = None,
     ) -> None:
         self._costs, self._metric = costs, _METRICS[distance]
         self._keys = np.array(np.arange(len(points)) if keys is None else keys, np.float64)

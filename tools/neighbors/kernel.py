@@ -15,7 +15,7 @@ from ...store.base.arrays import Floats, Ints
 
 BLOCK = 256
 UNROLL = 5
-MANHATTAN, EUCLIDEAN, COSINE = 0, 1, 2
+MANHATTAN, EUCLIDEAN, COSINE, MANHATTAN_IN_ORDER = range(4)
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -42,6 +42,10 @@ def _add_numbers(sums: Floats, block: Floats, query: Floats, metric: int) -> Non
             for i in range(BLOCK):
                 a, b, c, d, e = c0[i] - q0, c1[i] - q1, c2[i] - q2, c3[i] - q3, c4[i] - q4
                 sums[i] += (a * a + b * b) + (c * c + d * d) + e * e
+        elif metric == MANHATTAN_IN_ORDER:  # Rounding breaks ties, and stored KNNs round so.
+            for i in range(BLOCK):
+                a, b, c, d, e = c0[i] - q0, c1[i] - q1, c2[i] - q2, c3[i] - q3, c4[i] - q4
+                sums[i] = sums[i] + abs(a) + abs(b) + abs(c) + abs(d) + abs(e)
         else:
             for i in range(BLOCK):
                 a, b, c, d, e = c0[i] - q0, c1[i] - q1, c2[i] - q2, c3[i] - q3, c4[i] - q4

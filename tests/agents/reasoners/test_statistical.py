@@ -49,9 +49,14 @@ def test_a_row_is_hard_when_under_three_quarters_agree():
     assert Gate().hard(np.eye(3)[choices], 0.75).tolist() == [False, True, False]
 
 
-def test_the_regression_gate_marks_the_widest_quarter():
-    predictions = np.random.default_rng(0).normal(size=(1000, 8, 1))
-    assert fit_gate(predictions, fences=False).hard(predictions, 0.75).sum() == 250
+@pytest.mark.parametrize(
+    ("agreement", "hard"), [(0, 100), (0.5, 50), (0.75, 25), (0.9, 10), (1, 0)]
+)
+def test_the_regression_gate_marks_the_rows_whose_models_lie_furthest_apart(agreement, hard):
+    gaps = np.random.default_rng(0).permutation(101)
+    predictions = np.column_stack([500 - 3 * gaps, 500 - 2 * gaps])[:, :, None]
+    marked = fit_gate(predictions, fences=False).hard(predictions, agreement)
+    assert sorted(gaps[marked]) == list(range(101 - hard, 101))
 
 
 def test_the_papers_regression_gate_needs_one_value_outside_the_fences():

@@ -47,13 +47,14 @@ def test_categories_are_one_hot_by_frequency_and_two_levels_take_one_column():
     assert inputs.one_hot.tolist() == [[0, 1, 0, 1], [1, 0, 0, 1], [1, 0, 0, 0], [0, 0, 1, 1]]
 
 
-@given(SEEDS, st.integers(1, 40), st.integers(1, 4))
+@given(SEEDS, st.integers(1, 40), st.integers(1, 12))
 def test_knn_averages_the_rows_that_a_stable_sort_finds(seed, rows, width):
     random = np.random.default_rng(seed)
-    inputs = inputs_of(table(categorical=random.integers(0, 3, (rows + 5, width))))
+    inputs = inputs_of(table(random.integers(0, 3, (rows + 5, width))))
     kept, queries = np.split(knn._table(inputs), [rows])
     labels, k = random.normal(size=(rows, 1)), int(random.integers(1, rows + 1))
-    nearest = np.argsort(np.abs(queries[:, None] - kept).sum(axis=2), kind="stable")[:, :k]
+    distances = np.abs(queries[:, None] - kept).cumsum(axis=2)[:, :, -1]
+    nearest = np.argsort(distances, kind="stable")[:, :k]
     predicted = knn.KNN(kept.T, labels, k, fading=0).predict(inputs.take(slice(rows, None)))
     np.testing.assert_allclose(predicted, labels[nearest].mean(axis=1), atol=1e-5)
 

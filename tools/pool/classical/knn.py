@@ -1,6 +1,7 @@
 """K nearest neighbours among a bounded sample of the training rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -47,11 +48,15 @@ class KNN:
         table = _table(inputs)
         if self.columns.shape != (table.shape[1], len(self.labels)):
             raise ValueError("the kept rows do not match the table")
-        nearest, distances = _index(self.columns).search(Points.of_numbers(table), self.k)
+        nearest, distances = self._kept.search(Points.of_numbers(table), self.k)
         return _vote(self.labels[nearest], distances, self.fading)
 
+    @cached_property
+    def _kept(self) -> ExactIndex:
+        return _index(self.columns)
+
     def to_bytes(self) -> bytes:
-        return save({name: np.asarray(value) for name, value in vars(self).items()})
+        return save({field.name: np.asarray(getattr(self, field.name)) for field in fields(self)})
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> Self:
@@ -71,4 +76,4 @@ def _vote(labels: Floats, distances: Floats, fading: float) -> Floats:
 
 
 def _index(columns: Floats) -> ExactIndex:
-    return ExactIndex(Points.of_numbers(columns.T), NO_COSTS, "manhattan")
+    return ExactIndex(Points.of_numbers(columns.T), NO_COSTS, "knn")

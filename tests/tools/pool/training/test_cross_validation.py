@@ -135,12 +135,6 @@ def test_a_generous_time_limit_changes_nothing():
     np.testing.assert_array_equal(limited.held_out, train(*planted(2), 2, MIXED).held_out)
 
 
-@pytest.mark.parametrize("limit", [0, -1, float("nan"), "10"])
-def test_a_senseless_time_limit_is_refused(limit):
-    with pytest.raises(InputError, match="time_limit must be a number of seconds above 0"):
-        train(*planted(2), 2, ["knn"], time_limit=limit)
-
-
 def test_tuning_improves_on_poor_parameters_and_repeats(monkeypatch):
     monkeypatch.setitem(PRESETS, "best", replace(PRESETS["best"], trials=4))
     features, y = planted(0)

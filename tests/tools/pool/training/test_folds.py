@@ -1,5 +1,5 @@
 import numpy as np
-from hypothesis import assume, given
+from hypothesis import given
 from hypothesis import strategies as st
 
 from tabthink.tools.pool.training import folds as splits
@@ -10,8 +10,7 @@ COUNTS = st.sampled_from([1, 3, 5])
 
 @given(VALUES, st.sampled_from([3, 5]))
 def test_each_class_is_spread_evenly_over_the_folds(labels, count):
-    y = np.array(labels)
-    assume(np.bincount(y).max() >= count)
+    y = np.array(labels + [0] * count)
     folds = splits.random_folds(y, True, count, seed=0)
     assert all(np.ptp(np.bincount(folds[y == c], minlength=count)) <= 1 for c in set(labels))
 
