@@ -50,7 +50,7 @@ class TextOptions:
         def named(settings: Any) -> dict[str, Any]:
             return {f.name: keywords[f.name] for f in fields(settings) if f.name in keywords}
 
-        nested = {
+        nested: dict[str, Any] = {
             "extraction": Extraction(**named(Extraction)),
             "options": ReadOptions(**named(ReadOptions)),
         }
