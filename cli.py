@@ -286,7 +286,8 @@ def tabulate(
     """Have an LLM build a table from text, with the passage behind every cell."""
     from .api.blocking import run_blocking
     from .api.tabulate import estimate_table, tabulate_source
-    from .graph.ask.job import Job, TextOptions
+    from .graph.ask.job import TextOptions
+    from .graph.llm_job import Job
     from .views.terminal.questions.results import show_result
 
     source = TextOptions.of(sources, options=reading.settings(), **vars(text))
@@ -319,7 +320,8 @@ def ask(
     """Answer a question on a text or a table, and check the answer with SQL."""
     from .api.ask import AskOptions, ask_source, estimate_answers
     from .api.blocking import run_blocking
-    from .graph.ask.job import Job, TextOptions
+    from .graph.ask.job import TextOptions
+    from .graph.llm_job import Job
     from .views.terminal.questions.answers import show_answers
     from .views.terminal.questions.results import show_result
 
@@ -382,13 +384,13 @@ def run_suite(
     """Have an LLM answer a suite by each strategy, and score the answers."""
     from .api import queries
     from .api.blocking import run_blocking
-    from .graph.ask.job import Job
+    from .graph.llm_job import Job
     from .views.terminal.questions.results import show_result
 
     with reporting() as listener:
         job, names = Job(llm.required(), run, listener), strategy or ()
         if llm.dry_run:
-            estimate = queries.estimate_run(suite, names, job, small_model=small_model)
+            estimate = queries.estimate_run(suite, out, names, job, small_model=small_model)
             return show_result(estimate, as_json=as_json)
         result = run_blocking(queries.run(suite, out, names, job, small_model=small_model))
     show_result(result, as_json=as_json, out=out)

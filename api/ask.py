@@ -10,13 +10,14 @@ import polars as pl
 
 from ..agents.llm.prompt import Prompt
 from ..agents.llm.settings import LLM
-from ..agents.llm.tokens import Estimate, estimate
+from ..agents.llm.tokens import Estimate
 from ..agents.questions.answerer import answer_from_table
 from ..agents.questions.settings import Extraction, Profile, RowPer
 from ..graph.ask.extraction import TablePlan, each
 from ..graph.ask.graph import TABLE_TOKENS, QueryContext, answer_question, prepare
-from ..graph.ask.job import Job, TextOptions, required
+from ..graph.ask.job import TextOptions
 from ..graph.ask.sources import OpenedSource, open_source
+from ..graph.llm_job import Job, required
 from ..store.base.errors import InputError
 from ..store.base.events import Listener, Notice, warn
 from ..store.files.atomic import PathLike
@@ -146,8 +147,7 @@ def estimate_answers(source: TextOptions, asking: AskOptions, job: Job) -> Estim
         job.listener(
             Notice(f"Each question also sends the table, up to {asking.table_tokens:,} tokens.")
         )
-    journal = job.journal("ask", opened.identity)
-    return estimate(job.llm, requests, {"questions": len(questions)}, journal)
+    return job.estimate("ask", opened.identity, requests, {"questions": len(questions)})
 
 
 def _check_out(source: TextOptions, asking: AskOptions, opened: OpenedSource) -> None:

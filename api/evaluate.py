@@ -24,6 +24,7 @@ from ..graph.predict.job import JobSettings, job_identity, rehearse_job
 from ..store.base.errors import InputError
 from ..store.base.events import Listener, Notice, warn
 from ..store.base.wording import option_name
+from ..store.runs.identity import differences
 from ..store.runs.run_folder import RunFolder, open_run
 from ..store.tables.options import DEFAULT_OPTIONS, ReadOptions
 from ..store.tables.source import open_table
@@ -158,4 +159,5 @@ def _earlier_run(reader: BatchReader, job: JobSettings) -> EarlierRun | None:
     check_run(folder, reader.model)
     earlier = EarlierRun(folder, reader.source.name)
     unended = not folder.parts() or earlier.finished_rows() < folder.details.get("rows", 0)
-    return None if unended and folder.identity == job_identity(reader, job) else earlier
+    same_job = not differences(folder.identity, job_identity(reader, job))
+    return None if unended and same_job else earlier

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from ..agents.llm.tokens import Estimate, estimate
+from ..agents.llm.tokens import Estimate
 from ..evaluation.suites import people
 from ..evaluation.suites.formats import (
     Suite,
@@ -21,7 +21,7 @@ from ..evaluation.suites.making import SuiteSettings, make_suite
 from ..evaluation.suites.report import Report, score_suite
 from ..evaluation.suites.runs import SuiteResult, run_suite
 from ..evaluation.suites.strategies import STRATEGIES, SuiteInputs
-from ..graph.ask.job import Job
+from ..graph.llm_job import Job
 from ..store.base.errors import InputError, check_choice
 from ..store.base.events import Listener
 from ..store.files.atomic import check_output
@@ -88,13 +88,14 @@ async def run(
 
 
 def estimate_run(
-    path: Path, strategies: Sequence[str], job: Job, *, small_model: bool = False
+    path: Path, out: Path, strategies: Sequence[str], job: Job, *, small_model: bool = False
 ) -> Estimate:
     suite, names = read_suite(path), _chosen(strategies)
+    check_output(out, [path])
     inputs = SuiteInputs.of(suite, small_model=small_model)
     requests = (request for name in names for request in inputs.requests(name))
     counts = {"questions": len(suite.questions), "strategies": len(names)}
-    return estimate(job.llm, requests, counts, job.journal("suite", _identity(suite, small_model)))
+    return job.estimate("suite", _identity(suite, small_model), requests, counts)
 
 
 def score(path: Path, answers: Sequence[Path], plot: Path | None = None) -> Report:

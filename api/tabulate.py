@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 from ..agents.llm.settings import LLM
-from ..agents.llm.tokens import Estimate, estimate
+from ..agents.llm.tokens import Estimate
 from ..agents.questions.settings import Extraction, RowPer
 from ..graph.ask.extraction import TablePlan, build_table
-from ..graph.ask.job import Job, TextOptions, plan_identity, required
+from ..graph.ask.job import TextOptions, plan_identity
+from ..graph.llm_job import Job, required
 from ..store.base.errors import InputError
 from ..store.base.events import Notice, warn
 from ..store.base.wording import option_name
@@ -73,7 +74,7 @@ def estimate_table(source: TextOptions, job: Job, out: PathLike | None = None) -
         "texts": len(plan.documents),
         "chunks": sum(1 for _ in plan.pieces()),
     }
-    return estimate(job.llm, plan.requests(), counts, job.journal("tabulate", plan_identity(plan)))
+    return job.estimate("tabulate", plan_identity(plan), plan.requests(), counts)
 
 
 def _plan(source: TextOptions, job: Job, out: PathLike | None) -> TablePlan:

@@ -24,7 +24,7 @@ class Budget:
             )
         if llm.budget is None:
             return True
-        spent = self._cost(usage.input_tokens, usage.output_tokens)
+        spent = usage.most_cost
         needed = self._cost(input_tokens, max_tokens)
         if spent + needed > llm.budget:
             raise StoppedError(

@@ -8,12 +8,12 @@ from typing import Any, Self, TypeVar
 
 from ...store.base.errors import StoppedError
 from ...store.base.events import Listener, Notice, warn
-from ...store.runs.journal import Journal, Usage, cost_of
+from ...store.runs.journal import Journal, Usage
 from .cleaning import clean
 from .faults import Fault
 from .prompt import Prompt, Reply
 from .retry import RESUME, RetryPolicy, stop_error
-from .sender import Sender, read_reply
+from .sender import Sender
 from .settings import LLM
 
 T = TypeVar("T")
@@ -62,10 +62,8 @@ class Client:
 
     @property
     def usage(self) -> Usage:
-        """The whole run's totals so far, at the present price if there is one."""
-        usage = self._journal.usage
-        cost = cost_of(usage.input_tokens, usage.output_tokens, self.llm.price)
-        return usage if cost is None else replace(usage, cost=cost)
+        """The whole run's totals so far."""
+        return self._journal.usage
 
     @property
     def open_requests(self) -> int:
@@ -91,7 +89,7 @@ class Client:
         if call is None:
             return None
         if call.cause is None:
-            reply = read_reply(request, key, clean(call.reply))
+            reply = request.read(key, call.reply)
             return None if reply.cause else reply
         # The caller split this request before, and its halves are in the journal.
         if request.divisible and call.max_tokens == request.max_tokens:

@@ -1,59 +1,37 @@
 """Keeping to the requests and tokens that a minute allows."""
 
-from collections import deque
-from dataclasses import dataclass
+import math
+from typing import cast
 
-from ...store.base.errors import InputError
+from pyrate_limiter import InMemoryBucket, Rate, RateItem
 
 # A little over a minute, since requests do not all take the same time to reach the server.
 _WINDOW = 60.5
 _WIDEST_GAP = 0.006
-
-
-@dataclass
-class Share:
-    """A request's part of the minute. `tokens` is corrected when its reply has come."""
-
-    sent: float
-    tokens: int
+_TICKS_IN_A_SECOND = 10**6
+# A bucket keeps an entry for each unit, so a high limit is counted in larger units.
+_MOST_UNITS = 100_000
 
 
 class Pacer:
     """Spreads requests evenly, since providers also enforce their limits over a few seconds."""
 
     def __init__(self, rpm: int | None, tpm: int | None) -> None:
-        self._rpm, self._tpm = rpm, tpm
-        self._next = float("-inf")
-        self._shares: deque[Share] = deque()
+        self._rpm, self._tpm, self._next = rpm or math.inf, tpm or math.inf, -math.inf
+        self._units = min(tpm or 1, _MOST_UNITS)
+        self._minute = InMemoryBucket([Rate(self._units, round(_WINDOW * _TICKS_IN_A_SECOND))])
 
-    def delay(self, now: float, input_tokens: int, max_tokens: int) -> float:
-        """The seconds until a request may be sent, as far as is known now."""
-        ready = self._next
-        if self._tpm is not None:
-            if input_tokens > self._tpm:
-                raise InputError(
-                    f"One prompt is about {input_tokens:,} tokens, more than --tpm {self._tpm:,} "
-                    "allows in a minute. Raise --tpm."
-                )
-            while self._shares and self._shares[0].sent + _WINDOW <= now:
-                self._shares.popleft()
-            needed = input_tokens + max_tokens + sum(share.tokens for share in self._shares)
-            for share in self._shares:
-                if needed <= self._tpm:
-                    break
-                needed -= share.tokens
-                ready = max(ready, share.sent + _WINDOW)
-        return max(0.0, ready - now)
-
-    def take(self, now: float, input_tokens: int, max_tokens: int) -> Share:
-        """Count a request that is being sent."""
-        share = Share(now, input_tokens + max_tokens)
-        if self._rpm is not None:
-            self.pause(now + _WINDOW / self._rpm)
-        if self._tpm is not None:
-            self.pause(now + _WINDOW * input_tokens / self._tpm)
-            self._shares.append(share)
-        return share
+    def admit(self, now: float, tokens: int) -> float:
+        """Count a request that may be sent now and return 0, or the seconds that it must wait."""
+        if now < self._next:
+            return self._next - now
+        share = min(tokens / self._tpm, 1.0)
+        item = RateItem("tokens", round(now * _TICKS_IN_A_SECOND), math.ceil(share * self._units))
+        self._minute.leak(item.timestamp)
+        if not self._minute.put(item):
+            return cast(int, self._minute.waiting(item)) / _TICKS_IN_A_SECOND
+        self.pause(now + _WINDOW * max(1 / self._rpm, share))
+        return 0.0
 
     def pause(self, until: float) -> None:
         """Send nothing before this time."""

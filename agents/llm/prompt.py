@@ -6,6 +6,7 @@ from typing import Any, Generic, TypeVar
 
 from ...store.files.manifest import digest
 from ...store.runs.journal import Cause
+from .cleaning import clean, encodable
 from .settings import LLM
 
 T = TypeVar("T")
@@ -43,6 +44,14 @@ class Prompt(Generic[T]):
         """A hash of what decides the reply. Limits, such as `max_tokens`, are left out."""
         temperature = self.temperature if llm.temperature is None else llm.temperature
         return digest([llm.name, self.system, self.prompt, self.schema, float(temperature)])[:32]
+
+    def read(self, key: str, reply: str) -> "Reply[T]":
+        """This request's own reading of what the LLM wrote."""
+        text = clean(reply)
+        try:
+            return Reply(key, self.parse(text), text)
+        except ValueError as error:
+            return Reply(key, None, text, "invalid", encodable(" ".join(str(error).split()))[:300])
 
     @property
     def text(self) -> str:

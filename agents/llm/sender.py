@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 from ...store.base.events import Listener, Notice
-from ...store.runs.journal import Call, Cause, Journal, cost_of
+from ...store.runs.journal import Call, Cause, Journal
 from .budget import Budget
 from .capabilities import Capabilities
 from .cleaning import clean, encodable
 from .faults import Fault
-from .pacing import Pacer, Share, Stagger
+from .pacing import Pacer, Stagger
 from .prompt import Prompt, Reply
 from .retry import stop_error
 from .settings import LLM
@@ -70,7 +70,7 @@ class Sender:
         self.check()
         if self._transport is None:
             self._transport = Transport(self._llm, self.url, read_key(self.url))
-        reserved, share = await self._admit(request, key, number)
+        reserved = await self._admit(request, key, number)
         features, start = self._dialect.features(request), time.monotonic()
         result = await self._transport.send(request, self._dialect.parameters(request))
         call = replace(
@@ -89,15 +89,12 @@ class Sender:
             used = result.tokens or (input_tokens(request), count_tokens(result.text))
             call = replace(call, input_tokens=used[0], output_tokens=used[1])
             call = replace(call, reply=result.text, estimated=result.tokens is None)
-        self._journal.finish(
-            self._priced(replace(call, cause=outcome.cause, detail=outcome.detail))
-        )
+        self._journal.finish(replace(call, cause=outcome.cause, detail=outcome.detail))
         self._budget.release(reserved, call)
-        share.tokens = call.input_tokens + call.output_tokens
         self._ended.set()
         return outcome
 
-    async def _admit(self, request: Prompt[Any], key: str, number: int) -> tuple[Call, Share]:
+    async def _admit(self, request: Prompt[Any], key: str, number: int) -> Call:
         likely = input_tokens(request) if self._llm.tpm else 0
         bound, limit = most_input_tokens(request), request.max_tokens
         if gap := self._stagger.delay(time.monotonic()):
@@ -106,7 +103,8 @@ class Sender:
             while True:
                 self.check()
                 fits = self._budget.allows(bound + self._budget.surcharge, limit)
-                delay = self._pacer.delay(time.monotonic(), likely, limit)
+                # The reply's limit counts in full, as it does at OpenAI.
+                delay = self._pacer.admit(time.monotonic(), likely + limit) if fits else 0.0
                 if fits and not delay:
                     break
                 # A reply frees the part of its reservation that it did not use.
@@ -115,12 +113,9 @@ class Sender:
             call = Call(self._journal.next_number, key, request.step, number, time.time(), limit)
             most = bound + self._budget.surcharge
             call = replace(call, input_tokens=most, output_tokens=limit, estimated=True)
-            self._journal.begin(self._priced(call))
+            self._journal.begin(call)
             self._budget.reserve(call)
-            return call, self._pacer.take(time.monotonic(), likely, limit)
-
-    def _priced(self, call: Call) -> Call:
-        return replace(call, cost=cost_of(call.input_tokens, call.output_tokens, self._llm.price))
+            return call
 
     def _understand(self, fault: Fault, features: set[str]) -> Fault:
         if self._dialect.learn(fault, features):
@@ -174,13 +169,5 @@ def _judge(request: Prompt[T], key: str, completion: Completion) -> Reply[T]:
     elif not text:
         cause, detail = "empty", "it was empty"
     else:
-        return read_reply(request, key, text)
+        return request.read(key, completion.text)
     return Reply(key, None, text, cause, detail)
-
-
-def read_reply(request: Prompt[T], key: str, text: str) -> Reply[T]:
-    """The request's own reading of a cleaned reply."""
-    try:
-        return Reply(key, request.parse(text), text)
-    except ValueError as error:
-        return Reply(key, None, text, "invalid", encodable(" ".join(str(error).split()))[:300])

@@ -56,6 +56,12 @@ class LLM:
         if self.base_url is not None:
             _checked_url(self.base_url, "base_url")
 
+    def identity(self, temperature: float = 0.0) -> dict[str, object]:
+        """Its part in a run's identity, given the job's own temperature: none of its limits."""
+        chosen = temperature if self.temperature is None else self.temperature
+        # `prompts` stays 1, being hashed into folders' names. A reply is found by its own prompt.
+        return {"llm": self.name, "temperature": chosen, "prompts": 1}
+
     def endpoint(self) -> str:
         """The base URL that requests go to."""
         if self.base_url is not None:

@@ -2,12 +2,12 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from ...store.runs.journal import Journal, cost_of
-from .prompt import Prompt
+from .prompt import Prompt, Reply, T
 from .settings import LLM
 
 # Each digit counts as a token, as in the least thrifty tokenisers.
@@ -56,50 +56,44 @@ class Estimate:
 class CostCounter:
     """Adds up requests without sending them. Identical ones count once."""
 
-    def __init__(self, llm: LLM, journal: Journal | None = None) -> None:
+    def __init__(self, llm: LLM, journal: Journal) -> None:
         self._llm, self._journal = llm, journal
         self._keys: set[str] = set()
-        self._calls = self._reused = self._input = self._output = self._max_output = 0
+        self._reused: set[str] = set()
+        self._input = self._output = self._max_output = 0
         self._sample = ""
 
-    def add(self, request: Prompt[Any], variant: str = "") -> None:
-        """`variant` tells apart requests that only look identical before the run."""
+    def add(self, request: Prompt[T], variant: str = "") -> Reply[T]:
+        """The reply that the run already has, or one without a value.
+
+        `variant` tells apart requests that only look identical before the run.
+        """
         key = request.key(self._llm)
-        if key + variant in self._keys:
-            return
-        self._keys.add(key + variant)
         self._sample = self._sample or request.text
-        if self._journal and (call := self._journal.recall(key)) and call.cause is None:
-            self._reused += 1
-            return
+        call = self._journal.recall(key)
+        if call and not call.cause and not (reply := request.read(key, call.reply)).cause:
+            self._reused.add(key)
+            return reply
+        if key + variant not in self._keys:
+            self._keys.add(key + variant)
+            self._count(request)
+        return Reply(key, None)
+
+    def _count(self, request: Prompt[Any]) -> None:
         limit = self._llm.max_tokens or request.max_tokens
-        self._calls += 1
         self._input += input_tokens(request)
         self._output += min(request.expected_tokens, limit)
         self._max_output += limit
 
     def result(self, counts: Mapping[str, int] | None = None) -> Estimate:
         return Estimate(
-            calls=self._calls,
-            reused_calls=self._reused,
+            calls=len(self._keys),
+            reused_calls=len(self._reused),
             input_tokens=self._input,
             output_tokens=self._output,
             max_output_tokens=self._max_output,
-            cost=cost_of(self._input, self._output, self._llm.price),
-            max_cost=cost_of(self._input, self._max_output, self._llm.price),
+            cost=cost_of(self._input, self._output, self._journal.price),
+            max_cost=cost_of(self._input, self._max_output, self._journal.price),
             sample_prompt=self._sample,
             counts=dict(counts or {}),
         )
-
-
-def estimate(
-    llm: LLM,
-    requests: Iterable[Prompt[Any]],
-    counts: Mapping[str, int] | None = None,
-    journal: Journal | None = None,
-) -> Estimate:
-    """The dry run of some requests. The first is the sample."""
-    estimator = CostCounter(llm, journal)
-    for request in requests:
-        estimator.add(request)
-    return estimator.result(counts)

@@ -1,7 +1,6 @@
 """One attempt at a chat completion, through langchain-openai over aiohttp."""
 
 import asyncio
-import gc
 import os
 from contextlib import suppress
 from contextvars import ContextVar
@@ -70,10 +69,6 @@ class Transport:
             use_responses_api=False,
             cache=False,
         )
-        # A full collection over the imported libraries would stall every slot for 0.3 s.
-        self._froze = not gc.get_freeze_count()
-        if self._froze:
-            gc.freeze()
 
     async def send(self, request: Prompt[Any], parameters: dict[str, Any]) -> Completion | Fault:
         messages = [("system", request.system), ("user", request.prompt)]
@@ -125,6 +120,4 @@ class Transport:
         return encodable(text.replace(self._key, "[key]") if secret else text)
 
     async def close(self) -> None:
-        if self._froze:
-            gc.unfreeze()
         await self._http.aclose()

@@ -6,7 +6,6 @@ from typing import Literal
 from ...store.base.errors import InputError, check_choice
 from ...store.base.wording import option_name
 
-PROMPTS_VERSION = 1
 RowPer = Literal["text", "paragraph"]
 
 

@@ -13,7 +13,6 @@ from . import replies
 from .briefing import Briefing
 from .replies import CLOSING, Allowed, Picked, Predicted
 
-PROMPT_VERSION = 1
 """Part of a run's identity: raise it with any change to what is sent."""
 TEMPERATURE = 0.2
 

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ...agents.llm.client import Client
 from ...agents.llm.settings import LLM
 from ...agents.llm.tokens import Estimate
 from ...agents.reasoners.reasoner import Cases, Note, Reasoner, Track
@@ -15,16 +14,14 @@ from ...agents.reasoners.settings import Reasoning
 from ...agents.reasoners.statistical import StatisticalReasoner
 from ...graph.fit.held_out import held_out_rows, metric_of, sample_held_out
 from ...graph.fit.model import FittedModel
-from ...graph.predict.dry_run import DryRun
+from ...graph.llm_job import Job, required
 from ...graph.predict.graph import Context, decide_batch
-from ...graph.predict.llm_reasoning import llm_identity, llm_reasoner
+from ...graph.predict.llm_reasoning import DryRun, llm_reasoner, reasoning_identity
 from ...graph.predict.parts import pick
 from ...store.base.arrays import Floats, Ints
 from ...store.base.errors import InputError
-from ...store.base.events import Listener, Progress
+from ...store.base.events import Listener, Progress, warn
 from ...store.files.atomic import PathLike
-from ...store.runs.journal import Journal
-from ...store.runs.run_folder import run_path, writing_run
 from .report import Audit, report
 
 RESULTS_FILE = "results.parquet"
@@ -42,8 +39,7 @@ class AuditSettings:
     """The training positions to draw the hard rows from; by default, all that were held out."""
 
     def __post_init__(self) -> None:
-        if not isinstance(self.llm, LLM):
-            raise InputError(f"An audit needs an LLM, such as LLM('gpt-4o'); got {self.llm!r}.")
+        required(self.llm)
         for name, least in (("rows", 1), ("seed", 0)):
             value = getattr(self, name)
             if not isinstance(value, int | np.integer) or value < least:
@@ -60,9 +56,8 @@ class _Sample:
 
 
 async def run_audit(model: FittedModel, settings: AuditSettings, listener: Listener) -> Audit:
-    identity = _identity(model, settings)
-    details = {"rows": int(settings.rows), "price": settings.llm.price}
-    with writing_run(settings.run, "audit", identity, details) as folder:
+    job, identity = Job(settings.llm, settings.run, listener), _identity(model, settings)
+    async with job.start("audit", identity, {"rows": int(settings.rows)}) as (folder, client):
         sample = await asyncio.to_thread(_sample, model, settings)
         done = 0.0
 
@@ -71,11 +66,9 @@ async def run_audit(model: FittedModel, settings: AuditSettings, listener: Liste
             done += rows
             listener(Progress("Auditing", round(done), len(sample.cases), client.usage.brief()))
 
-        async with Client(settings.llm, Journal(folder.path), listener) as client:
-            advance(0)
-            reasoner = llm_reasoner(client, model, settings.reasoning, advance)
-            track = await _ask(model, settings, sample, reasoner)
-        results = _results(model, sample, track)
+        advance(0)
+        reasoner = llm_reasoner(client, model, settings.reasoning, advance)
+        results = _results(model, sample, await _ask(model, settings, sample, reasoner))
         audit = report(
             results, model, sample.hard_rows, settings.llm, settings.reasoning.mode, folder.path
         )
@@ -85,8 +78,8 @@ async def run_audit(model: FittedModel, settings: AuditSettings, listener: Liste
 
 
 async def rehearse_audit(model: FittedModel, settings: AuditSettings) -> Estimate:
-    path = run_path(settings.run, "audit", _identity(model, settings))
-    dry_run = DryRun(model, settings.reasoning, settings.llm, path)
+    counter = Job(settings.llm, settings.run, warn).rehearse("audit", _identity(model, settings))
+    dry_run = DryRun(counter, model, settings.reasoning)
     sample = await asyncio.to_thread(_sample, model, settings)
     await _ask(model, settings, sample, dry_run.reasoner)
     return dry_run.estimate({"hard_rows": sample.hard_rows, "rows": len(sample.cases)})
@@ -94,7 +87,7 @@ async def rehearse_audit(model: FittedModel, settings: AuditSettings) -> Estimat
 
 def _identity(model: FittedModel, settings: AuditSettings) -> dict[str, Any]:
     chosen = {"model": model.card.identity, "seed": int(settings.seed)}
-    return {**chosen, **settings.reasoning.as_json(), **llm_identity(settings.llm)}
+    return chosen | reasoning_identity(settings.reasoning, settings.llm)
 
 
 def _sample(model: FittedModel, settings: AuditSettings) -> _Sample:

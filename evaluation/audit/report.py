@@ -10,7 +10,7 @@ import polars as pl
 
 from ...agents.llm.settings import LLM
 from ...graph.fit.model import FittedModel
-from ...store.runs.journal import Usage, cost_of, read_calls, total_usage
+from ...store.runs.journal import Usage, read_calls, total_usage
 from ...tools.metrics import root_mean_square
 from .paired import Gain, Verdict, accuracy_gain, squared_error_gain
 
@@ -59,7 +59,7 @@ def report(
     # The journal may also hold the rows of an earlier, larger audit.
     calls = read_calls(path, {key for keys in results["keys"] for key in keys})
     sent, written = int(calls["input_tokens"].sum()), int(calls["output_tokens"].sum())
-    cost, net = cost_of(sent, written, llm.price), fixed - broken
+    cost, net = float(calls["cost"].sum()) if calls["cost"].count() else None, fixed - broken
     return Audit(
         verdict=gain.verdict,
         fixed=fixed,
@@ -74,7 +74,7 @@ def report(
         gain=gain,
         cost_per_net_fix=cost / net if cost is not None and net > 0 else None,
         tokens_per_net_fix=(sent + written) / net if net > 0 else None,
-        usage=total_usage(path, llm.price),
+        usage=total_usage(path),
         llm=llm.name,
         mode=mode,
         run=str(path),

@@ -7,7 +7,7 @@ from typing import Any
 
 from ...graph.fit.settings import FitSettings
 from ...graph.predict.job import JobSettings
-from ...graph.predict.llm_reasoning import llm_identity
+from ...graph.predict.llm_reasoning import reasoning_identity
 from ...store.base.arrays import Task
 from ...store.base.errors import InputError, did_you_mean
 from ...store.tables.options import DEFAULT_OPTIONS, ReadOptions
@@ -53,10 +53,7 @@ class Variant:
         """What decides its results, but for the data and the seed."""
         names = ("time_limit", "neighbors", "distance", "search")
         identity = self.pool_identity() | {name: getattr(self.fit, name) for name in names}
-        identity["agreement"] = float(self.job.reasoning.agreement)
-        if self.job.llm is not None:
-            identity |= {**self.job.reasoning.as_json(), **llm_identity(self.job.llm)}
-        return identity
+        return identity | reasoning_identity(self.job.reasoning, self.job.llm)
 
 
 @dataclass(frozen=True)

@@ -140,7 +140,7 @@ class Bench:
             fixed=with_llm.fixed if with_llm else None,
             broken=with_llm.broken if with_llm else None,
             fallbacks=sum(board.fallbacks.values()),
-            usage=total_usage(run.path, run.details.get("price")) if run else None,
+            usage=total_usage(run.path) if run else None,
         )
 
     def _prepare(self, case: _Case) -> tuple[BatchReader, Truth]:
@@ -187,7 +187,7 @@ class Bench:
         limited = job.llm.max_calls is not None or job.llm.budget is not None
         others = [path for path in self._folder.runs.glob("*") if limited and path != own]
         usages = [total_usage(path, job.llm.price) for path in others]
-        calls, cost = sum(u.calls for u in usages), sum(u.cost or 0.0 for u in usages)
+        calls, cost = sum(u.calls for u in usages), sum(u.most_cost for u in usages)
         try:
             yield replace(job, llm=_left_over(job.llm, calls, cost), run=own)
         except StoppedError as error:

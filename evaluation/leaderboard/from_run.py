@@ -52,7 +52,7 @@ def run_outcomes(model: FittedModel, folder: RunFolder, listener: Listener) -> O
 def with_run(board: Leaderboard, folder: RunFolder | None) -> Leaderboard:
     if folder is None:
         return board
-    usage = total_usage(folder.path, folder.details.get("price")) if board.llm else None
+    usage = total_usage(folder.path) if board.llm else None
     return replace(board, run=str(folder.path), usage=usage)
 
 

@@ -1,30 +1,19 @@
-"""What `tabulate` and `ask` share: how a source is read, and the run that pays for it."""
+"""What `tabulate` and `ask` share: how a source is read."""
 
-import asyncio
 import os
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, asdict, dataclass, field, fields
-from pathlib import Path
 from typing import Any
-from weakref import WeakValueDictionary
 
-from ...agents.llm.client import Client
-from ...agents.llm.settings import LLM
-from ...agents.questions.settings import PROMPTS_VERSION, Extraction
+from ...agents.questions.settings import Extraction
 from ...store.base.errors import InputError
 from ...store.base.events import Listener
 from ...store.base.wording import option_name
-from ...store.files.atomic import PathLike
-from ...store.runs.journal import Journal
-from ...store.runs.run_folder import RunFolder, RunKind, run_path, writing_run
 from ...store.tables.options import ReadOptions
 from ...store.text.columns import ColumnsLike, read_columns
 from ...store.text.documents import is_table, read_documents, read_text_column
 from ...tools.extraction.corrections import read_corrections
 from .extraction import TablePlan
-
-_turns: WeakValueDictionary[tuple[int, Path], asyncio.Lock] = WeakValueDictionary()
 
 
 @dataclass(frozen=True)
@@ -94,43 +83,3 @@ def plan_identity(plan: TablePlan) -> dict[str, Any]:
     del settings["drop_unsupported"]
     columns = plan.columns and [column.model_dump(mode="json") for column in plan.columns]
     return {"text": plan.corpus.fingerprint(), "columns": columns, **settings}
-
-
-def required(llm: LLM | None) -> LLM:
-    if not isinstance(llm, LLM):
-        raise InputError(
-            "This needs an LLM. For a hosted one, set OPENAI_API_KEY and pass "
-            "llm=LLM('gpt-4o-mini'); for a local one, "
-            "llm=LLM('NAME', base_url='http://localhost:11434/v1')."
-        )
-    return llm
-
-
-def _llm_identity(llm: LLM) -> dict[str, Any]:
-    return {"llm": llm.name, "temperature": llm.temperature or 0.0, "prompts": PROMPTS_VERSION}
-
-
-@dataclass(frozen=True)
-class Job:
-    """An LLM, and the run that keeps its replies."""
-
-    llm: LLM
-    run: PathLike | None
-    listener: Listener
-
-    def journal(self, kind: RunKind, identity: Mapping[str, Any]) -> Journal:
-        """The replies so far, for a dry run. Nothing is written."""
-        return Journal(run_path(self.run, kind, {**identity, **_llm_identity(self.llm)}))
-
-    @asynccontextmanager
-    async def start(
-        self, kind: RunKind, identity: Mapping[str, Any], details: Mapping[str, Any]
-    ) -> AsyncIterator[tuple[RunFolder, Client]]:
-        """Tasks of one event loop take turns at a run; another process is refused."""
-        identity = {**identity, **_llm_identity(self.llm)}
-        path = run_path(self.run, kind, identity)
-        turn = _turns.setdefault((id(asyncio.get_running_loop()), path.absolute()), asyncio.Lock())
-        async with turn:
-            with writing_run(path, kind, identity, {**details, "price": self.llm.price}) as folder:
-                async with Client(self.llm, Journal(folder.path), self.listener) as client:
-                    yield folder, client

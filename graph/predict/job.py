@@ -1,8 +1,7 @@
 """A prediction job from start to end: its identity, run folder, workers and progress."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from numbers import Integral
 from pathlib import Path
@@ -10,7 +9,6 @@ from typing import Any
 
 import polars as pl
 
-from ...agents.llm.client import Client
 from ...agents.llm.settings import LLM
 from ...agents.llm.tokens import Estimate
 from ...agents.reasoners.reasoner import Reasoner
@@ -18,15 +16,15 @@ from ...agents.reasoners.settings import Reasoning
 from ...agents.reasoners.statistical import StatisticalReasoner
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice, Progress
+from ...store.base.wording import option_name
 from ...store.files.atomic import PathLike
-from ...store.runs.journal import Journal
-from ...store.runs.run_folder import DEFAULT_PARENT, RunFolder, check_run, run_path, writing_run
+from ...store.runs.run_folder import DEFAULT_PARENT, RunFolder, run_path, writing_run
 from ...tools.workers.local import count_jobs, start_workers
 from ..fit.model import FittedModel
+from ..llm_job import Job
 from .batches import BATCH_ROWS, BatchReader, NewRows
-from .dry_run import DryRun
 from .graph import Context
-from .llm_reasoning import llm_identity, llm_reasoner
+from .llm_reasoning import DryRun, llm_reasoner, reasoning_identity
 from .runner import Deliver, Runner
 from .stored_run import MODEL_FILE, TRAINING_FILE
 from .workload import Workload
@@ -75,11 +73,10 @@ async def run_job(
 async def rehearse_job(reader: BatchReader, settings: JobSettings, listener: Listener) -> Estimate:
     """What the job would still ask of its LLM. Nothing is sent or written."""
     if settings.llm is None:
-        raise InputError("A dry run needs an LLM: give --llm NAME.")
+        raise InputError(f"A dry run needs an LLM: give {option_name('llm')}.")
     identity = job_identity(reader, settings)
-    path = _folder_path(settings, identity)
-    check_run(path, "predict", identity)
-    dry_run = DryRun(reader.model, settings.reasoning, settings.llm, path)
+    job = Job(settings.llm, _folder_path(settings, identity), listener)
+    dry_run = DryRun(job.rehearse("predict", identity), reader.model, settings.reasoning)
     counts = {"rows": 0, "hard_rows": 0}
 
     def count(rows: NewRows, record: pl.DataFrame) -> None:
@@ -110,20 +107,23 @@ async def _run(
         listener(Progress("Predicting", rows.start + len(rows), total))
 
     async with AsyncExitStack() as stack:
-        folder = None
+        folder = workload = None
         if settings.keep_run or settings.run is not None or settings.llm is not None:
-            price = settings.llm.price if settings.llm else None
-            described = {"rows": total, "price": price, **reader.describe(), **details}
-            folder = stack.enter_context(_run_folder(reader, settings, described))
+            identity = job_identity(reader, settings)
+            path = _folder_path(settings, identity)
+            details = {"rows": total, **reader.describe(), **details}
+            if settings.llm is None:
+                folder = stack.enter_context(writing_run(path, "predict", identity, details))
+            else:
+                starting = Job(settings.llm, path, listener).start("predict", identity, details)
+                folder, client = await stack.enter_async_context(starting)
+                workload = Workload(client, total, listener)
+                reasoner = llm_reasoner(client, model, settings.reasoning, workload.advance)
+            keep_model(folder, model)
         workers = stack.enter_context(
             start_workers(cores if settings.ray else threads, settings.ray, threads=True)
         )
         evidence = stack.enter_context(model.open_evidence())
-        workload = None
-        if folder is not None and settings.llm is not None:
-            client = Client(settings.llm, Journal(folder.path), listener)
-            workload = Workload(await stack.enter_async_context(client), total, listener)
-            reasoner = llm_reasoner(client, model, settings.reasoning, workload.advance)
         statistical = StatisticalReasoner(model.card.strengths)
         agreement = settings.reasoning.agreement
         context = Context(evidence, model.card.gate, agreement, statistical, reasoner)
@@ -143,29 +143,16 @@ async def _run(
 
 def job_identity(reader: BatchReader, settings: JobSettings) -> dict[str, Any]:
     """What decides the results: content and reasoning, but no path, limit or output option."""
-    identity = {
+    return {
         "model": reader.model.card.identity,
         "data": reader.source.fingerprint(),
         "predictions": reader.brought.fingerprint() if reader.brought else None,
-        "agreement": float(settings.reasoning.agreement),
+        **reasoning_identity(settings.reasoning, settings.llm),
     }
-    if settings.llm is not None:
-        identity |= {**settings.reasoning.as_json(), **llm_identity(settings.llm)}
-    return identity
 
 
 def _folder_path(settings: JobSettings, identity: dict[str, Any]) -> Path:
     return Path(settings.run or settings.parent / run_path(None, "predict", identity).name)
-
-
-@contextmanager
-def _run_folder(
-    reader: BatchReader, settings: JobSettings, details: dict[str, Any]
-) -> Iterator[RunFolder]:
-    identity = job_identity(reader, settings)
-    with writing_run(_folder_path(settings, identity), "predict", identity, details) as folder:
-        keep_model(folder, reader.model)
-        yield folder
 
 
 def keep_model(folder: RunFolder, model: FittedModel) -> None:

@@ -120,7 +120,7 @@ class StoredRun:
             rows, hard = rows + len(part), hard + int(part["hard"].sum())
             deciders.update(dict(part["decided_by"].value_counts().iter_rows()))
             causes.update(dict(part["cause"].drop_nulls().value_counts().iter_rows()))
-        llm, price = self.folder.identity.get("llm"), self.folder.details.get("price")
+        llm = self.folder.identity.get("llm")
         return {
             "run": str(self.folder.path),
             "rows": rows,
@@ -130,5 +130,5 @@ class StoredRun:
             "decided_by": dict(sorted(deciders.items())),
             "fallbacks": dict(causes.most_common()),
             "llm": llm,
-            "usage": total_usage(self.folder.path, price).to_json() if llm else None,
+            "usage": total_usage(self.folder.path).to_json() if llm else None,
         }

@@ -19,7 +19,7 @@ class RunReader(ABC):
 
     @cached_property
     def usage(self) -> Usage:
-        return total_usage(self.folder.path, self.folder.details.get("price"))
+        return total_usage(self.folder.path)
 
     @abstractmethod
     def summary(self) -> dict[str, Any]:

@@ -1,19 +1,23 @@
 """The journal of a run's LLM calls: what was bought, and what may be reused.
 
 Each attempt writes two JSON lines with the same `call` number: one before it is sent, with the
-most it can cost, and one when it ends. So an attempt that a crash cut short still counts.
+most it can cost, and one when it ends. So an attempt that a crash cut short still counts
+against the limits.
 """
 
-from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+import io
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 import polars as pl
 from pydantic import TypeAdapter, ValidationError
 
 from ..base.errors import InputError
 from ..files.atomic import PathLike, write_errors
+from .run_folder import run_price
 
 FILE = "calls.jsonl"
 
@@ -65,32 +69,34 @@ class Call:
     """In US dollars; None without a price."""
     seconds: float = 0.0
 
+    @property
+    def unanswered(self) -> bool:
+        """Whether it may have been billed and nothing came back: its counts are a reservation."""
+        return self.estimated and self.cause in ("unfinished", "timeout", "connection")
+
 
 _CALL = TypeAdapter(Call)
-CALL_COLUMNS = pl.Schema(
-    {
-        "call": pl.Int64,
-        "key": pl.String,
-        "step": pl.String,
-        "attempt": pl.Int64,
-        "started": pl.Float64,
-        "max_tokens": pl.Int64,
-        "cause": pl.String,
-        "detail": pl.String,
-        "prompt": pl.String,
-        "reply": pl.String,
-        "input_tokens": pl.Int64,
-        "output_tokens": pl.Int64,
-        "estimated": pl.Boolean,
-        "cost": pl.Float64,
-        "seconds": pl.Float64,
-    }
-)
+_TYPES: dict[object, type] = {int: int, float: float, float | None: float, bool: bool}
+CALL_COLUMNS = pl.Schema({name: _TYPES.get(of, str) for name, of in Call.__annotations__.items()})
 
 
 def cost_of(input_tokens: int, output_tokens: int, price: Price | None) -> float | None:
     """US dollars, at a price for a million input and a million output tokens."""
     return (input_tokens * price[0] + output_tokens * price[1]) / 1e6 if price else None
+
+
+def priced(call: Call, price: Price | None) -> Call:
+    """The attempt at a price; without one, at the price that it was made at."""
+    cost = cost_of(call.input_tokens, call.output_tokens, price)
+    return call if cost in (None, call.cost) else replace(call, cost=cost)
+
+
+def settled(call: Call, price: Price | None) -> Call:
+    """The attempt as every report counts it: at the run's price, and a reservation as nothing."""
+    call = priced(call, price)
+    if not call.unanswered:
+        return call
+    return replace(call, input_tokens=0, output_tokens=0, estimated=False, cost=call.cost and 0.0)
 
 
 @dataclass(frozen=True)
@@ -103,17 +109,27 @@ class Usage:
     output_tokens: int = 0
     cost: float | None = None
     estimated_calls: int = 0
+    unanswered_calls: int = 0
+    """Attempts that may have been billed, though nothing came back. They add no tokens or cost."""
+    unanswered_cost: float = 0.0
+    """The most that those can have cost. A budget counts it."""
 
-    def plus(self, call: Call, price: Price | None = None) -> "Usage":
-        cost = cost_of(call.input_tokens, call.output_tokens, price) if price else call.cost
+    def plus(self, call: Call, price: Price | None) -> "Usage":
+        used, lost = settled(call, price), priced(call, price).cost if call.unanswered else None
         return Usage(
             self.calls + 1,
             self.failed_calls + (call.cause is not None),
-            self.input_tokens + call.input_tokens,
-            self.output_tokens + call.output_tokens,
-            self.cost if cost is None else (self.cost or 0.0) + cost,
-            self.estimated_calls + call.estimated,
+            self.input_tokens + used.input_tokens,
+            self.output_tokens + used.output_tokens,
+            self.cost if used.cost is None else (self.cost or 0.0) + used.cost,
+            self.estimated_calls + used.estimated,
+            self.unanswered_calls + call.unanswered,
+            self.unanswered_cost + (lost or 0.0),
         )
+
+    @property
+    def most_cost(self) -> float:
+        return (self.cost or 0.0) + self.unanswered_cost
 
     def brief(self) -> str:
         """A few words for a progress bar."""
@@ -136,14 +152,15 @@ class Journal:
     Only the places of replies stay in memory. Nothing is created before the first write.
     """
 
-    def __init__(self, run_path: PathLike) -> None:
-        self.path = Path(run_path) / FILE
+    def __init__(self, run_path: PathLike, price: Price | None = None) -> None:
+        self.path, self.price = Path(run_path) / FILE, price or run_price(run_path)
         self.usage = Usage()
         self.next_number = 0
         self._offsets: dict[str, int] = {}
-        for offset, call in _attempts(self.path):
-            self._note(offset, call)
-            self.next_number = max(self.next_number, call.call + 1)
+        with reading(self.path) as file:
+            for offset, call in read_attempts(file, [0], onward=True):
+                self._note(offset, call)
+                self.next_number = max(self.next_number, call.call + 1)
 
     def begin(self, call: Call) -> None:
         """Record an attempt that is about to be sent, numbered `next_number`."""
@@ -157,12 +174,11 @@ class Journal:
         """The request's latest attempt that was valid or found it too long."""
         if key not in self._offsets:
             return None
-        with self.path.open("rb") as file:
-            file.seek(self._offsets[key])
-            return _CALL.validate_json(file.readline())
+        with reading(self.path) as file:
+            return next((call for _, call in read_attempts(file, [self._offsets[key]])), None)
 
     def _note(self, offset: int, call: Call) -> None:
-        self.usage = self.usage.plus(call)
+        self.usage = self.usage.plus(call, self.price)
         if call.cause in (None, "truncated", "context_overflow"):
             self._offsets[call.key] = offset
 
@@ -177,49 +193,53 @@ class Journal:
                     if file.read(1) != b"\n":
                         file.write(b"\n")
                 offset = file.tell()
-                file.write(_CALL.dump_json(call, exclude_defaults=True) + b"\n")
+                file.write(_CALL.dump_json(priced(call, self.price), exclude_defaults=True) + b"\n")
         return offset
 
 
-def _attempts(path: Path) -> Iterator[tuple[int, Call]]:
-    """Each attempt once, with its offset: as it ended or, failing that, as it began."""
+@contextmanager
+def reading(path: Path) -> Iterator[BinaryIO]:
+    """The journal's file, which is empty until the first call."""
+    try:
+        with path.open("rb") if path.exists() else io.BytesIO() as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.", file=str(path)) from error
+
+
+def read_attempts(
+    file: BinaryIO, offsets: Iterable[int], *, onward: bool = False
+) -> Iterator[tuple[int, Call]]:
+    """Each attempt once, with its offset: as it ended or, failing that, as it began.
+
+    It reads the line at each offset or, with `onward`, every line from there.
+    """
     unfinished: dict[int, tuple[int, Call]] = {}
-    for offset, call in _lines(path):
-        if call.cause == "unfinished":
-            unfinished[call.call] = offset, call
-        else:
-            unfinished.pop(call.call, None)
-            yield offset, call
+    for offset in offsets:
+        file.seek(offset)
+        for line in file if onward else [file.readline()]:
+            with suppress(ValidationError):  # A line that a crash tore, or that is being written.
+                call = _CALL.validate_json(line)
+                unfinished[call.call] = offset, call
+                if call.cause != "unfinished":
+                    yield unfinished.pop(call.call)
+            offset += len(line)
     yield from unfinished.values()
 
 
-def _lines(path: Path) -> Iterator[tuple[int, Call]]:
-    offset = 0
-    try:
-        with path.open("rb") as file:
-            for line in file:
-                try:
-                    yield offset, _CALL.validate_json(line)
-                except ValidationError:
-                    pass
-                finally:
-                    offset += len(line)
-    except (FileNotFoundError, NotADirectoryError):
-        return
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+def calls_frame(
+    attempts: Iterable[tuple[int, Call]], keys: Collection[str] | None, price: Price | None
+) -> pl.DataFrame:
+    rows = [vars(settled(call, price)) for _, call in attempts if keys is None or call.key in keys]
+    return pl.DataFrame(rows, schema=CALL_COLUMNS).unique("call", keep="last").sort("call")
 
 
 def read_calls(run_path: PathLike, keys: set[str] | None = None) -> pl.DataFrame:
     """A row for each attempt, or for those with one of `keys`, in the order of sending."""
-    calls = (call for _, call in _attempts(Path(run_path) / FILE))
-    rows = [vars(call) for call in calls if keys is None or call.key in keys]
-    return pl.DataFrame(rows, schema=CALL_COLUMNS).sort("call")
+    with reading(Path(run_path) / FILE) as file:
+        return calls_frame(read_attempts(file, [0], onward=True), keys, run_price(run_path))
 
 
 def total_usage(run_path: PathLike, price: Price | None = None) -> Usage:
-    """The whole run's totals. Costs are at `price`, or else at the price each call was made at."""
-    usage = Usage()
-    for _, call in _attempts(Path(run_path) / FILE):
-        usage = usage.plus(call, price)
-    return usage
+    """The whole run's totals, at its own price unless another is given."""
+    return Journal(run_path, price).usage

@@ -5,21 +5,19 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any
 
 import polars as pl
-from filelock import FileLock, Timeout
 
 from ..base.errors import InputError
-from ..files.atomic import PathLike, write_errors, writing_file
+from ..files.atomic import PathLike, writing_file
 from ..files.manifest import digest, read_manifest
+from .identity import Identity, differences, stated
+from .locked_folder import LockedFolder, write_json
 
 FORMAT = 1
 DEFAULT_PARENT = Path("tabthink-runs")
 _MANIFEST = "run.json"
-_LOCK = ".lock"
-
-RunKind = Literal["predict", "audit", "tabulate", "ask", "suite"]
 
 
 @dataclass(frozen=True)
@@ -27,9 +25,8 @@ class RunFolder:
     """The files of one run. Each appears by rename, so a reader never sees half of one."""
 
     path: Path
-    kind: RunKind
-    identity: Mapping[str, Any]
-    """What decides the results. Only a command with the same identity may resume the run."""
+    kind: str
+    identity: Identity
     details: Mapping[str, Any]
     """What the latest command said besides: paths, limits, totals."""
 
@@ -57,8 +54,7 @@ class RunFolder:
             return pl.read_parquet(file, columns=columns)
 
     def write_json(self, name: str, value: object) -> None:
-        with writing_file(self.path / name) as temporary:
-            temporary.write_text(json.dumps(value, indent=1) + "\n", encoding="utf-8")
+        write_json(self.path / name, value)
 
     def read_json(self, name: str) -> Any:
         """The file's value, or None if it has not been written."""
@@ -73,7 +69,8 @@ class RunFolder:
         except (OSError, ValueError, pl.exceptions.PolarsError) as error:
             raise InputError(
                 f"The run folder {self.path} is damaged: {path.name} is missing or unreadable. "
-                "Delete that file and run the same command again to rebuild it."
+                "Delete that file and run the same command again to rebuild it.",
+                file=str(path),
             ) from error
 
 
@@ -87,75 +84,43 @@ def open_run(path: PathLike) -> RunFolder:
     path = Path(path)
     manifest = read_manifest(path, _MANIFEST, "run", FORMAT)
     kind, identity, details = (manifest.get(key) for key in ("kind", "identity", "details"))
-    if kind in get_args(RunKind) and isinstance(identity, dict) and isinstance(details, dict):
-        return RunFolder(path, manifest["kind"], identity, details)
+    if isinstance(kind, str) and isinstance(identity, dict) and isinstance(details, dict):
+        return RunFolder(path, kind, identity, details)
     raise InputError(f"The run folder {path} is damaged: {_MANIFEST} is incomplete.")
 
 
-def run_path(path: PathLike | None, kind: RunKind, identity: Mapping[str, Any]) -> Path:
+def run_price(path: PathLike) -> tuple[float, float] | None:
+    """The price that the run was last given. It holds for all its calls, the earlier ones too."""
+    return open_run(path).details.get("price") if Path(path, _MANIFEST).exists() else None
+
+
+def run_path(path: PathLike | None, kind: str, identity: Identity) -> Path:
     """The folder that was asked for, or the default one for this identity."""
-    return DEFAULT_PARENT / digest([kind, identity])[:12] if path is None else Path(path)
+    return DEFAULT_PARENT / digest([kind, stated(identity)])[:12] if path is None else Path(path)
 
 
 @contextmanager
 def writing_run(
-    path: PathLike | None,
-    kind: RunKind,
-    identity: Mapping[str, Any],
-    details: Mapping[str, Any],
+    path: PathLike | None, kind: str, identity: Identity, details: Mapping[str, Any]
 ) -> Iterator[RunFolder]:
     """Start or resume a run, holding its lock. `identity` and `details` must be JSON values."""
-    folder = RunFolder(run_path(path, kind, identity), kind, _as_json(identity), _as_json(details))
-    _check_belongs(folder)
-    lock = FileLock(folder.path / _LOCK, timeout=0, thread_local=False)
-    with write_errors(folder.path):
-        folder.path.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(
-                f"Another process is writing the run {folder.path}. Wait for it, or choose "
-                "another folder with --run."
-            ) from None
-    try:
-        _check_belongs(folder)
-        for leftover in folder.path.rglob(".*.partial"):
-            if leftover.is_file():
-                leftover.unlink()
-        folder.write_json(
-            _MANIFEST,
-            {"format": FORMAT, "kind": kind, "identity": identity, "details": details},
-        )
-        yield folder
-    finally:
-        lock.release()
+    path = run_path(path, kind, identity)
+    manifest = {"format": FORMAT, "kind": kind, "identity": stated(identity), "details": details}
+    with _locked(path, kind, identity).writing(manifest):
+        yield open_run(path)
 
 
-def check_run(path: Path, kind: RunKind, identity: Mapping[str, Any]) -> None:
-    """Refuse a folder that `writing_run` would refuse for what it holds."""
-    _check_belongs(RunFolder(path, kind, _as_json(identity), {}))
+def check_run(path: Path, kind: str, identity: Identity) -> None:
+    """Refuse a folder that `writing_run` would refuse, and create nothing."""
+    _locked(path, kind, identity).check()
 
 
-def _as_json(value: Mapping[str, Any]) -> dict[str, Any]:
-    return dict(json.loads(json.dumps(value)))
-
-
-def _check_belongs(folder: RunFolder) -> None:
-    path = folder.path
-    if (path / _MANIFEST).exists():
+def _locked(path: Path, kind: str, identity: Identity) -> LockedFolder:
+    def conflict() -> str | None:
         stored = open_run(path)
-        if stored.kind != folder.kind:
-            raise InputError(f"{path} holds a run of `{stored.kind}`. Choose another --run folder.")
-        keys = stored.identity.keys() | folder.identity.keys()
-        changed = sorted(k for k in keys if stored.identity.get(k) != folder.identity.get(k))
-        if changed:
-            raise InputError(
-                f"{path} holds another run: it differs in {', '.join(changed)}. "
-                "Choose another --run folder."
-            )
-    elif path.exists() and not (path.is_dir() and all(map(_is_ours, path.iterdir()))):
-        raise InputError(f"{path} exists and is not a run folder. Choose another --run folder.")
+        if stored.kind != kind:
+            return f"a run of `{stored.kind}`"
+        changed = differences(stored.identity, identity)
+        return f"another run: it differs in {', '.join(changed)}" if changed else None
 
-
-def _is_ours(path: Path) -> bool:
-    return path.name == _LOCK or path.name.startswith(f".{_MANIFEST}.")
+    return LockedFolder(path, "run", "run", _MANIFEST, conflict)

@@ -9,7 +9,7 @@ from support.llm_server import LLMServer
 from support.query_llm import request, text_of, where
 from tabthink.api import queries
 from tabthink.evaluation.suites.formats import read_suite
-from tabthink.graph.ask.job import Job
+from tabthink.graph.llm_job import Job
 from tabthink.graph.trace.kinds import read_run
 from tabthink.store.base.errors import InputError
 from tabthink.store.runs.run_folder import open_run

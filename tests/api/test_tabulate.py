@@ -11,7 +11,8 @@ from support.llm_server import LLMServer, overflow, truncated
 from support.query_llm import COLUMNS, TEXTS, Reader, players, text_of
 from tabthink import InputError, StoppedError, atabulate, tabulate
 from tabthink.api.tabulate import estimate_table
-from tabthink.graph.ask.job import Job, TextOptions
+from tabthink.graph.ask.job import TextOptions
+from tabthink.graph.llm_job import Job
 from tabthink.store.text.built_table import read_beside
 
 

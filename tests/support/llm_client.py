@@ -42,7 +42,7 @@ def questions(count, **fields):
 
 async def ask_all(llm, requests, events=None):
     listener = (events if events is not None else []).append
-    async with client.Client(llm, Journal("run"), listener) as asking:
+    async with client.Client(llm, Journal("run", llm.price), listener) as asking:
         return await asyncio.gather(*map(asking.ask, requests))
 
 

@@ -14,7 +14,7 @@ from tabthink.api import queries
 from tabthink.api.ask import ask
 from tabthink.api.tabulate import tabulate
 from tabthink.evaluation.suites.making import SuiteSettings
-from tabthink.graph.ask.job import Job
+from tabthink.graph.llm_job import Job
 
 MARKUP = "</script></template></pre><img src=x onerror='window.hit=1'><script>window.hit=1</script>"
 FEATURE = f"{MARKER}_value_"

@@ -25,6 +25,8 @@ def usage_line(usage: Usage) -> str:
         line += f", {dollars(usage.cost)}"
     if usage.estimated_calls:
         line += f"; tokens are estimated for {counted(usage.estimated_calls, 'call')}"
+    if usage.unanswered_calls:
+        line += f"; {counted(usage.unanswered_calls, 'call')} got no answer, and may be billed too"
     return line + "."
 
 

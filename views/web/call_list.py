@@ -4,9 +4,8 @@ from typing import Any
 
 import polars as pl
 
-from ...store.runs.journal import Price
+from ...store.runs.call_log import CallLog
 from .. import formatting
-from .call_log import CallLog
 from .listing import KEY, Cell, Heading, Listing, Option, options_of
 
 _ENDED = pl.col("cause").ne_missing("unfinished")
@@ -18,11 +17,8 @@ _TOTALS = {
     "failed": _FAILED.sum(),
     "unfinished": (~_ENDED).sum(),
     "retries": _RETRY.sum(),
-    # An unfinished call holds the most that it can cost, which would make live totals jump.
-    "input_tokens": pl.col("input_tokens").filter(_ENDED).sum(),
-    "output_tokens": pl.col("output_tokens").filter(_ENDED).sum(),
-    "estimated": pl.col("estimated").filter(_ENDED).sum(),
-    "cost": pl.when(pl.col("cost").count() > 0).then(pl.col("cost").filter(_ENDED).sum()),
+    **{name: pl.col(name).sum() for name in ("input_tokens", "output_tokens", "estimated")},
+    "cost": pl.when(pl.col("cost").count() > 0).then(pl.col("cost").sum()),
     "median": _SECONDS.median(),
     "slow": _SECONDS.quantile(0.95, "higher"),
 }
@@ -32,15 +28,12 @@ class CallList(Listing):
     name, title, noun, template = "calls", "Calls", "call", "call.html"
     searched, search_hint = ("detail", "request"), "Call number or error"
 
-    def __init__(self, log: CallLog, price: Price | None = None) -> None:
+    def __init__(self, log: CallLog) -> None:
         super().__init__()
-        self._log, self._price = log, price
+        self._log = log
 
     def read(self) -> pl.DataFrame:
         index = self._log.index().rename({"key": "request", "call": KEY})
-        if self._price:  # As in the terminal: earlier calls may have been made without one.
-            cost = index["input_tokens"] * self._price[0] + index["output_tokens"] * self._price[1]
-            index = index.with_columns(cost=cost / 1e6)
         return index.with_columns(retry=~pl.col("request").is_first_distinct())
 
     def facets(self) -> dict[str, dict[str, Option]]:

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from ...graph.trace.reader import RunReader
+from ...store.runs.call_log import CallLog
 from .call_list import CallList
-from .call_log import CallLog
 from .listing import Listing, NoSuchPageError
 from .memo import Memo, signature
 
@@ -58,7 +58,7 @@ class Site(ABC, Generic[Reader]):
 
     @cached_property
     def calls(self) -> CallList:
-        return CallList(self.log, self.folder.details.get("price"))
+        return CallList(self.log)
 
     @cached_property
     def listings(self) -> dict[str, Listing]:

@@ -7,7 +7,7 @@ from support.llm_server import DRIP, DROP, HANG, TORN, Http, LLMServer, error, i
 from tabthink.agents.llm import sender
 from tabthink.agents.llm.settings import LLM
 from tabthink.store.base.errors import InputError, StoppedError
-from tabthink.store.runs.journal import read_calls
+from tabthink.store.runs.journal import read_calls, total_usage
 
 pytestmark = pytest.mark.usefixtures("quick_retries")
 
@@ -42,7 +42,8 @@ async def test_a_passing_fault_is_retried(fault, cause):
 async def test_a_reply_that_never_ends_times_out_and_is_charged_in_full(fault):
     with LLMServer(in_turn(fault)) as server, pytest.raises(StoppedError, match="raise --timeout"):
         await ask_all(server.llm(timeout=0.15, max_tokens=77), questions(20))
-    assert read_calls("run").select("cause", "output_tokens").rows() == [("timeout", 77)] * 3
+    assert read_calls("run").select("cause", "output_tokens").rows() == [("timeout", 0)] * 3
+    assert total_usage("run", (0, 1e6)).unanswered_cost == 3 * 77
 
 
 @pytest.mark.parametrize(

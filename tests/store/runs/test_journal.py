@@ -37,10 +37,12 @@ def test_valid_replies_are_recalled_and_failed_ones_only_counted():
     assert read_calls("run", {"b"})["cause"].to_list() == ["invalid"]
 
 
-def test_an_attempt_that_never_ended_counts_at_its_reservation():
+def test_an_attempt_that_never_ended_is_no_usage_and_is_reserved_apart():
     begin(Journal("run"), "lost")
     record(Journal("run"), "a")
-    assert total_usage("run") == Usage(2, 1, 100, 52, 0.5, 1)
+    assert total_usage("run") == Usage(2, 1, 10, 2, 0.5, unanswered_calls=1)
+    assert total_usage("run", (1e6, 1e6)).most_cost == 12 + 140
+    assert read_calls("run")["input_tokens"].to_list() == [0, 10]
     assert read_calls("run").select("call", "cause").rows() == [(0, "unfinished"), (1, None)]
 
 

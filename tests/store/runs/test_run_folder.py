@@ -26,3 +26,14 @@ def test_the_default_folder_is_named_by_identity_alone():
             return folder.path
 
     assert path({"a": 1, "b": 2}, {"limit": 1}) == path({"b": 2, "a": 1}, {}) != path({"a": 2}, {})
+
+
+@pytest.mark.parametrize("unset", [None, False, "", (), {}])
+def test_an_unset_option_is_no_part_of_an_identity(unset):
+    with writing_run(None, "ask", {"table": "a", "seed": 0}, {}) as earlier:
+        pass
+    for path in (None, earlier.path):
+        with writing_run(path, "ask", {"table": "a", "seed": 0, "new": unset}, {}) as folder:
+            assert (folder.path, folder.identity) == (earlier.path, {"table": "a", "seed": 0})
+    with pytest.raises(InputError, match="it differs in new, seed"):
+        writing_run(earlier.path, "ask", {"table": "a", "new": 1}, {}).__enter__()

@@ -1,6 +1,6 @@
 from support.llm_client import question
 from tabthink.agents.llm.settings import LLM
-from tabthink.agents.llm.tokens import estimate
+from tabthink.graph.llm_job import Job
 from tabthink.store.runs.journal import Usage
 from tabthink.views.terminal.usage import show_estimate, show_fallbacks, usage_line
 
@@ -23,7 +23,8 @@ def test_fallbacks_are_counted_by_cause_with_the_way_out(capsys):
 
 
 def test_a_dry_run_shows_its_prompt_as_inert_text(capsys):
-    show_estimate(estimate(LLM("model"), [question("[red]\x1b[2J")], {"hard_rows": 1200}))
+    job = Job(LLM("model", base_url="http://127.0.0.1:1/v1"), None, print)
+    show_estimate(job.estimate("ask", {}, [question("[red]\x1b[2J")], {"hard_rows": 1200}))
     shown = capsys.readouterr().out
     assert "Question [red]\\x1b[2J" in shown
     assert "Hard rows      1,200" in shown

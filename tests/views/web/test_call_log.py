@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
+from tabthink.store.runs.call_log import CallLog
 from tabthink.store.runs.journal import FILE, read_calls
-from tabthink.views.web.call_log import CallLog
 
 
 @settings(max_examples=15)

@@ -14,8 +14,8 @@ from ....agents.reasoners.gate import spread, votes
 from ....graph.predict.stored_run import TRAINING_FILE, StoredRun
 from ....graph.trace.row_trace import trace_row
 from ....store.base.arrays import Floats
+from ....store.runs.call_log import CallLog
 from ... import formatting
-from ..call_log import CallLog
 from ..listing import KEY, Cell, Heading, Listing, Option, options_of
 from ..memo import Memo, signature
 

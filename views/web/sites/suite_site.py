@@ -9,11 +9,11 @@ import polars as pl
 from ....evaluation.suites.reader import SuiteReader
 from ....evaluation.suites.report import Report
 from ....evaluation.suites.runs import SuiteRun
+from ....store.runs.call_log import CallLog
 from ....tools.answers.agreement import SAME, items_of, unmatched
 from ....tools.sql.plain_words import describe
 from ... import formatting
 from ...formatting import brief
-from ..call_log import CallLog
 from ..listing import KEY, Cell, Heading, Listing, Option, options_of
 from ..memo import signature
 from ..site import RunStatus

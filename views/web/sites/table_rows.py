@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
+from ....store.runs.call_log import CallLog
 from ....store.text.built_table import BuiltTable
 from ....store.text.columns import SOURCE_ID
 from ... import formatting
-from ..call_log import CallLog
 from ..listing import KEY, Cell, Heading, Listing, Option
 
 # From the mark that most needs a look. A cell shows the first that any of its statements has.
