@@ -9,11 +9,10 @@ import polars as pl
 from ...store.base.errors import InputError
 from ...store.base.events import Event, Listener, Notice
 from ...store.base.wording import counted, listed, option_name
-from ...store.schema.typed import typed_frame
+from ...store.schema.typed import TypedColumn, typed_columns
 from ...store.tables.raw import RawTable
 from ...store.text.built_table import BuiltTable
 from ...store.text.columns import SOURCE_ID
-from ...tools.answers.cell_style import signs
 from ...tools.answers.queried_table import QueriedTable
 from ...tools.sql.table import Table
 
@@ -27,22 +26,22 @@ def plain_table(
     if not len(raw):
         raise InputError(f"{raw.name} has no rows to ask about.", file=raw.name)
     notices: list[Event] = []
-    frame = typed_frame(raw, listener=notices.append)
+    typed = typed_columns(raw, notices.append)
     for notice in notices:
         listener(notice)
     key = key and raw.find(key)
     if beside is not None:
-        key = key or (beside.about.key if beside.about.key in frame.columns else None)
-        lists = {c.name for c in beside.about.columns if c.many}
-        frame = pl.DataFrame([_items(raw, c) if c.name in lists else c for c in frame])
+        key = key or (beside.about.key if beside.about.key in typed else None)
+        lists = [c.name for c in beside.about.columns if c.many and c.name in typed]
+        typed |= {name: TypedColumn(_items(raw.cells(name), typed[name].values)) for name in lists}
+    frame = pl.DataFrame({name: column.values for name, column in typed.items()})
     units = {
-        column.name: f"in {unit}"
-        for column in frame
-        if column.dtype.is_numeric() and raw.frame[column.name].dtype == pl.String
-        if (unit := "".join(signs(raw.frame[column.name])).strip())
+        name: f"in {unit}"
+        for name, column in typed.items()
+        if frame[name].dtype.is_numeric() and (unit := "".join(column.notation.signs).strip())
     }
     private = [SOURCE_ID] * (beside is not None and key != SOURCE_ID)
-    table = Table(frame, key, private=private, descriptions=units)
+    table = Table(frame, key, private=private, descriptions=units, typed=typed)
     reading = f"Read {raw.name} as a table of {size_of(table.frame)}.{_prose_hint(table)}"
     cautions = tuple(n for n in notices if isinstance(n, Notice) and n.level == "warning")
     return QueriedTable(
@@ -50,10 +49,10 @@ def plain_table(
     )
 
 
-def _items(raw: RawTable, column: pl.Series) -> pl.Series:
+def _items(written: pl.Series, column: pl.Series) -> pl.Series:
     if column.dtype == pl.List:
         return column
-    items = raw.frame[column.name].cast(pl.String).str.split(";")
+    items = written.cast(pl.String).str.split(";")
     return items.list.eval(pl.element().str.strip_chars())
 
 

@@ -5,14 +5,16 @@ import polars as pl
 
 from ..base.arrays import Bools, Floats
 from ..base.errors import InputError
-from ..base.events import Listener, Notice
-from ..base.wording import quoted
-from ..tables.cells.dates import Dates, read_dates
+from ..base.events import Listener
+from ..base.wording import option_name, quoted
+from ..tables.cells.conventions import SAMPLE_ROWS
+from ..tables.cells.dates import Dates, read_dates, usual_format
 from ..tables.cells.numerals import (
     Numbers,
     plain_numbers,
     read_numbers,
     typed_numbers,
+    usual_signs,
     without_unit,
 )
 from ..tables.options import DateOrder, DecimalMark
@@ -20,8 +22,6 @@ from ..tables.raw import RawTable
 from .anomalies import Anomalies
 from .column import Notation
 
-_ASK_DECIMAL = "Give the decimal mark: --decimal . or --decimal ,"
-_ASK_ORDER = "Give --date-order dmy or --date-order mdy, or write dates as 2024-12-31."
 ORDER_NAMES = {"dmy": "day first", "mdy": "month first"}
 
 
@@ -29,37 +29,37 @@ def learn_decimal(raw: RawTable, column: str, numbers: Numbers, listener: Listen
     """The notation of a column of numbers that is seen for the first time."""
     cells = raw.cells(column)
     if cells.dtype != pl.String:
-        return Notation(shown=bool((numbers.with_point[np.isfinite(numbers.with_point)] % 1).any()))
+        return Notation(shown=bool((np.nan_to_num(numbers.values()) % 1).any()))
     mark = raw.options.decimal or _choose_decimal(raw, column, numbers, listener)
     large = cells.filter(np.abs(numbers.values(mark)) >= 1000)
     return Notation(
         decimal=mark,
-        shown=bool(numbers.marks or numbers.ambiguous.any()),
+        shown=bool(numbers.proofs or numbers.ambiguous.any()),
         grouped=bool(large.str.contains("," if mark == "." else ".", literal=True).any()),
         apart=raw.conventions.mixes_marks,
+        signs=usual_signs(cells.filter(numbers.present).head(SAMPLE_ROWS)),
     )
 
 
 def _choose_decimal(
     raw: RawTable, column: str, numbers: Numbers, listener: Listener
 ) -> DecimalMark:
-    marks, ambiguous = numbers.marks, numbers.ambiguous
+    marks, ambiguous = set(numbers.proofs), numbers.ambiguous
     if not ambiguous.any():
         return "," if marks == {","} else "."
     proved = next(iter(marks)) if marks else raw.conventions.decimal(column)
     european = raw.conventions.separator == ";"
     if len(marks) > 1 or (proved is None and european):
-        raise InputError(f"{_either_number(raw, column, numbers, ambiguous)} {_ASK_DECIMAL}")
+        raise _undecided(raw, column, numbers, ambiguous)
     mark = proved or "."
     thousands = _as_thousands(numbers, mark)
     # One mistyped cell, or a column of lists such as 1,2, must not scale a column by 1,000 unseen.
-    proofs = (np.isnan(numbers.with_point) != np.isnan(numbers.with_comma)).sum()
+    proofs = sum(cells.sum() for cells in numbers.proofs.values())
     usual = proved is not None and european == (mark == ",")
     if thousands.sum() > 9 * proofs and not usual:
-        doubt = _either_number(raw, column, numbers, thousands)
-        other = "," if mark == "." else "."
-        advice = f"It was read as the larger; for the smaller, give --decimal {other}"
-        listener(Notice(f"{doubt} {advice}", "warning", column=column))
+        row, other = int(thousands.argmax()), option_name("decimal", "," if mark == "." else ".")
+        advice = f"It was read as the larger; for the smaller, give {other}"
+        listener(raw.notice(f"{_either(raw, column, numbers, row)} {advice}", column, row))
     return mark
 
 
@@ -93,67 +93,71 @@ def _new_decimal(raw: RawTable, column: str, numbers: Numbers, notation: Notatio
         contradicts = notation.shown and others != notation.decimal
         doubtful = numbers.ambiguous & ~unfamiliar & contradicts
     if doubtful.any():
-        raise InputError(f"{_either_number(raw, column, numbers, doubtful)} {_ASK_DECIMAL}")
+        raise _undecided(raw, column, numbers, doubtful)
     return others or notation.decimal
 
 
 def learn_date_order(raw: RawTable, column: str, dates: Dates) -> Notation:
     """The notation of a column of dates that is seen for the first time."""
     order = raw.options.date_order
-    if order is None and dates.orders:
-        order = max(sorted(dates.orders), key=lambda order: dates.proving(order).sum())
+    if order is None and (proofs := dates.proofs):
+        order = max(proofs, key=lambda order: proofs[order].sum())
     if order is None and dates.ambiguous.any():
         order = raw.conventions.date_order(column)
     _check_order(raw, column, dates, order)
-    return Notation(date_order=order)
+    sample = raw.cells(column).filter(dates.present).head(SAMPLE_ROWS)
+    return Notation(date_order=order, date_format=usual_format(sample, order))
 
 
 def stored_dates(raw: RawTable, column: str, notation: Notation) -> tuple[Floats, Bools]:
     """New cells of a known column: their instants, and which of them are words."""
     dates = read_dates(raw.cells(column))
     order = raw.options.date_order or notation.date_order
-    if order is None and (dates.ambiguous.any() or dates.orders):
+    if order is None and (dates.ambiguous.any() or dates.proofs):
         order = raw.conventions.date_order(column)
     _check_order(raw, column, dates, order)
     # The cell that contradicts the stored order may lie in a batch that is never read.
-    if dates.ambiguous.any() and (own := raw.conventions.own_date_order(column)) not in (
-        None,
-        order,
-    ):
-        raise InputError(
-            f"{raw.name}: dates in column {quoted(column)} are {ORDER_NAMES[str(own)]}, but it is "
-            f"read {ORDER_NAMES[str(order)]}. If they all are, give --date-order {own}."
-        )
+    own = raw.conventions.own_date_order(column) if dates.ambiguous.any() else None
+    if own not in (None, order):
+        raise raw.error(f"dates in column {quoted(column)} are {_against(own, order)}.", column)
     return dates.values(order), dates.words
 
 
 def _check_order(raw: RawTable, column: str, dates: Dates, order: DateOrder | None) -> None:
-    if order is None:
-        if dates.ambiguous.any():
-            cell = _cell(raw, column, dates.ambiguous)
-            raise InputError(f"{cell} could be day first or month first. {_ASK_ORDER}")
-        return
     other: DateOrder = "mdy" if order == "dmy" else "dmy"
-    if (against := dates.proving(other)).any():
-        raise InputError(
-            f"{_cell(raw, column, against)} is {ORDER_NAMES[other]}, but this column is read "
-            f"{ORDER_NAMES[order]}. If all its dates are {ORDER_NAMES[other]}, give --date-order "
-            f"{other}; if they are mixed, write them as 2024-12-31."
-        )
+    wrong = dates.proofs.get(other) if order else dates.ambiguous
+    if wrong is None or not wrong.any():
+        return
+    either = " or ".join(option_name("date_order", each) for each in ORDER_NAMES)
+    problem = (
+        f"is {_against(other, order)}; if they are mixed, write them"
+        if order
+        else f"could be day first or month first. Give {either}, or write dates"
+    )
+    row = int(wrong.argmax())
+    raise raw.error(f"{quoted(raw.cells(column)[row])} {problem} as 2024-12-31.", column, row)
+
+
+def _against(seen: DateOrder | None, order: DateOrder | None) -> str:
+    return (
+        f"{ORDER_NAMES[str(seen)]}, but this column is read {ORDER_NAMES[str(order)]}. If all its "
+        f"dates are {ORDER_NAMES[str(seen)]}, give {option_name('date_order', seen)}"
+    )
 
 
 def _as_thousands(numbers: Numbers, mark: DecimalMark) -> Bools:
     """The ambiguous cells that this decimal mark reads as the larger number."""
-    point, comma = np.abs(numbers.with_point), np.abs(numbers.with_comma)
-    return np.asarray(point > comma if mark == "." else comma > point)
+    return np.asarray(
+        np.abs(numbers.ways[mark]) > np.abs(numbers.ways["," if mark == "." else "."])
+    )
 
 
-def _either_number(raw: RawTable, column: str, numbers: Numbers, cells: Bools) -> str:
-    row = int(cells.argmax())
-    first, second = numbers.with_point[row], numbers.with_comma[row]
-    return f"{_cell(raw, column, cells)} could be {first:g} or {second:g}."
+def _undecided(raw: RawTable, column: str, numbers: Numbers, cells: Bools) -> InputError:
+    row, marks = int(cells.argmax()), " or ".join(option_name("decimal", mark) for mark in ".,")
+    doubt = _either(raw, column, numbers, row)
+    return raw.error(f"{doubt} Give the decimal mark: {marks}", column, row)
 
 
-def _cell(raw: RawTable, column: str, cells: Bools) -> str:
-    row = int(cells.argmax())
-    return f"{raw.place(row, column)}: {quoted(raw.cells(column)[row])}"
+def _either(raw: RawTable, column: str, numbers: Numbers, row: int) -> str:
+    first, second = (values[row] for values in numbers.ways.values())
+    return f"{quoted(raw.cells(column)[row])} could be {first:g} or {second:g}."

@@ -8,13 +8,13 @@ import numpy as np
 
 from ..base.arrays import Bools
 from ..base.events import Notice
-from ..base.wording import SHOWN, counted, listed, places, quoted
+from ..base.wording import SHOWN, counted, listed, option_name, places, quoted
 from ..tables.raw import RawTable
 
 Oddity = Literal["word", "other mark", "not a date", "infinite", "clipped", "unseen", "rare"]
 _SENTENCES: dict[Oddity, str] = {
     "word": "not a number, read as missing",
-    "other mark": "read with a thousands mark that was the decimal mark at fit (see --decimal)",
+    "other mark": "read with a thousands mark that was the decimal mark at fit (see {decimal})",
     "not a date": "not a date, read as missing",
     "infinite": "infinite, read as missing",
     "clipped": "far larger than any at fit, read as ±1e15",
@@ -61,17 +61,7 @@ class Anomalies:
             cases.examples |= dict.fromkeys(map(quoted, raw.cells(column).gather(first)))
 
     def notices(self) -> list[Notice]:
-        notices = [
-            Notice(
-                f"{self._table}: column {quoted(column)} has {counted(cases.count, 'value')} "
-                f"{'that is' if cases.count == 1 else 'that are'} {_SENTENCES[oddity]}: "
-                f"{', '.join(cases.examples)} ({places(self._unit, cases.lines, cases.count)}).",
-                "warning",
-                file=self._table,
-                column=column,
-            )
-            for (column, oddity), cases in self._cases.items()
-        ]
+        notices = [self._notice(*key, cases) for key, cases in self._cases.items()]
         unread = {column for column, _ in self._cases}
         empty = [name for name, count in self._filled.items() if not count and name not in unread]
         if empty and self._rows:
@@ -81,5 +71,14 @@ class Anomalies:
                 f"{'is' if len(empty) == 1 else 'are'} empty in {rows}: "
                 f"{listed(map(quoted, empty), len(empty), 10)}."
             )
-            notices.append(Notice(text, "warning", file=self._table))
+            notices.append(Notice(text, "warning", self._table, column=empty[0]))
         return notices
+
+    def _notice(self, column: str, oddity: Oddity, cases: _Cases) -> Notice:
+        what = _SENTENCES[oddity].format(decimal=option_name("decimal"))
+        text = (
+            f"{self._table}: column {quoted(column)} has {counted(cases.count, 'value')} "
+            f"{'that is' if cases.count == 1 else 'that are'} {what}: "
+            f"{', '.join(cases.examples)} ({places(self._unit, cases.lines, cases.count)})."
+        )
+        return Notice(text, "warning", self._table, cases.lines[0], column)

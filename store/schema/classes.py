@@ -4,9 +4,8 @@ import numpy as np
 import polars as pl
 
 from ..base.arrays import Ints
-from ..base.errors import InputError
-from ..base.events import Listener, Notice
-from ..base.wording import counted, listed, quoted
+from ..base.events import Listener
+from ..base.wording import counted, listed, option_name, quoted
 from ..files.limits import MAX_CLASSES
 from ..tables.cells.keys import canonical_keys
 from ..tables.cells.missing import as_text
@@ -31,18 +30,16 @@ def find_classes(
     groups = _same_labels(spellings) if guess else [[label] for label in spellings]
     _check_count(raw, name, len(groups), limit=MAX_CLASSES)
     if len(groups) == 1:
-        raise InputError(
-            f"{raw.name}: {quoted(name)} has only one class, {quoted(groups[0][0])}. "
-            "A model needs examples of at least two."
-        )
+        only = f"{quoted(name)} has only one class, {quoted(groups[0][0])}."
+        raise raw.error(f"{only} A model needs examples of at least two.", name)
     if guess and len(groups) > max(10, 0.9 * len(raw)):
-        raise InputError(
-            f"{raw.name}: {quoted(name)} has {len(groups):,} classes in {len(raw):,} rows, too "
-            "few examples of each to learn from. Check that it is the label column."
-        )
+        many = f"{quoted(name)} has {len(groups):,} classes in {len(raw):,} rows, too few examples"
+        raise raw.error(f"{many} of each to learn from. Check that it is the label column.", name)
     if merged := [" and ".join(map(quoted, group)) for group in groups if len(group) > 1]:
         same = listed((f"{group} are one class" for group in merged), len(merged))
-        listener(Notice(f"{raw.name}: in {quoted(name)}, {same}, written as the first."))
+        listener(
+            raw.notice(f"in {quoted(name)}, {same}, written as the first.", name, level="note")
+        )
     groups.sort()
     numbers = read_numbers(pl.Series([group[0] for group in groups]))
     if numbers.present.all() and (guess or cells.dtype.is_numeric()):
@@ -63,13 +60,9 @@ def warn_of_rare_classes(
             f"({raw.places(np.flatnonzero(y == at))})"
             for at in rare
         )
-        listener(
-            Notice(
-                f"{raw.name}: {quoted(name)} has {counted(len(rare), 'rare class', 'rare classes')}"
-                f", which the models can hardly learn or be scored on: {listed(each, len(rare))}.",
-                "warning",
-            )
-        )
+        found = f"{quoted(name)} has {counted(len(rare), 'rare class', 'rare classes')}"
+        cause = f"which the models can hardly learn or be scored on: {listed(each, len(rare))}"
+        listener(raw.notice(f"{found}, {cause}.", name))
 
 
 def _same_labels(spellings: pl.Series) -> list[list[str]]:
@@ -87,7 +80,9 @@ def _same_labels(spellings: pl.Series) -> list[list[str]]:
 
 def _check_count(raw: RawTable, name: str, count: int, limit: int) -> None:
     if count > limit:
-        raise InputError(
-            f"{raw.name}: {quoted(name)} has {count:,} classes; the limit is {MAX_CLASSES:,}. "
-            "If it holds quantities, give --task regression; otherwise merge the rare classes."
+        raise raw.error(
+            f"{quoted(name)} has {count:,} classes; the limit is {MAX_CLASSES:,}. If it holds "
+            f"quantities, give {option_name('task', 'regression')}; otherwise merge the rare "
+            "classes.",
+            name,
         )

@@ -1,6 +1,6 @@
 """How one column is read: the record that a model folder stores."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
@@ -11,10 +11,18 @@ from ..tables.options import DateOrder, DecimalMark
 LARGEST = 1e15
 
 
-class Notation(BaseModel):
-    """What a column at fit showed about cells that can be read in two ways."""
+class Record(BaseModel):
+    """Something that a model keeps. An earlier release's pickle gets defaults for newer fields."""
 
     model_config = ConfigDict(frozen=True)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        defaults = vars(self.model_construct())
+        super().__setstate__(state | {"__dict__": defaults | state["__dict__"]})
+
+
+class Notation(Record):
+    """How a column writes its values: enough to read new cells, and to write one."""
 
     decimal: DecimalMark = "."
     shown: bool = False
@@ -26,11 +34,12 @@ class Notation(BaseModel):
     unit: str = ""
     """A word that followed every number, such as kg."""
     date_order: DateOrder | None = None
+    signs: tuple[str, str] = ("", "")
+    """What stood before and after most numbers, such as $."""
+    date_format: str = ""
 
 
-class FeatureColumn(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class FeatureColumn(Record):
     name: str
     kind: Literal["number", "category", "date"]
     reading: str

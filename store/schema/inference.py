@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from ..base.arrays import Bools, Floats
-from ..base.events import Listener, Notice
+from ..base.events import Listener
 from ..base.wording import counted, listed, quoted
 from ..files.limits import MAX_CATEGORIES
 from ..tables.cells.dates import DAY, DatePart, could_be_dates, read_dates
@@ -59,15 +59,12 @@ def infer_column(raw: RawTable, name: str, guess: bool, listener: Listener) -> I
     if numbers.present.sum() > numbers.words.sum() > 0:
         row = int(numbers.words.argmax())
         mostly = numbers.present.sum() >= 4 * numbers.words.sum()
-        listener(
-            Notice(
-                f"{raw.place(row, name)}: {quoted(text[row])} is not a number. With "
-                f"{counted(int(numbers.words.sum()), 'such value')} in {len(text):,}, the whole "
-                "column was read as text.",
-                "warning" if mostly else "note",
-                column=name,
-            )
+        problem = (
+            f"{quoted(text[row])} is not a number. With "
+            f"{counted(int(numbers.words.sum()), 'such value')} in {len(text):,}, the whole "
+            "column was read as text."
         )
+        listener(raw.notice(problem, name, row, "warning" if mostly else "note"))
     return inferred
 
 
@@ -125,14 +122,8 @@ def _units(raw: RawTable, name: str, text: pl.Series, listener: Listener) -> lis
     units = found.drop_nulls().unique().sort().to_list()
     if len(units) > 1 or (units == ["%"] and found.null_count()):
         kinds = " and ".join(units if len(units) > 1 else ["%", "bare numbers"])
-        listener(
-            Notice(
-                f"{raw.name}: column {quoted(name)} mixes {kinds}. The signs were dropped and "
-                "nothing was converted.",
-                "warning",
-                column=name,
-            )
-        )
+        problem = f"column {quoted(name)} mixes {kinds}."
+        listener(raw.notice(f"{problem} The signs were dropped and nothing was converted.", name))
     return [f"{' and '.join(units)} dropped"]
 
 
@@ -165,7 +156,11 @@ def _categories(
     counts = _counts(keys)
     if guess and (merged := _case_variants(counts["key"])):
         pairs = (f"{quoted(rare)} as {quoted(usual)}" for rare, usual in merged.items())
-        listener(Notice(f"{raw.name}: column {quoted(name)} reads {listed(pairs, len(merged))}."))
+        listener(
+            raw.notice(
+                f"column {quoted(name)} reads {listed(pairs, len(merged))}.", name, level="note"
+            )
+        )
         counts = _counts(keys.replace(merged))
     kept = counts
     if len(counts) > _MANY_CATEGORIES and counts["count"][0] > 1:

@@ -5,7 +5,7 @@ A column `MODEL` holds labels or values; columns `MODEL:CLASS` hold probabilitie
 
 import hashlib
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -14,9 +14,10 @@ from ..base.arrays import Bools, Floats, Ints
 from ..base.errors import InputError
 from ..base.wording import counted, listed, quoted
 from ..tables.cells.keys import Lookup, canonical_keys
+from ..tables.cells.numerals import read_numbers
 from ..tables.raw import RawTable
+from .ambiguity import learn_decimal
 from .target import Target
-from .typed import typed_frame
 
 _ROUNDING = 0.02
 
@@ -119,9 +120,8 @@ def _probabilities(raw: RawTable, columns: dict[int, str], target: Target) -> Fl
 
 
 def _numbers(raw: RawTable, column: str) -> Floats:
-    alone = replace(raw, frame=raw.frame.get_column(column).to_frame())
-    typed = typed_frame(alone, listener=lambda _: None).to_series()
-    values = typed.cast(pl.Float64, strict=False).to_numpy()
+    numbers = read_numbers(raw.cells(column))
+    values = numbers.values(learn_decimal(raw, column, numbers, lambda _: None).decimal)
     _refuse(raw, column, ~np.isfinite(values), "is not a number")
     return values
 
@@ -131,7 +131,7 @@ def _refuse(raw: RawTable, column: str, wrong: Bools, problem: str) -> None:
         row = int(wrong.argmax())
         cell = raw.cells(column)[row]
         shown = "an empty cell" if cell is None else quoted(cell)
-        raise InputError(f"{raw.place(row, column)}: {shown} {problem}.")
+        raise raw.error(f"{shown} {problem}.", column, row)
 
 
 def _some(values: Collection[str] | pl.Series) -> str:

@@ -1,23 +1,21 @@
 """The stored reading of a table: inferred once at fit, then applied to all new rows."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel, ConfigDict
+from pydantic import Field
 
 from ..base.arrays import FIRST_CATEGORY, Features
 from ..base.errors import InputError, did_you_mean
 from ..base.events import Event, Listener, Notice, warn
-from ..base.wording import counted, listed, quoted
+from ..base.wording import counted, listed, option_name, quoted
 from ..tables.cells.dates import DAY, as_datetimes
 from ..tables.names import normalize_name
-from ..tables.options import ReadOptions
 from ..tables.raw import RawTable
 from .anomalies import Anomalies
-from .column import FeatureColumn
+from .column import FeatureColumn, Record
 from .features import encode_categories, encode_numbers
 from .inference import infer_column
 from .screening import reason_to_leave_out
@@ -25,13 +23,11 @@ from .screening import reason_to_leave_out
 __all__ = ["Anomalies", "FeatureColumn", "Schema", "decode", "encode", "infer_schema"]
 
 
-class Schema(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Schema(Record):
     version: Literal[1] = 1
     columns: tuple[FeatureColumn, ...]
     """The columns that the models use, in the order of the training table."""
-    left_out: dict[str, str] = {}
+    left_out: dict[str, str] = Field(default_factory=dict)
     named: bool = True
     """False if the training rows were an array."""
 
@@ -82,7 +78,9 @@ class Schema(BaseModel):
             raise InputError(
                 f"{table} lacks {counted(len(missing), 'column')} that the model needs: "
                 f"{listed(map(quoted, missing), len(missing), 20)}.{hint} "
-                "A column may be empty, but it must be there."
+                "A column may be empty, but it must be there.",
+                file=table,
+                column=missing[0],
             )
         return found
 
@@ -93,16 +91,14 @@ def infer_schema(
     exclude: Iterable[str] = (),
     use: Iterable[str] = (),
     guess: bool = True,
-    options: ReadOptions | None = None,
     listener: Listener = warn,
 ) -> Schema:
     """Decide how to read each column. Without `guess`, none is left out and no spellings merged.
 
     Odd cells, such as a word among numbers, are reported by `encode`.
     """
-    raw = replace(raw, options=options or raw.options)
     if not len(raw):
-        raise InputError(f"{raw.name} has no rows.")
+        raise InputError(f"{raw.name} has no rows.", file=raw.name)
     excluded, forced = set(map(raw.find, exclude)), set(map(raw.find, use))
     if both := sorted(excluded & forced):
         raise InputError(f"{quoted(both[0])} cannot be used as a feature: it has another role.")
@@ -119,11 +115,12 @@ def infer_schema(
         for event in events:
             listener(event)
     reasons = listed((f"{quoted(n)} ({why})" for n, why in left_out.items()), len(left_out), 10)
+    why = f"{reasons}. {option_name('use', 'COL')} keeps one."
     if not columns:
-        why = f" Left out: {reasons}. --use COL keeps one." if left_out else ""
-        raise InputError(f"{raw.name} has no column to learn from.{why}")
+        cause = f" Left out: {why}" if left_out else ""
+        raise InputError(f"{raw.name} has no column to learn from.{cause}", file=raw.name)
     if left_out:
-        listener(Notice(f"Left out {reasons}. --use COL keeps one."))
+        listener(Notice(f"Left out {why}", file=raw.name))
     return Schema(columns=tuple(columns), left_out=left_out, named=raw.named)
 
 

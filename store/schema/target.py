@@ -1,26 +1,23 @@
 """The label column: its task, its classes as written, and the rows that have a label."""
 
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict
 
 from ..base.arrays import Bools, Floats, Ints, Task
 from ..base.errors import InputError, did_you_mean
 from ..base.events import Listener, Notice, warn
-from ..base.wording import counted, listed, quoted
+from ..base.wording import counted, listed, option_name, quoted
 from ..tables.cells.keys import Lookup
 from ..tables.cells.missing import as_text, missing_among_numbers, missing_among_words, na_is_a_code
 from ..tables.cells.numerals import Numbers, read_numbers
-from ..tables.options import ReadOptions
 from ..tables.raw import RawTable
 from .ambiguity import learn_decimal, stored_numbers
 from .anomalies import Anomalies
 from .classes import find_classes, warn_of_rare_classes
-from .column import Notation
+from .column import Notation, Record
 from .inference import has_leading_zeros, is_numeric
 
 _FEW_WHOLE_NUMBERS = 10
@@ -29,9 +26,7 @@ _LARGEST_LABEL = 1e100
 LabelType = Literal["text", "integer", "float", "boolean"]
 
 
-class Target(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
+class Target(Record):
     version: Literal[1] = 1
     name: str
     task: Task
@@ -65,17 +60,15 @@ def read_target(
     task: Task | None = None,
     *,
     guess: bool = True,
-    options: ReadOptions | None = None,
     listener: Listener = warn,
 ) -> tuple[Target, NDArray[Any], Bools]:
     """The target, the labels of the kept rows (class positions or numbers), and which are kept.
 
     Without `guess`, labels are taken exactly as they are and a missing one is an error.
     """
-    raw = replace(raw, options=options or raw.options)
     name = raw.find(column)
     if not len(raw):
-        raise InputError(f"{raw.name} has no rows.")
+        raise InputError(f"{raw.name} has no rows.", file=raw.name)
     cells = raw.cells(name)
     numbers = read_numbers(cells)
     task = task or _guess_task(raw, name, numbers, listener)
@@ -84,7 +77,7 @@ def read_target(
         y = _quantities(raw, name, numbers.values(notation.decimal), numbers.words)
         keep = _keep(raw, name, ~np.isfinite(y), guess, listener)
         if guess and np.ptp(y[keep]) == 0:
-            raise InputError(f"{raw.name}: {quoted(name)} is the same in every row.")
+            raise raw.error(f"{quoted(name)} is the same in every row.", name)
         return Target(name=name, task=task, notation=notation), y[keep], keep
     keep = _keep(raw, name, _unlabelled(cells, numbers, guess), guess, listener)
     labelled = raw.take(keep)
@@ -114,15 +107,13 @@ def encode_labels(
     _keep(raw, name, missing, True, listener)
     if len(unseen := np.flatnonzero(~known & ~missing)):
         labels = cells.gather(unseen).unique(maintain_order=True)
-        found = (
-            f"{raw.name}: {quoted(name)} has labels that the model was not fitted on "
-            f"({listed(map(quoted, labels), len(labels))})"
-        )
+        some = listed(map(quoted, labels), len(labels))
+        found = f"{quoted(name)} has labels that the model was not fitted on ({some})"
         if not known.any():
             every = listed(map(quoted, target.classes), len(target.classes))
-            raise InputError(f"{found}, and none of its classes ({every}).")
+            raise raw.error(f"{found}, and none of its classes ({every}).", name)
         left = f"Left out {counted(len(unseen), 'row')}: {raw.places(unseen)}."
-        listener(Notice(f"{found}. {left}", "warning"))
+        listener(raw.notice(f"{found}. {left}", name))
     return positions.drop_nulls().to_numpy().astype(np.int64), known
 
 
@@ -144,18 +135,14 @@ def _guess_task(raw: RawTable, name: str, numbers: Numbers, listener: Listener) 
     task: Task = "classification" if few else "regression"
     if whole and len(levels) <= 100:
         other = "regression" if few else "classification"
-        listener(
-            Notice(
-                f"{quoted(name)} holds {len(levels)} different whole numbers, so the task is "
-                f"{task}. --task {other} changes that."
-            )
-        )
+        text = f"{quoted(name)} holds {len(levels)} different whole numbers, so the task is {task}."
+        listener(Notice(f"{text} {option_name('task', other)} changes that.", column=name))
     return task
 
 
 def _unlabelled(cells: pl.Series, numbers: Numbers, guess: bool) -> Bools:
     if cells.dtype.is_numeric():
-        return np.asarray(~np.isfinite(numbers.with_point))
+        return np.asarray(~np.isfinite(numbers.values()))
     if not guess:
         return cells.is_null().to_numpy()
     text = as_text(cells)
@@ -173,29 +160,24 @@ def _keep(raw: RawTable, name: str, missing: Bools, guess: bool, listener: Liste
             "Remove those rows."
         )
     if len(rows) == len(raw):
-        raise InputError(f"{raw.name}: no row has a label in column {quoted(name)}.")
+        raise raw.error(f"no row has a label in column {quoted(name)}.", name)
     if len(rows):
-        listener(
-            Notice(
-                f"{raw.name}: left out {counted(len(rows), 'row')} whose {quoted(name)} is "
-                f"missing or infinite ({raw.places(rows)}).",
-                "warning",
-            )
-        )
+        left = f"left out {counted(len(rows), 'row')} whose {quoted(name)} is missing or infinite"
+        listener(raw.notice(f"{left} ({raw.places(rows)}).", name))
     return ~missing
 
 
 def _quantities(raw: RawTable, name: str, y: Floats, words: Bools) -> Floats:
     problems = {
         "is not a number, which regression needs. Correct it, empty the cell, or give "
-        "--task classification": words,
+        + option_name("task", "classification"): words,
         f"is beyond the limit of {_LARGEST_LABEL:g} for a label. Rescale the column or take "
         "its logarithm": np.isfinite(y) & (np.abs(y) > _LARGEST_LABEL),
     }
     for problem, cells in problems.items():
         if cells.any():
             row = int(cells.argmax())
-            raise InputError(f"{raw.place(row, name)}: {quoted(raw.cells(name)[row])} {problem}.")
+            raise raw.error(f"{quoted(raw.cells(name)[row])} {problem}.", name, row)
     return y
 
 

@@ -1,52 +1,79 @@
 """A table with a proper type for each column, for queries."""
 
 import json
-from dataclasses import replace
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from ..base.events import Listener, warn
 from ..tables.cells.dates import as_datetimes
 from ..tables.cells.missing import as_text, blank_missing_words
-from ..tables.options import ReadOptions
+from ..tables.cells.numerals import read_numbers, shared_unit, usual_signs, without_unit
 from ..tables.raw import RawTable
 from .anomalies import Anomalies
+from .column import Notation
 from .inference import infer_column
 
 _PHONE = r"^\+[0-9]{7,}$"
 
 
-def typed_frame(
-    raw: RawTable, options: ReadOptions | None = None, listener: Listener = warn
-) -> pl.DataFrame:
-    """Text columns as Int64, Float64, Boolean, Date, Datetime (UTC), List or String."""
-    raw = replace(raw, options=options or raw.options)
+@dataclass(frozen=True)
+class TypedColumn:
+    values: pl.Series
+    """Int64, Float64, Boolean, Date, Datetime (UTC), List or String, unless the source typed it."""
+    notation: Notation = field(default_factory=Notation)
+    parsed: pl.Series | None = None
+    """For text, the numbers that its cells spell; null where a cell is none."""
+
+
+def typed_columns(raw: RawTable, listener: Listener = warn) -> dict[str, TypedColumn]:
     anomalies = Anomalies()
     anomalies.add_rows(raw)
-    columns = [_typed(raw, name, anomalies, listener).alias(name) for name in raw.frame.columns]
+    columns = {name: _typed(raw, name, anomalies, listener) for name in raw.frame.columns}
     for notice in anomalies.notices():
         listener(notice)
-    return pl.DataFrame(columns)
+    return columns
 
 
-def _typed(raw: RawTable, name: str, anomalies: Anomalies, listener: Listener) -> pl.Series:
+def typed_frame(raw: RawTable, listener: Listener = warn) -> pl.DataFrame:
+    return pl.DataFrame({name: c.values for name, c in typed_columns(raw, listener).items()})
+
+
+def with_numbers(cells: pl.Series) -> TypedColumn:
+    """A column that keeps its type. If it is text, with the numbers in it: 9 in "9 kg"."""
+    if cells.dtype != pl.String or not cells.str.contains("[0-9]").any():
+        return TypedColumn(cells)
+    unit = shared_unit(cells)
+    numbers = read_numbers(without_unit(cells, unit))
+    signs = usual_signs(cells.filter(numbers.present))
+    notation = Notation(
+        decimal="," if set(numbers.proofs) == {","} else ".", unit=unit, signs=signs
+    )
+    parsed = pl.Series(numbers.values(notation.decimal), nan_to_null=True)
+    return TypedColumn(cells, notation, parsed if parsed.count() else None)
+
+
+def _typed(raw: RawTable, name: str, anomalies: Anomalies, listener: Listener) -> TypedColumn:
     cells = raw.cells(name)
-    if cells.dtype in (pl.Categorical, pl.Enum, pl.Null):
-        return cells.cast(pl.String)
     if cells.dtype != pl.String:
-        return cells
+        coded = cells.dtype in (pl.Categorical, pl.Enum, pl.Null)
+        return with_numbers(cells.cast(pl.String) if coded else cells)
     if (lists := _lists(cells)) is not None:
-        return lists
+        return TypedColumn(lists)
     if cells.str.contains(_PHONE).any():
-        return blank_missing_words(as_text(cells))
+        return TypedColumn(blank_missing_words(as_text(cells)))
     inferred = infer_column(raw, name, False, listener)
-    text, values = as_text(cells), inferred.values
+    text, values, notation = as_text(cells), inferred.values, inferred.column.notation
     if inferred.column.kind == "category" or inferred.column.empty:
-        return _words(blank_missing_words(text))
+        return with_numbers(_words(blank_missing_words(text)))
     if inferred.column.kind == "date":
         anomalies.add(raw, name, "not a date", inferred.words)
-        return as_datetimes(values.to_numpy())
+        return TypedColumn(as_datetimes(values.to_numpy()), notation)
     anomalies.add(raw, name, "word", inferred.words)
+    return TypedColumn(_exact(text, values), notation)
+
+
+def _exact(text: pl.Series, values: pl.Series) -> pl.Series:
     # Straight from the text where that works: a float would round integers beyond 2^53.
     whole = text.cast(pl.Int64, strict=False)
     if whole.null_count() == values.null_count():

@@ -1,11 +1,14 @@
 """Rows as their source holds them, with the place that each came from."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from ..base.arrays import Bools, Ints
+from ..base.errors import InputError
+from ..base.events import Notice
 from ..base.wording import places, quoted
 from .cells.conventions import Conventions
 from .names import find_column
@@ -44,6 +47,23 @@ class RawTable:
     def places(self, rows: Ints) -> str:
         return places(self.unit, self.lines[rows[:10]].tolist(), len(rows))
 
-    def place(self, row: int, column: str) -> str:
-        """The start of a message on one cell."""
-        return f"{self.name}, {self.unit} {self.lines[row]}, column {quoted(column)}"
+    def error(self, text: str, column: str, row: int | None = None) -> InputError:
+        """An error on a column, which starts with the table's name; with `row`, with the cell."""
+        text, where = self._placed(text, column, row)
+        return InputError(text, **where)
+
+    def notice(
+        self,
+        text: str,
+        column: str,
+        row: int | None = None,
+        level: Literal["note", "warning"] = "warning",
+    ) -> Notice:
+        """The same for what does not stop the reading."""
+        text, where = self._placed(text, column, row)
+        return Notice(text, level, **where)
+
+    def _placed(self, text: str, column: str, row: int | None) -> tuple[str, dict[str, Any]]:
+        line = None if row is None else int(self.lines[row])
+        cell = "" if line is None else f", {self.unit} {line}, column {quoted(column)}"
+        return f"{self.name}{cell}: {text}", {"file": self.name, "line": line, "column": column}

@@ -122,7 +122,7 @@ def read_text_column(
         for row, (id, copies) in enumerate(zip(ids, map(Counter(ids).get, ids), strict=True)):
             if id is None or copies != 1:
                 problem = "is empty" if id is None else f"{id!r} is on several rows"
-                raise InputError(f"{raw.place(row, id_column)}: the id {problem}. Ids must differ.")
+                raise raw.error(f"the id {problem}. Ids must differ.", id_column, row)
     kept = None
     if keep:
         narrow = pl.DataFrame([raw.frame[name] for name in keep])

@@ -1,16 +1,18 @@
 """The new table that a deletion or an update gives. Cells that it spares stay as they were."""
 
+import json
 from dataclasses import replace
+from datetime import date
+from typing import Any
 
 import polars as pl
 
 from ...store.text.built_table import BuiltTable
 from ..extraction.corrections import overridden
 from ..sql.execution import Result
-from ..sql.literals import new_values
+from ..sql.literals import new_values, spelled, spelled_in
 from ..sql.query import Query
-from ..sql.table import Table
-from .cell_style import written_like
+from ..sql.table import SqlColumn, Table
 
 
 def changed_frame(
@@ -24,11 +26,25 @@ def changed_frame(
     for field, value in new_values(table, request).items():
         old, typed = columns[field.name], table.frame[field.name]
         if old.dtype == pl.String:
-            new = pl.Series([written_like(value, typed, old)], dtype=pl.String)
+            new = pl.Series([_written(value, field, typed, old)], dtype=pl.String)
             columns[field.name] = old.zip_with(~hit, new)
         else:
             columns[field.name] = _in_its_type(old, result.frame[field.name], hit)
     return pl.DataFrame(columns)
+
+
+def _written(value: Any, field: SqlColumn, typed: pl.Series, old: pl.Series) -> str | None:
+    """A value as the file writes this column, which it has as `old` and the table as `typed`."""
+    if isinstance(value, bool):
+        return next(iter(old.filter(typed == value)), str(value).lower())
+    if isinstance(value, int | float):
+        return spelled_in(field.notation, value)
+    if isinstance(value, date) and field.type == "date" and "%d" in field.notation.date_format:
+        return value.strftime(field.notation.date_format)
+    if isinstance(value, list):
+        as_json = old.str.starts_with("[").any()
+        return json.dumps(value, ensure_ascii=False) if as_json else "; ".join(value)
+    return None if value is None else spelled(value)
 
 
 def _in_its_type(old: pl.Series, new: pl.Series, hit: pl.Series) -> pl.Series:

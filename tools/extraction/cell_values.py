@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from ...store.tables.cells.missing import ANYWHERE
 from ...store.text.columns import ColumnSpec
 from ..sql.literals import as_number, as_truth, means_empty, spelled
 from ..sql.spellings import normalize_value
@@ -44,16 +45,13 @@ def _value(column: ColumnSpec, written: Any) -> Any:
     if written is not None and normalize_value(spelled(written)) in allowed:
         return allowed[normalize_value(spelled(written))]
     # "NA" and "None" can be a text's own words, so only the plainest ones count as empty there.
-    if means_empty(written) and (column.type in _WANTED or allowed or _is_blank(written)):
+    plainly = written is None or str(written).strip() in ANYWHERE
+    if means_empty(written) and (column.type in _WANTED or allowed or plainly):
         return None
     value = None if allowed or isinstance(written, list | dict) else _typed(column, written)
     if value is None:
         raise ValueError(f"{column.name} must be {wanted(column)}, not {spelled(written)[:60]!r}")
     return value
-
-
-def _is_blank(written: str | None) -> bool:
-    return written is None or written.strip().lower() in ("", "null", "n/a")
 
 
 def _typed(column: ColumnSpec, written: Any) -> Any:

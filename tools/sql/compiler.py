@@ -153,21 +153,22 @@ class _Compiler:
     def numeric(self, field: SqlColumn) -> str:
         if field.type in ("integer", "number"):
             return _name(field)
-        numbers, others = self.table.numbers_in(field) if field.type == "text" else (0, 1)
-        if others and not numbers:
+        if not self.table.frame[field.name].count():
+            return f"CAST({_name(field)} AS DOUBLE)"
+        if field.parsed is None:
             raise QueryError(f"The column {field.name!r} holds no numbers.")
+        numbers, others = self.table.numbers_in(field)
         if others:
             self.warnings.append(
                 f"{field.name!r} is text: {others:,} of its {numbers + others:,} values are not "
                 "plain numbers, and count as unknown."
             )
-        pattern = quote_text(field.number_pattern)
-        return f"TRY_CAST(regexp_extract({_name(field)}, {pattern}, 1) AS DOUBLE)"
+        return _name(field.parsed)
 
     def ordered(self, field: SqlColumn) -> str:
         if field.type == "list":
             raise QueryError(f"The column {field.name!r} holds lists, which have no order.")
-        numbers, others = self.table.numbers_in(field) if field.type == "text" else (0, 0)
+        numbers, others = self.table.numbers_in(field)
         return self.numeric(field) if numbers and numbers >= others else self.lettered(field)
 
     def lettered(self, field: SqlColumn) -> str:
@@ -213,7 +214,7 @@ class _Compiler:
         if field.type == "list":
             return self.ordered(field), []
         if field.type == "text":
-            numbers = [_measure(literal, field.unit) for literal in literals]
+            numbers = [_measure(literal, field.notation.unit) for literal in literals]
             if None not in numbers:
                 return self.numeric(field), [self.bind(number) for number in numbers]
             return _lower(self.lettered(field)), [_lower(self.bind(spelled(v))) for v in literals]

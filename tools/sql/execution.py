@@ -39,8 +39,7 @@ class Engine:
     def __init__(self, table: Table) -> None:
         self.table = table
         self._names = {field.sql_name: name for name, field in table.fields.items()}
-        renamed = table.frame.rename({name: sql for sql, name in self._names.items()})
-        self._arrow = renamed.with_row_index(table.row_name).to_arrow()
+        self._arrow = table.sql_frame.with_row_index(table.row_name).to_arrow()
 
     def run(self, request: Query) -> Result:
         """Raises RequestError if the request does not fit the table."""
@@ -65,9 +64,8 @@ class Engine:
 
     def _named(self, request: Query, frame: pl.DataFrame) -> pl.DataFrame:
         if request.kind in ROW_KINDS + CHANGE_KINDS:
-            names = [self._names.get(name, name) for name in frame.columns]
-            kept = zip(names, frame, strict=True)
-            return pl.DataFrame({n: c for n, c in kept if c.name != self.table.row_name})
+            kept = (column for column in frame if column.name in self._names)
+            return pl.DataFrame({self._names[column.name]: column for column in kept})
         measure: str = (request.aggregate or "") if request.kind == "group" else request.kind
         if request.column is not None and measure != "count":
             name = self.table.field(request.column).name

@@ -1,17 +1,16 @@
 """Reading a request's literal as a value of its column's type."""
 
-import re
 from datetime import date, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+from ...store.schema.column import Notation
+from ...store.tables.cells.missing import AMONG_NUMBERS
+from ...store.tables.cells.numerals import read_number
 from .query import Query, QueryError, Scalar
 from .table import SqlColumn, Table
 
-_NUMBER = re.compile(r"[+-]?([0-9]{1,3}(,[0-9]{3})+|[0-9]+)(\.[0-9]+)?")
 _TRUTH = {"yes": True, "true": True, "1": True, "no": False, "false": False, "0": False}
-_EMPTY = {"", "n/a", "na", "none", "null", "unknown"}
-_LONGEST_INTEGER = 30
 
 
 def spelled(value: Any) -> str:
@@ -23,14 +22,16 @@ def spelled(value: Any) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
+def spelled_in(notation: Notation, number: float) -> str:
+    """A number as its column writes them: 2.5 may be "$2.5" or "2,5 kg"."""
+    before, after = notation.signs
+    return before + spelled(number).replace(".", notation.decimal) + after
+
+
 def as_number(value: object) -> int | float | None:
     """The number that a value is or spells, if any."""
-    if isinstance(value, int | float) and not isinstance(value, bool):
-        return value if abs(value) < 10**_LONGEST_INTEGER else float(str(value))
-    if not isinstance(value, str) or not _NUMBER.fullmatch(value.strip()):
-        return None
-    digits = value.replace(",", "")
-    return float(digits) if "." in digits or len(digits) > _LONGEST_INTEGER else int(digits)
+    number = isinstance(value, str | int | float) and not isinstance(value, bool)
+    return read_number(str(value).strip()) if number else None
 
 
 def as_truth(value: object) -> bool | None:
@@ -40,7 +41,7 @@ def as_truth(value: object) -> bool | None:
 
 def means_empty(value: object) -> bool:
     """Whether a value is one of the ways to write that there is none."""
-    return value is None or (isinstance(value, str) and value.strip().lower() in _EMPTY)
+    return value is None or str(value).strip().lower() in (*AMONG_NUMBERS, "unknown")
 
 
 def typed_literal(field: SqlColumn, literal: Scalar) -> Any:
@@ -64,9 +65,8 @@ def wordings(table: Table, field: SqlColumn, literal: Scalar) -> list[str]:
         words = ["yes", "true", "y", "t"] if literal else ["no", "false", "n", "f"]
         found = [way for word in words for way in table.spellings(field, word, items=False)]
         return found or words[:1]
-    if field.unit and as_number(literal) is not None:
-        space = " " * table.frame[field.name].str.ends_with(f" {field.unit}").any()
-        return [f"{spelled(literal)}{space}{field.unit}"]
+    if field.notation.unit and (number := as_number(literal)) is not None:
+        return [spelled_in(field.notation, number)]
     return [spelled(literal)]
 
 

@@ -1,21 +1,21 @@
 """A table as questions see it: a few column types, a name for each row, and its known values."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any, Literal
 
 import polars as pl
 
 from ...store.base.errors import did_you_mean
-from ...store.tables.cells.numerals import shared_unit
+from ...store.schema.column import Notation
+from ...store.schema.typed import TypedColumn, with_numbers
 from ...store.text.columns import SOURCE_ID
 from .query import QueryError
 from .spellings import normalize_value, normalize_values, words_of
 
 FieldType = Literal["text", "integer", "number", "boolean", "date", "datetime", "list"]
-_NUMBER = r"[+-]?[0-9]+(?:\.[0-9]+)?"
 _SEPARATORS = "|;,"
 _PROFILED_ROWS = 10_000
 _SEARCHED_VALUES = 20_000
@@ -34,15 +34,11 @@ class SqlColumn:
     """What parts the items of a text cell that is read as a list."""
     holds_lists: bool = False
     description: str = ""
-    unit: str = ""
-    """The word that follows a number in every cell of a text column, such as kg."""
+    notation: Notation = Notation()  # noqa: RUF009 (it is frozen)
     zone: str = "UTC"
     """The time zone in which a column's times are given."""
-
-    @property
-    def number_pattern(self) -> str:
-        """Matches a text cell that is a number, which is its first group."""
-        return rf"^ *({_NUMBER}) *{pl.escape_regex(self.unit)} *$"
+    parsed: "SqlColumn | None" = None
+    """For text that spells numbers, such as "9 kg", the column of `sql_frame` that holds them."""
 
 
 class Table:
@@ -55,11 +51,16 @@ class Table:
         *,
         private: Iterable[str] = (),
         descriptions: dict[str, str] | None = None,
+        typed: Mapping[str, TypedColumn] | None = None,
     ) -> None:
-        """`key` names the rows, or else a column is chosen. No prompt shows `private` values."""
+        """`key` names the rows, or else a column is chosen. No prompt shows `private` values.
+
+        `typed` is the reader's account of the columns, if the frame came from a user's table.
+        """
         self.private = frozenset(private)
         self.frame = pl.DataFrame({column.name: _plain(column) for column in frame})
         self.fields: dict[str, SqlColumn] = {}
+        typed = typed or {column.name: with_numbers(column) for column in self.frame}
         taken: set[str] = set()
         for column in self.frame:
             sql_name = _unused(column.name.replace("\0", "") or "column", taken)
@@ -72,9 +73,17 @@ class Table:
                 separator,
                 holds_lists,
                 (descriptions or {}).get(column.name, ""),
-                shared_unit(column) if column.dtype == pl.String else "",
+                typed[column.name].notation,
                 getattr(frame.schema[column.name], "time_zone", None) or "UTC",
             )
+        columns = {field.sql_name: self.frame[name] for name, field in self.fields.items()}
+        for name, field in self.fields.items():
+            if (values := typed[name].parsed) is not None:
+                sql_name = _unused(f"{field.sql_name}_number", taken)
+                columns[sql_name] = _plain(values)
+                self.fields[name] = replace(field, parsed=SqlColumn(name, sql_name, "number"))
+        self.sql_frame = pl.DataFrame(columns)
+        """The columns under their names in SQL, and after them the `parsed` ones."""
         self.row_name = _unused("_row", taken)
         self.label = key or self._choose_label()
         self._values: dict[tuple[str, bool], pl.DataFrame] = {}
@@ -155,10 +164,9 @@ class Table:
         return list(dict.fromkeys(outer))
 
     def numbers_in(self, field: SqlColumn) -> tuple[int, int]:
-        """How many cells of a text column are plain numbers, and how many are something else."""
-        column = self.frame[field.name].drop_nulls()
-        numbers = int(column.str.contains(field.number_pattern).sum())
-        return numbers, len(column) - numbers
+        """How many cells of a text column have a parsed value, and how many are something else."""
+        numbers = self.sql_frame[field.parsed.sql_name].count() if field.parsed else 0
+        return numbers, self.frame[field.name].count() - numbers
 
     def _choose_label(self) -> str:
         names = [name for name in self.fields if name not in self.private & {SOURCE_ID}]

@@ -5,7 +5,6 @@ its own column first, then those in the others.
 """
 
 from functools import cached_property
-from typing import TypeVar
 
 import polars as pl
 
@@ -13,9 +12,9 @@ from ..options import DateOrder, DecimalMark
 from .dates import could_be_dates, read_dates
 from .missing import as_text
 from .numerals import read_numbers
+from .readings import Readings, Way
 
 SAMPLE_ROWS = 2_000
-_Habit = TypeVar("_Habit")
 
 
 class Conventions:
@@ -53,10 +52,7 @@ class Conventions:
 
     @cached_property
     def _marks(self) -> dict[str, set[DecimalMark]]:
-        numbers = ((name, read_numbers(cells)) for name, cells in self._text.items())
-        return {
-            name: read.marks for name, read in numbers if read.present.sum() > 9 * read.words.sum()
-        }
+        return {name: _proved(read_numbers(cells)) for name, cells in self._text.items()}
 
     @cached_property
     def _table_marks(self) -> set[DecimalMark]:
@@ -64,15 +60,13 @@ class Conventions:
 
     @cached_property
     def _orders(self) -> dict[str, set[DateOrder]]:
-        dates = (
-            (name, read_dates(cells))
-            for name, cells in self._text.items()
-            if could_be_dates(as_text(cells))
-        )
-        return {
-            name: read.orders for name, read in dates if read.present.sum() > 9 * read.words.sum()
-        }
+        dated = (name for name, cells in self._text.items() if could_be_dates(as_text(cells)))
+        return {name: _proved(read_dates(self._text[name])) for name in dated}
 
 
-def _only(conventions: set[_Habit]) -> _Habit | None:
+def _proved(read: Readings[Way]) -> set[Way]:
+    return set(read.proofs) if read.present.sum() > 9 * read.words.sum() else set()
+
+
+def _only(conventions: set[Way]) -> Way | None:
     return next(iter(conventions)) if len(conventions) == 1 else None

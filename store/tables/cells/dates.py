@@ -1,15 +1,21 @@
-"""Dates and times in the usual spellings, as seconds since 1970 in UTC."""
+"""Dates and times in the usual spellings, as seconds since 1970 in UTC.
 
-from dataclasses import dataclass
+A column's formats are learnt from the shapes of its cells, and polars parses them: `31 Jan 2024`
+has the shape `99 b 9999`, whose format is `%d %b %Y`.
+"""
+
+import re
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from ...base.arrays import Bools, Floats
+from ...base.arrays import Floats
 from ..options import DateOrder
 from .missing import as_text, missing_among_numbers
+from .readings import Readings
 
+Dates = Readings[DateOrder]
 DatePart = Literal["days", "month", "day", "weekday", "hour"]
 DAY = 86_400
 
@@ -17,9 +23,6 @@ MONTH_NAMES = [
     *("january", "february", "march", "april", "may", "june", "july"),
     *("august", "september", "october", "november", "december"),
 ]
-_MONTHS = {"sept": 9} | {
-    spelling: number for number, name in enumerate(MONTH_NAMES, 1) for spelling in (name, name[:3])
-}
 _ZONE_HOURS = {"z": 0, "utc": 0, "gmt": 0, "cet": 1, "cest": 2, "eet": 2, "eest": 3, "jst": 9} | {
     "est": -5, "edt": -4, "cst": -6, "cdt": -5, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7,
 }  # fmt: skip
@@ -30,59 +33,16 @@ _CLOCK = (
     rf"\s*(?<zone>{'|'.join(_ZONE_HOURS)})?"
     r"\s*(?:(?<sign>[+-])(?<hours>[0-9]{1,2}):?(?<minutes>[0-9]{2})?)?$"
 )
-_NAME, _YEAR = r"(?<m>[a-z]{3,9})\.?", r"(?<y>[0-9]{4}|[0-9]{2})"
-_DAY = r"(?<d>[0-9]{1,2})(?:st|nd|rd|th|\.)?"
-_SPELLINGS = [
-    r"^(?<y>[0-9]{4})[-/.](?<m>[0-9]{1,2}|[a-z]{3})[-/.](?<d>[0-9]{1,2})$",
-    r"^(?<y>[0-9]{4})年(?<m>[0-9]{1,2})月(?<d>[0-9]{1,2})日$",
-    rf"^{_DAY}[-/ ]?{_NAME},?[-/ ]?{_YEAR}$",
-    rf"^{_NAME}[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}$",
-    r"^(?<y>(?:19|20)[0-9]{2})-(?<m>[0-9]{2})(?<d>)$",
-    rf"^{_NAME}[- ](?<y>[0-9]{{4}})(?<d>)$",
-]
-# A short year after dots needs two-digit parts, or version 1.2.10 would be a date.
-_DAY_FIRST = [
-    r"^(?<d>[0-9]{1,2})(?:[-/]|\. ?)(?<m>[0-9]{1,2})(?:[-/]|\. ?)(?<y>[0-9]{4})$",
-    r"^(?<d>[0-9]{1,2})/(?<m>[0-9]{1,2})/(?<y>[0-9]{2})$",
-    r"^(?<d>[0-9]{2})[-.](?<m>[0-9]{2})[-.](?<y>[0-9]{2})$",
-]
+_DAY, _YEAR = r"99?(?:st|nd|rd|th|\.)?", "(?:9999|99)"
+# The shapes of a date, by the order of its fields. Without a month's name, "dmy" may be "mdy".
+_SHAPES = {
+    "ymd": r"9999[-/.](?:99?|b)[-/.]99?|9999年99?月99?日|9999-99",
+    # A short year after dots needs two-digit parts, or version 1.2.10 would be a date.
+    "dmy": rf"{_DAY}[-/ ]?[bB]\.?,?[-/ ]?{_YEAR}|(?:99?(?:[-/]|\. ?)){{2}}9999|99?/99?/99"
+    r"|99[-.]99[-.]99",
+    "mdy": rf"[bB]\.?[-/ ]{_DAY}(?:, ?|[-/ ]){_YEAR}|[bB]\.?[- ]9999",
+}
 _COULD_BE_DATE = r"[0-9][-/.年] ?[0-9]|(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec).*[0-9]"
-
-
-@dataclass(frozen=True)
-class Dates:
-    """A column read in each order. NaN stands where a cell is no date that way."""
-
-    day_first: Floats
-    month_first: Floats
-    words: Bools
-    """Cells that are neither a date nor missing."""
-
-    @property
-    def present(self) -> Bools:
-        return np.asarray(~(np.isnan(self.day_first) & np.isnan(self.month_first)))
-
-    @property
-    def ambiguous(self) -> Bools:
-        """Cells such as 01/02/2024."""
-        return (self.day_first < self.month_first) | (self.day_first > self.month_first)
-
-    def proving(self, order: DateOrder) -> Bools:
-        """Cells that are a date in this order only."""
-        other = self.month_first if order == "dmy" else self.day_first
-        return np.asarray(self.present & np.isnan(other))
-
-    @property
-    def orders(self) -> set[DateOrder]:
-        both: tuple[DateOrder, ...] = ("dmy", "mdy")
-        return {order for order in both if self.proving(order).any()}
-
-    def values(self, order: DateOrder | None) -> Floats:
-        """The instants, with `order` deciding the ambiguous ones."""
-        first, second = self.day_first, self.month_first
-        if order == "mdy":
-            first, second = second, first
-        return np.where(np.isnan(first), second, first)
 
 
 def could_be_dates(text: pl.Series) -> bool:
@@ -94,26 +54,25 @@ def read_dates(cells: pl.Series) -> Dates:
     """Read each cell on its own, so that no other row can change its value."""
     if cells.dtype in (pl.Date, pl.Datetime):
         seconds = cells.dt.epoch("ms").cast(pl.Float64).to_numpy() / 1000
-        return Dates(seconds, seconds, np.zeros(len(cells), bool))
+        return Dates({"dmy": seconds, "mdy": seconds}, np.zeros(len(cells), bool))
     text = as_text(cells).str.to_lowercase()
-    calendar = text.str.replace(_WEEKDAY, "")
-    clock: Floats = np.zeros(len(text))
-    if text.str.contains(":", literal=True).any():
-        clock = _clock_seconds(text)
-        calendar = calendar.str.replace(_CLOCK, "")
+    calendar = _calendar(text)
+    shapes = _shapes(calendar)
     day_first, month_first = np.full((2, len(text)), np.nan)
-    words = ~missing_among_numbers(text).to_numpy()
-    for spelling in _SPELLINGS + _DAY_FIRST:
-        if not words.any():
-            break
-        rows = words & calendar.str.contains(spelling).fill_null(False).to_numpy()
-        if rows.any():
-            year, month, day = _fields(calendar.filter(rows), spelling)
-            day_first[rows] = month_first[rows] = _midnight(year, month, day)
-            if spelling in _DAY_FIRST:
-                month_first[rows] = _midnight(year, day, month)
-            words = words & np.isnan(day_first) & np.isnan(month_first)
-    return Dates(day_first + clock, month_first + clock, words)
+    for shape in shapes.drop_nulls().unique():
+        rows = shapes.eq_missing(shape).to_numpy()
+        formats = [_format(shape, "dmy"), _format(shape, "mdy")]
+        read = {each: _midnights(calendar.filter(rows), each) for each in set(formats)}
+        day_first[rows], month_first[rows] = (read[each] for each in formats)
+    words = ~missing_among_numbers(text).to_numpy() & np.isnan(day_first) & np.isnan(month_first)
+    clock = _clock_seconds(text) if text.str.contains(":", literal=True).any() else 0
+    return Dates({"dmy": day_first + clock, "mdy": month_first + clock}, words)
+
+
+def usual_format(cells: pl.Series, order: DateOrder | None) -> str:
+    """The format of most of a column's dates, without their times; empty if it has none."""
+    shapes = _shapes(_calendar(as_text(cells).str.to_lowercase())).drop_nulls()
+    return _format(shapes.mode().sort()[0], order or "dmy") if len(shapes) else ""
 
 
 def date_part(seconds: Floats, part: DatePart) -> Floats:
@@ -122,13 +81,9 @@ def date_part(seconds: Floats, part: DatePart) -> Floats:
         return seconds / DAY
     if part == "hour":
         return seconds % DAY / 3600
-    days = np.floor(seconds / DAY)
-    if part == "weekday":
-        return np.asarray((days + 3) % 7)
-    dates = np.nan_to_num(days).astype("int64").astype("datetime64[D]")
-    months = dates.astype("datetime64[M]")
-    index = months.astype("int64") % 12 if part == "month" else (dates - months).astype("int64")
-    return np.where(np.isnan(seconds), np.nan, index + 1)
+    dates = as_datetimes(np.floor(seconds / DAY) * DAY).dt
+    parts = {"month": dates.month(), "day": dates.day(), "weekday": dates.weekday() - 1}
+    return parts[part].cast(pl.Float64).to_numpy()
 
 
 def as_datetimes(seconds: Floats) -> pl.Series:
@@ -138,23 +93,37 @@ def as_datetimes(seconds: Floats) -> pl.Series:
     return instants if (milliseconds % (DAY * 1000) != 0).any() else instants.dt.date()
 
 
-def _fields(text: pl.Series, spelling: str) -> tuple[Floats, Floats, Floats]:
-    groups = text.str.extract_groups(spelling).struct.unnest()
-    named = groups["m"].replace_strict(_MONTHS, default=0, return_dtype=pl.Int64).to_numpy()
-    year = _number(groups["y"])
-    # The POSIX rule: 69 is 1969, and 68 is 2068.
-    century = np.where(groups["y"].str.len_bytes() == 2, np.where(year < 69, 2000, 1900), 0)
-    return year + century, _number(groups["m"]) + named, _number(groups["d"], blank=1)
+def _calendar(text: pl.Series) -> pl.Series:
+    dates = text.str.replace(_WEEKDAY, "").str.replace(_CLOCK, "")
+    return dates.str.replace("^([0-9]{0,2}[^0-9]*)sept([^e])", "${1}sep${2}")
 
 
-def _midnight(year: Floats, month: Floats, day: Floats) -> Floats:
-    months = ((year - 1970) * 12 + month - 1).astype("int64")
-    start, end = (
-        (months + step).astype("datetime64[M]").astype("datetime64[D]").astype("int64")
-        for step in (0, 1)
-    )
-    valid = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= end - start)
-    return np.where(valid, (start + day - 1) * DAY, np.nan)
+def _shapes(calendar: pl.Series) -> pl.Series:
+    """Digits as 9, and a month's name as B or, if short, as b. Null where no date looks so."""
+    short = "|".join(name[:3] for name in MONTH_NAMES)
+    named = calendar.str.replace("|".join(MONTH_NAMES).replace("may|", ""), "B")
+    shapes = named.str.replace(short, "b").str.replace_all("[0-9]", "9")
+    return shapes.str.extract(f"^({'|'.join(_SHAPES.values())})$")
+
+
+def _format(shape: str, order: DateOrder) -> str:
+    fields = next(fields for fields, known in _SHAPES.items() if re.fullmatch(known, shape))
+    letters = iter(order if fields == "dmy" and "b" not in shape.lower() else fields)
+
+    def directive(field: re.Match[str]) -> str:
+        return {"9999": "%Y", "b": "%b", "B": "%B"}.get(field[0], f"%{next(letters)}")
+
+    return re.sub("9+|[bB]", directive, shape)
+
+
+def _midnights(text: pl.Series, format: str) -> Floats:
+    whole = (text, format) if "%d" in format else (text + " 1", format + " %d")
+    dates = whole[0].str.to_date(whole[1], strict=False)
+    if "%y" in format:
+        # The POSIX rule, by which 69 is 1969. For polars it is 2069.
+        dates = dates.zip_with(dates.dt.year() != 2069, dates.dt.offset_by("-100y"))
+    years = dates.dt.year().is_between(*((1900, 2099) if format == "%Y-%m" else (1, 9999)))
+    return np.where(years.fill_null(False), dates.dt.epoch("s").cast(pl.Float64), np.nan)
 
 
 def _clock_seconds(text: pl.Series) -> Floats:
@@ -170,5 +139,5 @@ def _clock_seconds(text: pl.Series) -> Floats:
     return np.asarray((hour * 60 + _number(groups["minute"]) - offset) * 60 + second)
 
 
-def _number(text: pl.Series, blank: int = 0) -> Floats:
-    return text.cast(pl.Float64, strict=False).fill_nan(None).fill_null(blank).to_numpy()
+def _number(text: pl.Series) -> Floats:
+    return text.cast(pl.Float64, strict=False).fill_nan(None).fill_null(0).to_numpy()

@@ -2,14 +2,14 @@
 
 import polars as pl
 
-_ANYWHERE = [
+ANYWHERE = [
     *("", "?", "N/A", "n/a", "N/a", "#N/A", "#NA", "<NA>", "n.a.", "N.A."),
     *("NaN", "nan", "NaT", "NULL", "null", "(null)", "\\N"),
     *("#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"),
 ]
 # Among words these can be values: no garage, a minus grade, sodium.
-_AMONG_NUMBERS = sorted(
-    {token.lower() for token in _ANYWHERE}
+AMONG_NUMBERS = sorted(
+    {token.lower() for token in ANYWHERE}
     | {"na", "none", "nil", "missing", "-", "--", "---", "–", "—", "."}
 )
 _CODE = r"^(?:[A-Z]{2}|EMEA|APAC|LATAM)$"
@@ -24,12 +24,12 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def missing_among_numbers(text: pl.Series) -> pl.Series:
     """Which cells of a column of numbers or dates are missing."""
-    return text.str.to_lowercase().is_in(_AMONG_NUMBERS).fill_null(True)
+    return text.str.to_lowercase().is_in(AMONG_NUMBERS).fill_null(True)
 
 
 def missing_among_words(text: pl.Series, keep_na: bool) -> pl.Series:
     """Which cells of a column of words are missing."""
-    return text.is_in(_ANYWHERE if keep_na else [*_ANYWHERE, "NA", "na"]).fill_null(True)
+    return text.is_in(ANYWHERE if keep_na else [*ANYWHERE, "NA", "na"]).fill_null(True)
 
 
 def na_is_a_code(text: pl.Series) -> bool:

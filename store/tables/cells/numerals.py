@@ -1,6 +1,6 @@
 """Numbers as people write them: 1,234.5 and 1.234,5, $5, 12 %, (40) and 1 000."""
 
-from dataclasses import dataclass
+import re
 
 import numpy as np
 import polars as pl
@@ -8,7 +8,9 @@ import polars as pl
 from ...base.arrays import Bools, Floats
 from ..options import DecimalMark
 from .missing import as_text, missing_among_numbers
+from .readings import Readings
 
+Numbers = Readings[DecimalMark]
 _CODES = "USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|BRL|SEK|NOK|DKK|PLN|CZK|kr\\.?|zł|Kč"
 CURRENCY = rf"(?:(?:US|R|C|CA|A|AU|NZ|HK)\$|\p{{Sc}}|{_CODES})"
 _UNIT = rf"^([+-]?)\s*{CURRENCY}\s*|\s*(?:{CURRENCY}|%)$"
@@ -19,6 +21,8 @@ _LOOK_ALIKES = {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,+-%"} 
     "–": "-",
 }
 _MEASURE = r"^[+-]?[0-9][0-9.,]*\s*([°\p{L}][\p{L}/²³]{0,9})$"
+_AROUND = r"^[+-]?(?<before>[^0-9.,+-]*)[+-]?[.,]?[0-9](?:[0-9.,' ]*[0-9])?(?<after>[^0-9]*)$"
+_LONGEST_INTEGER = 30
 _EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 
 
@@ -32,39 +36,6 @@ def _pattern(decimal: str, thousands: str) -> str:
 
 
 _WITH_POINT, _WITH_COMMA = _pattern(".", ","), _pattern(",", ".")
-
-
-@dataclass(frozen=True)
-class Numbers:
-    """A column read with each decimal mark. NaN stands where a cell is no number that way."""
-
-    with_point: Floats
-    with_comma: Floats
-    words: Bools
-    """Cells that are neither a number nor missing."""
-
-    @property
-    def present(self) -> Bools:
-        return np.asarray(~(np.isnan(self.with_point) & np.isnan(self.with_comma)))
-
-    @property
-    def ambiguous(self) -> Bools:
-        """Cells such as 1,234, whose value depends on the mark."""
-        return (self.with_point < self.with_comma) | (self.with_point > self.with_comma)
-
-    @property
-    def marks(self) -> set[DecimalMark]:
-        """The marks that some cell proves, since it is a number in one way only."""
-        no_point, no_comma = np.isnan(self.with_point), np.isnan(self.with_comma)
-        proofs: dict[DecimalMark, Bools] = {".": no_comma & ~no_point, ",": no_point & ~no_comma}
-        return {mark for mark, cells in proofs.items() if cells.any()}
-
-    def values(self, mark: DecimalMark) -> Floats:
-        """The numbers, with `mark` deciding the ambiguous ones."""
-        first, second = self.with_point, self.with_comma
-        if mark == ",":
-            first, second = second, first
-        return np.where(np.isnan(first), second, first)
 
 
 def typed_numbers(cells: pl.Series) -> Floats | None:
@@ -89,7 +60,7 @@ def plain_numbers(cells: pl.Series) -> Floats | None:
 def read_numbers(cells: pl.Series) -> Numbers:
     """Read each cell on its own, so that no other row can change its value."""
     if (values := typed_numbers(cells)) is not None:
-        return Numbers(values, values, np.zeros(len(cells), bool))
+        return Numbers({".": values, ",": values}, np.zeros(len(cells), bool))
     text = as_text(cells)
     with_point = text.cast(pl.Float64, strict=False).to_numpy(writable=True)
     with_comma = with_point.copy()
@@ -104,7 +75,23 @@ def read_numbers(cells: pl.Series) -> Numbers:
         with_point[words], with_comma[words] = _dressed(rest)
         unread = np.isnan(with_point[words]) & np.isnan(with_comma[words])
         words[words.copy()] = unread & ~_where(missing_among_numbers(rest))
-    return Numbers(with_point, with_comma, words)
+    return Numbers({".": with_point, ",": with_comma}, words)
+
+
+def read_number(text: str) -> int | float | None:
+    """One number with a decimal point and no unit. A whole one keeps all its digits."""
+    if not re.fullmatch(_WITH_POINT, text):
+        return None
+    digits = re.sub(f",|{_SPACE}", "", text)
+    whole = digits.lstrip("+-").isdecimal() and len(digits) <= _LONGEST_INTEGER
+    return int(digits) if whole else float(digits)
+
+
+def usual_signs(text: pl.Series) -> tuple[str, str]:
+    """What stands before and after the number in most cells, such as "$" or " kg"."""
+    found = text.str.extract_groups(_AROUND).drop_nulls()
+    usual = found.mode().sort()[0] if len(found) else {}
+    return usual.get("before") or "", usual.get("after") or ""
 
 
 def shared_unit(text: pl.Series) -> str:

@@ -115,7 +115,7 @@ def test_a_new_file_in_another_notation_is_read_right_or_refused():
     assert values == [3.5, 1234]
     assert "thousands mark that was the decimal mark at fit" in warnings
     for raw in column("1,234"), table("x;other\n1.234;2,5\n"):
-        with pytest.raises(InputError, match="--decimal"):
+        with pytest.raises(InputError, match="decimal=','"):
             read(raw, schema)
     assert read(column("1,234", decimal=","), schema) == ([1.234], "")
 
@@ -124,7 +124,7 @@ def test_new_dates_in_another_order_are_refused_even_before_the_proof_is_reached
     schema = schema_of("13/02/2024")
     raw = column("01/02/2024", "02/13/2024")
     for rows in raw, raw.take(slice(1)):
-        with pytest.raises(InputError, match="--date-order mdy"):
+        with pytest.raises(InputError, match="date_order='mdy'"):
             read(rows, schema)
     with pytest.raises(InputError, match="could be day first or month first"):
         read(column("01/02/2024"), schema_of("2024-02-13"))

@@ -1,11 +1,12 @@
 import datetime as dt
+import random
 
 import polars as pl
 import pytest
 
 from support.reading import Heard, column, table
 from tabthink.store.base.errors import InputError
-from tabthink.store.schema.typed import typed_frame
+from tabthink.store.schema.typed import typed_columns, typed_frame
 from tabthink.store.tables.cells.keys import canonical_keys
 
 
@@ -52,7 +53,7 @@ def test_another_column_settles_the_decimal_mark():
 def test_a_number_that_nothing_settles_is_never_read_in_silence():
     with pytest.raises(InputError, match=r"line 2, column 'x': '1.234' could be 1.234 or 1234"):
         values("1.234", separator=";")
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="decimal=','"):
         values("1.5", "2,5", "1,234")
     assert values("1.234", separator=";", decimal=",") == [1234]
     heard = Heard()
@@ -63,7 +64,7 @@ def test_a_number_that_nothing_settles_is_never_read_in_silence():
 def test_one_stray_comma_does_not_scale_a_column_in_silence():
     heard = Heard()
     values(*(f"1.{n}" for n in range(101, 120)), "2,5", heard=heard)
-    assert "--decimal ." in heard.warnings
+    assert "decimal='.'" in heard.warnings
 
 
 @pytest.mark.parametrize("cells", [("$5", "€6"), ("5%", "0.06")])
@@ -97,10 +98,26 @@ def test_day_and_month_are_proved_or_asked_for():
     assert values("01/02/2024", "02/13/2024")[0] == dt.date(2024, 1, 2)
     assert values("01/02/2024", date_order="mdy") == [dt.date(2024, 1, 2)]
     assert typed_frame(table("a,b\n01/02/2024,13/02/2024\n"))["a"][0] == dt.date(2024, 2, 1)
-    with pytest.raises(InputError, match=r"line 2, column 'x': '01/02/2024'.*--date-order"):
+    with pytest.raises(InputError, match=r"line 2, column 'x': '01/02/2024'.*date_order="):
         values("01/02/2024", "03/04/2024")
     with pytest.raises(InputError, match="line 4, column 'x': '02/13/2024' is month first"):
         values("13/02/2024", "14/02/2024", "02/13/2024")
+
+
+def test_a_date_reads_back_in_any_format_and_the_format_is_learnt():
+    rng = random.Random(0)
+    days = [dt.date(1969, 1, 1) + dt.timedelta(rng.randrange(36_500)) for _ in range(200)]
+    for format in ("%Y/%m/%d", "%d.%m.%y", "%m/%d/%Y", "%d-%b-%y", "%B %d, %Y", "%Y年%m月%d日"):
+        raw = column(*(day.strftime(format) for day in [dt.date(1969, 3, 13), *days]))
+        typed = typed_columns(raw)["x"]
+        assert typed.values.to_list() == [dt.date(1969, 3, 13), *days]
+        assert typed.notation.date_format == format
+
+
+def test_an_error_on_a_cell_has_its_place_as_fields():
+    with pytest.raises(InputError) as raised:
+        values("2024-01-01", "01/02/2024")
+    assert (raised.value.file, raised.value.line, raised.value.column) == ("t.csv", 3, "x")
 
 
 def test_an_impossible_date_is_named():
