@@ -4,10 +4,12 @@ import math
 from collections.abc import Mapping
 from datetime import datetime, time
 from numbers import Integral, Real
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..store.base.wording import listed
-from ..tools.sql.literals import spelled
+
+if TYPE_CHECKING:
+    from ..tools.answers.answer import Passage
 
 BLANK = "–"
 
@@ -16,6 +18,9 @@ def value(item: object) -> str:
     """A cell or an answer, with every digit."""
     if item is None or (isinstance(item, float) and math.isnan(item)):
         return BLANK
+    # Not at the top, or `--help` would wait for the libraries behind it.
+    from ..tools.sql.literals import spelled
+
     midnight = isinstance(item, datetime) and item.time() == time()
     return str(item)[:10] if midnight else spelled(item)
 
@@ -85,3 +90,12 @@ def scores(values: Mapping[Any, float]) -> str:
 def interval(low: float | None, high: float | None) -> str:
     """Of a suite's score."""
     return "no interval" if low is None or high is None else f"{low:.2f} to {high:.2f}"
+
+
+def passage_parts(cell: "Passage") -> tuple[str, str, str]:
+    """A cell's passage, cut around the words that support it."""
+    text, first = cell.passage or "", cell.passage_start or 0
+    if cell.start is None or cell.end is None:
+        return "", "", text
+    start, end = cell.start - first, cell.end - first
+    return text[:start], text[start:end], text[end:]

@@ -74,11 +74,8 @@ class TableReader(RunReader):
     def item(self, row: int) -> tuple[BaseModel, list[str]]:
         """An item, and the keys of its calls."""
         assert self.table is not None
-        cells = self.table.cells.filter(row=row)
-        keys = cells["call"].drop_nulls().unique(maintain_order=True).to_list()
-        values = {n: json_value(v) for n, v in self.table.frame.row(row, named=True).items()}
-        passages = [Passage.model_validate(cell) for cell in cells.to_dicts()]
-        return TableRow(row=row, values=values, passages=passages, calls=keys), keys
+        found = table_row(self.table, row)
+        return found, found.calls
 
     def frames(self) -> dict[str, pl.DataFrame]:
         if (table := self.table) is None:
@@ -119,6 +116,16 @@ class AnswerReader(TableReader):
         ]
         steps = [{"row": a.number, **vars(step)} for a in self.answers for step in a.steps]
         return super().frames() | {"results": frame_of(results), "steps": frame_of(steps)}
+
+
+def table_row(table: BuiltTable, row: int) -> TableRow:
+    cells = table.cells.filter(row=row)
+    return TableRow(
+        row=row,
+        values={n: json_value(v) for n, v in table.frame.row(row, named=True).items()},
+        passages=[Passage.model_validate(cell) for cell in cells.to_dicts()],
+        calls=cells["call"].drop_nulls().unique(maintain_order=True).to_list(),
+    )
 
 
 def frame_of(rows: list[dict[str, Any]]) -> pl.DataFrame:

@@ -5,8 +5,8 @@ from typing import Any
 import polars as pl
 
 from ...store.runs.call_log import CallLog
-from .. import formatting
-from .listing import KEY, Cell, Heading, Listing, Option, options_of
+from ..formatting import duration, words
+from .listing import KEY, Cell, Heading, Line, Listing, Option, options_of
 
 _ENDED = pl.col("cause").ne_missing("unfinished")
 _FAILED = pl.col("cause").is_not_null() & _ENDED
@@ -29,7 +29,6 @@ class CallList(Listing):
     searched, search_hint = ("detail", "request"), "Call number or error"
 
     def __init__(self, log: CallLog) -> None:
-        super().__init__()
         self._log = log
 
     def read(self) -> pl.DataFrame:
@@ -44,29 +43,12 @@ class CallList(Listing):
     def headings(self) -> list[Heading]:
         return [
             Heading(KEY, "Call"),
-            Heading("step", "Step"),
-            Heading("cause", "Outcome"),
+            Heading("step", "Step", spell=words),
+            Heading("cause", "Outcome", draw=_outcome),
             Heading("attempt", "Attempt", numeric=True),
-            Heading("input_tokens", "Tokens in", numeric=True),
-            Heading("output_tokens", "Tokens out", numeric=True),
-            Heading("seconds", "Time", numeric=True),
-        ]
-
-    def cells(self, line: dict[str, Any]) -> list[Cell]:
-        cause, ended = line["cause"], line["cause"] != "unfinished"
-        outcome = Cell("✓ valid", "right")
-        if cause:
-            outcome = Cell(
-                formatting.words(cause), badge="bad" if ended else "", hint=line["detail"]
-            )
-        return [
-            Cell(str(line[KEY])),
-            Cell(formatting.words(line["step"])),
-            outcome,
-            Cell(str(line["attempt"])),
-            Cell(f"{line['input_tokens']:,}" if ended else ""),
-            Cell(f"{line['output_tokens']:,}" if ended else ""),
-            Cell(formatting.duration(line["seconds"]) if ended else ""),
+            Heading("input_tokens", "Tokens in", spell="{:,}".format, numeric=True),
+            Heading("output_tokens", "Tokens out", spell="{:,}".format, numeric=True),
+            Heading("seconds", "Time", spell=lambda time: duration(time or None), numeric=True),
         ]
 
     def item(self, key: int) -> dict[str, Any]:
@@ -82,3 +64,9 @@ class CallList(Listing):
             "steps": self.frame.group_by("step", maintain_order=True).agg(**_TOTALS).to_dicts(),
             "causes": dict(causes.iter_rows()),
         }
+
+
+def _outcome(line: Line) -> Cell:
+    if (cause := line["cause"]) is None:
+        return Cell("✓ valid", "right")
+    return Cell(words(cause), badge="" if cause == "unfinished" else "bad", hint=line["detail"])

@@ -1,7 +1,7 @@
 """A list of rows, calls or answers: its filters, its order and its pages."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,10 +9,12 @@ from urllib.parse import urlencode
 
 import polars as pl
 
+from ..formatting import value, words
 from .memo import Memo
 
 PAGE_ROWS = 50
 KEY = "key"
+Line = dict[str, Any]
 
 
 class NoSuchPageError(LookupError):
@@ -23,14 +25,6 @@ class NoSuchPageError(LookupError):
 class Option:
     title: str
     test: pl.Expr
-
-
-@dataclass(frozen=True)
-class Heading:
-    column: str
-    """The column of the list's frame that it sorts by."""
-    title: str
-    numeric: bool = False
 
 
 @dataclass(frozen=True)
@@ -48,6 +42,20 @@ class Cell:
 
 
 @dataclass(frozen=True)
+class Heading:
+    """A column of a list. The first one links to the item."""
+
+    column: str
+    """The column of the list's frame that it shows, and sorts by."""
+    title: str
+    style: str = ""
+    spell: Callable[[Any], str] = value
+    draw: Callable[[Line], Cell] | None = None
+    """For a cell that is more than its value, spelled and styled."""
+    numeric: bool = False
+
+
+@dataclass(frozen=True)
 class Selection:
     """What an address asks of a list. An item's address carries it too, for next and previous."""
 
@@ -58,7 +66,7 @@ class Selection:
     page: int = 1
 
     def choose(self, facet: str, option: str | None) -> "Selection":
-        others = {name: value for name, value in self.chosen.items() if name != facet}
+        others = {name: each for name, each in self.chosen.items() if name != facet}
         return replace(self, chosen=others | ({} if option is None else {facet: option}), page=1)
 
     def sorted_by(self, column: str) -> "Selection":
@@ -70,7 +78,7 @@ class Selection:
     def address(self, path: str, at: int | None = None) -> str:
         page = self.page if self.page > 1 else None
         given = {**self.chosen, "search": self.search, "sort": self.sort, "page": page, "at": at}
-        text = urlencode({name: value for name, value in given.items() if value not in ("", None)})
+        text = urlencode({name: each for name, each in given.items() if each not in ("", None)})
         return f"{path}?{text}" if text else path
 
 
@@ -88,19 +96,12 @@ class Listing(ABC):
     empty = "There is nothing here yet."
     legend = ""
 
-    def __init__(self) -> None:
-        self._selections = Memo()
-
     @abstractmethod
     def read(self) -> pl.DataFrame:
         """A line for each item, in order of its number `key`."""
 
     @abstractmethod
     def headings(self) -> list[Heading]: ...
-
-    @abstractmethod
-    def cells(self, line: dict[str, Any]) -> list[Cell]:
-        """The first becomes the item's link."""
 
     @abstractmethod
     def facets(self) -> dict[str, dict[str, Option]]:
@@ -111,8 +112,18 @@ class Listing(ABC):
         """What the template needs."""
 
     @cached_property
+    def _selections(self) -> Memo:
+        return Memo()
+
+    @cached_property
     def frame(self) -> pl.DataFrame:
         return self.read()
+
+    def cells(self, line: Line) -> list[Cell]:
+        return [
+            each.draw(line) if each.draw else Cell(each.spell(line[each.column]), each.style)
+            for each in self.headings()
+        ]
 
     def keys(self) -> pl.Series:
         return self.frame[KEY]
@@ -180,6 +191,6 @@ def number_in(text: str) -> int:
 def options_of(column: pl.Series) -> dict[str, Option]:
     """A filter for each value of a column."""
     return {
-        value: Option(value.replace("_", " "), pl.col(column.name) == value)
-        for value in column.drop_nulls().unique(maintain_order=True)
+        name: Option(words(name), pl.col(column.name) == name)
+        for name in column.drop_nulls().unique(maintain_order=True)
     }

@@ -4,6 +4,7 @@ import json
 import math
 from functools import cache
 from importlib.resources import files
+from inspect import getmembers, isfunction
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -28,8 +29,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    shared = ("value", "brief", "number", "signed", "percent", "duration", "words", "scores")
-    environment.filters |= {name: getattr(formatting, name) for name in shared}
+    environment.filters |= dict(getmembers(formatting, isfunction))
     environment.filters |= {"count": "{:,}".format, "counted": counted}
     environment.filters |= {"dollars": dollars, "json": _json}
     environment.globals |= {"zip": zip, "draw": draw, "metrics": METRICS, "reach_of": _reach}

@@ -86,15 +86,10 @@ def _place(passage: Passage) -> str | None:
 
 
 def _words(passage: Passage) -> Text:
-    text = (passage.passage or "").replace("\n", " ")
-    if passage.start is None or passage.end is None:
-        return plain(_cut(text, _LONGEST_PASSAGE))
-    start, end = (at - (passage.passage_start or 0) for at in (passage.start, passage.end))
-    side = _LONGEST_PASSAGE // 2
-    before = _cut(text[:start][::-1], side)[::-1]
-    return Text.assemble(
-        plain(before), plain(text[start:end], "bold underline"), plain(_cut(text[end:], side))
-    )
+    before, words, after = (x.replace("\n", " ") for x in formatting.passage_parts(passage))
+    side = _LONGEST_PASSAGE // (2 if words else 1)
+    before, after = _cut(before[::-1], side)[::-1], _cut(after, side)
+    return Text.assemble(plain(before), plain(words, "bold underline"), plain(after))
 
 
 def _cut(text: str, length: int) -> str:

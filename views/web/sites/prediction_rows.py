@@ -1,7 +1,7 @@
 """The rows of a prediction run, as a list and as totals for each model."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -15,8 +15,8 @@ from ....graph.predict.stored_run import TRAINING_FILE, StoredRun
 from ....graph.trace.row_trace import trace_row
 from ....store.base.arrays import Floats
 from ....store.runs.call_log import CallLog
-from ... import formatting
-from ..listing import KEY, Cell, Heading, Listing, Option, options_of
+from ...formatting import number, percent, words
+from ..listing import KEY, Cell, Heading, Line, Listing, Option, options_of
 from ..memo import Memo, signature
 
 _COPIED = ("id", "hard", "decided_by", "cause", "decided", "label")
@@ -24,6 +24,7 @@ _READ = ["row", *_COPIED, "values", "statistical", "pool", "model_weights", "llm
 _KEPT = pl.Struct({"kept": pl.List(pl.Int64)})
 _CHOICES = pl.Struct({"filter_models": _KEPT, "select_models": _KEPT})
 _BY_LLM = pl.col("decided_by") == "llm"
+_GATES = {True: Cell("hard", badge=""), False: Cell("easy", "dim")}
 _TONES = {"llm": "accent", "fallback": "warn"}
 
 
@@ -56,7 +57,6 @@ class PredictionRows(Listing):
     empty = "No row is finished yet. Rows are stored a batch at a time."
 
     def __init__(self, run: WatchedRun) -> None:
-        super().__init__()
         self._run, self._model = run, run.model
         self.paths = run.folder.parts()
         self.classifying = run.model.width > 1
@@ -143,63 +143,44 @@ class PredictionRows(Listing):
         return 0.0 if self.classifying else self._model.strengths.tolerance
 
     def headings(self) -> list[Heading]:
-        model = self._model
-        headings = [Heading(KEY, "Row")]
-        if model.id_column is not None:
-            headings.append(Heading("id", model.id_column))
-        headings.append(Heading("decided", "Prediction", numeric=not self.classifying))
-        if self.classifying:
-            headings.append(Heading("probability", "Probability", numeric=True))
-        if self.labelled:
-            headings.append(Heading("label", "Label", numeric=not self.classifying))
-            headings.append(
-                Heading("error", "Result" if self.classifying else "Error", not self.classifying)
-            )
-        gate = "Models agreeing" if self.classifying else "Models’ spread"
-        return [
-            *headings,
-            Heading("gate", gate, numeric=True),
-            Heading("hard", "Gate"),
-            Heading("decided_by", "Decided by"),
+        classes, labelled, id_column = self.classifying, self.labelled, self._model.id_column
+        agreement = Heading("gate", "Models agreeing", spell=percent, numeric=True)
+        headings = [
+            Heading(KEY, "Row"),
+            id_column and Heading("id", id_column),
+            Heading("decided", "Prediction", "strong", self._label, numeric=not classes),
+            classes and Heading("probability", "Probability", draw=_probability, numeric=True),
+            labelled and Heading("label", "Label", spell=self._label, numeric=not classes),
+            labelled and Heading("error", "Result", draw=self._result, numeric=not classes),
+            agreement if classes else replace(agreement, title="Models’ spread", spell=number),
+            Heading("hard", "Gate", draw=lambda line: _GATES[line["hard"]]),
+            Heading("decided_by", "Decided by", draw=self._decider),
         ]
+        return [heading for heading in headings if isinstance(heading, Heading)]
 
-    def cells(self, line: dict[str, Any]) -> list[Cell]:
-        decider, share = line["decided_by"], line["gate"] if self.classifying else None
+    def _decider(self, line: Line) -> Cell:
+        decider = line["decided_by"]
         how = "LLM" if decider == "llm" else decider
         if decider == "llm" and self.classifying and line["decided"] != line["statistical"]:
             how = f"LLM, overruling {self._label(line['statistical'])}"
         elif line["cause"]:
-            how = f"fallback: {formatting.words(line['cause'])}"
-        cells = {
-            KEY: Cell(str(line[KEY])),
-            "id": Cell(formatting.value(line["id"])),
-            "decided": Cell(self._label(line["decided"]), "strong"),
-            "label": Cell(self._label(line["label"])),
-            "error": self._result(line["error"]),
-            "gate": Cell(
-                formatting.number(line["gate"]) if share is None else formatting.percent(share)
-            ),
-            "hard": Cell("hard", badge="") if line["hard"] else Cell("easy", "dim"),
-            "decided_by": Cell(how, "dim", badge=_TONES.get(decider)),
-        }
-        if self.classifying:
-            cells["probability"] = Cell(
-                formatting.percent(line["probability"]), share=line["probability"]
-            )
-        return [cells[heading.column] for heading in self.headings()]
+            how = f"fallback: {words(line['cause'])}"
+        return Cell(how, "dim", badge=_TONES.get(decider))
 
     def _label(self, value: float | None) -> str:
         if value is not None and self.classifying:
             return self._model.target.classes[int(value)]
-        return formatting.number(value, self._tolerance)
+        return number(value, self._tolerance)
 
-    def _result(self, error: float | None) -> Cell:
-        if error is None:
+    def _result(self, line: Line) -> Cell:
+        if (error := line["error"]) is None:
             return Cell("")
         tone, mark = ("wrong", "✗") if error > self._tolerance else ("right", "✓")
-        return Cell(
-            f"{mark} {tone}" if self.classifying else f"{formatting.number(error)} {mark}", tone
-        )
+        return Cell(f"{mark} {tone}" if self.classifying else f"{number(error)} {mark}", tone)
 
     def item(self, key: int) -> dict[str, Any]:
         return {"trace": trace_row(self._run, key), "id_column": self._model.id_column}
+
+
+def _probability(line: Line) -> Cell:
+    return Cell(percent(line["probability"]), share=line["probability"])

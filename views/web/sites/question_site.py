@@ -1,6 +1,7 @@
 """An `ask` run in the viewer."""
 
 from collections import Counter
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -18,7 +19,6 @@ from ..listing import KEY, Cell, Heading, Listing, Option
 from ..memo import signature
 from ..site import RunStatus
 from .differences import side_by_side
-from .table_rows import statement
 from .table_site import TableSite
 
 _STATUSES = {
@@ -42,30 +42,25 @@ class QuestionSite(TableSite[AnswerReader]):
         return RunStatus(0 < done == total, done, total, "questions")
 
     def overview(self) -> dict[str, Any]:
-        answers = {
-            "answers": self.answers,
-            "statuses": _STATUSES,
-            "counts": Counter(answer.status for answer in self.answers),
-        }
-        return super().overview() | answers
+        counts = Counter(answer.status for answer in self.answers)
+        return super().overview() | {"answers": self.answers, "badges": _STATUSES, "counts": counts}
 
     def own_listings(self) -> list[Listing]:
         return [_Questions(self), *super().own_listings()]
 
 
+@dataclass
 class _Questions(Listing):
     name, title, noun, template = "questions", "Questions", "question", "question.html"
     searched, search_hint = ("question", "answer"), "Question or answer"
     empty = "No question is answered yet."
 
-    def __init__(self, site: QuestionSite) -> None:
-        super().__init__()
-        self._site = site
+    site: QuestionSite
 
     def read(self) -> pl.DataFrame:
         lines = [
             (a.number, a.question, headline(a), brief(a.llm_answer), a.status, len(a.warnings))
-            for a in self._site.answers
+            for a in self.site.answers
         ]
         texts = dict.fromkeys(("question", "answer", "llm_answer", "status"), str)
         return pl.DataFrame(lines, {KEY: int, **texts, "warnings": int}, orient="row")
@@ -80,25 +75,15 @@ class _Questions(Listing):
     def headings(self) -> list[Heading]:
         return [
             Heading(KEY, "#"),
-            Heading("question", "Question"),
-            Heading("answer", "SQL’s answer"),
-            Heading("llm_answer", "The LLM’s own"),
-            Heading("status", "Status"),
-            Heading("warnings", "Warnings", numeric=True),
-        ]
-
-    def cells(self, line: dict[str, Any]) -> list[Cell]:
-        return [
-            Cell(str(line[KEY])),
-            Cell(line["question"], "wrap"),
-            Cell(line["answer"], "strong short"),
-            Cell(line["llm_answer"], "short"),
-            _STATUSES[line["status"]],
-            Cell(str(line["warnings"] or "")),
+            Heading("question", "Question", "wrap"),
+            Heading("answer", "SQL’s answer", "strong short"),
+            Heading("llm_answer", "The LLM’s own", "short"),
+            Heading("status", "Status", draw=lambda line: _STATUSES[line["status"]]),
+            Heading("warnings", "Warnings", spell=lambda count: str(count or ""), numeric=True),
         ]
 
     def item(self, key: int) -> dict[str, Any]:
-        answer = next(answer for answer in self._site.answers if answer.number == key)
+        answer = next(answer for answer in self.site.answers if answer.number == key)
         # SQL counts the rows of a change where the LLM lists them, so no item can match.
         change = answer.request is not None and answer.request.kind in CHANGE_KINDS
         found = SAME
@@ -115,13 +100,12 @@ class _Questions(Listing):
                 (number, self._cells(number, row))
                 for number, row in zip(answer.row_numbers, answer.rows, strict=True)
             ],
-            "passages": [(p.row, p.column, statement(p.model_dump())) for p in answer.passages],
-            "attempts": {name: self._site.log.attempts(k).to_dicts() for name, k in calls.items()},
+            "attempts": {name: self.site.log.attempts(k).to_dicts() for name, k in calls.items()},
         }
 
     def _cells(self, number: int, row: dict[str, Any]) -> list[Cell]:
         """They lead to the run's table, unless a later command has changed that row of it."""
-        rows = self._site.table
+        rows = self.site.table
         if rows is not None and number < len(rows.table):
             now = rows.table.frame.row(number, named=True)
             if row == {name: json_value(value) for name, value in now.items()}:

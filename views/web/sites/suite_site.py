@@ -12,8 +12,7 @@ from ....evaluation.suites.runs import SuiteRun
 from ....store.runs.call_log import CallLog
 from ....tools.answers.agreement import SAME, items_of, unmatched
 from ....tools.sql.plain_words import describe
-from ... import formatting
-from ...formatting import brief
+from ...formatting import brief, words
 from ..listing import KEY, Cell, Heading, Listing, Option, options_of
 from ..memo import signature
 from ..site import RunStatus
@@ -62,7 +61,6 @@ class _Answers(Listing):
     searched, search_hint = ("question", "id"), "Question or its id"
 
     def __init__(self, run: SuiteRun, log: CallLog) -> None:
-        super().__init__()
         self.run, self._log = run, log
         self._numbers = {question.id: n for n, question in enumerate(run.suite.questions)}
 
@@ -76,22 +74,12 @@ class _Answers(Listing):
         for key, given in enumerate(self.run.answers.answers):
             question = self.run.suite.questions[self._numbers[given.id]]
             miss = misses.get((given.strategy, given.id))
+            result = "right" if miss is None else "miss" if miss.readable else "unreadable"
             lines.append(
-                {
-                    KEY: key,
-                    "id": given.id,
-                    "strategy": given.strategy,
-                    "kind": question.kind,
-                    "question": question.question,
-                    "answer": brief(given.answer),
-                    "gold": brief(question.answer),
-                    "result": "right"
-                    if miss is None
-                    else "miss"
-                    if miss.readable
-                    else "unreadable",
-                    "blame": miss and miss.blame,
-                }
+                {KEY: key, "strategy": given.strategy, "result": result}
+                | question.model_dump(include={"id", "kind", "question"})
+                | {"answer": brief(given.answer), "gold": brief(question.answer)}
+                | {"blame": miss and miss.blame}
             )
         return pl.DataFrame(lines, schema_overrides={"blame": pl.String})
 
@@ -105,18 +93,14 @@ class _Answers(Listing):
         }
 
     def headings(self) -> list[Heading]:
-        names = ("strategy", "kind", "question", "answer", "gold", "result")
-        return [Heading(KEY, "#"), *(Heading(name, name.capitalize()) for name in names)]
-
-    def cells(self, line: dict[str, Any]) -> list[Cell]:
         return [
-            Cell(str(line[KEY])),
-            Cell(formatting.words(line["strategy"]), "dim"),
-            Cell(line["kind"], "dim"),
-            Cell(line["question"], "wrap"),
-            Cell(line["answer"], "short"),
-            Cell(line["gold"], "short"),
-            _RESULTS[line["result"]],
+            Heading(KEY, "#"),
+            Heading("strategy", "Strategy", "dim", words),
+            Heading("kind", "Kind", "dim"),
+            Heading("question", "Question", "wrap"),
+            Heading("answer", "Answer", "short"),
+            Heading("gold", "Gold", "short"),
+            Heading("result", "Result", draw=lambda line: _RESULTS[line["result"]]),
         ]
 
     def item(self, key: int) -> dict[str, Any]:

@@ -1,11 +1,11 @@
 """A table that was built from text, each cell leading to its passage."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
+from ....graph.trace.question_readers import table_row
 from ....store.runs.call_log import CallLog
 from ....store.text.built_table import BuiltTable
 from ....store.text.columns import SOURCE_ID
@@ -14,26 +14,6 @@ from ..listing import KEY, Cell, Heading, Listing, Option
 
 # From the mark that most needs a look. A cell shows the first that any of its statements has.
 MARKS = ("conflict", "unsupported", "corrected", "inferred", "quoted")
-
-
-@dataclass(frozen=True)
-class CellStatement:
-    """What one passage says of a cell, cut around the words that support it."""
-
-    value: str | None
-    mark: str
-    source: str | None
-    before: str
-    words: str
-    after: str
-
-
-def statement(cell: dict[str, Any]) -> CellStatement:
-    passage, start, end = cell["passage"] or "", 0, 0
-    if cell["start"] is not None and passage:
-        start, end = cell["start"] - cell["passage_start"], cell["end"] - cell["passage_start"]
-    pieces = passage[:start], passage[start:end], passage[end:]
-    return CellStatement(cell["value"], cell["mark"], cell["source_id"], *pieces)
 
 
 class TableRows(Listing):
@@ -45,7 +25,6 @@ class TableRows(Listing):
     )
 
     def __init__(self, table: BuiltTable, log: CallLog) -> None:
-        super().__init__()
         self.table, self._log = table, log
         # By position, since a user's column may be called anything.
         self._names = {f"c{number}": name for number, name in enumerate(table.frame.columns)}
@@ -79,7 +58,10 @@ class TableRows(Listing):
 
     def headings(self) -> list[Heading]:
         named = zip(self._names.items(), self.table.frame.dtypes, strict=True)
-        return [Heading(KEY, "Row"), *(Heading(*names, kind.is_numeric()) for names, kind in named)]
+        return [
+            Heading(KEY, "Row"),
+            *(Heading(*names, numeric=kind.is_numeric()) for names, kind in named),
+        ]
 
     def cells(self, line: dict[str, Any]) -> list[Cell]:
         row = line[KEY]
@@ -93,26 +75,11 @@ class TableRows(Listing):
         return Cell(text, f"sourced {mark}", at=self.table.frame.columns.index(name), hint=mark)
 
     def item(self, key: int) -> dict[str, Any]:
-        table = self.table
-        cells = table.cells.filter(pl.col("row") == key).to_dicts()
-        values, taken = table.frame.row(key, named=True), [c.name for c in table.about.columns]
-        columns = [
-            {
-                "at": number,
-                "name": name,
-                "value": value,
-                "kept": name not in taken,
-                "statements": [statement(cell) for cell in cells if cell["column"] == name],
-            }
-            for number, (name, value) in enumerate(values.items())
-            if name != SOURCE_ID
-        ]
-        attempts = self._log.attempts(cell["call"] for cell in cells if cell["call"])
+        row = table_row(self.table, key)
         return {
-            "columns": columns,
-            "name": values.get(table.about.key or ""),
-            "source": values[SOURCE_ID],
-            "attempts": attempts.to_dicts(),
+            "row": row,
+            "about": self.table.about,
+            "attempts": self._log.attempts(row.calls).to_dicts(),
         }
 
     def summary(self) -> dict[str, Any]:
