@@ -11,8 +11,7 @@ from sklearn.model_selection import train_test_split
 from ..graph.fit.settings import FitSettings, Roles
 from ..graph.predict.job import JobSettings
 from ..graph.predict.settings import OutputSettings
-from ..graph.predict.stored_run import StoredRun
-from ..graph.trace.row_trace import trace_row
+from ..graph.trace.prediction_reader import PredictionReader
 from ..store.base.errors import InputError
 from ..store.base.events import Listener
 from ..store.files.atomic import check_output, write_errors, writing_file
@@ -28,15 +27,15 @@ def demo(folder: Path, settings: FitSettings, listener: Listener) -> dict[str, A
     fitted = fit(FitInput(train, "diagnosis", roles=Roles(id="id")), model, settings, listener)
     job = JobSettings(parent=folder / "runs")
     predicted = predict(PredictInput(model, test), out, OutputSettings(), job, listener)
-    stored = StoredRun(open_run(predicted["run"]))
-    results = stored.records(["decided", "label"])
+    reader = PredictionReader(open_run(predicted["run"]))
+    results = reader.run.records(["decided", "label"])
     accuracy = (results["decided"] == results["label"]).mean()
     return {
         "folder": str(folder),
         "fit": fitted,
         "prediction": predicted,
         "test_accuracy": accuracy,
-        "trace": trace_row(stored, predicted["first_hard_row"] or 0).model_dump(),
+        "trace": reader.trace(predicted["first_hard_row"] or 0).to_json(),
     }
 
 

@@ -1,8 +1,7 @@
 """Reading a prediction run, finished or still being written."""
 
 from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +10,8 @@ import polars as pl
 from pydantic import ValidationError
 
 from ...store.base.errors import InputError
-from ...store.runs.journal import read_calls, total_usage
+from ...store.files.memo import Memo
+from ...store.runs.journal import total_usage
 from ...store.runs.run_folder import RunFolder
 from ...store.tables.cells.keys import canonical_keys
 from ..fit.model import Summary
@@ -27,6 +27,7 @@ def part_name(first_row: int) -> str:
 @dataclass(frozen=True)
 class StoredRun:
     folder: RunFolder
+    memo: Memo = field(default_factory=Memo)
 
     @cached_property
     def model(self) -> Summary:
@@ -40,7 +41,8 @@ class StoredRun:
 
     @cached_property
     def training(self) -> pl.DataFrame:
-        return self.folder.read_frame(self.folder.path / TRAINING_FILE)
+        path = self.folder.path / TRAINING_FILE
+        return self.memo.of_files(path, [path], lambda: self.folder.read_frame(path))
 
     def records(self, columns: list[str] | None = None) -> pl.DataFrame:
         """Some columns of every finished row, in order."""
@@ -61,10 +63,6 @@ class StoredRun:
             f"The run {self.folder.path} has no row {row}: its {len(rows):,} finished rows are "
             f"numbered from {rows[0]} to {rows[-1]}."
         )
-
-    def calls(self, keys: Collection[str]) -> pl.DataFrame:
-        """The journal's attempts at these requests."""
-        return read_calls(self.folder.path, set(keys))
 
     def find(self, key: object) -> int:
         """The number of the row with this id."""

@@ -5,6 +5,7 @@ from pkgutil import resolve_name
 from typing import Any, Literal
 
 from ...store.base.errors import InputError
+from ...store.files.memo import Memo
 from ...store.runs.run_folder import RunFolder
 from .reader import RunReader
 
@@ -66,6 +67,6 @@ def part_for(folder: RunFolder, part: Literal["reader", "site", "summary", "trac
     return resolve_name(f"tabthink.{getattr(KINDS[folder.kind], part)}")
 
 
-def read_run(folder: RunFolder) -> RunReader:
-    reader: RunReader = part_for(folder, "reader")(folder)
+def read_run(folder: RunFolder, memo: Memo | None = None) -> RunReader:
+    reader: RunReader = part_for(folder, "reader")(folder, memo)
     return reader

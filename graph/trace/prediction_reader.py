@@ -1,5 +1,6 @@
 """Reading a run of `predict` or `evaluate`."""
 
+from functools import cached_property
 from typing import Any
 
 from ...store.files.database import Connection
@@ -11,13 +12,16 @@ from .trace_types import RowTrace
 
 
 class PredictionReader(RunReader):
+    @cached_property
+    def run(self) -> StoredRun:
+        return StoredRun(self.folder, self.memo)
+
     def summary(self) -> dict[str, Any]:
-        return StoredRun(self.folder).summary()
+        return self.run.summary()
 
     def trace(self, row: int | None = None, id: object = None) -> RowTrace:
-        run = StoredRun(self.folder)
-        return trace_row(run, run.find(id) if row is None else int(row))
+        return trace_row(self.run, self.run.find(id) if row is None else int(row), self.log)
 
     def define_tables(self, database: Connection) -> list[str]:
-        views = create_views(database, StoredRun(self.folder)) if self.folder.parts() else []
+        views = create_views(database, self.run) if self.folder.parts() else []
         return views + super().define_tables(database)

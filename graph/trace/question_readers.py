@@ -10,7 +10,6 @@ from pydantic import BaseModel
 
 from ...store.base.errors import InputError
 from ...store.base.wording import counted
-from ...store.runs.journal import read_calls
 from ...store.text.built_table import BuiltTable, read_run_table
 from ...store.text.columns import SOURCE_ID
 from ...tools.answers.answer import Answer, Passage, read_answers
@@ -47,7 +46,8 @@ class TableReader(RunReader):
 
     @cached_property
     def table(self) -> BuiltTable | None:
-        return read_run_table(self.folder)
+        files = self.folder.path.glob("table/*")
+        return self.memo.of_files("table", files, lambda: read_run_table(self.folder))
 
     def summary(self) -> dict[str, Any]:
         table = None if self.table is None else replace(self.table, usage=self.usage).to_json()
@@ -61,7 +61,7 @@ class TableReader(RunReader):
             held = counted(len(ids), self.noun)
             raise InputError(f"The run has no such row: it has {held}, numbered from 0.")
         item, keys = self.item(row)
-        return QueryTrace(item, read_calls(self.folder.path, set(keys)).to_dicts())
+        return QueryTrace(item, self.calls(keys))
 
     def ids(self) -> dict[int, set[str]]:
         """What each item may be called, by its number."""
@@ -91,7 +91,8 @@ class AnswerReader(TableReader):
 
     @cached_property
     def answers(self) -> list[Answer]:
-        return read_answers(self.folder)
+        files = self.folder.path.glob("answers/[!.]*")
+        return self.memo.of_files("answers", files, lambda: read_answers(self.folder))
 
     def summary(self) -> dict[str, Any]:
         fields = {"number", "question", "answer", "status", "complete"}

@@ -1,21 +1,29 @@
 """What can be asked of any kind of run."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from ...store.files.database import Connection
+from ...store.files.memo import Memo
+from ...store.runs.call_log import CallLog
 from ...store.runs.journal import Usage, read_calls, total_usage
 from ...store.runs.run_folder import RunFolder
 
 
 class RunReader(ABC):
-    """A run, finished or not. It reads each part once: make a new one to see later changes."""
+    """A run as it stands. To follow it, make new readers with one `memo`: they read what is new."""
 
-    def __init__(self, folder: RunFolder) -> None:
-        self.folder = folder
+    def __init__(self, folder: RunFolder, memo: Memo | None = None) -> None:
+        self.folder, self.memo = folder, memo or Memo()
+        self.log = self.memo.get("log", None, lambda: CallLog(folder.path))
+
+    def calls(self, keys: Iterable[str]) -> list[dict[str, Any]]:
+        """Every attempt at these requests."""
+        return self.log.attempts(keys).to_dicts()
 
     @cached_property
     def usage(self) -> Usage:

@@ -10,6 +10,7 @@ from ...agents.reasoners import statistical
 from ...agents.reasoners.gate import spread, votes
 from ...agents.reasoners.reasoner import STEPS
 from ...store.base.arrays import Floats
+from ...store.runs.call_log import CallLog
 from ...tools.evidence import MODEL_SCORES, Evidence, NeighborEvidence, neighbor_query
 from ...tools.threshold import choose_classes, parse_threshold
 from ..fit.model import Summary, members_table
@@ -28,9 +29,9 @@ from .trace_types import (
 )
 
 
-def trace_row(run: StoredRun, row: int) -> RowTrace:
+def trace_row(run: StoredRun, row: int, log: CallLog) -> RowTrace:
     model, record = run.model, run.record(row)
-    tracer = _Tracer(run, record)
+    tracer = _Tracer(run, record, log)
     pool, classifying = tracer.pool[None], model.width > 1
     threshold, written = run.folder.details.get("threshold"), record["decided"]
     if threshold is not None:
@@ -60,7 +61,7 @@ def trace_row(run: StoredRun, row: int) -> RowTrace:
 
 
 class _Tracer:
-    def __init__(self, run: StoredRun, record: dict[str, Any]) -> None:
+    def __init__(self, run: StoredRun, record: dict[str, Any], log: CallLog) -> None:
         self.run, self.record, self.model = run, record, run.model
         self.strengths = run.model.strengths
         self.classes = _classes(run.model)
@@ -71,7 +72,7 @@ class _Tracer:
             self.evidence: NeighborEvidence = evidence.neighbors(np.array([record["neighbors"]]))
         self.notes = json.loads(record["llm"] or "{}")
         keys = [note["call"] for note in self.notes.values()]
-        self.calls = run.calls(keys).to_dicts() if keys else []
+        self.calls = log.attempts(keys).to_dicts() if keys else []
 
     def label(self, value: float) -> Label:
         return self.classes[int(value)] if self.classes else float(value)

@@ -4,7 +4,7 @@ from typing import Any
 
 import polars as pl
 
-from ...store.runs.call_log import CallLog
+from ...graph.trace.reader import RunReader
 from ..formatting import duration, words
 from .listing import KEY, Cell, Heading, Line, Listing, Option, options_of
 
@@ -24,15 +24,12 @@ _TOTALS = {
 }
 
 
-class CallList(Listing):
+class CallList(Listing[RunReader]):
     name, title, noun, template = "calls", "Calls", "call", "call.html"
     searched, search_hint = ("detail", "request"), "Call number or error"
 
-    def __init__(self, log: CallLog) -> None:
-        self._log = log
-
     def read(self) -> pl.DataFrame:
-        index = self._log.index().rename({"key": "request", "call": KEY})
+        index = self.reader.log.index().rename({"key": "request", "call": KEY})
         return index.with_columns(retry=~pl.col("request").is_first_distinct())
 
     def facets(self) -> dict[str, dict[str, Option]]:
@@ -53,7 +50,7 @@ class CallList(Listing):
 
     def item(self, key: int) -> dict[str, Any]:
         line = self.line(key)
-        return {"line": line, "attempts": self._log.attempts([line["request"]]).to_dicts()}
+        return {"line": line, "attempts": self.reader.calls([line["request"]])}
 
     def usage(self) -> dict[str, Any] | None:
         if self.frame.is_empty():

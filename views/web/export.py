@@ -47,7 +47,7 @@ def export_html(
     return render("exported.html", context), held
 
 
-def _most_telling(listing: Listing, cap: int) -> pl.Series:
+def _most_telling(listing: Listing[Any], cap: int) -> pl.Series:
     """The filters take turns, so that one with many items cannot crowd out the others."""
     turns = [
         pl.when(option.test).then(option.test.cum_sum())
@@ -58,7 +58,7 @@ def _most_telling(listing: Listing, cap: int) -> pl.Series:
     return ordered[KEY].head(cap).sort()
 
 
-def _marks(listing: Listing, keys: pl.Series) -> list[dict[str, Any]]:
+def _marks(listing: Listing[Any], keys: pl.Series) -> list[dict[str, Any]]:
     """For each line, what the page needs to filter and sort it by itself."""
     lines = listing.frame.filter(pl.col(KEY).is_in(keys.implode()))
     passes = {

@@ -4,17 +4,19 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Generic, TypeVar
 from urllib.parse import urlencode
 
 import polars as pl
 
+from ...graph.trace.reader import RunReader
+from ...store.files.memo import Memo
 from ..formatting import value, words
-from .memo import Memo
 
 PAGE_ROWS = 50
 KEY = "key"
 Line = dict[str, Any]
+Reader = TypeVar("Reader", bound=RunReader)
 
 
 class NoSuchPageError(LookupError):
@@ -82,7 +84,7 @@ class Selection:
         return f"{path}?{text}" if text else path
 
 
-class Listing(ABC):
+class Listing(ABC, Generic[Reader]):
     """The items of one kind in a run, as they stood when it was made."""
 
     name: str
@@ -95,6 +97,9 @@ class Listing(ABC):
     search_hint = "Search"
     empty = "There is nothing here yet."
     legend = ""
+
+    def __init__(self, reader: Reader) -> None:
+        self.reader, self._selections = reader, Memo()
 
     @abstractmethod
     def read(self) -> pl.DataFrame:
@@ -110,10 +115,6 @@ class Listing(ABC):
     @abstractmethod
     def item(self, key: int) -> dict[str, Any]:
         """What the template needs."""
-
-    @cached_property
-    def _selections(self) -> Memo:
-        return Memo()
 
     @cached_property
     def frame(self) -> pl.DataFrame:

@@ -3,15 +3,11 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic
 
-from ...graph.trace.reader import RunReader
-from ...store.runs.call_log import CallLog
+from ...store.files.memo import signature
 from .call_list import CallList
-from .listing import Listing, NoSuchPageError
-from .memo import Memo, signature
-
-Reader = TypeVar("Reader", bound=RunReader)
+from .listing import Listing, NoSuchPageError, Reader
 
 
 @dataclass(frozen=True)
@@ -23,14 +19,13 @@ class RunStatus:
 
 
 class Site(ABC, Generic[Reader]):
-    """A run as it stands. A new one is made whenever the run changes; `memo` outlives it."""
+    """A run as it stands. A new one is made whenever the run changes."""
 
     template: str
     """For the overview."""
 
-    def __init__(self, reader: Reader, memo: Memo) -> None:
-        self.reader, self.folder, self.memo = reader, reader.folder, memo
-        self.log = memo.get("log", None, lambda: CallLog(self.folder.path))
+    def __init__(self, reader: Reader) -> None:
+        self.reader, self.folder = reader, reader.folder
 
     @abstractmethod
     def status(self) -> RunStatus:
@@ -40,7 +35,7 @@ class Site(ABC, Generic[Reader]):
     def overview(self) -> dict[str, Any]: ...
 
     @abstractmethod
-    def own_listings(self) -> list[Listing]: ...
+    def own_listings(self) -> list[Listing[Any]]: ...
 
     def holds(self, with_features: bool) -> str:
         """What of the user's data a reader of an export will see."""
@@ -52,15 +47,15 @@ class Site(ABC, Generic[Reader]):
 
     def ended_with(self, name: str) -> bool:
         """Whether the file that a command writes last is there, and no call was made since."""
-        latest = max(self.log.index()["started"].tail(1), default=0)
+        latest = max(self.reader.log.index()["started"].tail(1), default=0)
         # A file's time comes from a coarser clock.
         return any(time / 1e9 + 2 >= latest for *_, time in signature([self.folder.path / name]))
 
     @cached_property
     def calls(self) -> CallList:
-        return CallList(self.log)
+        return CallList(self.reader)
 
     @cached_property
-    def listings(self) -> dict[str, Listing]:
-        calls = [self.calls] if self.log.path.exists() else []
+    def listings(self) -> dict[str, Listing[Any]]:
+        calls = [self.calls] if self.reader.log.path.exists() else []
         return {listing.name: listing for listing in [*self.own_listings(), *calls]}

@@ -11,9 +11,9 @@ from markupsafe import Markup
 
 from ...graph.trace.kinds import part_for, read_run
 from ...store.files.manifest import digest
+from ...store.files.memo import Memo, signature
 from ...store.runs.run_folder import open_run
 from .listing import PAGE_ROWS, Listing, NoSuchPageError, Selection, number_in
-from .memo import Memo, signature
 from .rendering import render
 from .site import Site
 
@@ -36,7 +36,7 @@ class Viewer:
             folder = open_run(self.path)
             # Another run may take the folder's place, and nothing read so far holds for it.
             memo = self._memo.get("memo", folder.identity, Memo)
-            site: Site[Any] = part_for(folder, "site")(read_run(folder), memo)
+            site: Site[Any] = part_for(folder, "site")(read_run(folder, memo))
             return site
 
         return self._memo.get("site", self.state()["stamp"], reopen)
@@ -75,7 +75,7 @@ class Pages:
         context = self.site.panel(name, key)
         return self._render(f"{name}.html", context)
 
-    def listing(self, listing: Listing, query: Selection) -> Markup:
+    def listing(self, listing: Listing[Any], query: Selection) -> Markup:
         keys = listing.select(query)
         pages = max(-(-len(keys) // PAGE_ROWS), 1)
         query = query.on_page(min(query.page, pages))
@@ -84,12 +84,12 @@ class Pages:
         return self.lines(listing, query, keys.slice(first, PAGE_ROWS), place)
 
     def lines(
-        self, listing: Listing, query: Selection, keys: pl.Series, place: dict[str, Any]
+        self, listing: Listing[Any], query: Selection, keys: pl.Series, place: dict[str, Any]
     ) -> Markup:
         context = {"listing": listing, "query": query, "lines": listing.lines(keys)}
         return self._render("list.html", context | place)
 
-    def item(self, listing: Listing, key: int, query: Selection) -> Markup:
+    def item(self, listing: Listing[Any], key: int, query: Selection) -> Markup:
         if listing.keys().index_of(key) is None:
             when = "" if self.site.status().finished else " so far"
             raise NoSuchPageError(f"This run has no {listing.noun} {key}{when}.")

@@ -1,6 +1,5 @@
 """An audit in the viewer."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -27,19 +26,16 @@ class AuditSite(Site[AuditReader]):
     def overview(self) -> dict[str, Any]:
         return {"audit": self.reader.audit}
 
-    def own_listings(self) -> list[Listing]:
-        return [_AuditedRows(self)] if (self.folder.path / RESULTS_FILE).exists() else []
+    def own_listings(self) -> list[Listing[Any]]:
+        return [_AuditedRows(self.reader)] if (self.folder.path / RESULTS_FILE).exists() else []
 
 
-@dataclass
-class _AuditedRows(Listing):
+class _AuditedRows(Listing[AuditReader]):
     name, title, noun, template = "rows", "Rows", "row", "audited_row.html"
     searched, search_hint = ("id", "reason"), "Row number, id or reason"
 
-    site: AuditSite
-
     def read(self) -> pl.DataFrame:
-        return self.site.reader.frames()["results"].rename({"row": KEY}).sort(KEY)
+        return self.reader.frames()["results"].rename({"row": KEY}).sort(KEY)
 
     def facets(self) -> dict[str, dict[str, Option]]:
         show = {name: Option(name, pl.col("outcome") == name) for name in ("fixed", "broken")}
@@ -57,7 +53,7 @@ class _AuditedRows(Listing):
 
     def item(self, key: int) -> dict[str, Any]:
         line = self.line(key)
-        attempts = self.site.log.attempts(line["keys"]).to_dicts()
+        attempts = self.reader.calls(line["keys"])
         return {"line": line, "outcome": _OUTCOMES[line["outcome"]], "attempts": attempts}
 
 

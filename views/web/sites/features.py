@@ -12,13 +12,13 @@ import numpy as np
 from ....graph.fit.model import FittedModel, load_model
 from ....graph.predict.batches import BATCH_ROWS
 from ....store.base.errors import InputError
+from ....store.files.memo import Memo, signature
 from ....store.runs.run_folder import RunFolder
 from ....store.schema.schema import decode, encode
 from ....store.tables.options import ReadOptions
 from ....store.tables.raw import RawTable
 from ....store.tables.source import TableSource, open_table
 from ... import formatting
-from ..memo import Memo, signature
 
 _OTHER = "(other)"
 

@@ -1,7 +1,6 @@
 """The rows of a prediction run, as a list and as totals for each model."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -11,13 +10,10 @@ import polars as pl
 import pyarrow.parquet as pq
 
 from ....agents.reasoners.gate import spread, votes
-from ....graph.predict.stored_run import TRAINING_FILE, StoredRun
-from ....graph.trace.row_trace import trace_row
+from ....graph.trace.prediction_reader import PredictionReader
 from ....store.base.arrays import Floats
-from ....store.runs.call_log import CallLog
 from ...formatting import number, percent, words
 from ..listing import KEY, Cell, Heading, Line, Listing, Option, options_of
-from ..memo import Memo, signature
 
 _COPIED = ("id", "hard", "decided_by", "cause", "decided", "label")
 _READ = ["row", *_COPIED, "values", "statistical", "pool", "model_weights", "llm"]
@@ -29,34 +25,20 @@ _TONES = {"llm": "accent", "fallback": "warn"}
 
 
 @dataclass(frozen=True)
-class WatchedRun(StoredRun):
-    """A run that reads no file twice, however many of its rows are opened."""
-
-    log: CallLog
-    memo: Memo = field(repr=False)
-
-    @cached_property
-    def training(self) -> pl.DataFrame:
-        path = self.folder.path / TRAINING_FILE
-        return self.memo.get(path, signature([path]), lambda: self.folder.read_frame(path))
-
-    def calls(self, keys: Collection[str]) -> pl.DataFrame:
-        return self.log.attempts(keys)
-
-
-@dataclass(frozen=True)
 class _Part:
     lines: pl.DataFrame
     totals: dict[str, Floats]
     """Sums over its rows, one for each model."""
 
 
-class PredictionRows(Listing):
+class PredictionRows(Listing[PredictionReader]):
     name, title, noun, template = "rows", "Rows", "row", "row.html"
     searched, search_hint = ("id",), "Row number or id"
     empty = "No row is finished yet. Rows are stored a batch at a time."
 
-    def __init__(self, run: WatchedRun) -> None:
+    def __init__(self, reader: PredictionReader) -> None:
+        super().__init__(reader)
+        run = reader.run
         self._run, self._model = run, run.model
         self.paths = run.folder.parts()
         self.classifying = run.model.width > 1
@@ -69,7 +51,7 @@ class PredictionRows(Listing):
         """From the parts' names and lengths alone, so that opening one row reads one part."""
         ranges = [np.arange(0)]
         for name, path in self.paths.items():
-            rows = self._run.memo.get(("rows", name), signature([path]), partial(self._count, path))
+            rows = self._run.memo.of_files(("rows", name), [path], partial(self._count, path))
             ranges.append(np.arange(int(name), int(name) + rows))
         return pl.Series(KEY, np.concatenate(ranges))
 
@@ -82,7 +64,7 @@ class PredictionRows(Listing):
     @cached_property
     def _parts(self) -> list[_Part]:
         return [
-            self._run.memo.get(("part", name), signature([path]), partial(self._read_part, path))
+            self._run.memo.of_files(("part", name), [path], partial(self._read_part, path))
             for name, path in self.paths.items()
         ]
 
@@ -179,7 +161,7 @@ class PredictionRows(Listing):
         return Cell(f"{mark} {tone}" if self.classifying else f"{number(error)} {mark}", tone)
 
     def item(self, key: int) -> dict[str, Any]:
-        return {"trace": trace_row(self._run, key), "id_column": self._model.id_column}
+        return {"trace": self.reader.trace(key), "id_column": self._model.id_column}
 
 
 def _probability(line: Line) -> Cell:

@@ -6,33 +6,32 @@ from typing import Any
 from ....agents.reasoners.briefing import model_labels
 from ....graph.predict.stored_run import MODEL_FILE
 from ....graph.trace.prediction_reader import PredictionReader
+from ....store.files.memo import signature
 from ....tools.metrics import root_mean_square
 from ..listing import Listing, NoSuchPageError, Selection
-from ..memo import Memo, signature
 from ..site import RunStatus, Site
 from .features import FeatureValues
-from .prediction_rows import PredictionRows, WatchedRun
+from .prediction_rows import PredictionRows
 
 
 class PredictionSite(Site[PredictionReader]):
-    def __init__(self, reader: PredictionReader, memo: Memo) -> None:
-        super().__init__(reader, memo)
+    def __init__(self, reader: PredictionReader) -> None:
+        super().__init__(reader)
         folder = reader.folder
-        self._run = WatchedRun(folder, self.log, memo)
         # A writer puts the manifest down a moment before the model's summary.
         self._starting = not (folder.path / MODEL_FILE).exists() and not folder.parts()
         self.template = "starting.html" if self._starting else "prediction.html"
 
     @cached_property
     def _rows(self) -> PredictionRows:
-        return PredictionRows(self._run)
+        return PredictionRows(self.reader)
 
     def holds(self, with_features: bool) -> str:
         if with_features:
             return "It holds ids, labels and, where they could be read, feature values."
         return super().holds(with_features)
 
-    def own_listings(self) -> list[Listing]:
+    def own_listings(self) -> list[Listing[Any]]:
         return [] if self._starting else [self._rows]
 
     def status(self) -> RunStatus:
@@ -46,7 +45,7 @@ class PredictionSite(Site[PredictionReader]):
         rows = self._rows
         deciders = rows.frame["decided_by"].value_counts().sort("decided_by", descending=True)
         return {
-            "model": self._run.model,
+            "model": self.reader.run.model,
             "counts": rows.counts(Selection(), "show"),
             "causes": {c: n for c, n in rows.counts(Selection(), "cause").items() if c is not None},
             "deciders": dict(deciders.iter_rows()),
@@ -62,7 +61,11 @@ class PredictionSite(Site[PredictionReader]):
         return {"rows": len(errors), "score": float(score)}
 
     def _models(self) -> list[dict[str, Any]]:
-        model, totals, rows = self._run.model, self._rows.model_totals(), len(self._rows.frame)
+        model, totals, rows = (
+            self.reader.run.model,
+            self._rows.model_totals(),
+            len(self._rows.frame),
+        )
 
         def share(name: str, number: int) -> float | None:
             total = totals[f"{name}_rows"][number] if f"{name}_rows" in totals else rows
@@ -84,10 +87,12 @@ class PredictionSite(Site[PredictionReader]):
         if name == "features" and key is not None:
             if self._rows.keys().index_of(key) is None:
                 raise NoSuchPageError(f"This run has no row {key}.")
-            return FeatureValues(self.folder, self.memo).beside(self._run.record(key))
+            return FeatureValues(self.folder, self.reader.memo).beside(self.reader.run.record(key))
         if name == "leaderboard":
             from ....evaluation.leaderboard.from_run import run_leaderboard
 
             version = signature(self._rows.paths.values()), self.folder.details.get("threshold")
-            return {"board": self.memo.get(name, version, lambda: run_leaderboard(self.folder))}
+            return {
+                "board": self.reader.memo.get(name, version, lambda: run_leaderboard(self.folder))
+            }
         raise NoSuchPageError(f"This run has no {name}.")

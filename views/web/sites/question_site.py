@@ -1,7 +1,6 @@
 """An `ask` run in the viewer."""
 
 from collections import Counter
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -9,16 +8,16 @@ import polars as pl
 
 from ....graph.trace.question_readers import AnswerReader
 from ....tools.answers.agreement import SAME, difference
-from ....tools.answers.answer import Answer, answer_numbers
+from ....tools.answers.answer import answer_numbers
 from ....tools.sql.execution import CHANGE_KINDS
 from ....tools.sql.table import json_value
 from ... import formatting
 from ...explanations import headline
 from ...formatting import brief
 from ..listing import KEY, Cell, Heading, Listing, Option
-from ..memo import signature
 from ..site import RunStatus
 from .differences import side_by_side
+from .table_rows import TableRows
 from .table_site import TableSite
 
 _STATUSES = {
@@ -32,35 +31,31 @@ _STATUSES = {
 class QuestionSite(TableSite[AnswerReader]):
     template = "ask.html"
 
-    @cached_property
-    def answers(self) -> list[Answer]:
-        version = signature(self.folder.path.glob("answers/[!.]*"))
-        return self.memo.get("answers", version, lambda: self.reader.answers)
-
     def status(self) -> RunStatus:
-        done, total = len(self.answers), len(answer_numbers(self.folder))
+        done, total = len(self.reader.answers), len(answer_numbers(self.folder))
         return RunStatus(0 < done == total, done, total, "questions")
 
     def overview(self) -> dict[str, Any]:
-        counts = Counter(answer.status for answer in self.answers)
-        return super().overview() | {"answers": self.answers, "badges": _STATUSES, "counts": counts}
+        counts = Counter(answer.status for answer in self.reader.answers)
+        return super().overview() | {
+            "answers": self.reader.answers,
+            "badges": _STATUSES,
+            "counts": counts,
+        }
 
-    def own_listings(self) -> list[Listing]:
-        return [_Questions(self), *super().own_listings()]
+    def own_listings(self) -> list[Listing[Any]]:
+        return [_Questions(self.reader), *super().own_listings()]
 
 
-@dataclass
-class _Questions(Listing):
+class _Questions(Listing[AnswerReader]):
     name, title, noun, template = "questions", "Questions", "question", "question.html"
     searched, search_hint = ("question", "answer"), "Question or answer"
     empty = "No question is answered yet."
 
-    site: QuestionSite
-
     def read(self) -> pl.DataFrame:
         lines = [
             (a.number, a.question, headline(a), brief(a.llm_answer), a.status, len(a.warnings))
-            for a in self.site.answers
+            for a in self.reader.answers
         ]
         texts = dict.fromkeys(("question", "answer", "llm_answer", "status"), str)
         return pl.DataFrame(lines, {KEY: int, **texts, "warnings": int}, orient="row")
@@ -83,7 +78,7 @@ class _Questions(Listing):
         ]
 
     def item(self, key: int) -> dict[str, Any]:
-        answer = next(answer for answer in self.site.answers if answer.number == key)
+        answer = self.reader.item(key)[0]
         # SQL counts the rows of a change where the LLM lists them, so no item can match.
         change = answer.request is not None and answer.request.kind in CHANGE_KINDS
         found = SAME
@@ -100,12 +95,16 @@ class _Questions(Listing):
                 (number, self._cells(number, row))
                 for number, row in zip(answer.row_numbers, answer.rows, strict=True)
             ],
-            "attempts": {name: self.site.log.attempts(k).to_dicts() for name, k in calls.items()},
+            "attempts": {name: self.reader.calls(k) for name, k in calls.items()},
         }
+
+    @cached_property
+    def _table(self) -> TableRows | None:
+        return None if self.reader.table is None else TableRows(self.reader)
 
     def _cells(self, number: int, row: dict[str, Any]) -> list[Cell]:
         """They lead to the run's table, unless a later command has changed that row of it."""
-        rows = self.site.table
+        rows = self._table
         if rows is not None and number < len(rows.table):
             now = rows.table.frame.row(number, named=True)
             if row == {name: json_value(value) for name, value in now.items()}:

@@ -9,12 +9,10 @@ import polars as pl
 from ....evaluation.suites.reader import SuiteReader
 from ....evaluation.suites.report import Report
 from ....evaluation.suites.runs import SuiteRun
-from ....store.runs.call_log import CallLog
 from ....tools.answers.agreement import SAME, items_of, unmatched
 from ....tools.sql.plain_words import describe
 from ...formatting import brief, words
 from ..listing import KEY, Cell, Heading, Listing, Option, options_of
-from ..memo import signature
 from ..site import RunStatus
 from .differences import side_by_side
 from .table_site import TableSite
@@ -32,10 +30,10 @@ class SuiteSite(TableSite[SuiteReader]):
     @cached_property
     def _answers(self) -> "_Answers | None":
         def read() -> _Answers | None:
-            return self.reader.run and _Answers(self.reader.run, self.log)
+            return None if self.reader.run is None else _Answers(self.reader, self.reader.run)
 
-        files = (path for path in self.folder.path.glob("*.jsonl") if path != self.log.path)
-        return self.memo.get("answers", signature(sorted(files)), read)
+        files = set(self.folder.path.glob("*.jsonl")) - {self.reader.log.path}
+        return self.reader.memo.of_files("scored", files, read)
 
     def status(self) -> RunStatus:
         given = self._answers.run.answers.answers if self._answers else []
@@ -52,16 +50,17 @@ class SuiteSite(TableSite[SuiteReader]):
         misses = Counter(missed["strategy", "kind"].iter_rows())
         return super().overview() | {"report": self._answers.report, "misses": misses}
 
-    def own_listings(self) -> list[Listing]:
+    def own_listings(self) -> list[Listing[Any]]:
         return [*([self._answers] if self._answers else []), *super().own_listings()]
 
 
-class _Answers(Listing):
+class _Answers(Listing[SuiteReader]):
     name, title, noun, template = "answers", "Answers", "answer", "suite_answer.html"
     searched, search_hint = ("question", "id"), "Question or its id"
 
-    def __init__(self, run: SuiteRun, log: CallLog) -> None:
-        self.run, self._log = run, log
+    def __init__(self, reader: SuiteReader, run: SuiteRun) -> None:
+        super().__init__(reader)
+        self.run = run
         self._numbers = {question.id: n for n, question in enumerate(run.suite.questions)}
 
     @cached_property
@@ -119,5 +118,5 @@ class _Answers(Listing):
             ),
             "requests": [describe(r) if r else None for r in (given.request, question.request)],
             "others": [(other, _RESULTS[other["result"]]) for other in others],
-            "attempts": self._log.attempts(given.calls).to_dicts(),
+            "attempts": self.reader.calls(given.calls),
         }

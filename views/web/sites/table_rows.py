@@ -5,9 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from ....graph.trace.question_readers import table_row
-from ....store.runs.call_log import CallLog
-from ....store.text.built_table import BuiltTable
+from ....graph.trace.question_readers import TableReader, table_row
 from ....store.text.columns import SOURCE_ID
 from ... import formatting
 from ..listing import KEY, Cell, Heading, Listing, Option
@@ -16,7 +14,7 @@ from ..listing import KEY, Cell, Heading, Listing, Option
 MARKS = ("conflict", "unsupported", "corrected", "inferred", "quoted")
 
 
-class TableRows(Listing):
+class TableRows(Listing[TableReader]):
     name, title, noun, template = "table", "Table", "row", "table_row.html"
     search_hint, empty = "Row number or any cell", "The text gave no row."
     legend = (
@@ -24,8 +22,10 @@ class TableRows(Listing):
         "≠ the texts conflict; ✎ corrected."
     )
 
-    def __init__(self, table: BuiltTable, log: CallLog) -> None:
-        self.table, self._log = table, log
+    def __init__(self, reader: TableReader) -> None:
+        super().__init__(reader)
+        assert reader.table is not None
+        self.table = table = reader.table
         # By position, since a user's column may be called anything.
         self._names = {f"c{number}": name for number, name in enumerate(table.frame.columns)}
         self.searched = tuple(self._names)
@@ -76,11 +76,7 @@ class TableRows(Listing):
 
     def item(self, key: int) -> dict[str, Any]:
         row = table_row(self.table, key)
-        return {
-            "row": row,
-            "about": self.table.about,
-            "attempts": self._log.attempts(row.calls).to_dicts(),
-        }
+        return {"row": row, "about": self.table.about, "attempts": self.reader.calls(row.calls)}
 
     def summary(self) -> dict[str, Any]:
         table, rows = self.table, len(self.table)

@@ -7,7 +7,6 @@ import polars as pl
 
 from ....graph.trace.question_readers import TableReader
 from ..listing import Listing
-from ..memo import signature
 from ..site import RunStatus, Site
 from .table_rows import TableRows
 
@@ -19,10 +18,7 @@ class TableSite(Site[Reader]):
 
     @cached_property
     def table(self) -> TableRows | None:
-        def read() -> TableRows | None:
-            return None if self.reader.table is None else TableRows(self.reader.table, self.log)
-
-        return self.memo.get("table", signature(self.folder.path.glob("table/*")), read)
+        return None if self.reader.table is None else TableRows(self.reader)
 
     def holds(self, with_features: bool) -> str:
         return "It holds table cells, source text and prompts."
@@ -30,7 +26,7 @@ class TableSite(Site[Reader]):
     def status(self) -> RunStatus:
         if self.ended_with("table"):
             return RunStatus(finished=True)
-        read = self.log.index().filter(pl.col("cause").is_null(), step="extract_rows")
+        read = self.reader.log.index().filter(pl.col("cause").is_null(), step="extract_rows")
         done, total = read["key"].n_unique(), self.folder.details.get("chunks")
         # A chunk that is too long is read in halves, so there can be more replies than chunks.
         return RunStatus(False, min(done, total or done), total, "chunks")
@@ -38,5 +34,5 @@ class TableSite(Site[Reader]):
     def overview(self) -> dict[str, Any]:
         return {"built": self.table.summary() if self.table else None}
 
-    def own_listings(self) -> list[Listing]:
+    def own_listings(self) -> list[Listing[Any]]:
         return [self.table] if self.table else []

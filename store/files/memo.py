@@ -1,4 +1,4 @@
-"""Keeping what was read from a run until the files behind it change."""
+"""Keeping what was read until the files behind it change."""
 
 from collections.abc import Callable, Hashable, Iterable
 from pathlib import Path
@@ -34,3 +34,6 @@ class Memo:
                 self._values[name] = version, build()
             value: T = self._values[name][1]
             return value
+
+    def of_files(self, name: Hashable, paths: Iterable[Path], build: Callable[[], T]) -> T:
+        return self.get(name, signature(sorted(paths)), build)
