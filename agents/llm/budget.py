@@ -1,6 +1,7 @@
 """Stopping before `max_calls` or `budget` is passed."""
 
 from ...store.base.errors import StoppedError
+from ...store.base.wording import option_name
 from ...store.runs.journal import Call, Journal, cost_of, dollars
 from .settings import LLM
 
@@ -19,8 +20,8 @@ class Budget:
         llm, usage = self._llm, self._journal.usage
         if llm.max_calls is not None and usage.calls + len(self._reserved) >= llm.max_calls:
             raise StoppedError(
-                f"The run has made the {llm.max_calls:,} calls that --max-calls allows. Raise it "
-                "and run the same command again to go on."
+                f"The run has made the {llm.max_calls:,} calls that {option_name('max_calls')} "
+                "allows. Raise it and run the same command again to go on."
             )
         if llm.budget is None:
             return True
@@ -29,8 +30,8 @@ class Budget:
         if spent + needed > llm.budget:
             raise StoppedError(
                 f"The run has spent {dollars(spent)}, and the next request could cost "
-                f"{dollars(needed)}, which would pass the --budget of {dollars(llm.budget)}. "
-                "Raise it and run the same command again to go on."
+                f"{dollars(needed)}, which would pass the {option_name('budget')} of "
+                f"{dollars(llm.budget)}. Raise it and run the same command again to go on."
             )
         return spent + sum(self._reserved.values()) + needed <= llm.budget
 

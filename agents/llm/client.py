@@ -8,6 +8,7 @@ from typing import Any, Self, TypeVar
 
 from ...store.base.errors import StoppedError
 from ...store.base.events import Listener, Notice, warn
+from ...store.base.wording import option_name
 from ...store.runs.journal import Journal, Usage
 from .cleaning import clean
 from .faults import Fault
@@ -117,7 +118,7 @@ class Client:
         self._unusable += 1
         usage = self._journal.usage
         if self._unusable == _NOTABLE_FAILURES > usage.calls - usage.failed_calls:
-            advice = "Raise --max-tokens" if reply.cause == "truncated" else "Try another --llm"
+            advice = f"Try another {option_name('max_tokens' if reply.too_long else 'llm')}"
             text = f"Most requests get no usable reply (the last: {reply.detail}). {advice}."
             self._listener(Notice(text, "warning"))
 

@@ -7,7 +7,6 @@ from pyrate_limiter import InMemoryBucket, Rate, RateItem
 
 # A little over a minute, since requests do not all take the same time to reach the server.
 _WINDOW = 60.5
-_WIDEST_GAP = 0.006
 _TICKS_IN_A_SECOND = 10**6
 # A bucket keeps an entry for each unit, so a high limit is counted in larger units.
 _MOST_UNITS = 100_000
@@ -36,24 +35,3 @@ class Pacer:
     def pause(self, until: float) -> None:
         """Send nothing before this time."""
         self._next = max(self._next, until)
-
-
-class Stagger:
-    """Keeps requests a few milliseconds apart.
-
-    Replies that arrive together are handled together, so their slots are refilled late and
-    together, and the bunch goes round for the rest of the run.
-    """
-
-    def __init__(self, concurrency: int) -> None:
-        self._concurrency = concurrency
-        self._next, self._latency = float("-inf"), 0.0
-
-    def observe(self, seconds: float) -> None:
-        self._latency += (seconds - self._latency) * (0.1 if self._latency else 1)
-
-    def delay(self, now: float) -> float:
-        """The seconds that the next request waits. The gap is too short to lower the rate."""
-        gap = min(_WIDEST_GAP, 0.7 * self._latency / self._concurrency)
-        self._next = max(now, self._next + gap)
-        return self._next - now

@@ -4,6 +4,7 @@ import random
 from dataclasses import dataclass
 
 from ...store.base.errors import InputError, StoppedError
+from ...store.base.wording import option_name
 from .faults import Fault
 
 RESUME = "Nothing is lost: run the same command again to go on."
@@ -34,28 +35,31 @@ _JITTER = random.Random()
 def stop_error(fault: Fault, name: str, url: str) -> InputError | StoppedError:
     """The error for a fault that asking again has not cured, or cannot."""
     said = f"({fault.detail.rstrip('.')})"
+    llm, base_url = option_name("llm"), option_name("base_url")
     match fault.cause:
         case "bad_key":
             return InputError(f"{url} refused the key {said}. Check OPENAI_API_KEY.")
         case "bad_model":
             return InputError(
-                f"{url} does not serve the model {name!r} {said}. Check --llm, and --base-url, "
+                f"{url} does not serve the model {name!r} {said}. Check {llm}, and {base_url}, "
                 "which usually ends in /v1."
             )
         case "rejected":
             return InputError(
-                f"{url} rejects the requests {said}. Check --llm, --base-url and --max-tokens."
+                f"{url} rejects the requests {said}. Check {llm}, {base_url} and "
+                f"{option_name('max_tokens')}."
             )
         case "quota":
             return StoppedError(f"The quota at {url} is spent {said}. {RESUME}")
         case "rate_limited":
             return StoppedError(
-                f"{url} keeps limiting the rate {said}. Set --rpm or --tpm, or wait. {RESUME}"
+                f"{url} keeps limiting the rate {said}. Set {option_name('rpm')} or "
+                f"{option_name('tpm')}, or wait. {RESUME}"
             )
         case "timeout":
             return StoppedError(
-                f"{url} keeps timing out {said}. If it is only slow, raise --timeout or lower "
-                f"--concurrency. {RESUME}"
+                f"{url} keeps timing out {said}. If it is only slow, raise "
+                f"{option_name('timeout')} or lower {option_name('concurrency')}. {RESUME}"
             )
         case "connection":
             return StoppedError(

@@ -12,7 +12,7 @@ from .budget import Budget
 from .capabilities import Capabilities
 from .cleaning import clean, encodable
 from .faults import Fault
-from .pacing import Pacer, Stagger
+from .pacing import Pacer
 from .prompt import Prompt, Reply
 from .retry import stop_error
 from .settings import LLM
@@ -37,7 +37,7 @@ class Sender:
         """The completions received so far, valid or not."""
         self._transport: Transport | None = None
         self._budget, self._pacer = Budget(llm, journal), Pacer(llm.rpm, llm.tpm)
-        self._dialect, self._stagger = Capabilities(), Stagger(llm.concurrency)
+        self._dialect = Capabilities()
         self._lone_timeouts = 0
         self._lone_faults: list[float] = []
         self._announced: set[str] = set()
@@ -83,7 +83,6 @@ class Sender:
                 call = replace(call, input_tokens=0, output_tokens=0, estimated=False)
         else:
             self.answered += 1
-            self._stagger.observe(call.seconds)
             self._accept(features)
             outcome = _judge(request, key, result)
             used = result.tokens or (input_tokens(request), count_tokens(result.text))
@@ -97,8 +96,6 @@ class Sender:
     async def _admit(self, request: Prompt[Any], key: str, number: int) -> Call:
         likely = input_tokens(request) if self._llm.tpm else 0
         bound, limit = most_input_tokens(request), request.max_tokens
-        if gap := self._stagger.delay(time.monotonic()):
-            await asyncio.sleep(gap)
         async with self._turn:
             while True:
                 self.check()

@@ -10,6 +10,7 @@ from typing import Any
 from langsmith import tracing_context
 
 from ...store.base.errors import InputError
+from ...store.base.wording import option_name
 from .cleaning import encodable
 from .faults import Fault, read_fault
 from .prompt import Prompt
@@ -37,7 +38,8 @@ def read_key(url: str) -> str:
     key = os.environ.get("OPENAI_API_KEY", "").strip()
     if not key and url == OPENAI_URL:
         raise InputError(
-            "OPENAI_API_KEY is not set. Set it, or give --base-url for a server that needs no key."
+            f"OPENAI_API_KEY is not set. Set it, or give {option_name('base_url')} for a server "
+            "that needs no key."
         )
     if not (key.isascii() and key.isprintable()):
         raise InputError("OPENAI_API_KEY holds a character that no key has. Copy the key again.")

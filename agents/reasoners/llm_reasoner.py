@@ -9,6 +9,7 @@ import numpy as np
 
 from ...store.base.arrays import Bools
 from ...store.base.errors import InputError
+from ...store.base.wording import option_name
 from ...tools.evidence import NeighborEvidence
 from ..llm.prompt import Prompt, Reply
 from . import prompts
@@ -160,5 +161,5 @@ def _check_fits(replies: list[Reply[Any]]) -> None:
     if replies and all(reply.cause == "context_overflow" for reply in replies):
         raise InputError(
             f"The prompts do not fit the LLM's context ({replies[0].detail}). Give the server a "
-            "longer context, lower --max-tokens, or fit with fewer --neighbors."
+            f"longer context, or fit with a lower {option_name('neighbors')}."
         )

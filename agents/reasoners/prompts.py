@@ -13,7 +13,6 @@ from . import replies
 from .briefing import Briefing
 from .replies import CLOSING, Allowed, Picked, Predicted
 
-"""Part of a run's identity: raise it with any change to what is sent."""
 TEMPERATURE = 0.2
 
 _STEPS = """Reason briefly, in four steps:

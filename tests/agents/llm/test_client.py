@@ -102,15 +102,13 @@ async def test_a_model_that_is_mostly_cut_off_is_warned_of_once():
     events = []
     with LLMServer(in_turn(truncated())) as server:
         await ask_all(server.llm(), questions(12), events)
-    assert [(event.level, "Raise --max-tokens" in event.text) for event in events] == [
-        ("warning", True)
-    ]
+    assert [(event.level, "max_tokens=" in event.text) for event in events] == [("warning", True)]
 
 
 async def test_max_calls_covers_restarts_and_keeps_what_was_in_flight():
     with LLMServer(in_turn(GOOD), latency=0.01) as server:
         for limit in (5, 5, 12):
-            with pytest.raises(StoppedError, match=f"the {limit} calls that --max-calls allows"):
+            with pytest.raises(StoppedError, match=f"the {limit} calls that max_calls= allows"):
                 await ask_all(server.llm(max_calls=limit), questions(20))
             assert len(server.requests) == limit
         await ask_all(server.llm(max_calls=20), questions(20))
@@ -118,7 +116,7 @@ async def test_max_calls_covers_restarts_and_keeps_what_was_in_flight():
 
 
 async def test_max_calls_counts_retries():
-    with LLMServer(in_turn("nonsense")) as server, pytest.raises(StoppedError, match="max-calls"):
+    with LLMServer(in_turn("nonsense")) as server, pytest.raises(StoppedError, match="max_calls"):
         await ask_one(server.llm(max_calls=2))
     assert len(server.requests) == 2
 
@@ -128,7 +126,7 @@ async def test_the_budget_is_nearly_spent_and_never_passed(usage):
     budget = 20 * sum(usage) / 1e6 + 1e-4
     with LLMServer(in_turn(Completion('{"n": 4}', usage=usage)), latency=0.005) as server:
         llm = server.llm(budget=budget, price=(1, 1), max_tokens=100)
-        with pytest.raises(StoppedError, match="would pass the --budget"):
+        with pytest.raises(StoppedError, match="would pass the budget="):
             await ask_all(llm, questions(60))
     spent = len(server.requests) * sum(usage) / 1e6
     assert budget - (max(usage[0], 150) + 100) / 1e6 < spent <= budget
@@ -219,6 +217,6 @@ async def test_thinking_that_only_the_total_counts_is_charged_to_the_budget():
     choice = {"message": {"role": "assistant", "content": '{"n": 4}'}, "finish_reason": "stop"}
     usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 1000}
     script = in_turn(Http(200, json.dumps({"choices": [choice], "usage": usage})))
-    with LLMServer(script) as server, pytest.raises(StoppedError, match="--budget"):
+    with LLMServer(script) as server, pytest.raises(StoppedError, match="budget="):
         await ask_all(server.llm(price=(0, 1000), budget=2), questions(10))
     assert read_calls("run")["output_tokens"].to_list() == [900, 900]

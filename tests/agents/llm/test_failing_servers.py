@@ -40,7 +40,7 @@ async def test_a_passing_fault_is_retried(fault, cause):
 
 @pytest.mark.parametrize("fault", [DRIP, HANG], ids=["drip", "hang"])
 async def test_a_reply_that_never_ends_times_out_and_is_charged_in_full(fault):
-    with LLMServer(in_turn(fault)) as server, pytest.raises(StoppedError, match="raise --timeout"):
+    with LLMServer(in_turn(fault)) as server, pytest.raises(StoppedError, match="raise timeout="):
         await ask_all(server.llm(timeout=0.15, max_tokens=77), questions(20))
     assert read_calls("run").select("cause", "output_tokens").rows() == [("timeout", 0)] * 3
     assert total_usage("run", (0, 1e6)).unanswered_cost == 3 * 77
@@ -53,7 +53,7 @@ async def test_a_reply_that_never_ends_times_out_and_is_charged_in_full(fault):
         (error(400, "API key not valid."), InputError, "refused the key"),
         (error(404, "No.", "model_not_found"), InputError, "does not serve the model 'scripted'"),
         (error(400, "Model Not Exist"), InputError, "does not serve the model"),
-        (Http(307, headers={"Location": "/v1/chat/completions"}), InputError, "--base-url"),
+        (Http(307, headers={"Location": "/v1/chat/completions"}), InputError, "base_url="),
         (error(429, "Pay up.", "insufficient_quota"), StoppedError, "quota .* is spent.*Pay up"),
         (error(200, "Pay up.", "insufficient_quota"), StoppedError, "quota .* is spent"),
         (error(402), StoppedError, "quota"),

@@ -1,8 +1,7 @@
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tabthink.agents.llm.pacing import Pacer, Stagger
+from tabthink.agents.llm.pacing import Pacer
 
 
 def send(pacer, sizes):
@@ -34,11 +33,3 @@ def test_nearly_all_of_the_tokens_are_used():
 
 def test_without_limits_nothing_waits():
     assert {time for time, _ in send(Pacer(None, None), [10**6] * 5)} == {0}
-
-
-@pytest.mark.parametrize(("latency", "gap"), [(0.064, 0.0007), (30, 0.006)])
-def test_a_bunch_of_requests_is_spread_by_less_than_would_lower_the_rate(latency, gap):
-    stagger = Stagger(concurrency=64)
-    stagger.observe(latency)
-    assert [stagger.delay(5.0) for _ in range(3)] == pytest.approx([0, gap, 2 * gap])
-    assert stagger.delay(6.0) == 0

@@ -136,7 +136,7 @@ def test_a_run_stopped_by_its_limit_goes_on_to_the_same_file_without_buying_twic
         _, whole = project.predict(server.llm(), out="whole.csv", run="whole")
         needed = prompts(server)
         server.requests.clear()
-        with pytest.raises(StoppedError, match="--max-calls"):
+        with pytest.raises(StoppedError, match="max_calls="):
             project.predict(server.llm(max_calls=25))
         assert (len(server.requests), Path("out.csv").exists()) == (25, False)
         _, resumed = project.predict(server.llm(concurrency=2))

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, is_dataclass
+from dataclasses import dataclass, is_dataclass, make_dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -12,6 +12,7 @@ import typer
 from ....agents.llm.settings import LLM
 from ....store.base.errors import InputError
 from ....store.base.settings import Option
+from ....store.base.wording import option_name
 from ....store.tables.options import ReadOptions
 
 
@@ -96,47 +97,37 @@ class ReadingOptions:
         return ReadOptions(sheet=self.sheet, date_order=self.date_order, decimal=self.decimal)
 
 
-def _llm(text: str, metavar: str | None = None) -> Any:
-    return option(text, metavar, "LLM")
+# Each of the LLM's own options, with None for one that is not given.
+_LLMFields: Any = make_dataclass(
+    "_LLMFields",
+    [(name, Annotated[kind, own], None) for name, (kind, own) in LLM.options().items()],
+    frozen=True,
+)
 
 
 @dataclass(frozen=True)
-class LLMOptions:
+class _LLMChoice:
     llm: Annotated[
-        str | None, _llm("The model's name. Without it, nothing leaves this machine.", "NAME")
+        str | None,
+        Option("The model's name. Without it, nothing leaves this machine.", "NAME", "LLM"),
     ] = None
-    base_url: Annotated[
-        str | None, _llm("An OpenAI-compatible server. By default, OPENAI_BASE_URL.", "URL")
-    ] = None
-    dry_run: Annotated[
-        bool,
-        typer.Option(
-            "--dry-run", help="Estimate calls and cost, and send nothing.", rich_help_panel="LLM"
-        ),
-    ] = False
-    concurrency: Annotated[int | None, _llm("Requests in flight at once.", "N")] = None
-    max_calls: Annotated[int | None, _llm("Stop before the run passes N calls.", "N")] = None
-    budget: Annotated[float | None, _llm("Stop before the run costs more.", "USD")] = None
-    price: Annotated[str | None, _llm("Dollars for a million tokens.", "IN,OUT")] = None
-    rpm: Annotated[int | None, _llm("Most requests in a minute.", "N")] = None
-    tpm: Annotated[int | None, _llm("Most tokens in a minute.", "N")] = None
-    temperature: Annotated[
-        float | None, _llm("By default 0.2 for predictions and 0 for questions.", "T")
-    ] = None
-    max_tokens: Annotated[int | None, _llm("The longest reply.", "N")] = None
-    timeout: Annotated[float | None, _llm("Seconds allowed for one request.", "S")] = None
+    dry_run: Annotated[bool, Option("Estimate calls and cost, and send nothing.", None, "LLM")] = (
+        False
+    )
 
+
+@dataclass(frozen=True)
+class LLMOptions(_LLMFields, _LLMChoice):  # type: ignore[misc]
     def settings(self) -> LLM | None:
         """The LLM that the options describe; None without --llm."""
-        given = {name: value for name, value in vars(self).items() if value is not None}
-        if not given.pop("dry_run") and not given:
-            return None
+        given = {name: vars(self)[name] for name in LLM.options() if vars(self)[name] is not None}
         if self.llm is None:
-            flag = "--" + next(iter(given), "dry_run").replace("_", "-")
-            raise InputError(f"{flag} needs --llm NAME.")
+            if given or self.dry_run:
+                raise InputError(f"{option_name(next(iter(given), 'dry_run'))} needs --llm NAME.")
+            return None
         if self.price is not None:
             given["price"] = _price(self.price)
-        return LLM(given.pop("llm"), **given)
+        return LLM(self.llm, **given)
 
     def required(self) -> LLM:
         llm = self.settings()
