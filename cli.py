@@ -10,13 +10,13 @@ import typer
 from .agents.reasoners.settings import Reasoning
 from .graph.fit.settings import FitSettings, Roles, WorkerSettings
 from .graph.predict.settings import OutputSettings, Threshold
+from .store.tables.options import ReadOptions
 from .views.terminal.console import reporting, show
 from .views.terminal.exits import run_command
 from .views.terminal.options.groups import (
     Escape,
     Json,
     LLMOptions,
-    ReadingOptions,
     RunOption,
     argument,
     grouped,
@@ -76,13 +76,13 @@ def fit(
     columns: Roles,
     predictions: PredictionsOption = None,
     as_json: Json = False,
-    reading: ReadingOptions,
+    reading: ReadOptions,
 ) -> None:
     """Train a pool of models and its reasoner on a table."""
     from .api.fit import FitInput, fit
     from .views.terminal.reports import show_fit
 
-    given = FitInput(data, target, task, columns, predictions, reading.settings())
+    given = FitInput(data, target, task, columns, predictions, reading)
     with reporting() as listener:
         report = fit(given, out, fitting, listener)
     show(report, show_fit, as_json)
@@ -102,7 +102,7 @@ def predict(
     as_json: Json = False,
     llm: LLMOptions,
     reasoning: Reasoning,
-    reading: ReadingOptions,
+    reading: ReadOptions,
     escape: Escape = True,
     workers: WorkerSettings,
 ) -> None:
@@ -112,7 +112,7 @@ def predict(
     from .views.terminal.reports import show_prediction
     from .views.terminal.usage import show_estimate
 
-    given = PredictInput(model, data, predictions, reading.settings())
+    given = PredictInput(model, data, predictions, reading)
     job = JobSettings(reasoning, llm.settings(), run, limit=limit, **asdict(workers))
     if llm.dry_run:
         with reporting() as listener:
@@ -140,7 +140,7 @@ def evaluate(
     as_json: Json = False,
     llm: LLMOptions,
     reasoning: Reasoning,
-    reading: ReadingOptions,
+    reading: ReadOptions,
     workers: WorkerSettings,
 ) -> None:
     """Rank a model against its own pool and the usual ensembles."""
@@ -149,7 +149,7 @@ def evaluate(
     from .views.terminal.leaderboard import show_leaderboard
     from .views.terminal.usage import show_estimate
 
-    scored = Scored(data, None, predictions, threshold, reading.settings())
+    scored = Scored(data, None, predictions, threshold, reading)
     job = JobSettings(reasoning, llm.settings(), run, limit=limit, **asdict(workers))
     if llm.dry_run:
         with reporting() as listener:
@@ -228,7 +228,7 @@ def bench(
     as_json: Json = False,
     llm: LLMOptions,
     reasoning: Reasoning,
-    reading: ReadingOptions,
+    reading: ReadOptions,
 ) -> None:
     """Rank the methods over many data sets and seeds. The same command resumes."""
     from .api.bench import bench, estimate_bench
@@ -238,9 +238,7 @@ def bench(
     from .views.terminal.usage import show_estimate
 
     job = JobSettings(reasoning, llm.settings(), jobs=fitting.jobs, ray=fitting.ray)
-    settings = BenchSettings(
-        fitting, job, seeds, sweep or (), target, task, rows, reading.settings()
-    )
+    settings = BenchSettings(fitting, job, seeds, sweep or (), target, task, rows, reading)
     if llm.dry_run:
         with reporting() as listener:
             estimate = estimate_bench(folder, out, settings, listener)
@@ -280,7 +278,7 @@ def tabulate(
     as_json: Json = False,
     text: ExtractionOptions,
     llm: LLMOptions,
-    reading: ReadingOptions,
+    reading: ReadOptions,
     escape: Escape = True,
 ) -> None:
     """Have an LLM build a table from text, with the passage behind every cell."""
@@ -290,7 +288,7 @@ def tabulate(
     from .graph.llm_job import Job
     from .views.terminal.questions.results import show_result
 
-    source = TextOptions.of(sources, options=reading.settings(), **vars(text))
+    source = TextOptions.of(sources, options=reading, **vars(text))
     with reporting() as listener:
         job = Job(llm.required(), run, listener)
         if llm.dry_run:
@@ -314,7 +312,7 @@ def ask(
     as_json: Json = False,
     text: ExtractionOptions,
     llm: LLMOptions,
-    reading: ReadingOptions,
+    reading: ReadOptions,
     escape: Escape = True,
 ) -> None:
     """Answer a question on a text or a table, and check the answer with SQL."""
@@ -325,7 +323,7 @@ def ask(
     from .views.terminal.questions.answers import show_answers
     from .views.terminal.questions.results import show_result
 
-    given = TextOptions.of(source, options=reading.settings(), **vars(text))
+    given = TextOptions.of(source, options=reading, **vars(text))
     asking = AskOptions(question, questions, out, escape, table_tokens)
     with reporting() as listener:
         job = Job(llm.required(), run, listener)
@@ -349,7 +347,7 @@ def make_suite(
     conditions: Annotated[list[int] | None, option("Only so many conditions.", "N")] = None,
     drop: Annotated[list[str] | None, option("Leave this column out.", "COL")] = None,
     as_json: Json = False,
-    reading: ReadingOptions,
+    reading: ReadOptions,
 ) -> None:
     """Turn a table into questions with gold answers, with no LLM."""
     from .api.queries import SuiteTable, make
@@ -358,7 +356,7 @@ def make_suite(
 
     settings = SuiteSettings(entities, questions, seed, kind or (), conditions or ())
     with reporting() as listener:
-        made = make(SuiteTable(table, key, drop or (), reading.settings()), out, settings, listener)
+        made = make(SuiteTable(table, key, drop or (), reading), out, settings, listener)
     show(made, show_suite, as_json)
 
 

@@ -1,7 +1,7 @@
 """What a benchmark is asked to do: its settings, and the variants that its sweeps add."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
@@ -99,7 +99,7 @@ class BenchSettings:
         """More seeds, sweeps and data sets may join a benchmark's folder; these may not change."""
         metrics = [self.metric_for(task) for task in ("classification", "regression")]
         own = {"metric": metrics, "target": self.target, "task": self.task, "rows": self.rows}
-        return self.variants()[0].identity() | own | asdict(self.reading)
+        return self.variants()[0].identity() | own | self.reading.identity()
 
 
 def _sweep(base: Variant, sweep: str) -> list[Variant]:

@@ -62,7 +62,7 @@ class TextOptions:
             option = option_name("keep" if self.keep else "id")
             raise InputError(f"{option} names a column of a table, and needs {text_column}.")
         else:
-            corpus = read_documents(self.data, listener)
+            corpus = read_documents(self.data, listener, self.options.encoding)
         corrections = []
         if self.corrections is not None:
             corrections = read_corrections(self.corrections, self.options, listener)

@@ -1,7 +1,7 @@
 """New rows on their way in: read in batches by the model's schema, and watched for surprises."""
 
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -80,7 +80,7 @@ class BatchReader:
     def describe(self) -> dict[str, Any]:
         """Where a viewer can find the rows' feature values again."""
         path = str(Path(self._data).resolve()) if isinstance(self._data, str | Path) else None
-        return {"data": path, "reading": asdict(self.source.options)}
+        return {"data": path, "reading": self.source.options.identity()}
 
     def batches(self, limit: int | None = None) -> Iterator[NewRows]:
         start = 0

@@ -1,5 +1,8 @@
 """How large a table may be. Each limit is checked before the memory it guards is spent."""
 
+import polars as pl
+
+from ..base.arrays import Ints
 from ..base.errors import InputError
 
 MAX_COLUMNS = 20_000
@@ -17,7 +20,8 @@ def check_columns(name: str, count: int) -> None:
     if count > MAX_COLUMNS:
         raise InputError(
             f"{name} has {count:,} columns; the limit is {MAX_COLUMNS:,}. "
-            "Keep the columns that matter."
+            "Keep the columns that matter.",
+            file=name,
         )
 
 
@@ -25,7 +29,8 @@ def check_cells(name: str, rows: int, columns: int) -> None:
     if rows * columns > MAX_CELLS_IN_MEMORY:
         raise InputError(
             f"{name} has over {MAX_CELLS_IN_MEMORY:,} cells, the limit for a table that is read "
-            "whole. Take a sample of its rows."
+            "whole. Take a sample of its rows.",
+            file=name,
         )
 
 
@@ -33,12 +38,18 @@ def check_unpacked(name: str, packed: int, unpacked: int) -> None:
     if unpacked > max(UNPACKED_BYTES, UNPACKED_RATIO * packed):
         raise InputError(
             f"{name} decompresses to over {UNPACKED_BYTES // 2**20} MB and over {UNPACKED_RATIO} "
-            "times its size, which is the limit. If you trust it, save it as a plain CSV file."
+            "times its size, which is the limit. If you trust it, save it as a plain CSV file.",
+            file=name,
         )
 
 
-def cell_too_long(place: str) -> InputError:
-    return InputError(
-        f"{place}: a cell is longer than the limit of {MAX_CELL_CHARACTERS:,} characters. "
-        "Shorten it, or close the quote if one was left open."
-    )
+def check_lengths(cells: pl.DataFrame, lines: Ints, name: str, unit: str) -> None:
+    for column in cells.select(pl.col(pl.String)).get_columns():
+        if (long := column.str.len_chars() > MAX_CELL_CHARACTERS).any():
+            line = int(lines[long.arg_true()[0]])
+            raise InputError(
+                f"{name}, {unit} {line}: a cell is longer than the limit of "
+                f"{MAX_CELL_CHARACTERS:,} characters. Shorten it, or close a quote left open.",
+                file=name,
+                line=line,
+            )

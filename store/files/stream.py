@@ -4,26 +4,25 @@ import codecs
 import gzip
 import hashlib
 import io
-import re
+import math
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO, TextIO
+from typing import BinaryIO
+
+from charset_normalizer import from_bytes
 
 from ..base.errors import InputError, did_you_mean
 from ..base.events import Listener, Notice
+from ..base.wording import option_name
 from .limits import MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS, check_unpacked
 
-FORMATS = "CSV, TSV, JSON Lines (each also gzipped), Parquet or Excel"
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
-_UTF8_LETTER = re.compile(rb"[\xc3-\xc5][\x80-\xbf]|\xe2\x80[\x80-\xbf]")
-_CHUNK = 2**20
+BLOCK_BYTES = 2**21
+# The first of these that fits is taken. The two byte orders of unmarked UTF-16 share last place.
+_PREFERRED = {"utf_8": 0, "utf_16": 0, "utf_32": 0, "cp1252": 1, "utf_16_le": 2, "utf_16_be": 2}
+# Enough to rule out only text that is a third unprintable: tables look messy to the library.
+_MAX_MESS = 2.5
 
 
 class File:
@@ -33,15 +32,13 @@ class File:
         self.path, self.name = path, str(path)
         self._piped: bytes | None = None
         with self._errors():
-            if path.is_dir():
-                raise InputError(f"{path} is a folder. Give a {FORMATS} file.")
             if not path.exists():
-                beside = [file.name for file in path.parent.glob("*")]
-                raise InputError(f"There is no file {path}.{did_you_mean(path.name, beside)}")
+                hint = did_you_mean(path.name, [file.name for file in path.parent.glob("*")])
+                raise InputError(f"There is no file {path}.{hint}", file=self.name)
             if path.is_fifo():
                 self._piped = path.read_bytes()
             elif not path.is_file():
-                raise InputError(f"{path} is not a regular file. Give a {FORMATS} file.")
+                raise self.error("is a folder." if path.is_dir() else "is not a regular file.")
         with self.open() as file:
             self.magic = file.read(8)
             self.size = file.seek(0, io.SEEK_END)
@@ -56,101 +53,97 @@ class File:
                     yield file
 
     def digest(self) -> str:
-        digest = hashlib.sha256()
         with self.open() as file:
-            while chunk := file.read(_CHUNK):
-                digest.update(chunk)
-        return digest.hexdigest()
+            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+
+    def error(self, text: str, line: int | None = None) -> InputError:
+        """An error whose text follows the file's name, or its name and line."""
+        place = self.name if line is None else f"{self.name}, line {line}:"
+        return InputError(f"{place} {text}", file=self.name, line=line)
 
     @contextmanager
     def _errors(self) -> Iterator[None]:
         try:
             yield
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise InputError(f"{self.name} is damaged or incomplete: {error}.") from error
+            raise self.error(f"is damaged or incomplete: {error}.") from error
         except OSError as error:
-            raise InputError(f"Cannot read {self.name}: {error.strerror or error}.") from error
+            raise self.error(f"cannot be read: {error.strerror or error}.") from error
 
 
 class TextFile:
-    """A text file whose encoding has been checked to its last byte."""
+    """A text file, in the given encoding or else in UTF-8, UTF-16 or Windows-1252."""
 
-    def __init__(self, file: File, listener: Listener) -> None:
-        self.file, self.name = file, file.name
-        self.encoding = self._encoding(listener)
-
-    @contextmanager
-    def open(self) -> Iterator[TextIO]:
-        """The text, with every line ending as a line feed."""
-        with (
-            self.file.open() as file,
-            io.TextIOWrapper(self._unpacked(file), self.encoding) as text,
-        ):
-            yield text
-
-    def line(self, text: TextIO, number: int) -> str:
-        """The rest of the current line, which is never held beyond the limit."""
-        line = text.readline(MAX_LINE_CHARACTERS)
-        if len(line) == MAX_LINE_CHARACTERS:
-            raise InputError(
-                f"{self.name}, line {number}: the line is too long. The limits are "
-                f"{MAX_LINE_CHARACTERS:,} characters a line and {MAX_CELL_CHARACTERS:,} a cell."
+    def __init__(self, file: File, encoding: str | None, listener: Listener) -> None:
+        self.file, self.name, self.error = file, file.name, file.error
+        self.encoding = encoding or self._encoding()
+        if encoding is None and _PREFERRED[self.encoding]:
+            guess = "Windows-1252" if self.encoding == "cp1252" else "UTF-16"
+            text = (
+                f"{self.name} is not UTF-8, so it was read as {guess}. If its letters look "
+                f"wrong, name its encoding, as in {option_name('encoding', 'cp1251')}."
             )
-        return line
+            listener(Notice(text, "warning", self.name))
 
-    def _unpacked(self, file: BinaryIO) -> BinaryIO:
-        if self.file.magic.startswith(b"\x1f\x8b"):
-            return gzip.GzipFile(fileobj=file)  # type: ignore[return-value]
-        return file
+    def blocks(self, longest_line: float = MAX_LINE_CHARACTERS) -> Iterator[tuple[int, str]]:
+        """Whole lines, with every line ending as a line feed, and the number of the first."""
+        decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(self.encoding)(), True)
+        line, rest = 1, ""
+        for chunk in self._chunks():
+            try:
+                text = rest + decoder.decode(chunk, final=not chunk)
+            except UnicodeError as error:
+                line += chunk[: getattr(error, "start", 0)].count(b"\n")
+                raise self._undecodable(self.encoding, line) from error
+            if "\0" in text:
+                line += text.count("\n", 0, text.index("\0"))
+                raise self.error("a NUL byte, so the file is damaged or is not text.", line)
+            if line == 1:
+                text = text.removeprefix("\ufeff")
+            end = text.rfind("\n") + 1 if chunk else len(text)
+            text, rest = text[:end], text[end:]
+            if text:
+                yield line, text
+            line += text.count("\n")
+            if len(rest) > longest_line:
+                raise self.error(
+                    f"the line is too long. The limits are {MAX_LINE_CHARACTERS:,} characters a "
+                    f"line and {MAX_CELL_CHARACTERS:,} a cell.",
+                    line,
+                )
+
+    def read(self) -> str:
+        return "".join(text for _, text in self.blocks(math.inf))
 
     def _chunks(self) -> Iterator[bytes]:
+        """The unpacked bytes, cut between characters, and then an empty chunk."""
         with self.file.open() as file:
-            stream, total = self._unpacked(file), 0
-            while chunk := stream.read(_CHUNK):
-                total += len(chunk)
-                check_unpacked(self.name, file.tell(), total)
-                yield chunk
+            packed = self.file.magic.startswith(b"\x1f\x8b")
+            stream = gzip.GzipFile(fileobj=file) if packed else file
+            while chunk := bytearray(stream.read(BLOCK_BYTES)):
+                while not chunk[-2:].isascii() and (more := stream.read(4)):
+                    chunk += more
+                    check_unpacked(self.name, file.tell(), stream.tell())
+                check_unpacked(self.name, file.tell(), stream.tell())
+                yield bytes(chunk)
+        yield b""
 
-    def _encoding(self, listener: Listener) -> str:
-        head = next(self._chunks(), b"")[:1000]
-        encoding = next((name for mark, name in _MARKS if head.startswith(mark)), "utf-8-sig")
-        even, odd = head[::2].count(0), head[1::2].count(0)
-        if encoding == "utf-8-sig" and max(even, odd) > len(head) / 4 > 8 * min(even, odd):
-            encoding = "utf-16-le" if odd > even else "utf-16-be"
-        line = self._first_bad_line(encoding)
-        if line is None:
-            return encoding
-        # Windows-1252 accepts nearly any bytes, so it would garble a damaged UTF-8 file in silence.
-        if (
-            encoding != "utf-8-sig"
-            or head.startswith(codecs.BOM_UTF8)
-            or self._first_bad_line("cp1252") is not None
-            or any(_UTF8_LETTER.search(chunk) for chunk in self._chunks())
-        ):
-            raise InputError(
-                f"{self.name}, line {line}: the text is damaged, mixes encodings, or is not in "
-                "UTF-8, UTF-16 or Windows-1252. Save it as UTF-8."
-            )
-        listener(
-            Notice(
-                f"{self.name} is not UTF-8 (see line {line}), so it was read as Windows-1252. "
-                "If its letters look wrong, save it as UTF-8."
-            )
+    def _encoding(self) -> str:
+        # ASCII reads alike in UTF-8 and Windows-1252, so the sample is the first chunk beyond it.
+        telling = (chunk for chunk in self._chunks() if 0 in chunk or not chunk.isascii())
+        fitting = from_bytes(
+            next(telling, b""),
+            threshold=_MAX_MESS,
+            cp_isolation=list(_PREFERRED),
+            preemptive_behaviour=False,
         )
-        return "cp1252"
+        if not fitting:
+            raise self._undecodable("UTF-8, UTF-16 or Windows-1252")
+        return min((match.encoding for match in fitting), key=_PREFERRED.__getitem__)
 
-    def _first_bad_line(self, encoding: str) -> int | None:
-        decoder, line = codecs.getincrementaldecoder(encoding)(), 1
-        try:
-            for chunk in self._chunks():
-                if encoding in ("utf-8-sig", "cp1252") and 0 in chunk:
-                    line += chunk[: chunk.index(0)].count(b"\n")
-                    raise InputError(
-                        f"{self.name}, line {line}: a NUL byte, so the file is damaged or is not "
-                        f"text. Remove such bytes, or give a {FORMATS} file."
-                    )
-                line += decoder.decode(chunk).count("\n")
-            decoder.decode(b"", final=True)
-        except UnicodeDecodeError as error:
-            return line + error.object[: error.start].count(b"\n")
-        return None
+    def _undecodable(self, encoding: str, line: int | None = None) -> InputError:
+        return self.error(
+            f"{'the text ' if line else ''}is damaged, mixes encodings, or is not in {encoding}. "
+            f"Name its encoding, as in {option_name('encoding', 'shift_jis')}.",
+            line,
+        )

@@ -26,7 +26,9 @@ def unique_names(header: Sequence[str], table: str, listener: Listener) -> list[
         taken.add(name)
         names.append(name)
     if renamed:
-        listener(Notice(f"{table} repeats column names: {listed(renamed, len(renamed))}."))
+        listener(
+            Notice(f"{table} repeats column names: {listed(renamed, len(renamed))}.", file=table)
+        )
     return names
 
 
@@ -46,8 +48,10 @@ def find_column(name: str, columns: Sequence[str], table: str) -> str:
     if matches:
         raise InputError(
             f"{quoted(name)} could be {' or '.join(map(quoted, matches))} in {table}. "
-            "Use the exact spelling."
+            "Use the exact spelling.",
+            file=table,
+            column=name,
         )
     hint = did_you_mean(name, columns)
     hint = hint or f" Its columns are {listed(map(quoted, columns), len(columns), 20)}."
-    raise InputError(f"{table} has no column {quoted(name)}.{hint}")
+    raise InputError(f"{table} has no column {quoted(name)}.{hint}", file=table, column=name)

@@ -1,9 +1,11 @@
 """What the user says about a table where its content leaves a doubt."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any, Literal
 
 from ..base.errors import InputError, check_choice
+from ..base.settings import Option
+from ..base.wording import option_name
 
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal[".", ","]
@@ -11,17 +13,38 @@ DecimalMark = Literal[".", ","]
 
 @dataclass(frozen=True)
 class ReadOptions:
-    """The sheet of a workbook, the order in 01/02/2024, and the decimal mark in 1,234."""
+    """The sheet of a workbook, the order in 01/02/2024, the decimal mark in 1,234, and so on."""
 
-    sheet: str | None = None
-    date_order: DateOrder | None = None
-    decimal: DecimalMark | None = None
+    sheet: Annotated[str | None, Option("The sheet of an Excel file.", "NAME", "Files")] = None
+    date_order: Annotated[
+        DateOrder | None, Option("How to read a date such as 03/04/2024.", None, "Files")
+    ] = None
+    decimal: Annotated[
+        DecimalMark | None, Option("The decimal mark, where it is ambiguous.", None, "Files")
+    ] = None
+    encoding: Annotated[
+        str | None, Option("A text file's encoding, such as cp1251.", "NAME", "Files")
+    ] = None
 
     def __post_init__(self) -> None:
         if self.date_order is not None:
-            check_choice("--date-order", self.date_order, ["dmy", "mdy"])
+            check_choice(option_name("date_order"), self.date_order, ["dmy", "mdy"])
         if self.decimal not in (None, ".", ","):
-            raise InputError(f"--decimal must be '.' or ','; got {self.decimal!r}.")
+            raise InputError(f"{option_name('decimal')} must be '.' or ','; got {self.decimal!r}.")
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, TypeError, ValueError):
+            given = option_name("encoding", self.encoding)
+            raise InputError(f"{given} is no known encoding, such as cp1251 or gbk.") from None
+
+    def identity(self) -> dict[str, Any]:
+        """What tells two runs apart. Stored identities hold the first three even where unset."""
+        always = ("sheet", "date_order", "decimal")
+        return {
+            name: value
+            for name, value in asdict(self).items()
+            if name in always or value != getattr(DEFAULT_OPTIONS, name)
+        }
 
 
 DEFAULT_OPTIONS = ReadOptions()

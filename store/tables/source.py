@@ -1,6 +1,7 @@
 """The one path by which every command and the Python interface read a table."""
 
 import hashlib
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -75,8 +76,7 @@ class TableSource:
 
     def fingerprint(self) -> str:
         """A hash of the content and the options that change its reading, not of the path."""
-        options = self.options
-        digest = hashlib.sha256(repr((options.sheet, options.date_order, options.decimal)).encode())
+        digest = hashlib.sha256(repr(tuple(self.options.identity().values())).encode())
         if self._file is not None:
             digest.update(self._file.digest().encode())
             return digest.hexdigest()
@@ -147,11 +147,10 @@ def _reader(file: File, options: ReadOptions, listener: Listener) -> Reader:
         from .formats.parquet import ParquetReader
 
         return ParquetReader(file, listener)
-    text = TextFile(file, listener)
-    with text.open() as stream:
-        start = "".join(stream.read(200).split()).lower()
+    text = TextFile(file, options.encoding, listener)
+    start = "".join(next(text.blocks(math.inf), (1, ""))[1][:1000].split()).lower()
     if suffix in (".json", ".jsonl", ".ndjson") or start.startswith(('{"', '[{"')):
-        return JsonReader(text)
+        return JsonReader(text, start.startswith("["))
     if start.startswith(("<!doctype", "<html", "<?xml", "<table", "%pdf-")):
-        raise InputError(f"{file.name} is a web page or a document. Save its table as CSV.")
+        raise file.error("is a web page or a document. Save its table as CSV.")
     return DelimitedReader(text, listener)

@@ -10,7 +10,7 @@ import polars as pl
 
 from ..base.errors import InputError
 from ..base.events import Listener, Notice, warn
-from ..base.wording import counted, quoted
+from ..base.wording import counted, option_name, quoted
 from ..files.atomic import PathLike, check_output, writing_file
 from .cells.numerals import read_numbers
 from .formats.frames import flat
@@ -73,8 +73,9 @@ def table_writer(
                 f"{path}: escaped {counted(sum(count for count, _ in escaped), 'cell')} that a "
                 f"spreadsheet or a terminal would run, such as {quoted(escaped[0][1])}. A formula "
                 "gets an apostrophe before it. "
-                "--no-escape, or a .parquet file, keeps them exact.",
+                f"{option_name('escape', False)}, or a .parquet file, keeps them exact.",
                 "warning",
+                str(path),
             )
         )
 

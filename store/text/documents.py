@@ -1,7 +1,6 @@
 """The texts that a table is built from: files, folders, strings, or one column of a table."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -12,7 +11,7 @@ import polars as pl
 
 from ..base.errors import InputError
 from ..base.events import Listener, Notice
-from ..base.wording import counted, listed
+from ..base.wording import counted, listed, option_name
 from ..files.manifest import digest
 from ..files.stream import File, TextFile
 from ..schema.typed import typed_frame
@@ -48,15 +47,11 @@ class Corpus:
         return digest([digest([document.id, document.text]) for document in self.documents])
 
 
-def read_text(path: Path, listener: Listener) -> str:
+def read_text(path: Path, listener: Listener, encoding: str | None = None) -> str:
     """A text file, with every line ending as a line feed."""
     if path.suffix.lower() in _UNREAD_SUFFIXES:
         raise InputError(f"{path} is not plain text. Convert it to .txt or .md first.")
-    try:
-        with TextFile(File(path), listener).open() as file:
-            return file.read()
-    except InputError as error:
-        raise InputError(re.sub(r"(, or g|\. G)ive a CSV.*", ".", str(error))) from error
+    return TextFile(File(path), encoding, listener).read()
 
 
 def as_paths(source: Any) -> list[Path] | None:
@@ -80,7 +75,7 @@ def is_table(source: Any) -> bool:
     return bool(records) or hasattr(source, "columns")
 
 
-def read_documents(source: Any, listener: Listener) -> Corpus:
+def read_documents(source: Any, listener: Listener, encoding: str | None = None) -> Corpus:
     """Read files and folders, or take a string, some strings, or a mapping from id to string."""
     if paths := as_paths(source):
         files = list(dict.fromkeys(file for path in paths for file in _files(path, listener)))
@@ -88,7 +83,7 @@ def read_documents(source: Any, listener: Listener) -> Corpus:
             [p.absolute() if p.is_dir() else p.absolute().parent for p in paths]
         )
         ids = [file.absolute().relative_to(root).as_posix() for file in files]
-        texts: list[Any] = [read_text(file, listener) for file in files]
+        texts: list[Any] = [read_text(file, listener, encoding) for file in files]
         reading = f"{listed(map(str, paths), len(paths), 3)} as {counted(len(files), 'text file')}"
         return _corpus(ids, texts, reading, listener, tuple(files))
     if not isinstance(source, Iterable) or isinstance(source, bytes):
@@ -113,7 +108,7 @@ def read_text_column(
     """Take a text from each row of one table."""
     paths = as_paths(source) or []
     if len(paths) > 1:
-        raise InputError("--text-column takes one table. Join the files first.")
+        raise InputError(f"{option_name('text_column')} takes one table. Join the files first.")
     raw = open_table(paths[0] if paths else source, options, listener).read()
     column, keep = raw.find(column), list(dict.fromkeys(raw.find(name) for name in keep))
     ids = [str(row) for row in range(len(raw))]

@@ -11,10 +11,11 @@ import polars as pl
 
 from ...base.errors import InputError, did_you_mean
 from ...base.events import Listener, Notice
-from ...base.wording import counted, listed, places, quoted
+from ...base.wording import listed, option_name, quoted
 from ...files.limits import MAX_SHEET_CELLS, check_unpacked
-from ...files.stream import FORMATS, File
+from ...files.stream import File
 from .header import SAMPLE_ROWS, find_header
+from .odd_rows import OddRows
 from .reader import Block, Reader
 from .totals import without_totals
 
@@ -29,22 +30,16 @@ class ExcelReader(Reader):
                 book = fastexcel.read_excel(stream.read())
             cells = _cells(book, _choose(book, sheet, file.name, listener))
         except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
-            raise InputError(
-                f"{file.name} is not a workbook that can be read: it may be damaged, protected by "
-                f"a password, or another kind of archive. Give a {FORMATS} file."
+            raise file.error(
+                "is not a workbook that can be read: it may be damaged, protected by a password, "
+                "or another kind of archive."
             ) from error
         head = [[cell or "" for cell in row] for row in cells.head(SAMPLE_ROWS).rows()]
         header = find_header(head, file.name, listener)
         body = cells[header.row + 1 :]
-        filled = body.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
-        lines = np.arange(len(body)) + header.row + 2
-        if empty := lines[~filled].tolist():
-            where = places("row", empty, len(empty))
-            listener(
-                Notice(
-                    f"{file.name}: skipped {counted(len(empty), 'row')} with no values ({where})."
-                )
-            )
+        odd, lines = OddRows(file.name, self.unit), np.arange(len(body)) + header.row + 2
+        filled = odd.with_values(body, lines)
+        odd.announce(listener)
         names = dict(enumerate(header.names, header.start))
         columns = [
             column.alias(names.get(at, f"column_{at + 1 - header.start}"))
@@ -72,15 +67,16 @@ def _choose(book: fastexcel.ExcelReader, sheet: str | None, table: str, listener
         if sheet.isdecimal() and 1 <= int(sheet) <= len(names):
             return names[int(sheet) - 1]
         hint = did_you_mean(sheet, names) or f" Its sheets are {every}."
-        raise InputError(f"{table} has no sheet {quoted(sheet)}.{hint}")
+        raise InputError(f"{table} has no sheet {quoted(sheet)}.{hint}", file=table)
     if len(names) == 1:
         return names[0]
     sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in names)
     sizes = {s.name: (s.total_height, s.width) for s in sheets if s.visible == "visible"}
     tables = [name for name, size in sizes.items() if min(size) > 1]
     chosen = (tables or [name for name, size in sizes.items() if min(size)] or names)[0]
-    text = f"{table} has the sheets {every}; {quoted(chosen)} was read. --sheet picks another."
-    listener(Notice(text, "warning" if len(tables) > 1 else "note"))
+    other = f"{option_name('sheet')} picks another"
+    text = f"{table} has the sheets {every}; {quoted(chosen)} was read. {other}."
+    listener(Notice(text, "warning" if len(tables) > 1 else "note", table))
     return chosen
 
 
@@ -123,8 +119,8 @@ def _check_size(file: File) -> None:
                         columns = max(columns, *map(_column_number, letters))
                     tail = chunk[-200:]
             if rows * columns > MAX_SHEET_CELLS:
-                raise InputError(
-                    f"{file.name} has a sheet that reaches row {rows:,} and column {columns:,}; "
+                raise file.error(
+                    f"has a sheet that reaches row {rows:,} and column {columns:,}; "
                     f"the limit is {MAX_SHEET_CELLS:,} cells. Delete stray cells, or use CSV."
                 )
 

@@ -4,8 +4,7 @@ import json
 import sys
 from collections.abc import Iterator, Mapping, Sized
 from contextlib import suppress
-from datetime import date, datetime
-from numbers import Integral, Real
+from datetime import date
 from typing import Any
 
 import numpy as np
@@ -29,12 +28,7 @@ class FrameReader(Reader):
             raise InputError(f"Each column of {name} must be a list. For one row, give [row].")
         if len({len(cells) for cells in columns}) > 1:
             raise InputError(f"The columns of {name} differ in length.")
-        self.frame = pl.DataFrame(
-            [
-                as_series(cells).alias(name)
-                for name, cells in zip(self.columns, columns, strict=True)
-            ]
-        )
+        self.frame = pl.DataFrame(dict(zip(self.columns, map(as_series, columns), strict=True)))
         self.known_rows = len(self.frame)
 
     def blocks(self) -> Iterator[Block]:
@@ -120,19 +114,14 @@ def _split(data: Any, name: str) -> tuple[list[Any] | None, list[Any]]:
 
 def _from_objects(values: list[Any]) -> pl.Series:
     values = [None if is_missing(value) else value for value in values]
+    values = [v.item() if isinstance(v, np.integer | np.floating | np.bool_) else v for v in values]
     types = {type(value) for value in values} - {type(None)}
-    casts: list[tuple[Any, Any, Any]] = [
-        (bool | np.bool_, bool, pl.Boolean),
-        (Integral, int, pl.Int64),
-        (Real, float, pl.Float64),
-    ]
-    for family, cast, dtype in casts:
-        if types and all(issubclass(kind, family) for kind in types):
-            # A number too large for the type is kept as text, which loses no digit.
-            with suppress(OverflowError, TypeError):
-                return pl.Series([None if v is None else cast(v) for v in values], dtype=dtype)
-            break
-    return pl.Series([None if value is None else _text(value) for value in values], dtype=pl.String)
+    if types in ({bool}, {int}, {float}, {int, float}):
+        # A number too large for the type is kept as text, which loses no digit.
+        with suppress(OverflowError, TypeError):
+            kind = pl.Float64 if float in types else pl.Int64 if int in types else pl.Boolean
+            return pl.Series(values, dtype=kind)
+    return pl.Series([None if v is None else as_text(v) for v in values], dtype=pl.String)
 
 
 def is_missing(value: Any) -> bool:
@@ -141,16 +130,14 @@ def is_missing(value: Any) -> bool:
     return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
-def _text(value: Any) -> str:
+def as_text(value: Any) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
-    if isinstance(value, datetime | date):
+    if isinstance(value, date):
         return value.isoformat()
-    if isinstance(value, np.ndarray | tuple):
-        value = value.tolist() if isinstance(value, np.ndarray) else list(value)
-    text = (
-        json.dumps(value, default=str, skipkeys=True)
-        if isinstance(value, list | dict)
-        else str(value)
-    )
-    return text if text.isascii() else text.encode(errors="replace").decode()
+    if isinstance(value, np.ndarray):
+        value = value.tolist()
+    if isinstance(value, list | tuple | dict):
+        value = json.dumps(value, default=str, skipkeys=True)
+    # Python and JSON can hold half of a surrogate pair, which UTF-8 cannot.
+    return str(value).encode(errors="replace").decode()

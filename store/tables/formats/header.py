@@ -24,6 +24,7 @@ class Header:
     row: int
     start: int
     names: list[str]
+    written: Row
 
     @property
     def stop(self) -> int:
@@ -63,7 +64,7 @@ def header_row(rows: Sequence[Row]) -> int:
 def find_header(rows: Sequence[Row], table: str, listener: Listener) -> Header:
     """The header of trimmed rows, without the empty columns on either side."""
     if not any(map(any, rows)):
-        raise InputError(f"{table} is empty. It needs a header and at least one row.")
+        raise InputError(f"{table} is empty. It needs a header and at least one row.", file=table)
     index = header_row(rows)
     header, body = rows[index], rows[index + 1 :]
     start, stop = _margin(rows[index:]), _span(header)
@@ -71,9 +72,8 @@ def find_header(rows: Sequence[Row], table: str, listener: Listener) -> Header:
         stop += 1
     if titles := [row for row in rows[:index] if any(row)]:
         first = quoted(next(cell for cell in titles[0] if cell))
-        listener(
-            Notice(f"{table}: skipped {counted(len(titles), 'row')} above the header ({first}).")
-        )
+        text = f"{table}: skipped {counted(len(titles), 'row')} above the header ({first})."
+        listener(Notice(text, file=table))
     names = [" ".join(cell.split()) for cell in header[start:stop]]
     if _looks_like_data(names, [row[start:stop] for row in body]):
         listener(
@@ -81,9 +81,10 @@ def find_header(rows: Sequence[Row], table: str, listener: Listener) -> Header:
                 f"{table}: the header ({quoted(', '.join(names))}) looks like data. If the table "
                 "has no header, add a row of column names, or its first row is lost.",
                 "warning",
+                table,
             )
         )
-    return Header(index, start, unique_names(names, table, listener))
+    return Header(index, start, unique_names(names, table, listener), header[start:stop])
 
 
 def mostly_numbers(row: Row) -> bool:

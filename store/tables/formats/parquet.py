@@ -9,10 +9,8 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...base.errors import InputError
 from ...base.events import Listener
-from ...base.wording import quoted
-from ...files.limits import MAX_CELL_CHARACTERS, cell_too_long, check_unpacked
+from ...files.limits import check_lengths, check_unpacked
 from ...files.stream import File
 from ..names import unique_names
 from .frames import flat
@@ -40,11 +38,11 @@ class ParquetReader(Reader):
         start = 0
         with self._open() as table:
             for batch in table.iter_batches(self._block_rows(table), use_threads=False):
-                columns = [
-                    self._checked(flat(pl.Series(batch.column(at))), name, start)
-                    for at, name in zip(self._kept, self.columns, strict=True)
-                ]
-                yield pl.DataFrame(columns), np.arange(start, start + len(batch))
+                cells = (flat(pl.Series(batch.column(at))) for at in self._kept)
+                frame = pl.DataFrame(dict(zip(self.columns, cells, strict=True)))
+                lines = np.arange(start, start + len(batch))
+                check_lengths(frame, lines, self._file.name, self.unit)
+                yield frame, lines
                 start += len(batch)
 
     def _block_rows(self, table: Any) -> int:
@@ -55,20 +53,11 @@ class ParquetReader(Reader):
             check_unpacked(self._file.name, self._file.size, row_bytes * table.metadata.num_rows)
         return max(_PROBE_ROWS * 8, _BLOCK_BYTES // max(8 * len(self.columns), row_bytes, 1))
 
-    def _checked(self, cells: pl.Series, name: str, start: int) -> pl.Series:
-        if cells.dtype == pl.String:
-            long = (cells.str.len_chars() > MAX_CELL_CHARACTERS).arg_true()
-            if len(long):
-                place = f"{self._file.name}, row {start + long[0]}, column {quoted(name)}"
-                raise cell_too_long(place)
-        return cells.alias(name)
-
     @contextmanager
     def _open(self) -> Iterator[Any]:
         with self._file.open() as stream:
             try:
                 yield pq.ParquetFile(stream, buffer_size=2**16, pre_buffer=False)
             except (pa.ArrowException, OSError, pl.exceptions.PolarsError) as error:
-                raise InputError(
-                    f"{self._file.name} is a damaged or incomplete Parquet file: {error}"
-                ) from error
+                cause = f"is a damaged or incomplete Parquet file: {error}"
+                raise self._file.error(cause) from error

@@ -31,11 +31,12 @@ def without_totals(
     if len(cells) > 1 and isinstance(cells[0], str) and _LABEL.fullmatch(cells[0]):
         # Total is also a company, so the name alone does not decide.
         if _adds_up(blocks, frame.tail(1)):
-            listener(Notice(f"{table}: skipped the row of totals ({unit} {lines[-1]})."))
+            text = f"{table}: skipped the row of totals ({unit} {lines[-1]})."
+            listener(Notice(text, "note", table, int(lines[-1])))
             last = frame.head(-1), lines[:-1]
         else:
             text = f"{table}, {unit} {lines[-1]}: this looks like totals, but was read as a row."
-            listener(Notice(text, "warning"))
+            listener(Notice(text, "warning", table, int(lines[-1])))
     yield last
 
 

@@ -60,7 +60,7 @@ def test_a_gzip_that_unpacks_to_gigabytes_is_refused_in_little_memory():
 
 def test_parquet_has_the_same_limits_on_text():
     pl.DataFrame({"a": ["x", "x" * 4_000_001]}).write_parquet("long.parquet")
-    with pytest.raises(InputError, match="row 1, column 'a': a cell is longer"):
+    with pytest.raises(InputError, match="row 1: a cell is longer"):
         open_table("long.parquet").read()
     repeated = pa.DictionaryArray.from_arrays(np.zeros(100_000, np.int8), ["x" * 100_000])
     pq.write_table(pa.table({"a": repeated}), "repeated.parquet", store_schema=False)

@@ -14,10 +14,9 @@ from numpy.testing import assert_array_equal
 from support.reading import Heard, saved, table
 from tabthink.store.base.arrays import Features
 from tabthink.store.base.errors import InputError
+from tabthink.store.files import stream
 from tabthink.store.schema.schema import encode, infer_schema
 from tabthink.store.schema.typed import typed_frame
-from tabthink.store.tables.formats import cursor
-from tabthink.store.tables.formats.delimited import DelimitedReader
 from tabthink.store.tables.source import open_table
 
 NAMES = ["amount [usd]", "a:b", "order", "when"]
@@ -100,7 +99,7 @@ def test_the_size_of_blocks_and_batches_changes_nothing(rows, dialect, size):
     source = open_table(saved(spelled(rows, dialect)), listener=Heard())
     raw = source.read()
     schema = infer_schema(raw, guess=False, listener=Heard())
-    with patch.object(cursor, "BLOCK_CHARACTERS", 40 * size):
+    with patch.object(stream, "BLOCK_BYTES", 40 * size):
         batches = list(source.batches(size))
     features = Features.concat(encode(batch, schema) for batch in batches)
     assert_array_equal(features.numeric, encode(raw, schema).numeric)
@@ -109,12 +108,12 @@ def test_the_size_of_blocks_and_batches_changes_nothing(rows, dialect, size):
 
 
 @given(st.lists(st.tuples(TEXT, st.text('x ,"', max_size=4), TEXT), min_size=1, max_size=6))
-def test_both_parsers_agree_with_the_csv_module(rows):
+def test_the_parser_agrees_with_the_csv_module(rows):
     text = io.StringIO()
     csv.writer(text).writerows([("a", "b", "c"), *rows])
     expected = [tuple(cell.strip() or None for cell in row) for row in rows]
     assert table(text.getvalue()).frame.rows() == expected
-    with patch.object(DelimitedReader, "_regular", return_value=None):
+    with patch.object(stream, "BLOCK_BYTES", 4):
         assert table(text.getvalue()).frame.rows() == expected
 
 

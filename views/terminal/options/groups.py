@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, is_dataclass, make_dataclass
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
@@ -13,7 +13,6 @@ from ....agents.llm.settings import LLM
 from ....store.base.errors import InputError
 from ....store.base.settings import Option
 from ....store.base.wording import option_name
-from ....store.tables.options import ReadOptions
 
 
 def option(text: str, metavar: str | None = None, panel: str | None = None) -> Any:
@@ -80,21 +79,6 @@ Escape = Annotated[
         rich_help_panel="Files",
     ),
 ]
-
-
-@dataclass(frozen=True)
-class ReadingOptions:
-    sheet: Annotated[str | None, option("The sheet of an Excel file.", "NAME", "Files")] = None
-    date_order: Annotated[
-        Literal["dmy", "mdy"] | None,
-        option("How to read a date such as 03/04/2024.", None, "Files"),
-    ] = None
-    decimal: Annotated[
-        Literal[".", ","] | None, option("The decimal mark, where it is ambiguous.", None, "Files")
-    ] = None
-
-    def settings(self) -> ReadOptions:
-        return ReadOptions(sheet=self.sheet, date_order=self.date_order, decimal=self.decimal)
 
 
 # Each of the LLM's own options, with None for one that is not given.

@@ -6,7 +6,7 @@ import pytest
 
 from support.reading import Heard, saved, table
 from tabthink.store.base.errors import InputError
-from tabthink.store.tables.formats import cursor
+from tabthink.store.files import stream
 from tabthink.store.tables.options import ReadOptions
 from tabthink.store.tables.source import open_table
 
@@ -26,7 +26,7 @@ ROWS = [("Zoë", "1"), ("Al", "2")]
         "name,n,,\nZoë,1,,\nAl,2,,\n",
         "name,n\nZoë,1,\nAl,2,\n",
         ",name,n\n,Zoë,1\n,Al,2\n",
-        *("name,n\nZoë,1\nAl,2\n".encode(name) for name in ("utf-8-sig", "utf-16", "utf-16-le")),
+        *("name,n\nZoë,1\nAl,2\n".encode(name) for name in ("utf-8-sig", "utf-16", "utf-32")),
         gzip.compress("name,n\nZoë,1\nAl,2\n".encode("utf-16"), mtime=0),
     ],
 )
@@ -48,7 +48,6 @@ def test_an_ordinary_file_reads_as_a_clean_one_without_a_word(content):
         ("name,n\nZoë,1\n,\nAl,2\n", [2, 4], "1 row with no values (line 3)"),
         ("name,n\nZoë,1\nname,n\nAl,2\n", [2, 4], "header where it is repeated (line 3)"),
         ("name,n\nZoë,1\nAl,2\nTotal,3\n", [2, 3], "row of totals (line 4)"),
-        ("name,n\nZoë,1\nAl,2\n".encode("cp1252"), [2, 3], "Windows-1252"),
     ],
 )
 def test_what_is_skipped_or_assumed_is_announced(content, lines, note):
@@ -86,7 +85,7 @@ def test_a_doubtful_row_gets_a_warning(content, rows, warning):
         ("", "is empty"),
         (" \n,,\n", "is empty"),
         (b"a,b\n1,2\n3,\x00\n", "line 3: a NUL byte"),
-        ("a,b\né,1\n".encode() + b"\xe9,2\n", "line 3: the text is damaged, mixes encodings"),
+        (b"a,b\n\x81\x8d,\x90\n", "is damaged, mixes encodings, or is not in UTF-8"),
         (gzip.compress(b"a,b\n" + b"1,2\n" * 99, mtime=0)[:-9], "damaged or incomplete"),
         ("<!DOCTYPE html><title>Sign in</title>", "web page"),
     ],
@@ -94,6 +93,31 @@ def test_a_doubtful_row_gets_a_warning(content, rows, warning):
 def test_a_broken_file_is_refused_with_its_place(content, message):
     with pytest.raises(InputError, match=message):
         table(content)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("cell", ["é", "ÉTÉ ÀÉÈ", "5 € ±3°"])
+def test_an_encoding_that_is_guessed_gets_a_warning(encoding, cell):
+    heard = Heard()
+    assert table(f"a\n{cell}\n".encode(encoding), heard).frame.rows() == [(cell,)]
+    assert "encoding='cp1251'" in heard.warnings
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+def test_the_first_accent_may_come_late(encoding, monkeypatch):
+    monkeypatch.setattr(stream, "BLOCK_BYTES", 64)
+    content = "a,b\n" + "x,1\n" * 99 + "café" * 30 + ",2\n"
+    assert table(content.encode(encoding)).frame.row(-1) == ("café" * 30, "2")
+
+
+def test_any_other_encoding_can_be_named():
+    heard, content = Heard(), "город\nМосква\n".encode("cp1251")
+    assert (table(content, heard, encoding="cp1251").frame.rows(), heard) == ([("Москва",)], [])
+    with pytest.raises(InputError, match="is not in utf-8") as caught:
+        table(b"city\n" + content, encoding="utf-8")
+    assert (caught.value.file, caught.value.line) == ("t.csv", 2)
+    with pytest.raises(InputError, match="encoding='klingon' is no known encoding"):
+        ReadOptions(encoding="klingon")
 
 
 def test_semicolons_win_over_the_commas_in_names_and_numbers():
@@ -136,7 +160,7 @@ def test_a_column_is_found_up_to_case_or_named_with_a_hint():
 
 
 def test_batches_keep_size_order_and_lines_across_blocks(monkeypatch):
-    monkeypatch.setattr(cursor, "BLOCK_CHARACTERS", 64)
+    monkeypatch.setattr(stream, "BLOCK_BYTES", 64)
     rows = [f'{n},"two\nlines"' if n % 7 == 0 else f"{n},one" for n in range(100)]
     source = open_table(saved("n,text\n" + "\n".join(rows)))
     batches = list(source.batches(30))
@@ -147,7 +171,7 @@ def test_batches_keep_size_order_and_lines_across_blocks(monkeypatch):
 
 
 def test_batches_come_before_the_rest_of_the_file_is_parsed(monkeypatch):
-    monkeypatch.setattr(cursor, "BLOCK_CHARACTERS", 4096)
+    monkeypatch.setattr(stream, "BLOCK_BYTES", 4096)
     batches = open_table(saved("a,b\n" + "1,2\n" * 9000 + "1,2,3\n")).batches(10)
     assert len(next(batches)) == 10
     with pytest.raises(InputError, match="line 9002"):

@@ -141,7 +141,7 @@ def test_the_first_sheet_with_a_table_is_read_unless_another_is_named():
     path = workbook(Notes=[["Read me"]], Old=[["a", "b"], [1, 2]], New=[["c", "d"], [3, 4]])
     heard = Heard()
     assert open_table(path, listener=heard).columns == ["a", "b"]
-    assert "'Old' was read. --sheet picks another" in heard.warnings
+    assert "'Old' was read. sheet= picks another" in heard.warnings
     for sheet in "new", "3":
         assert open_table(path, ReadOptions(sheet=sheet)).columns == ["c", "d"]
     with pytest.raises(InputError, match="no sheet 'Nwe'"):

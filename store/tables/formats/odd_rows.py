@@ -1,0 +1,64 @@
+"""The rows that one reading of a text file or a sheet skips or doubts, and what it says of them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from ...base.arrays import Bools, Ints
+from ...base.events import Listener, Notice
+from ...base.wording import counted, places
+from .reader import Block
+
+_NOTICES = {
+    "empty": Notice("skipped {rows} with no values ({where})."),
+    "header": Notice("skipped the header where it is repeated ({where})."),
+    "short": Notice(
+        "{rows} with fewer cells than the header ({where}). The last columns were read as "
+        "missing there; check that the file is whole and no cell was dropped.",
+        "warning",
+    ),
+    "long": Notice(
+        "{rows} with more cells than the header ({where}). The extra ones, after the last column, "
+        "are empty; check that no separator inside a value has shifted the others.",
+        "warning",
+    ),
+    "swallowed": Notice(
+        "a quoted cell runs over lines that look like rows ({where}). If its quote is a stray "
+        "one, remove it, or those rows are lost.",
+        "warning",
+    ),
+}
+
+
+class OddRows:
+    def __init__(self, table: str, unit: str) -> None:
+        self._table, self._unit = table, unit
+        self._counts: Counter[str] = Counter()
+        self._first: dict[str, list[int]] = defaultdict(list)
+
+    def note(self, kind: str, lines: Ints) -> None:
+        self._counts[kind] += len(lines)
+        self._first[kind] = (self._first[kind] + lines[:10].tolist())[:10]
+
+    def with_values(self, cells: pl.DataFrame, lines: Ints) -> Bools:
+        """Which rows are not empty. Empty rows at the end are not worth a word."""
+        filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
+        self.note("empty", lines[~filled & np.logical_or.accumulate(filled[::-1])[::-1]])
+        return filled.copy()
+
+    def without_headers(self, frame: pl.DataFrame, lines: Ints, header: Sequence[str]) -> Block:
+        if frame.width < 2 or not (frame.to_series() == header[0]).any():
+            return frame, lines
+        same = (pl.nth(at).fill_null("") == name for at, name in enumerate(header))
+        repeats = frame.select(pl.all_horizontal(same)).to_series().to_numpy()
+        self.note("header", lines[repeats])
+        return frame.filter(~repeats), lines[~repeats]
+
+    def announce(self, listener: Listener) -> None:
+        for kind, count in (+self._counts).items():
+            notice, first = _NOTICES[kind], self._first[kind]
+            where = places(self._unit, first, count)
+            said = notice.text.format(rows=counted(count, "row"), where=where)
+            listener(Notice(f"{self._table}: {said}", notice.level, self._table, first[0]))
