@@ -1,7 +1,7 @@
 """AutoGluon's side of the race. It runs in AutoGluon's own environment.
 
-Each line of stdin is a job in JSON (task, train, test, result); the result is written to its file,
-and a line on stdout says so. One process serves every job, so imports are paid before any timing.
+Each line of stdin is a job of race.py or jobs.py in JSON; the result is written to its file, and a
+line on stdout says so. One process serves every job, so imports are paid before any timing.
 """
 
 import json
@@ -40,11 +40,32 @@ def race(job: dict) -> dict:
     return result | {"score": score(job["task"], predicted, truth), "predict_rows": SPEED_ROWS}
 
 
+def race_everyday_job(job: dict) -> dict:
+    """Fit the default preset for the job's metric, and predict the test rows."""
+    train, test = (pd.read_csv(Path(job["folder"], f"{part}.csv")) for part in ("train", "test"))
+    kind = "binary" if train[job["target"]].nunique() == 2 else "multiclass"
+    result = {"version": version("autogluon.tabular")}
+    with tempfile.TemporaryDirectory() as folder:
+        predictor = TabularPredictor(
+            job["target"],
+            problem_type="regression" if job["task"] == "regression" else kind,
+            eval_metric={"auc": "roc_auc"}.get(job["metric"], job["metric"]),
+            path=folder,
+            verbosity=0,
+        )
+        with timed(result, "fit"):
+            predictor.fit(train.drop(columns=job["id"] or []), num_cpus=1, num_gpus=0)
+        if job["metric"] == "auc":
+            return result | {"predicted": predictor.predict_proba(test).iloc[:, 1].tolist()}
+        return result | {"predicted": predictor.predict(test).tolist()}
+
+
 if __name__ == "__main__":
     for library in ("catboost", "fastai.tabular.all", "lightgbm", "torch", "xgboost"):
         import_module(library)
     for line in sys.stdin:
         job = json.loads(line)
         with redirect_stdout(sys.stderr):
-            Path(job["result"]).write_text(json.dumps(race(job)))
+            result = race_everyday_job(job) if "folder" in job else race(job)
+        Path(job["result"]).write_text(json.dumps(result))
         print("done", flush=True)

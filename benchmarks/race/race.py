@@ -65,7 +65,8 @@ def main() -> None:
                     if result.exists():
                         continue
                     if system == "autogluon":
-                        rival(split, result)
+                        files = {"train": split.train, "test": split.test, "result": result}
+                        rival({"task": split.task, **files})
                     else:
                         result.write_text(json.dumps(race(split, system, split.folder / system)))
                 print(name, seed, flush=True)
