@@ -2,6 +2,7 @@
 
 import logging
 import os
+import secrets
 import site
 import socket
 import subprocess
@@ -18,6 +19,7 @@ from typing import Any, TypeVar, cast
 
 from ...store.base.errors import InputError
 from ...store.base.wording import option_name
+from ...store.files.atomic import write_errors
 
 T = TypeVar("T")
 
@@ -135,7 +137,7 @@ def _local_cluster(count: int, loopback: bool) -> Iterator[str]:
         tempfile.TemporaryDirectory() as home,
         subprocess.Popen(
             [sys.executable, "-c", _HEAD, str(count)],
-            env=os.environ | head_environment(Path(home), loopback),
+            env=os.environ | head_environment(Path(home), loopback) | _shared_token(),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
@@ -145,6 +147,19 @@ def _local_cluster(count: int, loopback: bool) -> Iterator[str]:
         if not (address := head.stdout and head.stdout.readline().strip()):
             raise InputError("The local Ray cluster did not start; its error is above.")
         yield address
+
+
+def _shared_token() -> dict[str, str]:
+    """Have the head node admit the token that Ray presents here, which is in the real home."""
+    if os.environ.keys() & {"RAY_AUTH_TOKEN", "RAY_AUTH_TOKEN_PATH"}:
+        return {}
+    path = Path.home() / ".ray" / "auth_token"
+    if not path.exists():
+        with write_errors(path):
+            path.parent.mkdir(exist_ok=True)
+            path.touch(0o600)
+            path.write_text(secrets.token_hex())
+    return {"RAY_AUTH_TOKEN_PATH": str(path)}
 
 
 def head_environment(home: Path, loopback: bool = True) -> dict[str, str]:

@@ -57,7 +57,7 @@ def test_results_equal_the_local_ones_though_a_worker_is_killed(address, tmp_pat
 
 
 @pytest.mark.skipif(not find_spec("ray"), reason="needs the extra [ray]")
-def test_a_local_cluster_leaves_the_callers_environment_alone():
+def test_a_local_cluster_leaves_the_callers_environment_alone(tmp_path):
     script = """
 import os
 from tabthink.tools.workers.local import start_workers
@@ -69,7 +69,9 @@ with start_workers(1, "local") as workers:
     assert os.environ["HOME"] == home != workers.submit(os.getenv, "HOME").result()
     assert ray.get_runtime_context().gcs_address.startswith("127.0.0.1:")
 """
-    subprocess.run([sys.executable, "-c", script], check=True)
+    subprocess.run(
+        [sys.executable, "-c", script], check=True, env=os.environ | {"HOME": str(tmp_path)}
+    )
 
 
 def test_a_wrong_address_is_refused_at_once(address):
