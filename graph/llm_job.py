@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
@@ -18,6 +17,7 @@ from ..store.files.atomic import PathLike
 from ..store.runs.identity import Identity
 from ..store.runs.journal import Journal
 from ..store.runs.run_folder import RunFolder, check_run, run_path, run_price, writing_run
+from ..store.runs.status import StatusRecorder
 
 _turns: WeakValueDictionary[tuple[int, Path], asyncio.Lock] = WeakValueDictionary()
 
@@ -32,13 +32,11 @@ def required(llm: LLM | None) -> LLM:
     return llm
 
 
-@dataclass(frozen=True)
 class Job:
     """An LLM, and the run that keeps its replies. The LLM's identity joins the one given."""
 
-    llm: LLM
-    run: PathLike | None
-    listener: Listener
+    def __init__(self, llm: LLM, run: PathLike | None, listener: Listener) -> None:
+        self.llm, self.run, self.listener = llm, run, StatusRecorder(listener)
 
     @asynccontextmanager
     async def start(
@@ -49,7 +47,7 @@ class Job:
         turn = _turns.setdefault((id(asyncio.get_running_loop()), path.absolute()), asyncio.Lock())
         async with turn:
             details = {**details, "price": self.llm.price or run_price(path)}
-            with writing_run(path, kind, identity, details) as folder:
+            with writing_run(path, kind, identity, details, self.listener) as folder:
                 async with Client(self.llm, Journal(folder.path), self.listener) as client:
                     yield folder, client
 

@@ -57,14 +57,16 @@ class _Sample:
 
 async def run_audit(model: FittedModel, settings: AuditSettings, listener: Listener) -> Audit:
     job, identity = Job(settings.llm, settings.run, listener), _identity(model, settings)
-    async with job.start("audit", identity, {"rows": int(settings.rows)}) as (folder, client):
+    details = {"rows": int(settings.rows), "classes": model.card.target.classes}
+    async with job.start("audit", identity, details) as (folder, client):
         sample = await asyncio.to_thread(_sample, model, settings)
         done = 0.0
 
         def advance(rows: float) -> None:
             nonlocal done
             done += rows
-            listener(Progress("Auditing", round(done), len(sample.cases), client.usage.brief()))
+            detail = client.usage.brief()
+            job.listener(Progress("Auditing", round(done), len(sample.cases), detail))
 
         advance(0)
         reasoner = llm_reasoner(client, model, settings.reasoning, advance)

@@ -19,6 +19,7 @@ from ...store.base.events import Listener, Notice, Progress
 from ...store.base.wording import option_name
 from ...store.files.atomic import PathLike
 from ...store.runs.run_folder import DEFAULT_PARENT, RunFolder, run_path, writing_run
+from ...store.runs.status import StatusRecorder
 from ...tools.workers.local import count_jobs, start_workers
 from ..fit.model import FittedModel
 from ..llm_job import Job
@@ -113,11 +114,14 @@ async def _run(
             path = _folder_path(settings, identity)
             details = {"rows": total, **reader.describe(), **details}
             if settings.llm is None:
-                folder = stack.enter_context(writing_run(path, "predict", identity, details))
+                listener = StatusRecorder(listener)
+                writing = writing_run(path, "predict", identity, details, listener)
+                folder = stack.enter_context(writing)
             else:
-                starting = Job(settings.llm, path, listener).start("predict", identity, details)
+                job = Job(settings.llm, path, listener)
+                starting = job.start("predict", identity, details)
                 folder, client = await stack.enter_async_context(starting)
-                workload = Workload(client, total, listener)
+                workload = Workload(client, total, job.listener)
                 reasoner = llm_reasoner(client, model, settings.reasoning, workload.advance)
             keep_model(folder, model)
         workers = stack.enter_context(

@@ -5,29 +5,30 @@ from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from ...agents.reasoners.reasoner import Cases, Track
+from ...store.base.arrays import Ints
 from ...store.runs.run_folder import RunFolder
 from ...tools.workers.local import Workers
 from ..fit.model import FittedModel
 from .batches import NewRows
 from .cases import CaseBuilder, gather_cases
+from .draft import Draft, discard_draft
 from .graph import Context, decide_batch
 from .parts import record_batch
 from .stored_run import part_name
-from .workload import Workload
+from .workload import MOST_ROWS_IN_A_SLICE, Workload
 
 Deliver = Callable[[NewRows, pl.DataFrame], None]
 Gather = Callable[[], Awaitable[Cases]]
 
 # However few of their rows are hard, no more batches than this are held for the LLM's sake.
 _MOST_BATCHES = 16
-_HARD_ROWS_IN_A_SLICE = 32
 _POLL_SECONDS = 0.05
 
 
@@ -85,6 +86,8 @@ class Runner:
     async def _settle(self, rows: NewRows, gather: Gather, part: Path | None) -> pl.DataFrame:
         # An earlier --limit may have left a shorter part, and this one may want less than all.
         earlier = self.folder.read_frame(part) if self.folder and part else None
+        if earlier is not None and not _are_alike(earlier, rows.about):
+            earlier = None
         if earlier is not None and len(earlier) >= len(rows):
             record = earlier.head(len(rows))
             if not (record["decided_by"] == "fallback").any():
@@ -96,6 +99,7 @@ class Runner:
         if self.folder:
             whole = record if earlier is None else pl.concat([record, earlier[len(rows) :]])
             await asyncio.to_thread(self.folder.write_part, part_name(rows.start), whole)
+            discard_draft(self.folder, part_name(rows.start))
         return record
 
     async def _decide(self, gather: Gather, about: pl.DataFrame) -> pl.DataFrame:
@@ -109,28 +113,46 @@ class Runner:
         if self.workload:
             self.workload.add(len(cases), len(hard))
 
-        async def take(rows: slice) -> Cases:
-            return cases.take(rows)
+        draft = Draft(self.folder, part_name(about["row"][0]))
 
-        shares = np.array_split(hard, max(1, round(len(hard) / _HARD_ROWS_IN_A_SLICE)))
-        bounds = [0, *(int(share[0]) for share in shares[1:]), len(cases)]
-        if len(shares) > 1 and self.context.llm is not None:
-            # All slices would wait for step 1 and then wake at once, holding back the first sends.
-            scores = self.context.evidence.model_scores()
-            await self.context.llm.filter_models(Track(hard[:1], cases.take(hard[:1]), scores))
-        tasks: list[asyncio.Task[pl.DataFrame]] = []
+        async def decide(rows: Ints) -> None:
+            async def take() -> Cases:
+                return cases.take(rows)
+
+            draft.add(await self._decide(take, about[rows]))
+
+        size = self.workload.slice_rows if self.workload else MOST_ROWS_IN_A_SLICE
+        easy = np.setdiff1d(np.arange(len(cases)), hard)
+        tasks: list[asyncio.Task[None]] = []
         try:
-            for start, end in pairwise(bounds):
+            if len(easy):
+                await decide(easy)
+            if len(hard) > size and self.context.llm is not None:
+                # All slices would wait for step 1 and wake at once, holding back the first sends.
+                scores = self.context.evidence.model_scores()
+                await self.context.llm.filter_models(Track(hard[:1], cases.take(hard[:1]), scores))
+            for start in range(0, len(hard), size):
                 if tasks and self.workload:
                     await self.workload.make_way()
-                deciding = self._decide(partial(take, slice(start, end)), about[start:end])
-                tasks.append(asyncio.create_task(deciding))
-            return pl.concat(await asyncio.gather(*tasks), rechunk=True)
+                if any(task.done() and task.exception() for task in tasks):
+                    break
+                tasks.append(asyncio.create_task(decide(hard[start : start + size])))
+            await asyncio.gather(*tasks)
+        except BaseException:
+            draft.write()
+            raise
         finally:
             await _cancel(tasks)
+            draft.close()
+        return draft.frame()
 
 
-async def _cancel(tasks: Iterable[asyncio.Task[pl.DataFrame]]) -> None:
+def _are_alike(part: pl.DataFrame, about: pl.DataFrame) -> bool:
+    """Whether a stored part has these rows' ids and labels, as far as both go."""
+    return part[about.columns].head(len(about)).equals(about.head(len(part)))
+
+
+async def _cancel(tasks: Iterable[asyncio.Task[Any]]) -> None:
     tasks = list(tasks)
     for task in tasks:
         task.cancel()

@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ import polars as pl
 from pydantic import ValidationError
 
 from ...store.base.errors import InputError
+from ...store.base.wording import listed, option_name
 from ...store.files.memo import Memo
 from ...store.runs.journal import total_usage
 from ...store.runs.run_folder import RunFolder
 from ...store.tables.cells.keys import canonical_keys
 from ..fit.model import Summary
+from .draft import drafts
 
 MODEL_FILE = "model.json"
 TRAINING_FILE = "training.parquet"
@@ -44,16 +47,21 @@ class StoredRun:
         path = self.folder.path / TRAINING_FILE
         return self.memo.of_files(path, [path], lambda: self.folder.read_frame(path))
 
+    @cached_property
+    def parts(self) -> dict[str, Path]:
+        """The file of each batch, in order: its finished part, or else its draft."""
+        return dict(sorted((drafts(self.folder) | self.folder.parts()).items()))
+
     def records(self, columns: list[str] | None = None) -> pl.DataFrame:
         """Some columns of every finished row, in order."""
-        parts = [self.folder.read_frame(path, columns) for path in self.folder.parts().values()]
+        parts = [self.folder.read_frame(path, columns) for path in self.parts.values()]
         if not parts:
             raise InputError(f"The run {self.folder.path} has no finished rows yet.")
         return pl.concat(parts)
 
     def record(self, row: int) -> dict[str, Any]:
         """One row, read from its own part alone."""
-        earlier = [path for name, path in self.folder.parts().items() if int(name) <= row]
+        earlier = [path for name, path in self.parts.items() if int(name) <= row]
         if earlier and row < 2**62:
             found = self.folder.read_frame(earlier[-1]).filter(pl.col("row") == row)
             if len(found):
@@ -61,14 +69,14 @@ class StoredRun:
         rows = self.records(["row"])["row"]
         raise InputError(
             f"The run {self.folder.path} has no row {row}: its {len(rows):,} finished rows are "
-            f"numbered from {rows[0]} to {rows[-1]}."
+            f"among those from {rows[0]} to {rows[-1]}."
         )
 
     def find(self, key: object) -> int:
         """The number of the row with this id."""
         column = self.model.id_column
         if column is None:
-            raise InputError("This run's model has no id column (fit --id). Use --row instead.")
+            raise InputError(f"This run's model has no id column. Use {option_name('row')}.")
         ids = self.records(["row", "id"])
         wanted = canonical_keys(pl.Series([str(key)]))[0]
         rows = ids["row"].filter(ids["id"] == str(key))
@@ -76,8 +84,11 @@ class StoredRun:
         if len(rows) == 0:
             raise InputError(f"No row of {self.folder.path} has the {column} {key!r}.")
         if len(rows) > 1:
-            listed = ", ".join(map(str, rows.head(10)))
-            raise InputError(f"{len(rows)} rows have the {column} {key!r}. Use --row: {listed}.")
+            found = listed(map(str, rows), len(rows), 10)
+            raise InputError(
+                f"The rows {found} have the {column} {key!r}. Choose by {option_name('row')}.",
+                column=column,
+            )
         return int(rows[0])
 
     def summary(self) -> dict[str, Any]:
@@ -99,7 +110,7 @@ class StoredRun:
     def mean_model_weights(self) -> list[float]:
         """Each model's weight after step 3, on average over the finished rows."""
         total, rows = np.zeros(len(self.model.members)), 0
-        for path in self.folder.parts().values():
+        for path in self.parts.values():
             weights = self.folder.read_frame(path, ["model_weights"]).to_series().to_numpy()
             total, rows = total + weights.sum(axis=0), rows + len(weights)
         return list(map(float, total / max(rows, 1)))
@@ -110,7 +121,7 @@ class StoredRun:
         first_hard = None
         deciders: Counter[str] = Counter()
         causes: Counter[str] = Counter()
-        for path in self.folder.parts().values():
+        for path in self.parts.values():
             part = self.folder.read_frame(path, ["row", "hard", "decided_by", "cause"])
             part = part if limit is None else part.filter(pl.col("row") < limit)
             if first_hard is None and part["hard"].any():

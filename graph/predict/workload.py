@@ -5,6 +5,8 @@ import asyncio
 from ...agents.llm.client import Client
 from ...store.base.events import Listener, Progress
 
+MOST_ROWS_IN_A_SLICE = 32
+
 
 class Workload:
     def __init__(self, client: Client, total_rows: int, listener: Listener) -> None:
@@ -38,7 +40,13 @@ class Workload:
             return False
         return self._client.open_requests < 2 * self._client.llm.concurrency
 
+    @property
+    def slice_rows(self) -> int:
+        """How many hard rows go through the steps together: enough to fill the slots."""
+        return min(max(self._client.llm.concurrency, 4), MOST_ROWS_IN_A_SLICE)
+
     async def make_way(self) -> None:
-        """Let requests be sent before more prompts are built; for longer, if enough are waiting."""
-        busy = self._client.open_requests >= self._client.llm.concurrency
-        await asyncio.sleep(0.1 if busy else 0.01)
+        """Let requests be sent before more prompts are built, and begun rows end before others."""
+        await asyncio.sleep(0.01)
+        while self._client.open_requests >= 3 * self._client.llm.concurrency:  # noqa: ASYNC110
+            await asyncio.sleep(0.02)

@@ -23,5 +23,5 @@ class PredictionReader(RunReader):
         return trace_row(self.run, self.run.find(id) if row is None else int(row), self.log)
 
     def define_tables(self, database: Connection) -> list[str]:
-        views = create_views(database, self.run) if self.folder.parts() else []
+        views = create_views(database, self.run) if self.run.parts else []
         return views + super().define_tables(database)

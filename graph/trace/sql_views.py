@@ -13,7 +13,7 @@ from ..predict.stored_run import TRAINING_FILE, StoredRun
 def create_views(database: Connection, run: StoredRun) -> list[str]:
     """Define the views of a prediction run, and return their names."""
     model, folder = run.model, run.folder
-    parts = [literal_path(str(path.resolve())) for path in folder.parts().values()]
+    parts = [literal_path(str(path.resolve())) for path in run.parts.values()]
     training = literal_path(str((folder.path / TRAINING_FILE).resolve()))
     weights = pl.Series("trusted_weight", model.strengths.weights)
     database.register("models", members_table(model.members).with_columns(weights).to_arrow())

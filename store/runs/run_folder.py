@@ -14,6 +14,7 @@ from ..files.atomic import PathLike, writing_file
 from ..files.manifest import digest, read_manifest
 from .identity import Identity, differences, stated
 from .locked_folder import LockedFolder, write_json
+from .status import StatusRecorder
 
 FORMAT = 1
 DEFAULT_PARENT = Path("tabthink-runs")
@@ -101,12 +102,17 @@ def run_path(path: PathLike | None, kind: str, identity: Identity) -> Path:
 
 @contextmanager
 def writing_run(
-    path: PathLike | None, kind: str, identity: Identity, details: Mapping[str, Any]
+    path: PathLike | None,
+    kind: str,
+    identity: Identity,
+    details: Mapping[str, Any],
+    recorder: StatusRecorder | None = None,
 ) -> Iterator[RunFolder]:
     """Start or resume a run, holding its lock. `identity` and `details` must be JSON values."""
     path = run_path(path, kind, identity)
     manifest = {"format": FORMAT, "kind": kind, "identity": stated(identity), "details": details}
-    with _locked(path, kind, identity).writing(manifest):
+    recorder = recorder or StatusRecorder(lambda _: None)
+    with _locked(path, kind, identity).writing(manifest), recorder.recording(path):
         yield open_run(path)
 
 

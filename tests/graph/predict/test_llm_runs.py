@@ -20,7 +20,7 @@ from tabthink.agents.reasoners.reasoner import STEPS
 from tabthink.agents.reasoners.settings import Reasoning
 from tabthink.api.predict import estimate_prediction
 from tabthink.api.run import open_run
-from tabthink.graph.predict import batches, runner
+from tabthink.graph.predict import batches, runner, workload
 from tabthink.graph.predict.job import JobSettings
 from tabthink.graph.predict.settings import OutputSettings
 from tabthink.store.base.errors import InputError, StoppedError
@@ -178,7 +178,7 @@ def test_a_caller_without_a_summary_is_warned_of_fallbacks(project):
 
 
 def test_a_slow_reply_holds_up_only_its_own_slice(project, monkeypatch):
-    monkeypatch.setattr(runner, "_HARD_ROWS_IN_A_SLICE", 4)
+    monkeypatch.setattr(workload, "MOST_ROWS_IN_A_SLICE", 4)
     finishing = asyncio.Event()
 
     async def script(asked):

@@ -1,0 +1,104 @@
+"""How far a run's latest command has come, and how it ended."""
+
+import os
+import socket
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from ..base.errors import InputError, StoppedError, describe
+from ..base.events import Event, Listener, Progress
+from .locked_folder import write_json
+
+_FILE = "status.json"
+_SECONDS_BETWEEN_WRITES = 1.0
+_RESUMES = "The same command resumes it."
+
+
+class Status(BaseModel):
+    state: Literal["running", "finished", "stopped", "failed"] = "running"
+    message: str = ""
+    """Why it stopped or failed, and what to do."""
+    progress: Progress | None = None
+    seconds_left: float | None = None
+    """Of that task, at its recent pace."""
+    process: tuple[str, int] | None = None
+    """The host and the process id of a running command."""
+
+
+def read_status(run: Path) -> Status | None:
+    """None for a run whose command kept none."""
+    try:
+        status = Status.model_validate_json((run / _FILE).read_bytes())
+    except (OSError, ValidationError):
+        return None
+    if status.process and _is_gone(*status.process):
+        return Status(state="stopped", message=f"Its process was killed. {_RESUMES}")
+    return status
+
+
+def _is_gone(host: str, pid: int) -> bool:
+    # On Windows, the signal 0 is not a mere question.
+    if os.name == "posix" and host == socket.gethostname():
+        try:
+            os.kill(pid, 0)
+        except OSError as error:
+            return isinstance(error, ProcessLookupError)
+    return False
+
+
+class StatusRecorder:
+    """A listener that passes every event on and, while `recording`, keeps progress in the run."""
+
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self._run: Path | None = None
+        self._samples: deque[tuple[float, Progress]] = deque(maxlen=60)
+
+    def __call__(self, event: Event) -> None:
+        self._listener(event)
+        if not isinstance(event, Progress):
+            return
+        now, samples = time.monotonic(), self._samples
+        if samples and samples[-1][1].task != event.task:
+            samples.clear()
+        if samples and now - samples[-1][0] < _SECONDS_BETWEEN_WRITES:
+            return
+        samples.append((now, event))
+        # Not from the very first: what a resumed run has done already comes at no cost.
+        then, earlier = samples[min(1, len(samples) - 1)]
+        left = None
+        if event.total and event.done > earlier.done:
+            left = (event.total - event.done) * (now - then) / (event.done - earlier.done)
+        self._write(Status(progress=event, seconds_left=left))
+
+    @contextmanager
+    def recording(self, run: Path) -> Iterator[None]:
+        self._run, ending = run, Status(state="stopped", message=f"It was interrupted. {_RESUMES}")
+        try:
+            self._write(Status())
+            yield
+            ending = Status(state="finished")
+        except StoppedError as error:
+            ending.message = str(error)
+            raise
+        except Exception as error:
+            cause = str(error) if isinstance(error, InputError) else describe(error)
+            ending = Status(state="failed", message=cause)
+            raise
+        finally:
+            self._write(ending)
+            self._run = None
+
+    def _write(self, status: Status) -> None:
+        if status.state == "running":
+            status.process = socket.gethostname(), os.getpid()
+        # A full disk is for the run's own files to report.
+        with suppress(InputError):
+            if self._run is not None:
+                write_json(self._run / _FILE, status.model_dump(mode="json"))
