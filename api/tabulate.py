@@ -10,11 +10,9 @@ from ..agents.questions.settings import Extraction, RowPer
 from ..graph.ask.extraction import TablePlan, build_table
 from ..graph.ask.job import TextOptions, plan_identity
 from ..graph.llm_job import Job, required
-from ..store.base.errors import InputError
 from ..store.base.events import Notice, warn
-from ..store.base.wording import option_name
 from ..store.files.atomic import PathLike
-from ..store.text.built_table import BuiltTable, check_table_and_folder, is_edited
+from ..store.text.built_table import BuiltTable, check_table_and_folder
 from ..store.text.columns import ColumnsLike
 from .blocking import blocking
 
@@ -81,11 +79,4 @@ def _plan(source: TextOptions, job: Job, out: PathLike | None) -> TablePlan:
     plan = source.plan(job.listener)
     if out is not None:
         check_table_and_folder(out, [*source.inputs(), *plan.corpus.paths])
-        if is_edited(out):
-            raise InputError(
-                f"{out} has been edited since it was built, and the edits would be lost. Choose "
-                f"another {option_name('out')}, or delete the file. Edits in a file for "
-                f"{option_name('corrections')} last.",
-                file=str(out),
-            )
     return plan

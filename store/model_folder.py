@@ -2,16 +2,18 @@
 
 import hashlib
 import json
+import shutil
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
 import polars as pl
 
-from .base.errors import InputError
-from .files.atomic import PathLike, check_output, writing_folder
+from .base.errors import InputError, describe
+from .files.atomic import PathLike, check_output, recover, writing_folder
 from .files.database import connect, quote_name
 from .files.manifest import digest, read_manifest
 
@@ -72,6 +74,8 @@ def write_model(path: PathLike, model: StoredModel) -> None:
 
 def read_model(path: PathLike) -> StoredModel:
     folder = Path(path)
+    if not folder.exists():
+        recover(folder)
     manifest = read_manifest(folder, _MANIFEST, "model", FORMAT)
     files, settings = manifest.get("files"), manifest.get("settings")
     if not isinstance(files, dict) or _DATABASE not in files or not isinstance(settings, dict):
@@ -85,7 +89,7 @@ def read_model(path: PathLike) -> StoredModel:
         for name in files
         if name != _DATABASE
     }
-    return StoredModel(settings, _read_tables(folder), pool_files)
+    return StoredModel(settings, _read_tables(folder / _DATABASE), pool_files)
 
 
 def is_model_database(path: Path) -> bool:
@@ -94,7 +98,8 @@ def is_model_database(path: Path) -> bool:
 
 def damaged(folder: PathLike, cause: str) -> InputError:
     return InputError(
-        f"The model folder {folder} is damaged: {cause}. Copy it again, or fit the model anew."
+        f"The model folder {folder} is damaged: {cause}. Copy it again, or fit the model anew.",
+        file=str(folder),
     )
 
 
@@ -126,11 +131,21 @@ def _write_tables(path: Path, tables: Mapping[str, pl.DataFrame]) -> None:
         raise OSError(str(error)) from error  # How DuckDB reports a full disk.
 
 
-def _read_tables(folder: Path) -> dict[str, pl.DataFrame]:
+def _read_tables(path: Path) -> dict[str, pl.DataFrame]:
     try:
-        with connect(folder / _DATABASE, read_only=True) as database:
-            # Tables only: a view could hold any query.
-            names = database.execute("SELECT table_name FROM duckdb_tables()").fetchall()
-            return {name: database.sql(f"FROM {quote_name(name)}").pl() for (name,) in names}
-    except duckdb.Error as error:
-        raise damaged(folder, f"{_DATABASE} is unreadable") from error
+        try:
+            return _tables_in(path)
+        except (duckdb.ConnectionException, duckdb.BinderException, duckdb.IOException):
+            # DuckDB refuses a file that someone has open with other settings, or for writing.
+            with TemporaryDirectory() as folder:
+                return _tables_in(shutil.copyfile(path, Path(folder, path.name)))
+    except (duckdb.Error, OSError) as error:
+        # The checksum was right, so the file is as it was written.
+        raise InputError(f"Cannot read {path} ({describe(error)}).", file=str(path)) from error
+
+
+def _tables_in(path: Path) -> dict[str, pl.DataFrame]:
+    with connect(path, read_only=True) as database:
+        # Tables only: a view could hold any query.
+        names = database.execute("SELECT table_name FROM duckdb_tables()").fetchall()
+        return {name: database.sql(f"FROM {quote_name(name)}").pl() for (name,) in names}

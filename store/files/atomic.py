@@ -1,15 +1,20 @@
 """Writing files and folders so that they appear whole or not at all."""
 
+import glob
 import os
 import shutil
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from filelock import FileLock
 
 from ..base.errors import InputError
 
 PathLike = str | os.PathLike[str]
+_NEW, _OLD, _LOCK = "new", "old", "lock"
+_ANY_TOKEN = "[0-9a-f]" * 8
 
 
 def check_output(path: PathLike, inputs: Iterable[object] = (), *, folder: bool = False) -> None:
@@ -18,17 +23,19 @@ def check_output(path: PathLike, inputs: Iterable[object] = (), *, folder: bool 
     Inputs that are not paths (frames, None) are passed over.
     """
     path = Path(path)
+    with write_errors(path):
+        recover(path)
     for source in inputs:
         if isinstance(source, str | os.PathLike):
             _check_apart(path, Path(source))
     if path.exists() and not (path.is_dir() if folder else path.is_file()):
         wanted = "folder" if folder else "file"
-        raise InputError(f"Cannot write {path}: it exists and is not a {wanted}.")
+        raise InputError(f"Cannot write {path}: it exists and is not a {wanted}.", file=str(path))
     with write_errors(path):
         parent = next(folder for folder in path.resolve().parents if folder.exists())
         probe = _beside(parent / path.name)
         probe.touch()
-        probe.unlink()
+        probe.unlink(missing_ok=True)
 
 
 def _check_apart(output: Path, source: Path) -> None:
@@ -49,24 +56,21 @@ def write_errors(path: PathLike) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+        cause = error.strerror or error
+        raise InputError(f"Cannot write {path}: {cause}.", file=str(path)) from error
 
 
 @contextmanager
 def writing_file(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path, which replaces `path` if the block succeeds."""
     target = Path(path).resolve()
-    temporary = _beside(target)
-    with write_errors(path):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            yield temporary
-            _flush(temporary)
-            if target.exists():
-                shutil.copymode(target, temporary)
-            temporary.replace(target)
-        finally:
-            temporary.unlink(missing_ok=True)
+    with write_errors(path), _staging(target) as staging:
+        temporary = staging / _NEW
+        yield temporary
+        _flush(temporary)
+        if target.exists():
+            shutil.copymode(target, temporary)
+        temporary.replace(target)
 
 
 @contextmanager
@@ -76,26 +80,65 @@ def writing_folder(path: PathLike) -> Iterator[Path]:
     The caller must have checked that whatever is at `path` may be replaced.
     """
     target = Path(path).resolve()
-    temporary, previous = _beside(target), _beside(target)
-    with write_errors(path):
-        temporary.mkdir(parents=True)
-        try:
-            yield temporary
-            for file in temporary.rglob("*"):
-                if file.is_file():
-                    _flush(file)
-            if target.exists():
-                target.rename(previous)
-            temporary.rename(target)
-        finally:
-            if previous.exists() and not target.exists():
-                previous.rename(target)
-            shutil.rmtree(temporary, ignore_errors=True)
-            shutil.rmtree(previous, ignore_errors=True)
+    with write_errors(path), _staging(target) as staging:
+        (temporary := staging / _NEW).mkdir()
+        yield temporary
+        for file in temporary.rglob("*"):
+            if file.is_file():
+                _flush(file)
+        if target.exists():
+            target.rename(staging / _OLD / target.name)
+        temporary.rename(target)
+
+
+def recover(path: PathLike) -> None:
+    """Undo what a killed writer of `path` left: put back what it moved, and delete its copy."""
+    target = Path(path).resolve()
+    for leftover in target.parent.glob(_staging_name(glob.escape(target.name[:100]), _ANY_TOKEN)):
+        _clear_if_abandoned(leftover)
+
+
+def recover_within(folder: Path) -> None:
+    """The same, for every file and folder in `folder`."""
+    for leftover in list(folder.rglob(_staging_name("*", _ANY_TOKEN))):
+        _clear_if_abandoned(leftover)
+
+
+@contextmanager
+def _staging(target: Path) -> Iterator[Path]:
+    """A hidden folder beside the target. Its lock tells a living writer from a killed one."""
+    recover(target)
+    staging = _beside(target)
+    try:
+        (staging / _OLD).mkdir(parents=True)
+        with FileLock(staging / _LOCK):
+            yield staging
+    finally:
+        _clear(staging)
+
+
+def _clear_if_abandoned(leftover: Path) -> None:
+    with suppress(OSError):  # A held lock raises one too.
+        if leftover.is_file():
+            leftover.unlink()
+        elif leftover.is_dir():
+            FileLock(leftover / _LOCK, timeout=0).acquire().lock.release()
+            _clear(leftover)
+
+
+def _clear(staging: Path) -> None:
+    for moved in staging.glob(f"{_OLD}/*"):
+        if not staging.with_name(moved.name).exists():
+            moved.rename(staging.with_name(moved.name))
+    shutil.rmtree(staging, ignore_errors=True)
 
 
 def _beside(path: Path) -> Path:
-    return path.with_name(f".{path.name[:100]}.{uuid.uuid4().hex[:8]}.partial")
+    return path.with_name(_staging_name(path.name[:100], uuid.uuid4().hex[:8]))
+
+
+def _staging_name(name: str, token: str) -> str:
+    return f".{name}.{token}.partial"
 
 
 def _flush(path: Path) -> None:

@@ -39,6 +39,7 @@ class File:
                 self._piped = path.read_bytes()
             elif not path.is_file():
                 raise self.error("is a folder." if path.is_dir() else "is not a regular file.")
+            self._version = self._current_version()
         with self.open() as file:
             self.magic = file.read(8)
             self.size = file.seek(0, io.SEEK_END)
@@ -50,7 +51,19 @@ class File:
                 yield io.BytesIO(self._piped)
             else:
                 with self.path.open("rb") as file:
+                    self.check_unchanged()
                     yield file
+                    self.check_unchanged()
+
+    def check_unchanged(self) -> None:
+        """Everything read so far, and so its hash too, is then of one content."""
+        with self._errors():
+            if self._piped is None and self._current_version() != self._version:
+                raise self.error("changed while it was being read. Try again once it is complete.")
+
+    def _current_version(self) -> tuple[int, int, int]:
+        status = self.path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns
 
     def digest(self) -> str:
         with self.open() as file:

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 
 from ..base.errors import InputError
 from ..base.wording import option_name
-from ..files.atomic import check_output, write_errors, writing_file
+from ..files.atomic import check_output, recover_within, write_errors, writing_file
 
 _LOCK = ".lock"
 
@@ -49,9 +49,7 @@ class LockedFolder:
                 raise self._refusal(f"Another process is writing {self.path} right now.") from None
         try:
             self.check()
-            for leftover in self.path.rglob(".*.partial"):
-                if leftover.is_file():
-                    leftover.unlink()
+            recover_within(self.path)
             write_json(self.path / self.manifest, manifest)
             yield
         finally:

@@ -106,6 +106,8 @@ class TableSource:
         return pl.concat(frames, rechunk=True), np.concatenate(lines)
 
     def _table(self, frame: pl.DataFrame, lines: Ints, conventions: Conventions) -> RawTable:
+        if self._file is not None:
+            self._file.check_unchanged()
         reader = self._reader
         return RawTable(
             frame, lines, self.name, reader.unit, reader.named, self.options, conventions

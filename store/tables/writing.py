@@ -38,12 +38,16 @@ def write_table(
 
 @contextmanager
 def table_writer(
-    path: PathLike, *, escape: bool = True, listener: Listener = warn
+    path: PathLike, *, escape: bool = True, listener: Listener = warn, into: Path | None = None
 ) -> Iterator[Write]:
-    """Yield a function that appends a frame. The file appears when the block ends without error."""
+    """Yield a function that appends a frame. The file appears when the block ends without error.
+
+    With `into`, it is written there, for the caller to move into place.
+    """
     extension = _extension(path)
     escaped: list[tuple[int, str]] = []
-    with writing_file(path) as temporary, ExitStack() as stack:
+    with ExitStack() as stack:
+        temporary = into or stack.enter_context(writing_file(path))
         file: Any = stack.enter_context(temporary.open("wb"))
         if extension == ".parquet":
             yield stack.enter_context(_parquet(file))

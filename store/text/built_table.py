@@ -1,6 +1,7 @@
 """A table built from text, with the passage behind each cell, and the folder that keeps them."""
 
 import json
+import shutil
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -12,12 +13,12 @@ from pydantic import BaseModel, ConfigDict
 from ..base.errors import InputError, StoppedError
 from ..base.events import Listener, warn
 from ..base.wording import counted, listed, option_name
-from ..files.atomic import PathLike, check_output, writing_folder
+from ..files.atomic import PathLike, check_output, recover, writing_file, writing_folder
 from ..files.manifest import read_manifest
 from ..files.stream import File
 from ..runs.journal import Usage
 from ..runs.run_folder import RunFolder
-from ..tables.writing import check_table_output, write_table
+from ..tables.writing import check_table_output, table_writer, write_table
 from .columns import SOURCE_ID, ColumnSpec
 
 FORMAT = 1
@@ -153,24 +154,27 @@ class BuiltTable:
 
     def save(self, path: PathLike, *, escape: bool = True, listener: Listener = warn) -> None:
         """Write a CSV or Parquet file, and beside it a folder with the cells' passages."""
-        check_table_and_folder(path)
-        # The old folder goes last, so an interruption leaves a file that counts as edited.
-        with writing_folder(folder_beside(path)) as folder:
-            write_table(path, self.frame, escape=escape, listener=listener)
-            self._write(folder, File(Path(path)).digest())
+        _check_places(path, ())
+        replaced = File(Path(path)).digest() if Path(path).exists() else None
+        # The folder appears first, and knows the file that it will replace: an interruption in
+        # between then leaves nothing that counts as edited.
+        with writing_file(path) as file, writing_folder(folder_beside(path)) as folder:
+            with table_writer(path, escape=escape, listener=listener, into=file) as write:
+                write(self.frame)
+            self._write(folder, file_hash=File(file).digest(), replaces=replaced)
 
     def keep_in(self, run: RunFolder) -> None:
         with writing_folder(run.path / "table") as folder:
-            self._write(folder, None)
+            self._write(folder, file_hash=None)
 
-    def _write(self, folder: Path, file_hash: str | None) -> None:
+    def _write(self, folder: Path, **hashes: str | None) -> None:
         for name in _FRAMES:
             with (folder / f"{name}.parquet").open("wb") as file:
                 try:
                     getattr(self, name).write_parquet(file)
                 except pl.exceptions.ComputeError as error:  # How polars reports a full disk.
                     raise OSError(str(error)) from error
-        manifest = {"format": FORMAT, "file_hash": file_hash, **self.about.model_dump(mode="json")}
+        manifest = {"format": FORMAT, **hashes, **self.about.model_dump(mode="json")}
         (folder / _MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
 
 
@@ -179,7 +183,26 @@ def folder_beside(path: PathLike) -> Path:
 
 
 def check_table_and_folder(path: PathLike, inputs: Iterable[object] = ()) -> None:
-    """Refuse, before any long work, a place where a built table cannot be saved."""
+    """Refuse, before any long work, a place where a table cannot be saved, or would undo edits."""
+    _check_places(path, inputs)
+    if _is_edited(Path(path)):
+        raise InputError(
+            f"{path} has been edited since it was built, and the edits would be lost. Choose "
+            f"another {option_name('out')}, or delete the file. Edits last if they are given "
+            f"with {option_name('corrections')}.",
+            file=str(path),
+        )
+
+
+def write_plain_table(
+    path: PathLike, frame: pl.DataFrame, *, escape: bool = True, listener: Listener = warn
+) -> None:
+    """Write a table that has no passages, and drop those of a built table that it replaces."""
+    write_table(path, frame, escape=escape, listener=listener)
+    shutil.rmtree(folder_beside(path), ignore_errors=True)
+
+
+def _check_places(path: PathLike, inputs: Iterable[object]) -> None:
     inputs, folder = list(inputs), folder_beside(path)
     check_table_output(path, inputs)
     check_output(folder, inputs, folder=True)
@@ -194,15 +217,18 @@ def check_table_and_folder(path: PathLike, inputs: Iterable[object] = ()) -> Non
 def read_beside(path: Path) -> tuple[BuiltTable, bool] | None:
     """What is kept beside a table file, if anything, and whether the file is still as written."""
     if not folder_beside(path).is_dir():
+        recover(folder_beside(path))
+    if not folder_beside(path).is_dir():
         return None
-    table, file_hash = _read(folder_beside(path))
-    return table, file_hash == File(path).digest()
+    (table, manifest), now = _read(folder_beside(path)), File(path).digest()
+    as_written = now == manifest.get("file_hash")
+    return None if now == manifest.get("replaces") and not as_written else (table, as_written)
 
 
-def is_edited(path: PathLike) -> bool:
+def _is_edited(path: Path) -> bool:
     """Whether a table that was built here has been changed since."""
     try:
-        beside = read_beside(Path(path)) if Path(path).is_file() else None
+        beside = read_beside(path) if path.is_file() else None
     except InputError:
         return False
     return beside is not None and not beside[1]
@@ -214,7 +240,7 @@ def read_run_table(run: RunFolder) -> BuiltTable | None:
     return replace(_read(folder)[0], run=run.path) if folder.is_dir() else None
 
 
-def _read(folder: Path) -> tuple[BuiltTable, str | None]:
+def _read(folder: Path) -> tuple[BuiltTable, dict[str, Any]]:
     manifest = read_manifest(folder, _MANIFEST, "built table", FORMAT)
     try:
         frames = {n: pl.read_parquet((folder / f"{n}.parquet").read_bytes()) for n in _FRAMES}
@@ -225,4 +251,4 @@ def _read(folder: Path) -> tuple[BuiltTable, str | None]:
             f"The folder {folder} is damaged. Build the table again, or delete the folder to go "
             "on without the passages."
         ) from error
-    return BuiltTable(frames["frame"], cells, frames["texts"], about), manifest.get("file_hash")
+    return BuiltTable(frames["frame"], cells, frames["texts"], about), manifest

@@ -1,4 +1,5 @@
 import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -8,6 +9,11 @@ import pandas as pd
 import pytest
 
 from support.tables import customers, fitted, tabthink
+from tabthink import InputError, load
+from tabthink.api.predict import PredictInput
+from tabthink.api.predict import predict as predict_file
+from tabthink.graph.predict.job import JobSettings
+from tabthink.graph.predict.settings import OutputSettings
 
 NEW = customers(120, seed=1)
 
@@ -81,7 +87,7 @@ def test_rows_that_were_trained_on_get_a_warning(predict):
         (["--select", "key,key"], "each column once"),
         (["--threshold", "maybe=0.3"], "has no class 'maybe'"),
         (["--threshold", "yes=30"], "P from 0 to 1"),
-        (["--agreement", "2"], "between 0 and 1"),
+        (["--agreement", "2"], "less than or equal to 1"),
         (["--limit", "0"], "positive number of rows"),
         (["--out", "new.csv"], "also an input"),
         (["--out", "out.xlsx"], "must end in .csv"),
@@ -144,3 +150,47 @@ def test_an_export_never_replaces_a_models_database(predict, model):
     predict("--run", "run")
     export = ("--export", model / "training.duckdb")
     assert "is part of a model" in tabthink("trace", "run", *export, status=2).err
+
+
+def test_a_file_that_is_replaced_during_a_run_leaves_nothing_false(model, predict):
+    other = customers(120, seed=2).assign(key=NEW["key"], churn=NEW["churn"])
+    predict("--run", "clean")
+    expected = Path("out.csv").read_text()
+
+    def replace_input(_):
+        other.to_csv("new.csv", index=False)
+
+    given, job = PredictInput(model, Path("new.csv")), JobSettings(run="run")
+    with pytest.raises(InputError, match=r"new\.csv changed while it was being read"):
+        predict_file(given, Path("false.csv"), OutputSettings(), job, replace_input)
+    assert not Path("false.csv").exists()
+    predict("--run", "run")
+    assert Path("out.csv").read_text() == expected
+
+
+def test_a_stored_batch_of_other_rows_is_not_reused(predict):
+    predict("--run", "other", rows=customers(120, seed=2))
+    predict("--run", "run")
+    expected = Path("out.csv").read_text()
+    shutil.copytree("other/parts", "run/parts", dirs_exist_ok=True)
+    predict("--run", "run")
+    assert Path("out.csv").read_text() == expected
+
+
+def test_a_library_that_does_not_load_is_named(predict, monkeypatch):
+    def fail(*_):
+        raise OSError("libgomp.so.1: cannot open shared object file")
+
+    monkeypatch.setattr("tabthink.tools.pool.registry.import_module", fail)
+    assert "does not load (OSError: libgomp.so.1" in predict(status=2).err
+
+
+def test_a_threshold_without_its_class_is_refused(model):
+    with pytest.raises(InputError, match=r"takes CLASS=P.*yes=0\.3; got 0\.1"):
+        load(model).evaluate(NEW.drop(columns="churn"), NEW["churn"], threshold=0.1)
+
+
+def test_the_calls_can_be_queried_before_any_row_is_finished(predict):
+    predict("--run", "run")
+    shutil.rmtree("run/parts")
+    assert tabthink("trace", "run", "--sql", "from calls", "--json").json == []

@@ -1,6 +1,7 @@
 import json
 from pathlib import Path
 
+import duckdb
 import polars as pl
 import pytest
 
@@ -55,3 +56,8 @@ def test_changed_settings_are_damage():
     rewrite_manifest(settings={"k": 2})
     with pytest.raises(InputError, match=r"model\.json has changed"):
         read_model("m")
+
+
+def test_a_model_opens_while_its_database_is_open_elsewhere():
+    with duckdb.connect("m/training.duckdb", read_only=True):
+        assert read_model("m").tables["rows"]["a"].to_list() == [1, 2]
