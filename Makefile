@@ -1,18 +1,25 @@
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
-INSTALLED := .venv/.installed
+PIP := "$(BIN)/python" -m pip install --quiet --constraint constraints.txt
 
 .PHONY: install demo test test-llm lint types check
 
-install: $(INSTALLED)
+install: .venv/.installed
 
-$(INSTALLED): pyproject.toml constraints.txt
+.venv/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "tabthink needs Python 3.11 or newer: make PYTHON=python3.11")'
-	test -d .venv || $(PYTHON) -m venv .venv
-	"$(BIN)/python" -m pip install --quiet --constraint constraints.txt --editable '.[dev,ray]'
+	$(PYTHON) -m venv .venv
+
+# The product alone, which is all that the demo needs.
+.venv/.product: pyproject.toml constraints.txt | .venv/bin/python
+	$(PIP) --editable .
 	touch $@
 
-demo: install
+.venv/.installed: pyproject.toml constraints.txt | .venv/bin/python
+	$(PIP) --editable '.[dev,ray]'
+	touch $@ .venv/.product
+
+demo: .venv/.product
 	"$(BIN)/tabthink" demo
 
 test: install

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING
 
 from .api.old_names import accept_old_names
 
+__version__ = "0.1.0"
+
 accept_old_names()
 
 # Imported on first use, so that `tabthink --help` loads no numerical library.

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from . import __version__
 from .agents.reasoners.settings import Reasoning
 from .graph.fit.settings import FitSettings, Roles, WorkerSettings
 from .graph.predict.settings import OutputSettings, Threshold
@@ -43,6 +44,21 @@ PredictionsOption = Annotated[
     Path | None, option("Your own models' predictions, joined on the id column.", "FILE")
 ]
 Limit = Annotated[int | None, option("Only the first N rows.", "N")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"tabthink {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version)
+    ] = False,
+) -> None:
+    pass
 
 
 @app.command()

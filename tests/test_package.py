@@ -5,6 +5,7 @@ import zipfile
 from pathlib import Path
 
 import tabthink
+from support.tables import tabthink as run_command
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ("api", "views", "evaluation", "graph", "agents", "tools", "store")
@@ -53,3 +54,7 @@ def test_help_imports_no_heavy_library():
 
 def test_every_public_name_can_be_imported():
     assert [getattr(tabthink, name).__name__ for name in tabthink.__all__] == tabthink.__all__
+
+
+def test_the_version_is_printed():
+    assert run_command("--version").out == f"tabthink {tabthink.__version__}\n"

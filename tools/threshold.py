@@ -16,7 +16,7 @@ def parse_threshold(text: str | None, target: Target) -> tuple[int, float] | Non
             f"{option_name('threshold')} applies to classification, and this model "
             "predicts a number."
         )
-    name, equals, number = text.rpartition("=")
+    name, equals, number = str(text).rpartition("=")
     try:
         level = float(number)
     except ValueError:

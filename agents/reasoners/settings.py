@@ -19,7 +19,12 @@ class Reasoning(Settings):
     agreement: Annotated[
         float,
         Option(
-            "A row is hard when a smaller share of the models agree.", "SHARE", _PANEL, ge=0, le=1
+            "A row is hard when a smaller share of the models agree; for regression, when their "
+            "spread passes this quantile.",
+            "SHARE",
+            _PANEL,
+            ge=0,
+            le=1,
         ),
     ] = 0.75
     model_names: Annotated[bool, Option("Tell the LLM the models' names.", None, _PANEL)] = False

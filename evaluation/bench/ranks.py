@@ -9,6 +9,7 @@ from scipy.stats import rankdata, wilcoxon
 from ...store.base.arrays import Floats
 
 LEVEL = 0.05
+_MOST_EXACT = 50
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,17 @@ def signed_rank_test(differences: Floats) -> float:
     """Two-sided. A data set on which the two tie is left out."""
     differences = np.round(differences, 12)
     differences = differences[differences != 0]
-    if not len(differences):
-        return 1.0
-    # Left to choose, SciPy meets tied sizes with a permutation test, which is slow.
-    return float(
-        wilcoxon(differences, method="exact" if len(differences) <= 50 else "approx").pvalue
-    )
+    if len(differences) > _MOST_EXACT:
+        return float(wilcoxon(differences, method="approx").pvalue)
+    # SciPy's exact distribution assumes no tied sizes, and its permutation test is slow. So count
+    # the sign patterns that give each sum of ranks, doubled since tied ranks end in a half.
+    ranks = (2 * rankdata(np.abs(differences))).astype(int)
+    chances = np.zeros(ranks.sum() + 1)
+    chances[0] = 1
+    for rank in ranks:
+        chances = (chances + np.roll(chances, rank)) / 2
+    smaller = min(ranks[differences > 0].sum(), ranks[differences < 0].sum())
+    return min(2 * float(chances[: smaller + 1].sum()), 1.0)
 
 
 def holm(p_values: Floats) -> Floats:

@@ -5,30 +5,17 @@ rows, and a block stays in the cache while a chunk of queries passes over it. Ea
 summed in column order, whatever the batch, so equal rows get equal distances.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
-
 import numpy as np
-from numba import njit
 
 from ...store.base.arrays import Floats, Ints
+from ...store.base.compiling import compiled, inlined
 
 BLOCK = 256
 UNROLL = 5
 MANHATTAN, EUCLIDEAN, COSINE, MANHATTAN_IN_ORDER = range(4)
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def _compiled(function: F) -> F:
-    return cast(F, njit(nogil=True, cache=True, error_model="numpy")(function))
-
-
-def _inlined(function: F) -> F:
-    return cast(F, njit(inline="always")(function))
-
-
-@_inlined
+@inlined
 def _add_numbers(sums: Floats, block: Floats, query: Floats, metric: int) -> None:
     # Several columns in one pass spare loads and stores of the sums, which bound the speed.
     for j in range(0, len(query), UNROLL):
@@ -52,7 +39,7 @@ def _add_numbers(sums: Floats, block: Floats, query: Floats, metric: int) -> Non
                 sums[i] += (abs(a) + abs(b)) + (abs(c) + abs(d)) + abs(e)
 
 
-@_inlined
+@inlined
 def _add_mismatches(sums: Floats, block: Ints, query: Ints, costs: Floats) -> None:
     for j in range(len(query)):
         code, cost, column = query[j], costs[j], block[j]
@@ -60,7 +47,7 @@ def _add_mismatches(sums: Floats, block: Ints, query: Ints, costs: Floats) -> No
             sums[i] += cost if column[i] != code else np.float32(0)
 
 
-@_inlined
+@inlined
 def _to_cosine(sums: Floats, lengths: Floats, length: np.float32, all_costs: np.float32) -> None:
     # A category that matches adds half its cost to the dot product, so twice that product is
     # all the costs less the sums.
@@ -70,7 +57,7 @@ def _to_cosine(sums: Floats, lengths: Floats, length: np.float32, all_costs: np.
         sums[i] = angle if product > 0 else np.float32(1)
 
 
-@_inlined
+@inlined
 def _insert(nearest: Ints, distances: Floats, row: int, distance: np.float32) -> None:
     # Rows arrive in order and never pass an equal one, so a tie goes to the earlier row.
     place = len(nearest) - 1
@@ -80,7 +67,7 @@ def _insert(nearest: Ints, distances: Floats, row: int, distance: np.float32) ->
     nearest[place], distances[place] = row, distance
 
 
-@_compiled
+@compiled
 def scan(
     blocks: tuple[Floats, Ints, Floats],
     queries: tuple[Floats, Ints, Floats],

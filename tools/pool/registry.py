@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any
 
-from ...store.base.errors import InputError, did_you_mean
+from ...store.base.errors import InputError, describe, did_you_mean
 from ...store.base.wording import option_name
 from .catalog import CATALOG, ModelKind
 from .presets import PRESETS
@@ -31,7 +31,13 @@ class ModelSpec:
 
 def model_class(kind: str) -> Any:
     module, _, name = KINDS[kind].location.rpartition(".")
-    return getattr(import_module(f".{module}", __package__), name)
+    try:
+        return getattr(import_module(f".{module}", __package__), name)
+    except (ImportError, OSError, ValueError) as error:  # XGBoost's error is a ValueError.
+        raise InputError(
+            f"The library behind the model {kind} does not load ({describe(error)}). Install it "
+            "again; on macOS, XGBoost and LightGBM also need `brew install libomp`."
+        ) from error
 
 
 def resolve_models(

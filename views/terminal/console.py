@@ -1,5 +1,7 @@
 """The terminal: results on stdout, progress and notices on stderr, and users' text kept as text."""
 
+import codecs
+import io
 import json
 import re
 import sys
@@ -31,6 +33,21 @@ out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_STAND_INS = str.maketrans("█✓✗→≠…’–×²", "#+x>!.'-x2")
+
+
+def tolerate_any_encoding() -> None:
+    """Where the output's encoding lacks a character, as Windows-1252 does, write it in ASCII."""
+
+    def in_ascii(error: UnicodeError) -> tuple[bytes, int]:
+        assert isinstance(error, UnicodeEncodeError)
+        text = error.object[error.start : error.end].translate(_STAND_INS)
+        return text.encode("ascii", "backslashreplace"), error.end
+
+    codecs.register_error("tabthink.in_ascii", in_ascii)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="tabthink.in_ascii")
 
 
 def plain(value: object, style: str = "") -> Text:

@@ -8,7 +8,7 @@ from types import FrameType
 
 from ...store.base.errors import InputError, StoppedError
 from ...store.base.wording import command_line_wording
-from .console import show_error
+from .console import show_error, tolerate_any_encoding
 
 BAD_INPUT = 2
 STOPPED = 3
@@ -24,6 +24,7 @@ def _interrupt(number: int, frame: FrameType | None) -> None:
 def run_command(command: Callable[[], object]) -> None:
     # As for Ctrl-C: unwind, so that workers end and no half-written file stays.
     previous = signal.signal(signal.SIGTERM, _interrupt)
+    tolerate_any_encoding()
     try:
         with command_line_wording():
             command()

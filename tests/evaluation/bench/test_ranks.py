@@ -1,5 +1,8 @@
+from itertools import product
+
 import numpy as np
 import pytest
+from scipy.stats import rankdata
 
 from tabthink.evaluation.bench.folder import Trial
 from tabthink.evaluation.bench.ranks import fewest_data_sets, holm, rank_methods, signed_rank_test
@@ -67,3 +70,13 @@ def test_errors_are_averaged_over_seeds_and_then_geometrically_over_data_sets():
     assert report.unranked == ["mlp"]
     swept = report.sweeps[1]
     assert (swept.mean_score, swept.wins, swept.losses) == (pytest.approx(10), 1, 0)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_tied_sizes_get_the_p_value_of_trying_every_sign(seed):
+    differences = np.random.default_rng(seed).choice([-2.0, -1, 1, 1, 2, 2, 3], 9)
+    ranks = rankdata(np.abs(differences))
+    sums = np.abs(np.array(list(product([-1, 1], repeat=9))) @ ranks)
+    assert signed_rank_test(differences) == pytest.approx(
+        np.mean(sums >= abs(np.sign(differences) @ ranks))
+    )

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 from typing import Any, Self
 
-import numba
 import numpy as np
 from safetensors.numpy import load, save
 
 from ....store.base.arrays import Floats, Ints
+from ....store.base.compiling import compiled
 from ..inputs import ONE_HOT_LEVELS, Inputs
 from ..model import Fold, Params
 
@@ -93,7 +93,7 @@ def _table(inputs: Inputs) -> Floats:
     return np.concatenate([numbers, inputs.flags, many_levels], axis=1, dtype=np.float32)
 
 
-@numba.njit(cache=True, nogil=True)  # type: ignore[untyped-decorator]
+@compiled
 def _walk(
     table: Floats, roots: Ints, feature: Ints, threshold: Floats, right: Ints, values: Floats
 ) -> Floats:

@@ -15,6 +15,7 @@ from .boosting import Stopper, pace
 @dataclass(frozen=True)
 class LightGBM:
     booster: lightgbm.Booster
+    binary: bool
 
     @classmethod
     def fit(cls, fold: Fold, params: Params) -> Self:
@@ -51,7 +52,7 @@ class LightGBM:
 
     def predict(self, inputs: Inputs) -> Floats:
         predicted = np.asarray(self.booster.predict(inputs.table, num_threads=1))
-        if self.booster.params["objective"] == "binary":
+        if self.binary:
             return with_first_class(predicted)
         return predicted.reshape(len(inputs), -1)
 
@@ -64,4 +65,5 @@ class LightGBM:
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> Self:
-        return cls(lightgbm.Booster(model_str=stored.decode()))
+        # Before 4.7, a booster that is read from text does not know its parameters.
+        return cls(lightgbm.Booster(model_str=stored.decode()), b"\nobjective=binary" in stored)

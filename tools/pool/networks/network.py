@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from typing import ClassVar, Self
 
@@ -137,7 +137,10 @@ class Network(nn.Module):
         with _one_thread(), _own_random_state(device):
             network = cls(Shape(**design["shape"]), design["params"])
             network.load_state_dict(tensors)
-        return network.to(device).eval()
+        try:
+            return network.to(device).eval()
+        except torch.OutOfMemoryError:
+            return network.cpu().eval()
 
 
 def _plan(rows: int, params: Params) -> tuple[int, int]:
@@ -153,7 +156,12 @@ def _batches(rows: int, size: int, device: torch.device) -> Iterator[Tensor]:
 
 
 def _best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    """A GPU, if one can compute: a driver may list one that is full, taken or too old."""
+    if torch.cuda.is_available():
+        with suppress(RuntimeError, AssertionError):  # The second comes from a build without CUDA.
+            torch.ones(1, device="cuda").add(1).item()
+            return torch.device("cuda")
+    return torch.device("cpu")
 
 
 @contextmanager
