@@ -4,6 +4,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
 
 import fastexcel
 import numpy as np
@@ -24,16 +25,8 @@ _CELL = re.compile(rb"""<(?:\w+:)?c r=["']([A-Z]+)([0-9]+)["'][^>]*(?<!/)>""")
 
 class ExcelReader(Reader):
     def __init__(self, file: File, sheet: str | None, listener: Listener) -> None:
-        try:
-            _check_size(file)
-            with file.open() as stream:
-                book = fastexcel.read_excel(stream.read())
+        with _opened(file) as book:
             cells = _cells(book, _choose(book, sheet, file.name, listener))
-        except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
-            raise file.error(
-                "is not a workbook that can be read: it may be damaged, protected by a password, "
-                "or another kind of archive."
-            ) from error
         head = [[cell or "" for cell in row] for row in cells.head(SAMPLE_ROWS).rows()]
         header = find_header(head, file.name, listener)
         body = cells[header.row + 1 :]
@@ -57,6 +50,31 @@ class ExcelReader(Reader):
         return iter(self._blocks)
 
 
+def table_sheets(file: File) -> list[str]:
+    """The visible sheets that hold more than one row."""
+    with _opened(file) as book:
+        return [name for name, (rows, _) in _sizes(book).items() if rows > 1]
+
+
+@contextmanager
+def _opened(file: File) -> Iterator[fastexcel.ExcelReader]:
+    try:
+        _check_size(file)
+        with file.open() as stream:
+            book = fastexcel.read_excel(stream.read())
+        yield book
+    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
+        raise file.error(
+            "is not a workbook that can be read: it may be damaged, protected by a password, "
+            "or another kind of archive."
+        ) from error
+
+
+def _sizes(book: fastexcel.ExcelReader) -> dict[str, tuple[int, int]]:
+    sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names)
+    return {s.name: (s.total_height, s.width) for s in sheets if s.visible == "visible"}
+
+
 def _choose(book: fastexcel.ExcelReader, sheet: str | None, table: str, listener: Listener) -> str:
     names = book.sheet_names
     every = listed(map(quoted, names), len(names), 20)
@@ -70,8 +88,7 @@ def _choose(book: fastexcel.ExcelReader, sheet: str | None, table: str, listener
         raise InputError(f"{table} has no sheet {quoted(sheet)}.{hint}", file=table)
     if len(names) == 1:
         return names[0]
-    sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in names)
-    sizes = {s.name: (s.total_height, s.width) for s in sheets if s.visible == "visible"}
+    sizes = _sizes(book)
     tables = [name for name, size in sizes.items() if min(size) > 1]
     chosen = (tables or [name for name, size in sizes.items() if min(size)] or names)[0]
     other = f"{option_name('sheet')} picks another"

@@ -1,0 +1,148 @@
+"""The program that runs written SQL. It is started as a script, and imports nothing of ours.
+
+Messages have eight bytes of length first. The parent's are pickles. A reply is one letter and a
+body: K for ready, T for an Arrow table, E for an error's text.
+"""
+
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+Run = Callable[[str, list[Any]], Iterator[Any]]
+
+_BATCH_ROWS = 2048
+# Arrow has these types, but polars does not.
+_AS_TEXT = ("INTERVAL", "UUID", "BIT", "UNION", "VARIANT", "BIGNUM", "BLOB", "TIME WITH", "MAP")
+
+
+def send(stream: IO[bytes], *parts: Any) -> None:
+    stream.write(sum(map(len, parts)).to_bytes(8, "big"))
+    for part in parts:
+        stream.write(part)
+    stream.flush()
+
+
+def receive(stream: IO[bytes]) -> bytes:
+    """Empty once the other side has gone."""
+    size = int.from_bytes(stream.read(8), "big")
+    message = stream.read(size)
+    return message if len(message) == size else b""
+
+
+def _duckdb(setup: dict[str, Any]) -> Run:
+    import duckdb
+    import pyarrow as pa
+
+    connection = duckdb.connect(":memory:", config=setup["config"])
+    while setup["frames"]:
+        name, stream = setup["frames"].popitem()
+        connection.register("incoming table", pa.ipc.open_stream(stream).read_all())
+        connection.execute(f'CREATE TABLE {name} AS FROM "incoming table"').fetchall()
+        connection.unregister("incoming table")
+    for statement in setup["statements"]:
+        connection.execute(statement).fetchall()
+
+    def run(sql: str, parameters: list[Any]) -> Iterator[Any]:
+        with connection.cursor() as cursor:
+            if [s.type for s in cursor.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
+                raise ValueError("Only one SELECT statement can be run.")
+            relation = cursor.sql(sql, params=parameters or None)
+            names = relation.columns
+            texts = [any(kind in str(dtype) for kind in _AS_TEXT) for dtype in relation.types]
+            if any(texts):
+                columns = (f"#{at}{'::VARCHAR' * text}" for at, text in enumerate(texts, 1))
+                relation = relation.project(", ".join(columns))
+            batches = relation.to_arrow_reader(_BATCH_ROWS)
+            yield pa.RecordBatch.from_pylist([], batches.schema).rename_columns(names)
+            yield from (batch.rename_columns(names) for batch in batches)
+
+    return run
+
+
+def _sqlite(setup: dict[str, Any]) -> Run:
+    import sqlite3
+
+    import pyarrow as pa
+
+    connection = sqlite3.connect(setup["uri"], uri=True)
+    connection.text_factory = lambda text: text.decode(errors="replace")
+    connection.execute("PRAGMA temp_store = MEMORY")
+    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, setup["result_bytes"])
+    reading = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE}
+
+    def authorize(action: int, _: str | None, name: str | None, *place: str | None) -> int:
+        calling = action == sqlite3.SQLITE_FUNCTION
+        pure = calling and name not in ("load_extension", "fts3_tokenizer")
+        return sqlite3.SQLITE_OK if action in reading or pure else sqlite3.SQLITE_DENY
+
+    connection.set_authorizer(authorize)
+
+    def column(values: list[Any]) -> Any:
+        """SQLite lets a column mix numbers and text."""
+        try:
+            return pa.array(values)
+        except pa.ArrowException:
+            return pa.array([None if value is None else str(value) for value in values])
+
+    def run(sql: str, parameters: list[Any]) -> Iterator[Any]:
+        cursor = connection.execute(sql, parameters)
+        if cursor.description is None:
+            raise ValueError("Only one SELECT statement can be run.")
+        names, rows = [name for name, *_ in cursor.description], cursor.fetchmany(setup["rows"] + 1)
+        yield pa.record_batch(
+            [column([row[at] for row in rows]) for at in range(len(names))], names
+        )
+
+    return run
+
+
+def _result(batches: Iterator[Any], most_rows: int, most_bytes: int) -> Any:
+    import pyarrow as pa
+
+    kept, rows, size = [], 0, 0
+    for batch in batches:
+        kept.append(batch)
+        rows, size = rows + len(batch), size + batch.nbytes
+        if rows > most_rows:
+            raise ValueError(f"The result has more than the limit of {most_rows:,} rows.")
+        if size > most_bytes:
+            raise ValueError(f"The result is larger than the limit of {most_bytes >> 20:,} MB.")
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, kept[0].schema) as writer:
+        for batch in kept:
+            writer.write_batch(batch)
+    return sink.getvalue()
+
+
+def _listen(inbox: "queue.SimpleQueue[Any]") -> None:
+    while message := receive(sys.stdin.buffer):
+        inbox.put(pickle.loads(message))
+        del message
+    os._exit(0)  # Even in the middle of a query: nobody is left to end it.
+
+
+def main() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(inbox,), daemon=True).start()
+    setup, out, run = inbox.get(), sys.stdout.buffer, None
+    sys.path[:] = setup["path"]
+    while True:
+        try:
+            if run is None:
+                run = (_sqlite if "uri" in setup else _duckdb)(setup)
+                send(out, b"K")
+            send(out, b"T", _result(run(*inbox.get()), setup["rows"], setup["result_bytes"]))
+        except Exception as error:
+            send(out, b"E", (str(error) or type(error).__name__).encode(errors="replace"))
+            if run is None:
+                os._exit(1)
+
+
+if __name__ == "__main__":
+    main()
