@@ -2,13 +2,13 @@
 
 import asyncio
 import contextvars
+from collections import Counter
 from dataclasses import replace
 from types import TracebackType
 from typing import Any, Self, TypeVar
 
 from ...store.base.errors import StoppedError
 from ...store.base.events import Listener, Notice, warn
-from ...store.base.wording import option_name
 from ...store.runs.journal import Journal, Usage
 from .cleaning import clean
 from .faults import Fault
@@ -20,9 +20,8 @@ from .settings import LLM
 T = TypeVar("T")
 
 POLICY = RetryPolicy()
-_HEALTH_CHECK = Prompt("health_check", "Reply with the word OK.", str, max_tokens=16)
+_HEALTH_CHECK = Prompt("health_check", "Reply with the word OK.", str, max_tokens=16, fitted=True)
 _NOTABLE_WAIT = 10.0
-_NOTABLE_FAILURES = 10
 
 
 class Client:
@@ -39,7 +38,8 @@ class Client:
         self._slots, self._checking = asyncio.Semaphore(llm.concurrency), asyncio.Lock()
         self._pending: dict[str, asyncio.Task[Reply[Any]]] = {}
         self._failed: dict[tuple[str, int], Reply[Any]] = {}
-        self._given_up = self._unusable = 0
+        self._given_up = 0
+        self._wasted: Counter[str] = Counter()
 
     async def __aenter__(self) -> Self:
         return self
@@ -92,8 +92,11 @@ class Client:
         if call.cause is None:
             reply = request.read(key, call.reply)
             return None if reply.cause else reply
-        # The caller split this request before, and its halves are in the journal.
-        if request.divisible and call.max_tokens == request.max_tokens:
+        # The caller split this request before, and its halves are in the journal: unless that
+        # led nowhere, or the user has since allowed more.
+        llm, split = self.llm, request.divisible and self._journal.usage.valid_calls
+        longer = llm.context if call.cause == "context_overflow" else None
+        if split and (llm.max_tokens or 0) <= call.max_tokens and not longer:
             return Reply(key, None, clean(call.reply), call.cause, call.detail)
         return None
 
@@ -110,17 +113,16 @@ class Client:
         if reply.cause:
             self._failed[key, request.max_tokens] = replace(reply, text="")
             if not (request.divisible and reply.too_long):
-                self._warn_of_waste(reply)
+                self._stop_waste(Fault(reply.cause, reply.detail))
         return reply
 
-    def _warn_of_waste(self, reply: Reply[Any]) -> None:
-        """Speak up early, rather than in the summary of a run that has been paid for."""
-        self._unusable += 1
-        usage = self._journal.usage
-        if self._unusable == _NOTABLE_FAILURES > usage.calls - usage.failed_calls:
-            advice = f"Try another {option_name('max_tokens' if reply.too_long else 'llm')}"
-            text = f"Most requests get no usable reply (the last: {reply.detail}). {advice}."
-            self._listener(Notice(text, "warning"))
+    def _stop_waste(self, fault: Fault) -> None:
+        """Stop early for a cause that fails nearly every request, before they are all paid for."""
+        self._wasted[fault.cause] += 1
+        valid = self._journal.usage.valid_calls
+        allowed = 2 + valid if fault.cause == "thinking" else POLICY.wasted + 4 * valid
+        if self._wasted[fault.cause] >= allowed:
+            self._sender.stop(stop_error(fault, self.llm.name, self._sender.url))
 
     async def _persist(self, request: Prompt[T], key: str) -> Reply[T]:
         asking, sender = request, self._sender
@@ -132,14 +134,15 @@ class Client:
             outcome = await sender.attempt(asking, key, attempts)
             if isinstance(outcome, Reply):
                 replies += 1
-                final = outcome.cause is None or (outcome.too_long and request.divisible)
-                if final or replies >= POLICY.replies:
+                split = outcome.too_long and request.divisible
+                if split or outcome.cause in (None, "thinking") or replies >= POLICY.replies:
                     return outcome
                 asking = _corrected(request, outcome)
                 continue
             sender.check()
             self._heed(outcome)
-            if outcome.cause == "unsupported":
+            if outcome.cause in ("unsupported", "thinking", "maybe_cut"):
+                asking = await self._adapted(asking, outcome)
                 continue
             if outcome.cause in ("context_overflow", "refused"):
                 return Reply(key, None, "", outcome.cause, outcome.detail)
@@ -148,11 +151,26 @@ class Client:
                 if rate_limits >= POLICY.rate_limits:
                     raise stop_error(outcome, self.llm.name, sender.url)
             else:
-                faults += 2 if outcome.cause == "timeout" else 1
-                if outcome.cause == "rejected" or faults >= POLICY.faults:
+                faults += 2 if outcome.cause in ("timeout", "oversized") else 1
+                if outcome.cause in ("rejected", "forbidden") or faults >= POLICY.faults:
                     await self._give_up(outcome, answered)
                     return Reply(key, None, "", outcome.cause, outcome.detail)
             await sender.sleep(POLICY.wait(max(faults, rate_limits)))
+
+    async def _adapted(self, request: Prompt[T], fault: Fault) -> Prompt[T]:
+        """The request to send next, after a fault from which the sender has learnt."""
+        if fault.shorter_limit:
+            return replace(request, max_tokens=fault.shorter_limit, fitted=True)
+        if fault.cause != "maybe_cut":
+            return request
+        if not self._sender.window.counts_vary:
+            # A server that gives every prompt the same count has cut none of them.
+            await self._health_check()
+        return replace(request, prompt=f"{request.prompt}\n\n(This is the end of the request.)")
+
+    async def _health_check(self) -> bool:
+        check = await self._sender.attempt(_HEALTH_CHECK, _HEALTH_CHECK.key(self.llm), 1)
+        return isinstance(check, Reply)
 
     def _heed(self, fault: Fault) -> None:
         """The sender holds every request until Retry-After has passed, whatever the fault."""
@@ -167,17 +185,16 @@ class Client:
 
     async def _give_up(self, fault: Fault, answered: int) -> None:
         """Return if this request alone is at fault; raise if the endpoint is."""
-        sender, usage = self._sender, self._journal.usage
-        valid = usage.calls - usage.failed_calls
+        sender, valid = self._sender, self._journal.usage.valid_calls
         self._given_up += 1
-        if not (valid or sender.answered) or self._given_up > 4 + valid / 4:
+        # A filter may forbid the very first text, and let all the others through.
+        untried = not (valid or sender.answered or fault.cause == "forbidden")
+        if untried or self._given_up > 4 + valid / 4:
             raise stop_error(fault, self.llm.name, sender.url)
         async with self._checking:
-            if sender.answered == answered:
-                check = await sender.attempt(_HEALTH_CHECK, _HEALTH_CHECK.key(self.llm), 1)
-                if isinstance(check, Fault):
-                    sender.stop(stop_error(fault, self.llm.name, sender.url))
-                    sender.check()
+            if sender.answered == answered and not await self._health_check():
+                sender.stop(stop_error(fault, self.llm.name, sender.url))
+                sender.check()
 
 
 def _corrected(request: Prompt[T], reply: Reply[T]) -> Prompt[T]:

@@ -13,14 +13,18 @@ from ...store.runs.journal import Cause
 
 _LONGEST_DETAIL = 300
 _WORDS: tuple[tuple[Cause, str], ...] = (
-    ("quota", r"insufficient[_ ](quota|balance|credit|funds)|credit balance|hard.limit"),
+    ("refused", r"content.(filter|policy|management)"),
+    (
+        "quota",
+        r"insufficient[_ ](quota|balance|credit|funds)|credit balance|hard.limit"
+        r"|(budget|key) limit exceeded",
+    ),
     ("bad_key", r"(invalid|incorrect|missing|wrong).api.key|api.key.{0,20}(not valid|invalid)"),
     (
         "context_overflow",
         r"context.?(length|size|window)|(prompt|input) is too long|maximum model length"
         r"|input token(s| count).{0,30}exceed",
     ),
-    ("refused", r"content.(filter|policy|management)"),
     (
         "bad_model",
         r"model.not.(found|exist)|(unknown|invalid|no such|not a valid) model"
@@ -30,7 +34,7 @@ _WORDS: tuple[tuple[Cause, str], ...] = (
 _STATUSES: dict[int, Cause] = {
     401: "bad_key",
     402: "quota",
-    403: "bad_key",
+    403: "forbidden",
     404: "bad_model",
     405: "bad_model",
     408: "server_error",
@@ -50,9 +54,15 @@ class Fault:
     body: str = ""
     """The server's whole answer, in which a parameter that it rejects may be named."""
     maybe_billed: bool = False
+    tokens: tuple[int, int] | None = None
+    """Input and output, if the server counted them all the same."""
+    shorter_limit: int | None = None
+    """A limit on the reply with which the request may be taken."""
 
 
-def read_fault(status: int, body: str, headers: Mapping[str, str]) -> Fault:
+def read_fault(
+    status: int, body: str, headers: Mapping[str, str], tokens: tuple[int, int] | None = None
+) -> Fault:
     """The fault in an HTTP answer that holds no completion, whatever its status."""
     message, code = _read_error(body)
     if status < 300 and not message:
@@ -60,10 +70,18 @@ def read_fault(status: int, body: str, headers: Mapping[str, str]) -> Fault:
     # Gateways pass an upstream failure on as HTTP 200, with the real status in the body.
     real = code if status < 300 and code is not None else status
     detail = f"HTTP {status}: {message}" if message else f"HTTP {status}"
-    return Fault(_cause(real, body[:4000]), detail, retry_after(headers), body[:4000])
+    wait = retry_after(headers)
+    # OpenRouter's 402 with a wait means too much spending in flight, not an empty account.
+    cause = "rate_limited" if real == 402 and wait is not None else _cause(real, body[:4000])
+    return Fault(cause, detail, wait, body[:4000], tokens=tokens)
 
 
 def _cause(status: int, body: str) -> Cause:
+    if status == 429 and "request too large" in body.lower():
+        return "context_overflow"
+    # Before the other words, since such an answer quotes the user's text.
+    if status == 403 and re.search("moderation|flagged", body, re.IGNORECASE):
+        return "refused"
     if status != 401 and not body.lstrip().startswith("<"):
         for cause, pattern in _WORDS:
             if re.search(pattern, body, re.IGNORECASE) and (status != 429 or cause == "quota"):
@@ -81,7 +99,8 @@ def _read_error(body: str) -> tuple[str, int | None]:
         title = re.search(r"<title>([^<]*)", body, re.IGNORECASE)
         message = "a web page" + (f" ({title[1].strip()})" if title else "") + ", not a completion"
     with suppress(ValueError, RecursionError, LookupError, TypeError, OverflowError):
-        error = json.loads(body)["error"]
+        error = json.loads(body)
+        error = error.get("error", error) if isinstance(error, dict) else body
         message = str(error["message"] if isinstance(error, dict) else error)
         code = int(error["code"])
     message = " ".join(message.split()).encode(errors="replace").decode()

@@ -31,6 +31,8 @@ class Prompt(Generic[T]):
     """The likely length of the reply, for dry runs."""
     divisible: bool = False
     """Whether the caller will split a request whose reply is truncated, so it is not re-asked."""
+    fitted: bool = False
+    """Whether `max_tokens` is known to fit the server, and is sent as it is."""
 
     def under(self, llm: LLM) -> "Prompt[T]":
         """This request with the user's settings in place of the job's."""
@@ -43,7 +45,8 @@ class Prompt(Generic[T]):
     def key(self, llm: LLM) -> str:
         """A hash of what decides the reply. Limits, such as `max_tokens`, are left out."""
         temperature = self.temperature if llm.temperature is None else llm.temperature
-        return digest([llm.name, self.system, self.prompt, self.schema, float(temperature)])[:32]
+        parts = [llm.name, self.system, self.prompt, self.schema, float(temperature)]
+        return digest([*parts, llm.reasoning_effort] if llm.reasoning_effort else parts)[:32]
 
     def read(self, key: str, reply: str) -> "Reply[T]":
         """This request's own reading of what the LLM wrote."""
@@ -74,5 +77,5 @@ class Reply(Generic[T]):
 
     @property
     def too_long(self) -> bool:
-        """Whether a shorter request might succeed."""
+        """Whether a shorter request might succeed. It would not end a model's thinking."""
         return self.cause in ("truncated", "context_overflow")

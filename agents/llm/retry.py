@@ -18,6 +18,8 @@ class RetryPolicy:
     """Server errors and broken connections for one request. A timeout counts as two."""
     rate_limits: int = 9
     """HTTP 429s while no other request is answered. Their waits add up to about a minute."""
+    wasted: int = 8
+    """Requests that may fail for one cause, besides four for each valid reply, before a stop."""
     first_wait: float = 0.5
     longest_wait: float = 30.0
     longest_retry_after: float = 600.0
@@ -32,6 +34,14 @@ class RetryPolicy:
 _JITTER = random.Random()
 
 
+def advice(cause: str) -> str:
+    """What to change when replies fail for this cause."""
+    longer = f"Raise {option_name('max_tokens')}"
+    if cause == "thinking":
+        return f"{longer}, or give {option_name('reasoning_effort', 'low')} or none"
+    return longer if cause == "truncated" else f"Try another {option_name('llm')}"
+
+
 def stop_error(fault: Fault, name: str, url: str) -> InputError | StoppedError:
     """The error for a fault that asking again has not cured, or cannot."""
     said = f"({fault.detail.rstrip('.')})"
@@ -39,6 +49,17 @@ def stop_error(fault: Fault, name: str, url: str) -> InputError | StoppedError:
     match fault.cause:
         case "bad_key":
             return InputError(f"{url} refused the key {said}. Check OPENAI_API_KEY.")
+        case "forbidden":
+            return InputError(f"{url} forbids the requests {said}. Check OPENAI_API_KEY and {llm}.")
+        case "context_overflow":
+            return InputError(
+                f"The prompts do not fit the LLM at {url} {said}. Give the server a longer "
+                "context, or send less in each."
+            )
+        case "thinking" | "truncated" | "invalid" | "empty" | "refused":
+            return StoppedError(
+                f"Nearly every request gets no usable reply {said}. {advice(fault.cause)}. {RESUME}"
+            )
         case "bad_model":
             return InputError(
                 f"{url} does not serve the model {name!r} {said}. Check {llm}, and {base_url}, "
@@ -46,8 +67,8 @@ def stop_error(fault: Fault, name: str, url: str) -> InputError | StoppedError:
             )
         case "rejected":
             return InputError(
-                f"{url} rejects the requests {said}. Check {llm}, {base_url} and "
-                f"{option_name('max_tokens')}."
+                f"{url} rejects the requests {said}. Check {llm}, {base_url}, "
+                f"{option_name('max_tokens')} and {option_name('reasoning_effort')}."
             )
         case "quota":
             return StoppedError(f"The quota at {url} is spent {said}. {RESUME}")

@@ -4,13 +4,14 @@ import asyncio
 import time
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from ...store.base.events import Listener, Notice
 from ...store.runs.journal import Call, Cause, Journal
 from .budget import Budget
 from .capabilities import Capabilities
 from .cleaning import clean, encodable
+from .context_window import ContextWindow
 from .faults import Fault
 from .pacing import Pacer
 from .prompt import Prompt, Reply
@@ -37,7 +38,7 @@ class Sender:
         """The completions received so far, valid or not."""
         self._transport: Transport | None = None
         self._budget, self._pacer = Budget(llm, journal), Pacer(llm.rpm, llm.tpm)
-        self._dialect = Capabilities()
+        self._dialect, self.window = Capabilities(llm.reasoning_effort), ContextWindow(llm)
         self._lone_timeouts = 0
         self._lone_faults: list[float] = []
         self._announced: set[str] = set()
@@ -70,21 +71,33 @@ class Sender:
         self.check()
         if self._transport is None:
             self._transport = Transport(self._llm, self.url, read_key(self.url))
-        reserved = await self._admit(request, key, number)
-        features, start = self._dialect.features(request), time.monotonic()
-        result = await self._transport.send(request, self._dialect.parameters(request))
+        if isinstance(limit := self.window.reply_limit(request), Fault):
+            call = Call(0, key, request.step, number, time.time(), request.max_tokens, limit.cause)
+            self._journal.note_too_long(replace(call, detail=limit.detail))
+            return limit
+        reserved, dialect = await self._admit(request, key, number, limit), self._dialect
+        features, start = dialect.features(request), time.monotonic()
+        result = await self._transport.send(
+            dialect.messages(request), dialect.parameters(request, limit), limit
+        )
         call = replace(
             reserved, prompt=encodable(request.text), seconds=round(time.monotonic() - start, 4)
         )
         outcome: Reply[T] | Fault
         if isinstance(result, Fault):
-            outcome = self._understand(result, features)
+            outcome = self._understand(result, request, limit, features)
+            used = result.tokens or (0, 0)
             if not result.maybe_billed:
-                call = replace(call, input_tokens=0, output_tokens=0, estimated=False)
+                call = replace(call, input_tokens=used[0], output_tokens=used[1], estimated=False)
         else:
             self.answered += 1
-            self._accept(features)
-            outcome = _judge(request, key, result)
+            cut = self._check_prompt(request, key, result)
+            outcome = cut or _judge(request, key, result, limit)
+            # Such replies are dear, so requests go one at a time until the cause is dealt with.
+            if outcome.cause not in ("thinking", "maybe_cut"):
+                self._accept(features)
+            if outcome.cause == "thinking" and self.window.make_room(request, limit):
+                outcome = Fault("thinking", outcome.detail)
             used = result.tokens or (input_tokens(request), count_tokens(result.text))
             call = replace(call, input_tokens=used[0], output_tokens=used[1])
             call = replace(call, reply=result.text, estimated=result.tokens is None)
@@ -93,9 +106,25 @@ class Sender:
         self._ended.set()
         return outcome
 
-    async def _admit(self, request: Prompt[Any], key: str, number: int) -> Call:
-        likely = input_tokens(request) if self._llm.tpm else 0
-        bound, limit = most_input_tokens(request), request.max_tokens
+    def _check_prompt(self, request: Prompt[Any], key: str, result: Completion) -> Fault | None:
+        if result.tokens is None:
+            return None
+        counted = result.tokens[0]
+        match self.window.judge(request, key, counted, result.from_ollama):
+            case "doubtful":
+                return Fault("maybe_cut", f"the server counted only {counted:,} prompt tokens")
+            case "cut":
+                self._announce(
+                    f"The server cuts prompts to {counted:,} tokens, so longer ones are split or "
+                    "left out. Give it a longer context (for Ollama, OLLAMA_CONTEXT_LENGTH).",
+                    "warning",
+                )
+                return Fault("context_overflow", f"the server cut the prompt to {counted:,} tokens")
+        return None
+
+    async def _admit(self, request: Prompt[Any], key: str, number: int, limit: int) -> Call:
+        likely = self.window.prompt_tokens(request) if self._llm.tpm else 0
+        bound = most_input_tokens(request)
         async with self._turn:
             while True:
                 self.check()
@@ -114,9 +143,10 @@ class Sender:
             self._budget.reserve(call)
             return call
 
-    def _understand(self, fault: Fault, features: set[str]) -> Fault:
-        if self._dialect.learn(fault, features):
-            return replace(fault, cause="unsupported")
+    def _understand(self, fault: Fault, request: Prompt[Any], limit: int, sent: set[str]) -> Fault:
+        shorter = self.window.shorter_limit(request, limit, fault)
+        if shorter or self._dialect.learn(fault, request, sent):
+            return replace(fault, cause="unsupported", shorter_limit=shorter)
         if fault.retry_after:
             self._pacer.pause(time.monotonic() + fault.retry_after)
         if fault.cause in ("bad_key", "bad_model", "quota"):
@@ -125,9 +155,13 @@ class Sender:
 
     def _accept(self, features: set[str]) -> None:
         self._dialect.accept(features)
-        for feature in sorted(self._dialect.rejected - self._announced - {"max_tokens"}):
-            self._announced.add(feature)
-            self._listener(Notice(f"The server rejects {feature}, so requests go without it."))
+        for feature in sorted(self._dialect.rejected - {"max_tokens"}):
+            self._announce(f"The server rejects {feature}, so requests go without it.")
+
+    def _announce(self, text: str, level: Literal["note", "warning"] = "note") -> None:
+        if text not in self._announced:
+            self._announced.add(text)
+            self._listener(Notice(text, level))
 
     async def sleep(self, seconds: float) -> None:
         """Wait, unless the run stops first."""
@@ -156,11 +190,14 @@ async def _wait(event: asyncio.Event, seconds: float | None) -> None:
             await event.wait()
 
 
-def _judge(request: Prompt[T], key: str, completion: Completion) -> Reply[T]:
+def _judge(request: Prompt[T], key: str, completion: Completion, limit: int) -> Reply[T]:
     text = clean(completion.text)
     cause: Cause
-    if completion.finish_reason == "length":
-        cause, detail = "truncated", f"it was cut off at {request.max_tokens} tokens"
+    cut_off = completion.finish_reason == "length"
+    if cut_off and (completion.mostly_thinking or 2 * len(text) <= len(completion.text.strip())):
+        cause, detail = "thinking", f"the model spent its limit of {limit:,} tokens on thinking"
+    elif cut_off:
+        cause, detail = "truncated", f"it was cut off at {limit} tokens"
     elif completion.finish_reason == "content_filter":
         cause, detail = "refused", "the model or its content filter declined"
     elif not text:

@@ -4,7 +4,7 @@ import math
 import os
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated, Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 from ...store.base.errors import InputError
 from ...store.base.settings import Option, Settings
@@ -56,6 +56,14 @@ class LLM(Settings):
         tuple[float, float] | None,
         _option("Dollars for a million input and a million output tokens.", "IN,OUT", typed=str),
     ] = None
+    context: Annotated[
+        int | None,
+        _option("The server's context in tokens. By default, learnt from it.", "N", ge=1),
+    ] = None
+    reasoning_effort: Annotated[
+        str | None,
+        _option("How much the model thinks, as in none, low or high.", "LEVEL", pattern=r"^\w+$"),
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -75,7 +83,8 @@ class LLM(Settings):
         """Its part in a run's identity, given the job's own temperature: none of its limits."""
         chosen = temperature if self.temperature is None else self.temperature
         # `prompts` stays 1, being hashed into folders' names. A reply is found by its own prompt.
-        return {"llm": self.name, "temperature": chosen, "prompts": 1}
+        released = {"llm": self.name, "temperature": chosen, "prompts": 1}
+        return released | {"reasoning_effort": self.reasoning_effort}
 
     def endpoint(self) -> str:
         """The base URL that requests go to."""
@@ -94,8 +103,11 @@ def _checked_url(url: str, setting: str) -> str:
         usable = False
     if not usable or not text.isprintable() or " " in text:
         raise InputError(f"{setting} must be an http or https URL, like http://localhost:8080/v1.")
-    if "@" in parts.netloc or parts.query or parts.fragment:
+    query = parse_qs(parts.query, keep_blank_values=True)
+    if "@" in parts.netloc or parts.fragment or query.keys() - {"api-version"}:
         raise InputError(
-            f"{setting} must hold no user name, password or query. Put a key in OPENAI_API_KEY."
+            f"{setting} must hold no user name, password or query, but for Azure's api-version. "
+            "Put a key in OPENAI_API_KEY."
         )
-    return text.rstrip("/").removesuffix("/chat/completions")
+    path = parts.path.rstrip("/").removesuffix("/chat/completions")
+    return parts._replace(path=path).geturl()

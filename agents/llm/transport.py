@@ -1,29 +1,28 @@
 """One attempt at a chat completion, through langchain-openai over aiohttp."""
 
 import asyncio
+import json
 import os
 from contextlib import suppress
-from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any
-
-from langsmith import tracing_context
+from typing import TYPE_CHECKING, Any
+from urllib.parse import parse_qsl
 
 from ...store.base.errors import InputError
 from ...store.base.wording import option_name
 from .cleaning import encodable
 from .faults import Fault, read_fault
-from .prompt import Prompt
 from .settings import LLM, OPENAI_URL
 
-# Anything shorter is a placeholder for a local server, and hiding it would garble replies.
-_SHORTEST_SECRET = 8
-# When HTTP 200 holds no completion, the library raises without the server's own words.
-_RESPONSES: ContextVar[list[Any]] = ContextVar("responses")
+if TYPE_CHECKING:
+    from langchain_core.messages import AIMessage
 
+    from .connection import Exchange
 
-async def _keep_response(response: object) -> None:
-    _RESPONSES.get().append(response)
+# No reply within its limit comes near this, with its thinking and every character escaped.
+_ENVELOPE_BYTES, _BYTES_FOR_A_TOKEN = 2**20, 100
+# How OpenRouter, DeepSeek and vLLM end a reply that broke off on their side.
+_BROKEN_OFF = ("error", "insufficient_system_resource", "abort")
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,9 @@ class Completion:
     finish_reason: str
     tokens: tuple[int, int] | None
     """Input and output, if the server counted them."""
+    mostly_thinking: bool = False
+    """Whether the server reports thinking apart from the text, and more of it than of text."""
+    from_ollama: bool = False
 
 
 def read_key(url: str) -> str:
@@ -50,76 +52,91 @@ class Transport:
     """The connections of one run. They belong to the event loop that first uses them."""
 
     def __init__(self, llm: LLM, url: str, key: str) -> None:
-        import openai
         from langchain_openai import ChatOpenAI
+
+        from .connection import Connection
 
         async def api_key() -> str:
             return key or "none"
 
-        self._key, self._timeout = key, llm.timeout
-        self._http = openai.DefaultAioHttpClient(
-            follow_redirects=False, event_hooks={"response": [_keep_response]}
-        )
+        base_url, _, query = url.partition("?")
+        self._timeout, self._http = llm.timeout, Connection(url, key)
         self._chat = ChatOpenAI(
             model=llm.name,
-            base_url=url,
+            base_url=base_url,
             # An async key spares us the blocking client that would be built beside this one.
             api_key=api_key,
+            # The only query allowed is Azure's version, and Azure has its own header for a key.
+            default_query=dict(parse_qsl(query)),
+            default_headers={"api-key": key} if query and key else None,
             http_async_client=self._http,
+            http_socket_options=(),
             openai_proxy=None,
             max_retries=0,
             use_responses_api=False,
             cache=False,
         )
 
-    async def send(self, request: Prompt[Any], parameters: dict[str, Any]) -> Completion | Fault:
-        messages = [("system", request.system), ("user", request.prompt)]
-        responses: list[Any] = []
-        _RESPONSES.set(responses)
+    async def send(
+        self, messages: list[tuple[str, str]], parameters: dict[str, Any], limit: int
+    ) -> Completion | Fault:
+        from langsmith import tracing_context
+
+        from .connection import EXCHANGE, Exchange
+
+        EXCHANGE.set(exchange := Exchange(_ENVELOPE_BYTES + _BYTES_FOR_A_TOKEN * limit))
         try:
             # The library's own timeout is for each read, which a dripping reply never reaches.
             async with asyncio.timeout(self._timeout):
                 with tracing_context(enabled=False):
                     # As `extra_body`, a schema skips the library's parser, which would raise on
                     # a truncated reply and lose its token counts.
-                    message = await self._chat.ainvoke(
-                        [(role, encodable(text)) for role, text in messages if text],
-                        extra_body=parameters,
-                    )
+                    message = await self._chat.ainvoke(messages, extra_body=parameters)
+            assert exchange.response is not None
+            return _completion(message, exchange.response.json())
         except TimeoutError:
             return Fault("timeout", f"no whole reply in {self._timeout:g} s", maybe_billed=True)
         except Exception as error:  # A malformed body can raise nearly anything in the library.
-            return self._fault(error, responses)
-        usage = message.usage_metadata
-        tokens = None
-        if usage and (sent := usage["input_tokens"]) > 0 and usage["output_tokens"] >= 0:
-            # Some servers bill thinking as output, yet count it only in the total.
-            tokens = sent, max(usage["output_tokens"], usage["total_tokens"] - sent)
-        refused = message.additional_kwargs.get("refusal")
-        return Completion(
-            self._hide_key(str(refused or message.text)),
-            "content_filter" if refused else str(message.response_metadata.get("finish_reason")),
-            tokens,
-        )
+            return self._fault(error, exchange)
 
-    def _fault(self, error: Exception, responses: list[Any]) -> Fault:
+    def _fault(self, error: Exception, exchange: "Exchange") -> Fault:
         from aiohttp import ClientConnectorError
 
-        # A response whose body broke off cannot be read, and raises a RuntimeError.
-        with suppress(IndexError, RuntimeError):
-            response = responses[-1]
-            return read_fault(response.status_code, self._hide_key(response.text), response.headers)
+        if (response := exchange.response) is not None:
+            return read_fault(response.status_code, response.text, response.headers)
+        if exchange.oversized:
+            detail = f"a reply ran past {exchange.most_bytes / 1e6:.1f} MB"
+            return Fault("oversized", detail, maybe_billed=True)
         chain: list[BaseException] = [error]
         while chain[-1].__cause__ is not None:
             chain.append(chain[-1].__cause__)
         unsent = [link for link in chain if isinstance(link, ClientConnectorError)]
         reason = unsent[0].os_error if unsent else chain[-1]
-        detail = " ".join(self._hide_key(str(reason) or type(reason).__name__).split())
-        return Fault("connection", detail[:300], maybe_billed=not unsent)
-
-    def _hide_key(self, text: str) -> str:
-        secret = len(self._key) >= _SHORTEST_SECRET
-        return encodable(text.replace(self._key, "[key]") if secret else text)
+        detail = " ".join(self._http.hide_key(str(reason) or type(reason).__name__).split())
+        return Fault("connection", encodable(detail[:300]), maybe_billed=not unsent)
 
     async def close(self) -> None:
         await self._http.aclose()
+
+
+def _completion(message: "AIMessage", body: dict[str, Any]) -> Completion | Fault:
+    choice, usage = body["choices"][0], message.usage_metadata
+    reason, tokens, thinking = str(choice.get("finish_reason")), None, False
+    if usage and (sent := usage["input_tokens"]) > 0 and usage["output_tokens"] >= 0:
+        # Some servers bill thinking as output, yet count it only in the total.
+        tokens = sent, max(usage["output_tokens"], usage["total_tokens"] - sent)
+        with suppress(KeyError):
+            thinking = 2 * usage["output_token_details"]["reasoning"] > tokens[1]
+    if reason in _BROKEN_OFF or choice.get("error"):
+        error = choice.get("error") or f"the reply broke off with finish_reason {reason}"
+        return read_fault(200, json.dumps({"error": error}), {}, tokens)
+    refused = message.additional_kwargs.get("refusal")
+    text = encodable(str(refused or message.text))
+    thoughts = choice["message"].get("reasoning_content") or choice["message"].get("reasoning")
+    return Completion(
+        text,
+        "content_filter" if refused else reason,
+        tokens,
+        thinking or len(str(thoughts or "")) > len(text),
+        body.get("system_fingerprint") == "fp_ollama",
+    )

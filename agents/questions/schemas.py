@@ -5,6 +5,8 @@ from typing import Any
 
 JsonSchema = dict[str, Any]
 
+_UNESCAPED = str.maketrans({'"': "″", "\\": "∖", "\n": "␊", "\r": "␍", "\t": "␉"})
+
 
 def record(properties: dict[str, JsonSchema]) -> JsonSchema:
     return {
@@ -34,3 +36,8 @@ def either(*options: JsonSchema) -> JsonSchema:
 
 def nullable(schema: JsonSchema) -> JsonSchema:
     return either(schema, of_type("null"))
+
+
+def as_literal(text: str) -> str:
+    """A name as a strict schema may hold it: OpenAI refuses one that JSON must escape."""
+    return text.translate(_UNESCAPED)

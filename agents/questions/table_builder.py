@@ -12,7 +12,7 @@ from ...tools.sql.spellings import normalize_value, words_of
 from ..llm.cleaning import json_object
 from ..llm.prompt import Prompt
 from ..llm.tokens import count_tokens
-from .schemas import JsonSchema, array, either, nullable, of_type, one_of, record
+from .schemas import JsonSchema, array, as_literal, either, nullable, of_type, one_of, record
 from .settings import Extraction
 
 Row = dict[str, Any]
@@ -66,9 +66,8 @@ class TableBuilder:
         # Small models do better with words than with identifiers.
         spoken = [words_of(column.name) for column in columns]
         usable = self.profile.short_prompts and len(set(spoken)) == len(spoken)
-        self._fields = dict(
-            zip(spoken if usable else [c.name for c in columns], columns, strict=True)
-        )
+        names = spoken if usable else [column.name for column in columns]
+        self._fields = dict(zip(map(as_literal, names), columns, strict=True))
 
     def rows(self, source: SourceText) -> Prompt[list[Row]]:
         """The request for a chunk's rows. What every chunk shares comes first, to be cached."""
@@ -79,14 +78,17 @@ class TableBuilder:
         if context := " ... ".join(source.text[start:end] for start, end in source.spans[1:]):
             lines.insert(1, f"Earlier, only to show what the text is about: {context}")
         row_tokens = count_tokens(" ".join(self._fields)) + 8 * len(self._fields)
+        expected = row_tokens * (1 if single else 1 + len(source.chunk.text) // 250)
+        # Providers count the whole limit against a context and a rate, used or not.
+        ample = min(4096, max(1024, 2 * expected + count_tokens(source.chunk.text)))
         return Prompt(
             "extract_rows",
             "\n".join(lines),
             self._parse,
             (_ONE_ROW if single else _MANY_ROWS) + ("" if short else _ONLY_DATA),
             row if single else record({"rows": array(row)}),
-            max_tokens=self.profile.reply_limit((4 if single else 12) * row_tokens),
-            expected_tokens=row_tokens * (1 if single else 1 + len(source.chunk.text) // 250),
+            max_tokens=self.profile.reply_limit((4 if single else 12) * row_tokens, ample),
+            expected_tokens=expected,
             divisible=True,
         )
 
@@ -101,7 +103,8 @@ class TableBuilder:
 
         schema = record(dict.fromkeys(numbers, nullable(of_type("string"))))
         prompt = f"Text: {source.chunk.text}\n\nStatements:\n{listing}"
-        return Prompt("find_evidence", prompt, parse, _EVIDENCE, schema, max_tokens=4096)
+        limit = max(1024, 100 * len(statements))
+        return Prompt("find_evidence", prompt, parse, _EVIDENCE, schema, max_tokens=limit)
 
     def _cell(self, column: ColumnSpec, source: SourceText) -> JsonSchema:
         kind = _JSON_TYPES.get(column.type, "string")
@@ -110,7 +113,8 @@ class TableBuilder:
             choices = list(column.values) or None
         if choices == []:
             return of_type("null")
-        value = one_of(choices, kind) if choices else of_type(kind)
+        listable = all(as_literal(text) == text for text in map(str, choices or ()))
+        value = one_of(choices, kind) if choices and listable else of_type(kind)
         return either(array(value) if column.many else value, of_type("null"))
 
     def _choices(self, column: ColumnSpec, source: SourceText) -> list[Any] | None:
@@ -132,6 +136,7 @@ class TableBuilder:
         return [self._row(row) for row in rows]
 
     def _row(self, written: dict[str, Any]) -> Row:
+        written = {as_literal(name): value for name, value in written.items()}
         loose = {normalize_value(words_of(name)): value for name, value in written.items()}
         if not any(normalize_value(words_of(name)) in loose for name in self._fields):
             raise ValueError(f"an object must have the fields {', '.join(self._fields)}")

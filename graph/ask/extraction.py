@@ -160,9 +160,11 @@ class _Reader:
 
     async def read(self, piece: Piece) -> list[Mention | Failure]:
         source, chunk = SourceText(piece.chunk), piece.chunk
-        reply = await self.client.ask(self.builder.rows(source))
-        if reply.too_long and (parts := halves(chunk)):
-            results = await together(self.read(replace(piece, chunk=part)) for part in parts)
+        parts = halves(chunk)
+        reply = await self.client.ask(replace(self.builder.rows(source), divisible=bool(parts)))
+        if reply.too_long and parts:
+            # One after the other, so that a model for which no part is short enough shows early.
+            results = [await self.read(replace(piece, chunk=part)) for part in parts]
             return [outcome for result in results for outcome in result]
         if reply.value is None:
             return [_failure(chunk, reply)]

@@ -37,7 +37,8 @@ class CallLog:
                     rows = [vars(settled(call, price)) | {"offset": at} for at, call in block]
                     blocks.append(pl.DataFrame({c: [r[c] for r in rows] for c in _INDEX}, _INDEX))
                 self._size = size
-                self._index = pl.concat(blocks).unique("call", keep="last").sort("call")
+                sent = pl.concat(blocks).filter(pl.col("attempt") > 0)
+                self._index = sent.unique("call", keep="last").sort("call")
             return self._index
 
     def attempts(self, keys: Iterable[str]) -> pl.DataFrame:

@@ -25,7 +25,10 @@ Cause = Literal[
     "invalid",
     "empty",
     "truncated",
+    "thinking",
     "context_overflow",
+    "maybe_cut",
+    "oversized",
     "refused",
     "rejected",
     "unsupported",
@@ -34,10 +37,12 @@ Cause = Literal[
     "timeout",
     "connection",
     "bad_key",
+    "forbidden",
     "bad_model",
     "quota",
     "unfinished",
 ]
+_UNANSWERED = ("unfinished", "timeout", "connection", "oversized")
 Price = tuple[float, float]
 
 
@@ -51,7 +56,7 @@ class Call:
     """The hash of the request, which all its attempts share."""
     step: str
     attempt: int
-    """From 1, and from 1 again after a restart."""
+    """From 1, and from 1 again after a restart. 0 is no attempt: a request too long to send."""
     started: float
     """Unix time."""
     max_tokens: int
@@ -72,7 +77,7 @@ class Call:
     @property
     def unanswered(self) -> bool:
         """Whether it may have been billed and nothing came back: its counts are a reservation."""
-        return self.estimated and self.cause in ("unfinished", "timeout", "connection")
+        return self.estimated and self.cause in _UNANSWERED
 
 
 _CALL = TypeAdapter(Call)
@@ -128,6 +133,10 @@ class Usage:
         )
 
     @property
+    def valid_calls(self) -> int:
+        return self.calls - self.failed_calls
+
+    @property
     def most_cost(self) -> float:
         return (self.cost or 0.0) + self.unanswered_cost
 
@@ -170,6 +179,10 @@ class Journal:
     def finish(self, call: Call) -> None:
         self._note(self._append(call), call)
 
+    def note_too_long(self, call: Call) -> None:
+        """Record that a request was split unsent, so that a restart splits it alike."""
+        self._offsets[call.key] = self._append(replace(call, call=-1, attempt=0))
+
     def recall(self, key: str) -> Call | None:
         """The request's latest attempt that was valid or found it too long."""
         if key not in self._offsets:
@@ -178,7 +191,8 @@ class Journal:
             return next((call for _, call in read_attempts(file, [self._offsets[key]])), None)
 
     def _note(self, offset: int, call: Call) -> None:
-        self.usage = self.usage.plus(call, self.price)
+        if call.attempt:
+            self.usage = self.usage.plus(call, self.price)
         if call.cause in (None, "truncated", "context_overflow"):
             self._offsets[call.key] = offset
 
@@ -230,7 +244,8 @@ def read_attempts(
 def calls_frame(
     attempts: Iterable[tuple[int, Call]], keys: Collection[str] | None, price: Price | None
 ) -> pl.DataFrame:
-    rows = [vars(settled(call, price)) for _, call in attempts if keys is None or call.key in keys]
+    calls = (call for _, call in attempts if call.attempt and (keys is None or call.key in keys))
+    rows = [vars(settled(call, price)) for call in calls]
     return pl.DataFrame(rows, schema=CALL_COLUMNS).unique("call", keep="last").sort("call")
 
 

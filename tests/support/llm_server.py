@@ -27,6 +27,7 @@ class Asked:
     body: dict
     headers: dict
     time: float
+    query: dict = field(default_factory=dict)
 
     @property
     def prompt(self):
@@ -52,6 +53,9 @@ class Completion:
     finish_reason: str = "stop"
     usage: tuple[int, int] | bool = True
     """Input and output tokens; True for a token in four characters, False for none."""
+    message: dict = field(default_factory=dict)
+    """More fields of the message."""
+    fingerprint: str | None = None
 
 
 @dataclass(frozen=True)
@@ -120,7 +124,8 @@ class LLMServer:
 
     async def _handle(self, request):
         body = await request.json()
-        asked = Asked(len(self.requests), body, dict(request.headers), time.monotonic())
+        headers, query = dict(request.headers), dict(request.query)
+        asked = Asked(len(self.requests), body, headers, time.monotonic(), query)
         self.requests.append(asked)
         self.in_flight += 1
         self.most_in_flight = max(self.most_in_flight, self.in_flight)
@@ -161,11 +166,12 @@ async def _respond(request, asked, reply):
 
 
 def _completion_body(asked, reply):
-    message = {"role": "assistant", "content": reply.text}
+    message = {"role": "assistant", "content": reply.text, **reply.message}
     body = {
         "id": f"chatcmpl-{asked.number}",
         "object": "chat.completion",
         "created": 0,
+        "system_fingerprint": reply.fingerprint,
         "model": asked.body["model"],
         "choices": [{"index": 0, "message": message, "finish_reason": reply.finish_reason}],
     }

@@ -11,6 +11,7 @@ from .console import say
 
 _ADVICE = {
     "truncated": "Replies were cut off: raise --max-tokens.",
+    "thinking": "Thinking took whole replies: raise --max-tokens, or lower --reasoning-effort.",
     "timeout": "Requests timed out: raise --timeout, or lower --concurrency.",
 }
 

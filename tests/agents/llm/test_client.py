@@ -91,18 +91,21 @@ async def test_a_bad_reply_is_asked_again_three_times_in_all_and_again_after_a_r
     ("bad", "cause"), [(truncated(), "truncated"), (overflow(), "context_overflow")]
 )
 async def test_a_divisible_request_that_is_too_long_is_bought_once_for_each_limit(bad, cause):
-    with LLMServer(in_turn(bad, GOOD)) as server:
+    with LLMServer(in_turn(GOOD, bad, GOOD)) as server:
+        await ask_one(server.llm(), question("half"))
         for _ in range(2):
             reply = await ask_one(server.llm(), question(divisible=True))
-            assert (reply.cause, reply.too_long, len(server.requests)) == (cause, True, 1)
+            assert (reply.cause, reply.too_long, len(server.requests)) == (cause, True, 2)
         assert (await ask_one(server.llm(max_tokens=4096), question(divisible=True))).value == 4
 
 
-async def test_a_model_that_is_mostly_cut_off_is_warned_of_once():
-    events = []
-    with LLMServer(in_turn(truncated())) as server:
-        await ask_all(server.llm(), questions(12), events)
-    assert [(event.level, "max_tokens=" in event.text) for event in events] == [("warning", True)]
+@pytest.mark.parametrize(
+    ("bad", "advice"), [(truncated(), "Raise max_tokens="), ("nonsense", "Try another llm=")]
+)
+async def test_a_cause_that_fails_every_request_stops_the_run_early(bad, advice):
+    with LLMServer(in_turn(bad)) as server, pytest.raises(StoppedError, match=advice):
+        await ask_all(server.llm(concurrency=1), questions(200))
+    assert len(server.requests) == 8 * 3
 
 
 async def test_max_calls_covers_restarts_and_keeps_what_was_in_flight():
