@@ -17,7 +17,7 @@ from .files.atomic import PathLike, check_output, recover, writing_folder
 from .files.database import connect, quote_name
 from .files.manifest import digest, read_manifest
 
-FORMAT = 1
+FORMAT = 2
 _MANIFEST = "model.json"
 _DATABASE = "training.duckdb"
 _POOL = "pool"

@@ -8,7 +8,7 @@ import polars as pl
 
 from ...store.base.errors import InputError
 from ...store.base.events import Event, Listener, Notice
-from ...store.base.wording import counted, listed, option_name
+from ...store.base.wording import counted, listed, option_name, quoted
 from ...store.schema.typed import TypedColumn, typed_columns
 from ...store.tables.raw import RawTable
 from ...store.text.built_table import BuiltTable
@@ -35,18 +35,22 @@ def plain_table(
         lists = [c.name for c in beside.about.columns if c.many and c.name in typed]
         typed |= {name: TypedColumn(_items(raw.cells(name), typed[name].values)) for name in lists}
     frame = pl.DataFrame({name: column.values for name, column in typed.items()})
-    units = {
-        name: f"in {unit}"
-        for name, column in typed.items()
-        if frame[name].dtype.is_numeric() and (unit := "".join(column.notation.signs).strip())
-    }
+    notes = {name: _note(raw.cells(name), column) for name, column in typed.items()}
     private = [SOURCE_ID] * (beside is not None and key != SOURCE_ID)
-    table = Table(frame, key, private=private, descriptions=units, typed=typed)
+    table = Table(frame, key, private=private, descriptions=notes, typed=typed)
     reading = f"Read {raw.name} as a table of {size_of(table.frame)}.{_prose_hint(table)}"
     cautions = tuple(n for n in notices if isinstance(n, Notice) and n.level == "warning")
     return QueriedTable(
         table, reading, None, tuple(beside.gaps() if beside else ()), raw.frame, cautions
     )
+
+
+def _note(written: pl.Series, column: TypedColumn) -> str:
+    """What the typed column no longer shows: its unit, and the words that were read as empty."""
+    unit = "".join(column.notation.signs).strip() if column.values.dtype.is_numeric() else ""
+    blanks = written.filter(column.values.is_null()).drop_nulls().unique().sort()
+    empty = f"empty where the file has {listed(map(quoted, blanks), len(blanks))}"
+    return "; ".join([f"in {unit}"] * bool(unit) + [empty] * bool(len(blanks)))
 
 
 def _items(written: pl.Series, column: pl.Series) -> pl.Series:

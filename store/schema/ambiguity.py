@@ -9,6 +9,7 @@ from ..base.events import Listener
 from ..base.wording import option_name, quoted
 from ..tables.cells.conventions import SAMPLE_ROWS
 from ..tables.cells.dates import Dates, read_dates, usual_format
+from ..tables.cells.durations import in_seconds
 from ..tables.cells.numerals import (
     Numbers,
     plain_numbers,
@@ -55,17 +56,29 @@ def _choose_decimal(
     thousands = _as_thousands(numbers, mark)
     # One mistyped cell, or a column of lists such as 1,2, must not scale a column by 1,000 unseen.
     proofs = sum(cells.sum() for cells in numbers.proofs.values())
-    usual = proved is not None and european == (mark == ",")
-    if thousands.sum() > 9 * proofs and not usual:
+    if mark == "." and not european:
+        dollars = raw.cells(column).filter(thousands).str.contains(r"^-?[$£]").all()
+        expected = proved is not None or dollars
+    else:
+        # Nor does 12,50 in one column show that 48.137 in another is above a thousand.
+        expected = european and mark == "," and proofs > 0
+    if thousands.sum() > 9 * proofs and not expected:
         row, other = int(thousands.argmax()), option_name("decimal", "," if mark == "." else ".")
         advice = f"It was read as the larger; for the smaller, give {other}"
         listener(raw.notice(f"{_either(raw, column, numbers, row)} {advice}", column, row))
     return mark
 
 
+def bare_numbers(cells: pl.Series, notation: Notation) -> pl.Series:
+    """The cells without their unit, and with times as seconds."""
+    if notation.clock and typed_numbers(cells) is None:
+        return in_seconds(cells, notation.clock)
+    return without_unit(cells, notation.unit)
+
+
 def stored_numbers(raw: RawTable, column: str, notation: Notation, anomalies: Anomalies) -> Floats:
     """New cells of a known column of numbers. Words become NaN, and are tallied."""
-    cells = without_unit(raw.cells(column), notation.unit)
+    cells = bare_numbers(raw.cells(column), notation)
     mark: DecimalMark = raw.options.decimal or notation.decimal
     values = typed_numbers(cells)
     if values is None and mark == "." and not raw.conventions.uses_comma(column):

@@ -5,10 +5,12 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 from ..tables.cells.dates import DatePart
+from ..tables.cells.durations import Clock
 from ..tables.options import DateOrder, DecimalMark
 
 # The squares of larger values overflow float32, in which most models work.
 LARGEST = 1e15
+ColumnKind = Literal["number", "category", "date"]
 
 
 class Record(BaseModel):
@@ -32,16 +34,18 @@ class Notation(Record):
     apart: bool = False
     """Whether other columns used the other decimal mark, so that they say nothing of this one."""
     unit: str = ""
-    """A word that followed every number, such as kg."""
+    """A word that followed the numbers, such as kg."""
     date_order: DateOrder | None = None
     signs: tuple[str, str] = ("", "")
     """What stood before and after most numbers, such as $."""
     date_format: str = ""
+    clock: Clock | None = None
+    """Set if the cells are durations or times of day, which are read as seconds."""
 
 
 class FeatureColumn(Record):
     name: str
-    kind: Literal["number", "category", "date"]
+    kind: ColumnKind
     reading: str
     """A phrase on how the column was read, for the user."""
     notation: Notation = Notation()

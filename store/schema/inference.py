@@ -9,13 +9,20 @@ from ..base.arrays import Bools, Floats
 from ..base.events import Listener
 from ..base.wording import counted, listed, quoted
 from ..files.limits import MAX_CATEGORIES
-from ..tables.cells.dates import DAY, DatePart, could_be_dates, read_dates
+from ..tables.cells.dates import DAY, DatePart, Dates, could_be_dates, read_dates
+from ..tables.cells.durations import find_clock
 from ..tables.cells.keys import canonical_keys, loose_keys
 from ..tables.cells.missing import as_text, blank_missing_words
-from ..tables.cells.numerals import CURRENCY, Numbers, read_numbers, shared_unit, without_unit
+from ..tables.cells.numerals import (
+    CURRENCY,
+    Numbers,
+    read_numbers,
+    shared_unit,
+    typed_numbers,
+)
 from ..tables.raw import RawTable
-from .ambiguity import ORDER_NAMES, learn_date_order, learn_decimal
-from .column import LARGEST, FeatureColumn
+from .ambiguity import ORDER_NAMES, bare_numbers, learn_date_order, learn_decimal
+from .column import LARGEST, ColumnKind, FeatureColumn, Notation
 
 _LEADING_ZERO = r"^0[0-9]+$"
 _FEW_LEVELS = 10
@@ -31,30 +38,45 @@ class Inferred:
     words: Bools = field(default_factory=lambda: np.zeros(0, bool))
 
 
-def infer_column(raw: RawTable, name: str, guess: bool, listener: Listener) -> Inferred:
-    """Decide on the whole column, so that a change of type far down the file is seen."""
+def infer_column(
+    raw: RawTable, name: str, guess: bool, listener: Listener, kind: ColumnKind | None = None
+) -> Inferred:
+    """Decide on the whole column, so that a change of type far down the file is seen.
+
+    With `kind` it is read as that, and cells that are not are its `words`.
+    """
     cells = raw.cells(name)
-    if cells.dtype in (pl.Date, pl.Datetime) and (dates := _dates(raw, name)):
-        return dates
-    if cells.dtype in (pl.Boolean, pl.Categorical, pl.Enum):
+    if kind == "date" or (kind is None and cells.dtype in (pl.Date, pl.Datetime)):
+        return _dates(raw, name, read_dates(cells))
+    if kind == "category" or (
+        kind is None and cells.dtype in (pl.Boolean, pl.Categorical, pl.Enum)
+    ):
         return _categories(raw, name, guess, listener)
     numbers = read_numbers(cells)
-    if cells.dtype != pl.String:
-        return _numbers(raw, name, numbers, listener)
+    if typed_numbers(cells) is not None:
+        timed = Notation(clock="hours" if cells.dtype in (pl.Duration, pl.Time) else None)
+        return _numbers(raw, name, numbers, timed, listener)
     text = as_text(cells)
-    if has_leading_zeros(text, numbers):
+    if kind is None and has_leading_zeros(text, numbers):
         return _categories(raw, name, guess, listener, " (codes with leading zeros)")
-    if is_numeric(text, numbers) and (
-        numbers.present.any() or not blank_missing_words(text).count()
-    ):
-        return _numbers(raw, name, numbers, listener)
-    # A few levels, such as 36 months and 60 months, do as well as categories.
-    if (unit := shared_unit(text)) and text.n_unique() > _FEW_LEVELS:
-        measures = read_numbers(without_unit(text, unit))
-        if not measures.words.any() and not has_leading_zeros(without_unit(text, unit), measures):
-            return _numbers(raw, name, measures, listener, unit)
-    if could_be_dates(text) and (dates := _dates(raw, name)):
-        return dates
+    dress = _dress(text) if numbers.words.any() else Notation()
+    if dress.unit or dress.clock:
+        bare = bare_numbers(text, dress)
+        measures = read_numbers(bare)
+        # A few levels, such as 36 months and 60 months, do as well as categories.
+        varied = dress.clock or text.n_unique() > _FEW_LEVELS
+        if kind or (
+            varied and is_numeric(bare, measures) and not has_leading_zeros(bare, measures)
+        ):
+            return _numbers(raw, name, measures, dress, listener)
+    filled = numbers.present.any() or not blank_missing_words(text).count()
+    if kind or (is_numeric(text, numbers) and filled):
+        return _numbers(raw, name, numbers, Notation(), listener)
+    if could_be_dates(text):
+        dates = read_dates(text)
+        words = int(dates.words.sum())
+        if dates.present.sum() >= (4 if words == 1 else 9 * words):
+            return _dates(raw, name, dates)
     inferred = _categories(raw, name, guess, listener)
     if numbers.present.sum() > numbers.words.sum() > 0:
         row = int(numbers.words.argmax())
@@ -87,11 +109,18 @@ def is_numeric(text: pl.Series, numbers: Numbers) -> bool:
     return present >= 9 * words or (present >= words and text.filter(numbers.words).n_unique() <= 3)
 
 
+def _dress(text: pl.Series) -> Notation:
+    """The unit or the clock of a column that may hold measurements."""
+    clock = find_clock(text)
+    return Notation(clock=clock) if clock else Notation(unit=shared_unit(text))
+
+
 def _numbers(
-    raw: RawTable, name: str, numbers: Numbers, listener: Listener, unit: str = ""
+    raw: RawTable, name: str, numbers: Numbers, dress: Notation, listener: Listener
 ) -> Inferred:
-    cells = raw.cells(name)
-    notation = learn_decimal(raw, name, numbers, listener).model_copy(update={"unit": unit})
+    cells, unit = raw.cells(name), dress.unit
+    notation = learn_decimal(raw, name, numbers, listener)
+    notation = notation.model_copy(update={"unit": unit, "clock": dress.clock})
     remarks = ["decimal comma"] * (notation.decimal == "," and notation.shown)
     remarks += ["thousands marks"] * notation.grouped
     if unit:
@@ -102,7 +131,7 @@ def _numbers(
     finite = values[np.isfinite(values)]
     compressed = bool((np.abs(finite) > LARGEST).any())
     remarks += ["very large, so on a log scale"] * compressed
-    remarks += ["in seconds"] * (cells.dtype in (pl.Duration, pl.Time))
+    remarks += ["in seconds"] * bool(dress.clock)
     column = FeatureColumn(
         name=name,
         kind="number",
@@ -127,11 +156,8 @@ def _units(raw: RawTable, name: str, text: pl.Series, listener: Listener) -> lis
     return [f"{' and '.join(units)} dropped"]
 
 
-def _dates(raw: RawTable, name: str) -> Inferred | None:
-    dates = read_dates(raw.cells(name))
-    words, present = int(dates.words.sum()), int(dates.present.sum())
-    if words and present < (4 if words == 1 else 9 * words):
-        return None
+def _dates(raw: RawTable, name: str, dates: Dates) -> Inferred:
+    present = int(dates.present.sum())
     notation = learn_date_order(raw, name, dates)
     seconds = dates.values(notation.date_order)
     parts: tuple[DatePart, ...] = ("days", "month", "day", "weekday")

@@ -135,8 +135,8 @@ def _guess_task(raw: RawTable, name: str, numbers: Numbers, listener: Listener) 
     task: Task = "classification" if few else "regression"
     if whole and len(levels) <= 100:
         other = "regression" if few else "classification"
-        text = f"{quoted(name)} holds {len(levels)} different whole numbers, so the task is {task}."
-        listener(Notice(f"{text} {option_name('task', other)} changes that.", column=name))
+        note = f"{quoted(name)} holds {len(levels)} different whole numbers, so the task is {task}."
+        listener(Notice(f"{note} {option_name('task', other)} changes that.", column=name))
     return task
 
 

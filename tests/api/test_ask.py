@@ -276,7 +276,7 @@ def test_a_new_value_is_written_as_its_column_writes_them(server, cells, value, 
         (["+14155550101", "+44205550101"], ("starts_with", "+1415"), 1, "does not say"),
         (["Go; SQL", "Go; C", "Java; SQL", "Go"], ("=", "Go"), 3, "does not say"),
         (["Paris, France", "Lyon, France", "Paris"], ("=", "Paris"), 1, "among other items"),
-        (["1", "2", "3", "4", "4a"], ("missing",), 1, "not a number"),
+        (["1", "2", "3", "4", "4a"], (">", 1), 3, "are not plain numbers"),
         (
             ["2021-03-03 11:00", "2021-03-04 09:00"],
             ("between", ["2021-03-03 10:00", "2021-03-04"]),

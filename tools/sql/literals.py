@@ -4,9 +4,14 @@ from datetime import date, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
+import polars as pl
+
+from ...store.schema.ambiguity import bare_numbers
 from ...store.schema.column import Notation
+from ...store.tables.cells.dates import as_datetimes, read_dates
+from ...store.tables.cells.durations import spell_seconds
 from ...store.tables.cells.missing import AMONG_NUMBERS
-from ...store.tables.cells.numerals import read_number
+from ...store.tables.cells.numerals import read_number, read_numbers
 from .query import Query, QueryError, Scalar
 from .table import SqlColumn, Table
 
@@ -22,8 +27,10 @@ def spelled(value: Any) -> str:
     return f"{value:.15g}" if isinstance(value, float) else str(value)
 
 
-def spelled_in(notation: Notation, number: float) -> str:
-    """A number as its column writes them: 2.5 may be "$2.5" or "2,5 kg"."""
+def spelled_in(notation: Notation, number: Any) -> str:
+    """A number as its column writes them: 2.5 may be "$2.5" or "2,5 kg", and 525 "8:45"."""
+    if notation.clock:
+        return spell_seconds(number, notation.clock)
     before, after = notation.signs
     return before + spelled(number).replace(".", notation.decimal) + after
 
@@ -44,29 +51,47 @@ def means_empty(value: object) -> bool:
     return value is None or str(value).strip().lower() in (*AMONG_NUMBERS, "unknown")
 
 
+def parsed_literal(field: SqlColumn, literal: Scalar) -> Any:
+    """A literal as a value of a column of numbers or dates, or of a text's parsed column; or None.
+
+    It may be written plainly or as the column's cells are, as in "$8,040" and "8:45".
+    """
+    field, text = field.parsed or field, spelled(literal).strip()
+    if field.type in ("date", "datetime"):
+        dates = read_dates(pl.Series([text]))
+        known = not dates.ambiguous[0] or field.notation.date_order
+        written = as_datetimes(dates.values(field.notation.date_order))[0] if known else None
+        return _as_date(text, field.zone) or written
+    if (number := as_number(literal)) is not None:
+        return number
+    numbers = read_numbers(bare_numbers(pl.Series([text]), field.notation))
+    return as_number(float(numbers.values(field.notation.decimal)[0]))
+
+
 def typed_literal(field: SqlColumn, literal: Scalar) -> Any:
     """A literal as a number, truth value or date. Raises RequestError if it is not one."""
     value: Any
     if field.type == "boolean":
         value, wanted = as_truth(literal), "yes or no"
     elif field.type in ("date", "datetime"):
-        value = _as_date(spelled(literal).strip(), field.zone)
-        wanted = "a date written as YYYY-MM-DD"
+        value, wanted = parsed_literal(field, literal), "a date written as YYYY-MM-DD"
     else:
-        value, wanted = as_number(literal), "a number"
+        value, wanted = parsed_literal(field, literal), "a number"
     if value is None:
         raise QueryError(f"The column {field.name!r} takes {wanted}, and {literal!r} is not one.")
     return value
 
 
 def wordings(table: Table, field: SqlColumn, literal: Scalar) -> list[str]:
-    """A literal in a text column's terms: its words for yes or no, or a number in its unit."""
+    """A literal in a text column's terms: its words for yes or no, or its cells of that value."""
     if isinstance(literal, bool):
         words = ["yes", "true", "y", "t"] if literal else ["no", "false", "n", "f"]
         found = [way for word in words for way in table.spellings(field, word, items=False)]
         return found or words[:1]
-    if field.notation.unit and (number := as_number(literal)) is not None:
-        return [spelled_in(field.notation, number)]
+    held = isinstance(literal, str) and table.spellings(field, literal, items=False)
+    if field.parsed and not held and (value := parsed_literal(field, literal)) is not None:
+        same = table.frame[field.name].filter(table.sql_frame[field.parsed.sql_name] == value)
+        return same.unique(maintain_order=True).to_list() or [spelled(literal)]
     return [spelled(literal)]
 
 
@@ -81,11 +106,12 @@ def _new_value(table: Table, field: SqlColumn, literal: Scalar | None) -> Any:
         return None
     if field.type == "list":
         return [item.strip() for item in spelled(literal).split("|")]
-    return (
-        wordings(table, field, literal)[0]
-        if field.type == "text"
-        else typed_literal(field, literal)
-    )
+    if field.type != "text":
+        return typed_literal(field, literal)
+    if isinstance(literal, bool):
+        return wordings(table, field, literal)[0]
+    number = field.parsed and field.parsed.type == "number" and not isinstance(literal, str)
+    return spelled_in(field.notation, literal) if number else spelled(literal)
 
 
 def _as_date(text: str, zone: str) -> date | None:

@@ -1,4 +1,4 @@
-"""When two spellings are the same value: up to case, accents and spaces, and nothing more."""
+"""When two spellings are the same value: up to case, accents, spaces and typography."""
 
 import re
 import unicodedata
@@ -8,16 +8,30 @@ import polars as pl
 # Only the Latin, Greek and Cyrillic accents: in Hindi or Thai, other marks are vowels.
 _IGNORED = "[\u0300-\u036f\\s]"
 _IGNORED_PATTERN = re.compile(_IGNORED)
+_TYPED_AS = {
+    "'": "‘’ʼ′´",
+    '"': "“”„″",
+    "-": "‐‑‒–—−",
+    "fi": "ﬁ",
+    "fl": "ﬂ",
+    "ff": "ﬀ",
+    "": "\u00ad",
+}
+_PLAIN = {mark: plain for plain, marks in _TYPED_AS.items() for mark in marks}
+_TRANSLATION = str.maketrans(_PLAIN)
 
 
 def normalize_value(text: str) -> str:
     """The form that spellings of one value share."""
-    return _IGNORED_PATTERN.sub("", unicodedata.normalize("NFD", text.lower()))
+    return _IGNORED_PATTERN.sub(
+        "", unicodedata.normalize("NFD", text.lower().translate(_TRANSLATION))
+    )
 
 
 def normalize_values(texts: pl.Series) -> pl.Series:
     """`normalize_value` for a whole column."""
-    return texts.str.to_lowercase().str.normalize("NFD").str.replace_all(_IGNORED, "")
+    plain = texts.str.to_lowercase().str.replace_many(_PLAIN)
+    return plain.str.normalize("NFD").str.replace_all(_IGNORED, "")
 
 
 def words_of(column: str) -> str:

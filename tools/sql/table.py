@@ -10,7 +10,7 @@ import polars as pl
 
 from ...store.base.errors import did_you_mean
 from ...store.schema.column import Notation
-from ...store.schema.typed import TypedColumn, with_numbers
+from ...store.schema.typed import TypedColumn, as_typed
 from ...store.text.columns import SOURCE_ID
 from .query import QueryError
 from .spellings import normalize_value, normalize_values, words_of
@@ -38,7 +38,7 @@ class SqlColumn:
     zone: str = "UTC"
     """The time zone in which a column's times are given."""
     parsed: "SqlColumn | None" = None
-    """For text that spells numbers, such as "9 kg", the column of `sql_frame` that holds them."""
+    """For text such as "9 kg" or "8:45", the column of `sql_frame` that holds its values."""
 
 
 class Table:
@@ -60,7 +60,7 @@ class Table:
         self.private = frozenset(private)
         self.frame = pl.DataFrame({column.name: _plain(column) for column in frame})
         self.fields: dict[str, SqlColumn] = {}
-        typed = typed or {column.name: with_numbers(column) for column in self.frame}
+        typed = typed or {column.name: as_typed(column) for column in self.frame}
         taken: set[str] = set()
         for column in self.frame:
             sql_name = _unused(column.name.replace("\0", "") or "column", taken)
@@ -79,9 +79,9 @@ class Table:
         columns = {field.sql_name: self.frame[name] for name, field in self.fields.items()}
         for name, field in self.fields.items():
             if (values := typed[name].parsed) is not None:
-                sql_name = _unused(f"{field.sql_name}_number", taken)
-                columns[sql_name] = _plain(values)
-                self.fields[name] = replace(field, parsed=SqlColumn(name, sql_name, "number"))
+                parsed = _parsed_column(field, values, taken)
+                columns[parsed.sql_name] = _plain(values)
+                self.fields[name] = replace(field, parsed=parsed)
         self.sql_frame = pl.DataFrame(columns)
         """The columns under their names in SQL, and after them the `parsed` ones."""
         self.row_name = _unused("_row", taken)
@@ -185,6 +185,16 @@ def json_value(value: Any) -> Any:
     if isinstance(value, float):
         return float(f"{value:.15g}")
     return value.isoformat() if hasattr(value, "isoformat") else value
+
+
+def _parsed_column(field: SqlColumn, values: pl.Series, taken: set[str]) -> SqlColumn:
+    notation, numeric = field.notation, values.dtype.is_numeric()
+    what = "seconds" if notation.clock else "number" if numeric else "date"
+    unit = f"8:45 counts {notation.clock}" if notation.clock else "".join(notation.signs).strip()
+    about = f"the {what} in {field.name}{f' ({unit})' * bool(unit)}, NULL where it has none"
+    sql_name = _unused(f"{field.sql_name}_{what}", taken)
+    kind = "number" if numeric else _type(values.dtype)
+    return SqlColumn(field.name, sql_name, kind, description=about, notation=notation)
 
 
 def _unused(name: str, taken: set[str]) -> str:

@@ -7,6 +7,7 @@ import polars as pl
 
 from ...base.arrays import Bools, Floats
 from ..options import DecimalMark
+from .dates import MONTH_NAMES
 from .missing import as_text, missing_among_numbers
 from .readings import Readings
 
@@ -95,11 +96,13 @@ def usual_signs(text: pl.Series) -> tuple[str, str]:
 
 
 def shared_unit(text: pl.Series) -> str:
-    """The word, such as kg, that follows the number in every cell; or nothing."""
-    if not text.head(100).str.contains(_MEASURE).any():
+    """The word, such as kg, that follows the number in most cells; or nothing."""
+    if not text.drop_nulls().head(100).str.contains(_MEASURE).any():
         return ""
-    units = text.filter(~missing_among_numbers(text)).str.extract(_MEASURE).unique()
-    return (units[0] or "") if len(units) == 1 else ""
+    units = text.filter(~missing_among_numbers(text)).str.extract(_MEASURE)
+    usual: str = units.drop_nulls().mode().sort()[0]
+    month = any(usual.lower() in (name, name[:3]) for name in MONTH_NAMES)
+    return usual if 2 * (units == usual).sum() > len(units) and not month else ""
 
 
 def without_unit(cells: pl.Series, unit: str) -> pl.Series:

@@ -1,3 +1,5 @@
+from datetime import time
+
 import numpy as np
 import polars as pl
 import pytest
@@ -62,6 +64,21 @@ def test_a_word_among_numbers_is_named_but_a_last_level_is_a_category():
     assert "column 'x' has 1 value that is not a number" in warnings
     assert "'twelve' (line 22)" in warnings
     assert schema_of(*["0", "1", "2", "0", "3+"] * 4).columns[0].categories == ("0", "1", "2", "3+")
+
+
+def test_durations_and_times_of_day_are_seconds_whatever_their_type_at_predict():
+    schema = schema_of("18:54:18", "00:55:35", "06:00")
+    assert schema.columns[0].reading == "numbers, in seconds"
+    for raw in column("01:30"), column("1:30 AM"), frame(x=pl.Series([time(1, 30)])):
+        assert read(raw, schema) == ([5400], "")
+    assert read(column("01:30"), schema_of("9:58", "10:02")) == ([90], "")
+
+
+def test_a_bare_number_or_a_slip_among_measures_does_not_make_them_categories():
+    cells = [*(f"{n} bhp" for n in range(60, 80)), "0", "bhp"]
+    values, warnings = read(column(*cells), schema_of(*cells))
+    assert values == [*range(60, 80), 0, None]
+    assert "'bhp' (line 23)" in warnings
 
 
 @pytest.mark.parametrize("cells", [["1.0", "2.0"], ["1.0", "a", "b"], ["001", "002"]])

@@ -6,6 +6,7 @@ import pytest
 
 from support.reading import Heard, column, table
 from tabthink.store.base.errors import InputError
+from tabthink.store.schema.schema import infer_schema
 from tabthink.store.schema.typed import typed_columns, typed_frame
 from tabthink.store.tables.cells.keys import canonical_keys
 
@@ -46,7 +47,9 @@ def test_cells_get_the_value_that_their_writer_meant(cells, expected):
 
 
 def test_another_column_settles_the_decimal_mark():
-    assert typed_frame(table("a;b\n1.234;2,5\n")).row(0) == (1234, 2.5)
+    heard = Heard()
+    assert typed_frame(table("a;b\n1.234;2,5\n"), heard).row(0) == (1234, 2.5)
+    assert "for the smaller, give decimal='.'" in heard.warnings
     assert typed_frame(table("a;b\n1.234;2.5\n")).row(0) == (1.234, 2.5)
 
 
@@ -99,9 +102,9 @@ def test_day_and_month_are_proved_or_asked_for():
     assert values("01/02/2024", date_order="mdy") == [dt.date(2024, 1, 2)]
     assert typed_frame(table("a,b\n01/02/2024,13/02/2024\n"))["a"][0] == dt.date(2024, 2, 1)
     with pytest.raises(InputError, match=r"line 2, column 'x': '01/02/2024'.*date_order="):
-        values("01/02/2024", "03/04/2024")
+        infer_schema(column("01/02/2024", "03/04/2024"))
     with pytest.raises(InputError, match="line 4, column 'x': '02/13/2024' is month first"):
-        values("13/02/2024", "14/02/2024", "02/13/2024")
+        infer_schema(column("13/02/2024", "14/02/2024", "02/13/2024"))
 
 
 def test_a_date_reads_back_in_any_format_and_the_format_is_learnt():
@@ -116,14 +119,14 @@ def test_a_date_reads_back_in_any_format_and_the_format_is_learnt():
 
 def test_an_error_on_a_cell_has_its_place_as_fields():
     with pytest.raises(InputError) as raised:
-        values("2024-01-01", "01/02/2024")
+        infer_schema(column("2024-01-01", "01/02/2024"))
     assert (raised.value.file, raised.value.line, raised.value.column) == ("t.csv", 3, "x")
 
 
 def test_an_impossible_date_is_named():
     heard = Heard()
-    assert values(*["2024-02-29"] * 5, "2023-02-29", heard=heard)[-1] is None
-    assert "not a date, read as missing: '2023-02-29' (line 7)" in heard.warnings
+    assert values(*["2024-02-29"] * 5, "2023-02-29", heard=heard)[-1] == "2023-02-29"
+    assert "line 7, column 'x': '2023-02-29' is not a date" in heard.warnings
 
 
 def test_keys_join_across_types_but_keep_zeros_and_long_digits():
