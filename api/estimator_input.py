@@ -21,6 +21,7 @@ from ..store.schema.schema import infer_schema
 from ..store.schema.target import Target, read_target
 from ..store.tables.raw import RawTable
 from ..store.tables.source import TableSource, open_table
+from ..tools.pool.registry import resolve_models
 
 
 def seed_from(random_state: object) -> int:
@@ -44,7 +45,7 @@ def as_table(X: Any, estimator: object, width: int | None = None) -> TableSource
 
 
 def training_data(
-    X: TableSource, y: Any, task: Task, sides: Mapping[str, Any], estimator: object
+    X: TableSource, y: Any, task: Task, sides: Mapping[str, Any], estimator: Any
 ) -> tuple[TrainingData, NDArray[Any] | None]:
     """The data, and the classes as `y` had them. `sides` holds groups, order_by and folds."""
     if y is None:
@@ -61,12 +62,24 @@ def training_data(
         raise InputError("X has 1 sample; a fit needs at least 2.")
     if len(given) > 1:
         raise InputError("Give only one of groups, order_by and folds.")
-    schema = infer_schema(rows, guess=False)
+    types = estimator.types or {}
+    if not isinstance(types, Mapping):
+        raise InputError(f"types must be a dict such as {{'zip': 'category'}}; got {types!r}.")
+    roles = Roles(estimator.id, type=[f"{n}={t}" for n, t in types.items()], embed=estimator.embed)
+    ids = [] if roles.id is None else [roles.id]
+    schema = infer_schema(rows, exclude=ids, types=roles.types, encoder=roles.encoder, guess=False)
+    if any(model.params.get("raw") for model in resolve_models(estimator.preset, estimator.models)):
+        schema = schema.model_copy(update={"keeps_cells": True})
     name = _unused(name if isinstance(name, str) and name else "y", rows)
     target, encoded, classes = _target(labels, name, task)
     names = {key: _unused(key, rows) for key in given}
     side = next((_column(names[key], values) for key, values in given.items()), rows)
-    roles = Roles(group=names.get("groups"), order_by=names.get("order_by"))
+    roles = replace(
+        roles,
+        group=names.get("groups"),
+        order_by=names.get("order_by"),
+        fold_column=names.get("folds"),
+    )
     data = assemble(rows, schema, target, encoded, side, roles, warn)
     folds = read_folds(side, names["folds"]) if "folds" in names else None
     return replace(data, folds=folds), classes

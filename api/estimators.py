@@ -1,6 +1,6 @@
 """The scikit-learn estimators."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Self
@@ -15,7 +15,7 @@ from ..agents.llm.settings import LLM
 from ..agents.reasoners.settings import Reasoning
 from ..evaluation.leaderboard.leaderboard import Leaderboard
 from ..graph.fit.model import FittedModel, load_model, save_model
-from ..graph.fit.settings import FitSettings
+from ..graph.fit.settings import FitSettings, Roles
 from ..graph.fit.training import train
 from ..graph.predict.batches import BatchReader, NewRows
 from ..graph.predict.job import JobSettings, run_job
@@ -47,6 +47,9 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
     n_neighbors: int = FitSettings.neighbors
     distance: Distance = FitSettings.distance
     search: str = FitSettings.search
+    id: str | None = Roles.id
+    types: Mapping[str, str] | None = None
+    embed: str | None = Roles.embed
     llm: LLM | None = None
     mode: str = Reasoning.mode
     agreement: float = Reasoning.agreement
@@ -59,6 +62,11 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         super().__init_subclass__(**keywords)
         options = FitSettings.options() | Reasoning.options()
         lines = [f"{keyword_name(name)}: {option.help}" for name, (_, option) in options.items()]
+        lines += [
+            "id: A column of X that is no feature, and is carried into runs.",
+            "types: For some columns' names: 'number', 'category', 'text' or 'date'.",
+            f"embed: {Roles.options()['embed'][1].help}",
+        ]
         cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{settings}", "\n        ".join(lines))
 
     def fit(
@@ -238,6 +246,8 @@ def load(path: PathLike, *, llm: LLM | None = None) -> TabThinkClassifier | TabT
         metric=card.metric,
         n_neighbors=card.neighbors,
         distance=card.space.distance,
+        id=card.id_column,
+        embed=next((column.encoder or None for column in card.features.texts), None),
         llm=llm,
         random_state=card.seed,
     )

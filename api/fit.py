@@ -53,6 +53,7 @@ def fit(given: FitInput, out: Path, settings: FitSettings, listener: Listener) -
     return {
         "model": str(out),
         "rows": len(data.about),
+        "copies": data.copies,
         "target": card.target.name,
         "task": card.target.task,
         "classes": list(card.target.classes),

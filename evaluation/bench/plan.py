@@ -47,7 +47,9 @@ class Variant:
     def pool_identity(self) -> dict[str, Any]:
         """What a change of needs a new pool."""
         models = resolve_models(self.fit.preset, self.fit.models)
-        return {"preset": self.fit.preset, "models": [model.name for model in models]}
+        # A folder from before the presets had `linear` must still be recognised.
+        names = [m.name for m in models if m.name != "linear" or self.fit.models is not None]
+        return {"preset": self.fit.preset, "models": names}
 
     def identity(self) -> dict[str, Any]:
         """What decides its results, but for the data and the seed."""

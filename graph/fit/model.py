@@ -16,6 +16,7 @@ from ...store.files.atomic import PathLike
 from ...store.model_folder import StoredModel, damaged, read_model, write_model
 from ...store.schema.schema import Schema
 from ...store.schema.target import Target
+from ...store.schema.vocabulary import Vocabulary
 from ...tools.evidence import Evidence, evidence_columns
 from ...tools.neighbors.search import NeighborSearch
 from ...tools.neighbors.space import Space
@@ -199,6 +200,11 @@ def save_model(model: FittedModel, path: PathLike) -> None:
         for name, values in arrays.items()
         if values is not None and values.size
     }
+    for number, column in enumerate(model.card.features.texts):
+        assert column.vocabulary is not None
+        assert rows.features.cells is not None
+        tables[f"vocabulary_{number}"] = column.vocabulary.to_table()
+        tables[f"text_{number}"] = rows.features.cells[column.name].to_frame("values")
     settings = model.card.model_dump(mode="json") | {"cardinalities": rows.features.cardinalities}
     write_model(path, StoredModel(settings, tables, model.pool.to_files() if model.pool else {}))
 
@@ -207,12 +213,23 @@ def load_model(path: PathLike) -> FittedModel:
     stored = read_model(path)
     try:
         card = Card.model_validate(stored.settings)
+        card = card.model_copy(
+            update={"features": _with_vocabularies(card.features, stored.tables)}
+        )
         training = _training_rows(card, stored.tables, tuple(stored.settings["cardinalities"]))
     except (ValidationError, KeyError, TypeError, ValueError) as error:
         raise damaged(path, "its settings are incomplete or do not fit its tables") from error
     return FittedModel(
         card, training, Pool.from_files(stored.pool_files) if stored.pool_files else None
     )
+
+
+def _with_vocabularies(schema: Schema, tables: Mapping[str, pl.DataFrame]) -> Schema:
+    columns = {column.name: column for column in schema.columns}
+    for number, column in enumerate(schema.texts):
+        vocabulary = Vocabulary.from_table(tables[f"vocabulary_{number}"], column.encoder)
+        columns[column.name] = column.model_copy(update={"vocabulary": vocabulary})
+    return schema.model_copy(update={"columns": tuple(columns.values())})
 
 
 def _training_rows(
@@ -225,10 +242,14 @@ def _training_rows(
             return np.empty((len(about), 0), dtype)
         return tables[name]["values"].to_numpy(writable=True)
 
+    texts = {c.name: tables[f"text_{n}"]["values"] for n, c in enumerate(card.features.texts)}
+    cells = pl.DataFrame(texts) if texts else None
     shape = (len(about), len(card.members), card.width)
     return TrainingRows(
         about,
-        Features(array("numeric", np.float64), array("categorical", np.int32), cardinalities),
+        Features(
+            array("numeric", np.float64), array("categorical", np.int32), cardinalities, cells
+        ),
         array("held_out", np.float32).reshape(shape),
         array("in_sample", np.float32).reshape(shape) if "in_sample" in tables else None,
     )

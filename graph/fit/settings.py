@@ -3,6 +3,7 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from ...store.base.errors import InputError
@@ -75,6 +76,16 @@ class Roles(Settings):
     id: Annotated[str | None, _column("The key, carried into every output.")] = None
     drop: Annotated[Sequence[str], _column("Leave out a column; repeatable.")] = ()
     use: Annotated[Sequence[str], _column("Keep a column that would be left out; repeatable.")] = ()
+    type: Annotated[
+        Sequence[str],
+        Option(
+            "Read a column as number, category, text or date; repeatable.", "COL=TYPE", "Columns"
+        ),
+    ] = ()
+    embed: Annotated[
+        str | None,
+        Option("A sentence encoder for the text: a name or a folder.", "MODEL", "Columns"),
+    ] = None
     group: Annotated[str | None, _column("Keep rows with the same value in one fold.")] = None
     order_by: Annotated[str | None, _column("Validate on later rows, by a date or number.")] = None
     fold_column: Annotated[str | None, _column("Your own folds.")] = None
@@ -83,3 +94,19 @@ class Roles(Settings):
         super().__post_init__()
         if sum(name is not None for name in (self.group, self.order_by, self.fold_column)) > 1:
             raise InputError("Give only one of --group, --order-by and --fold-column.")
+        for name, kind in self.types.items():
+            if not name or kind not in ("number", "category", "text", "date"):
+                raise InputError(
+                    f"{option_name('type')} takes a column and its type: number, category, text or "
+                    f"date, as in zip=category. Got {f'{name}={kind}'.removeprefix('=')!r}."
+                )
+
+    @property
+    def types(self) -> dict[str, Any]:
+        return {name: kind for name, _, kind in (given.rpartition("=") for given in self.type)}
+
+    @property
+    def encoder(self) -> str:
+        """A folder by its full path, so that the model finds it from anywhere."""
+        folder = Path(self.embed or "").expanduser()
+        return str(folder.resolve()) if self.embed and folder.is_dir() else self.embed or ""

@@ -79,13 +79,19 @@ def _folds(data: TrainingData, settings: FitSettings) -> Ints:
         return splits.ordered_folds(about["moment"].to_numpy(), count)
     if data.group_column is not None:
         return splits.grouped_folds(about["group"].rank("dense").to_numpy(), count, settings.seed)
-    return splits.random_folds(data.y, data.target.task == "classification", count, settings.seed)
+    # Without a column of groups, a row's group is the earliest row of which it is a copy.
+    originals = about["group"].cast(pl.Int64).fill_null(pl.int_range(len(about), eager=True))
+    rows, original = np.unique(originals.to_numpy(), return_inverse=True)
+    stratify = data.target.task == "classification"
+    return splits.random_folds(data.y[rows], stratify, count, settings.seed)[original]
 
 
 def _train_pool(
     data: TrainingData, folds: Ints, settings: FitSettings, listener: Listener
 ) -> TrainedPool | None:
     models = resolve_models(settings.preset, settings.models)
+    if data.schema.texts and settings.models is None:
+        models += resolve_models(settings.preset, PRESETS[settings.preset].for_text)
     brought = data.brought.names if data.brought else []
     if not models and not brought:
         raise InputError(

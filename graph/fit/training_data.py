@@ -15,6 +15,7 @@ from ...store.schema.schema import Anomalies, Schema, encode, infer_schema
 from ...store.schema.target import Target, read_target
 from ...store.tables.cells.keys import canonical_keys
 from ...store.tables.raw import RawTable
+from ...tools.copies import find_originals
 from .settings import Roles
 
 _MOST_FOLDS = 50
@@ -33,6 +34,8 @@ class TrainingData:
     folds: Ints | None = None
     brought: OwnPredictions | None = None
     text_file: bool = False
+    copies: int = 0
+    """How many rows repeat an earlier one. Their `group` is that row's position."""
 
     @property
     def y(self) -> Labels:
@@ -71,7 +74,14 @@ def read_training_data(
         )
     special -= set(map(raw.find, roles.use))
     exclude = [target.name, *special, *roles.drop]
-    schema = infer_schema(rows, exclude=exclude, use=roles.use, listener=listener)
+    schema = infer_schema(
+        rows,
+        exclude=exclude,
+        use=roles.use,
+        types=roles.types,
+        encoder=roles.encoder,
+        listener=listener,
+    )
     data = assemble(rows, schema, _as_written(target, raw), y, rows, roles, listener, keep)
     folds = None if roles.fold_column is None else read_folds(with_folds, roles.fold_column)
     brought = None if predictions is None else _brought(predictions, target, roles, listener)
@@ -88,7 +98,7 @@ def assemble(
     listener: Listener,
     keep: Bools | None = None,
 ) -> TrainingData:
-    """`side` holds the id, group and order columns; `keep` marks the rows among their file's."""
+    """`side` holds the group and order columns; `keep` marks the rows among their file's."""
     if len(rows) < 2:
         raise InputError(
             f"{rows.name} has 1 sample with a label; a fit needs at least 2 rows.", file=rows.name
@@ -97,13 +107,13 @@ def assemble(
     features = encode(rows, schema, anomalies)
     for notice in anomalies.notices():
         listener(notice)
-    id_column, group = (name and side.find(name) for name in (roles.id, roles.group))
+    id_column, group = roles.id and rows.find(roles.id), roles.group and side.find(roles.group)
     order = None if roles.order_by is None else _order_schema(side, roles.order_by)
     about = pl.DataFrame(
         {
             "row": np.arange(len(rows)) if keep is None else np.flatnonzero(keep),
             "line": rows.lines.astype(np.int64),
-            "id": side.cells(id_column).cast(pl.String) if id_column else None,
+            "id": rows.cells(id_column).cast(pl.String) if id_column else None,
             "group": _keys(side, group) if group else None,
             "moment": _filled_moments(side, order) if order else None,
             "label": y,
@@ -117,7 +127,22 @@ def assemble(
         )
         if group is None and order is None:
             listener(Notice(text, "warning", file=rows.name, column=id_column))
-    return TrainingData(target, schema, features, about, id_column, group, order)
+    data = TrainingData(target, schema, features, about, id_column, group, order)
+    return data if group or order or roles.fold_column else _with_copies(data, rows, listener)
+
+
+def _with_copies(data: TrainingData, rows: RawTable, listener: Listener) -> TrainingData:
+    if (originals := find_originals(data.features)) is None:
+        return data
+    copies = np.flatnonzero(originals != np.arange(len(rows)))
+    text = (
+        f"{rows.name}: {counted(len(copies), 'copy', 'copies')} of an earlier row "
+        f"({rows.places(copies)}). A row shares a fold with its copies, so the validation score is "
+        "that of new rows."
+    )
+    listener(Notice(text, file=rows.name))
+    about = data.about.with_columns(group=pl.Series(originals).cast(pl.String))
+    return replace(data, about=about, copies=len(copies))
 
 
 def has_column(raw: RawTable, name: str | None) -> bool:
@@ -149,7 +174,7 @@ def _order_schema(raw: RawTable, column: str) -> Schema:
     name = raw.find(column)
     others = [other for other in raw.frame.columns if other != name]
     order = infer_schema(raw, exclude=others, use=[name], listener=lambda _: None)
-    if order.columns[0].kind != "category":
+    if order.columns[0].kind in ("number", "date"):
         return order
     if not raw.cells(name).cast(pl.String).str.contains("^[0-9]+$").all():
         raise InputError(

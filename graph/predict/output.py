@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from ...store.base.arrays import Ints
+from ...store.base.arrays import Floats, Ints
 from ...store.base.errors import InputError
 from ...store.base.wording import quoted
 from ...store.tables.names import find_column, normalize_name
-from ...tools.reasons import column_contributions
+from ...tools.reasons import column_contributions, telling_words
 from ...tools.threshold import choose_classes, parse_threshold
 from .batches import BatchReader, NewRows
 from .settings import OutputSettings
@@ -69,14 +69,23 @@ class Output:
         effects = contributions[each, :, chosen]
         names = schema.match(raw.frame.columns, raw.name, raw.named)
         phrases = pl.concat(
-            f"{name} = " + _spelled(raw.cells(found))
-            for name, found in ((column.name, names[column.name]) for column in schema.columns)
+            self._words(rows, column.name, chosen, np.sign(effect))
+            if column.kind == "text"
+            else f"{column.name} = " + _spelled(raw.cells(names[column.name]))
+            for column, effect in zip(schema.columns, effects.T, strict=True)
         )
         columns = {}
         for n, column in enumerate(np.argsort(-np.abs(effects), kind="stable").T[: self._reasons]):
             columns[f"reason_{n + 1}"] = phrases.gather(column * len(rows) + each)
             columns[f"reason_{n + 1}_effect"] = pl.Series(effects[each, column], dtype=pl.Float32)
         return columns
+
+    def _words(self, rows: NewRows, name: str, chosen: Ints, signs: Floats) -> pl.Series:
+        pool, features = self._model.pool, rows.queries.features
+        assert pool is not None
+        assert features.cells is not None
+        words = telling_words(pool, features, self._model.card.features, name, chosen, signs)
+        return (f"{name} has " + words).fill_null(f"{name} = " + _spelled(features.cells[name]))
 
 
 def _spelled(cells: pl.Series) -> pl.Series:

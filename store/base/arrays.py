@@ -2,15 +2,20 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
+
+if TYPE_CHECKING:
+    import polars as pl
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
 Labels = Floats | Ints
+Sparse = Any
+"""A `scipy.sparse.csr_array`."""
 Task = Literal["classification", "regression"]
 
 MISSING = 0
@@ -28,15 +33,26 @@ class Features:
     """int32 [rows, q]: MISSING, OTHER (unseen at fit), or a code from FIRST_CATEGORY up."""
     cardinalities: tuple[int, ...]
     """The number of codes in each categorical column, the two reserved ones included."""
+    cells: "pl.DataFrame | None" = None
+    """The columns of text as they were written; all columns, if a user's estimator wants them."""
+    terms: Sparse = None
+    """float32 [rows, terms]: the weight of each term of the text. A model folder omits them."""
 
     def __len__(self) -> int:
         return len(self.numeric)
 
     def take(self, rows: Ints | Bools | slice) -> "Features":
-        return Features(self.numeric[rows], self.categorical[rows], self.cardinalities)
+        cells, terms = self.cells, self.terms
+        if cells is not None:
+            positions = np.arange(len(self))[rows]
+            cells, terms = cells[positions], None if terms is None else terms[positions]
+        return Features(
+            self.numeric[rows], self.categorical[rows], self.cardinalities, cells, terms
+        )
 
     @staticmethod
     def concat(parts: Iterable["Features"]) -> "Features":
+        """The rows' numbers and categories."""
         parts = list(parts)
         return Features(
             np.concatenate([part.numeric for part in parts]),

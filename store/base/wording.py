@@ -7,7 +7,7 @@ from itertools import islice
 SHOWN = 5
 
 # Where the Python keyword is not the option's own name.
-_KEYWORDS = {"neighbors": "n_neighbors", "seed": "random_state", "jobs": "n_jobs"}
+_KEYWORDS = {"neighbors": "n_neighbors", "seed": "random_state", "jobs": "n_jobs", "type": "types"}
 # A global and not a context variable, because a run's own threads word messages too.
 _for_command_line = False
 

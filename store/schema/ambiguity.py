@@ -124,7 +124,7 @@ def learn_date_order(raw: RawTable, column: str, dates: Dates) -> Notation:
 
 def stored_dates(raw: RawTable, column: str, notation: Notation) -> tuple[Floats, Bools]:
     """New cells of a known column: their instants, and which of them are words."""
-    dates = read_dates(raw.cells(column))
+    dates = read_dates(raw.cells(column), digits=notation.digits)
     order = raw.options.date_order or notation.date_order
     if order is None and (dates.ambiguous.any() or dates.proofs):
         order = raw.conventions.date_order(column)

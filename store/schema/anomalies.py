@@ -40,6 +40,7 @@ class Anomalies:
         self.training = training
         self._table, self._unit, self._rows = "", "row", 0
         self._cases: dict[tuple[str, Oddity], _Cases] = {}
+        self._absent: set[str] = set()
         self._filled: Counter[str] = Counter()
 
     def add_rows(self, raw: RawTable) -> None:
@@ -48,6 +49,9 @@ class Anomalies:
 
     def add_filled(self, column: str, count: int) -> None:
         self._filled[column] += count
+
+    def add_absent(self, column: str) -> None:
+        self._absent.add(column)
 
     def add(self, raw: RawTable, column: str, oddity: Oddity, cells: Bools) -> None:
         if not cells.any() or (self.training and oddity == "rare"):
@@ -62,6 +66,12 @@ class Anomalies:
 
     def notices(self) -> list[Notice]:
         notices = [self._notice(*key, cases) for key, cases in self._cases.items()]
+        for name in sorted(self._absent):
+            text = (
+                f"{self._table} lacks the text column {quoted(name)}, which the model learnt from. "
+                "It was read as empty, so the predictions may be much worse."
+            )
+            notices.append(Notice(text, "warning", self._table, column=name))
         unread = {column for column, _ in self._cases}
         empty = [name for name, count in self._filled.items() if not count and name not in unread]
         if empty and self._rows:

@@ -2,15 +2,17 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
 from ..tables.cells.dates import DatePart
 from ..tables.cells.durations import Clock
 from ..tables.options import DateOrder, DecimalMark
+from .vocabulary import Vocabulary
 
 # The squares of larger values overflow float32, in which most models work.
 LARGEST = 1e15
-ColumnKind = Literal["number", "category", "date"]
+ColumnKind = Literal["number", "category", "text", "date"]
+NamePart = Literal["whole", "first word", "first two words", "first number", "last number"]
 
 
 class Record(BaseModel):
@@ -39,6 +41,8 @@ class Notation(Record):
     signs: tuple[str, str] = ("", "")
     """What stood before and after most numbers, such as $."""
     date_format: str = ""
+    digits: bool = False
+    """Whether 20240131 is a date, as it is only where the user says so."""
     clock: Clock | None = None
     """Set if the cells are durations or times of day, which are read as seconds."""
 
@@ -57,7 +61,18 @@ class FeatureColumn(Record):
     pooled: bool = False
     """Whether rare values were left off `categories`, to be read like unseen ones."""
     parts: tuple[DatePart, ...] = ()
+    dimensions: int = 0
+    """How many numbers stand for a text in its compact form."""
+    encoder: str = ""
+    vocabulary: InstanceOf[Vocabulary] | None = Field(default=None, exclude=True)
+    """A model folder keeps it as a table."""
+    derived: tuple["FeatureColumn", ...] = ()
+    """The numbers and categories that a text gives, under the same name."""
+    part: NamePart | None = None
+    """For those: which part of the text they read."""
 
     @property
     def feature_names(self) -> list[str]:
+        if self.kind == "text":
+            return [f"{self.name} (text {n + 1})" for n in range(self.dimensions)]
         return [f"{self.name} ({part})" for part in self.parts] or [self.name]

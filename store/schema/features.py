@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from ..base.arrays import FIRST_CATEGORY, MISSING, OTHER, Floats, Ints
+from ..base.arrays import FIRST_CATEGORY, MISSING, OTHER, Floats, Ints, Sparse
 from ..tables.cells.dates import date_part
 from ..tables.cells.keys import Lookup
 from ..tables.cells.missing import as_text, missing_among_words
@@ -12,6 +12,7 @@ from ..tables.raw import RawTable
 from .ambiguity import stored_dates, stored_numbers
 from .anomalies import Anomalies
 from .column import LARGEST, FeatureColumn
+from .text_columns import text_of
 
 _lookup = lru_cache(maxsize=1024)(Lookup)
 
@@ -50,6 +51,17 @@ def encode_categories(
         codes[other] = OTHER
     _count(anomalies, name, column, int(np.count_nonzero(codes)))
     return codes
+
+
+def encode_text(
+    raw: RawTable, name: str, column: FeatureColumn, anomalies: Anomalies
+) -> tuple[list[Floats], Sparse]:
+    """The compact form of a column of text, and the weights of its terms."""
+    assert column.vocabulary is not None
+    text = text_of(raw.cells(name))
+    _count(anomalies, name, column, text.count())
+    weights = column.vocabulary.weigh(text)
+    return list(column.vocabulary.compact(weights).T), weights
 
 
 def _count(anomalies: Anomalies, name: str, column: FeatureColumn, filled: int) -> None:

@@ -47,7 +47,7 @@ def infer_column(
     """
     cells = raw.cells(name)
     if kind == "date" or (kind is None and cells.dtype in (pl.Date, pl.Datetime)):
-        return _dates(raw, name, read_dates(cells))
+        return _dates(raw, name, read_dates(cells, digits=kind == "date"), digits=kind == "date")
     if kind == "category" or (
         kind is None and cells.dtype in (pl.Boolean, pl.Categorical, pl.Enum)
     ):
@@ -156,9 +156,9 @@ def _units(raw: RawTable, name: str, text: pl.Series, listener: Listener) -> lis
     return [f"{' and '.join(units)} dropped"]
 
 
-def _dates(raw: RawTable, name: str, dates: Dates) -> Inferred:
+def _dates(raw: RawTable, name: str, dates: Dates, *, digits: bool = False) -> Inferred:
     present = int(dates.present.sum())
-    notation = learn_date_order(raw, name, dates)
+    notation = learn_date_order(raw, name, dates).model_copy(update={"digits": digits})
     seconds = dates.values(notation.date_order)
     parts: tuple[DatePart, ...] = ("days", "month", "day", "weekday")
     timed = bool((seconds[dates.present] % DAY).any())

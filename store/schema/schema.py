@@ -1,13 +1,15 @@
 """The stored reading of a table: inferred once at fit, then applied to all new rows."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 import polars as pl
 from pydantic import Field
+from scipy import sparse
 
-from ..base.arrays import FIRST_CATEGORY, Features
+from ..base.arrays import FIRST_CATEGORY, Features, Sparse
 from ..base.errors import InputError, did_you_mean
 from ..base.events import Event, Listener, Notice, warn
 from ..base.wording import counted, listed, option_name, quoted
@@ -15,10 +17,11 @@ from ..tables.cells.dates import DAY, as_datetimes
 from ..tables.names import normalize_name
 from ..tables.raw import RawTable
 from .anomalies import Anomalies
-from .column import FeatureColumn, Record
-from .features import encode_categories, encode_numbers
-from .inference import infer_column
+from .column import ColumnKind, FeatureColumn, Record
+from .features import encode_categories, encode_numbers, encode_text
+from .inference import Inferred, infer_column
 from .screening import reason_to_leave_out
+from .text_columns import holds_text, infer_text, part_of
 
 __all__ = ["Anomalies", "FeatureColumn", "Schema", "decode", "encode", "infer_schema"]
 
@@ -30,6 +33,8 @@ class Schema(Record):
     left_out: dict[str, str] = Field(default_factory=dict)
     named: bool = True
     """False if the training rows were an array."""
+    keeps_cells: bool = False
+    """Whether the features carry every column as it was given, for a user's estimator."""
 
     @property
     def feature_sources(self) -> list[str]:
@@ -42,15 +47,24 @@ class Schema(Record):
         return tuple(len(column.categories) + FIRST_CATEGORY for column in self._categorical)
 
     @property
+    def texts(self) -> list[FeatureColumn]:
+        return [column for column in self.columns if column.kind == "text"]
+
+    @property
+    def expanded(self) -> list[FeatureColumn]:
+        """Each column, followed by those derived from it."""
+        return [each for column in self.columns for each in (column, *column.derived)]
+
+    @property
     def _numeric(self) -> list[FeatureColumn]:
-        return [column for column in self.columns if column.kind != "category"]
+        return [column for column in self.expanded if column.kind != "category"]
 
     @property
     def _categorical(self) -> list[FeatureColumn]:
-        return [column for column in self.columns if column.kind == "category"]
+        return [column for column in self.expanded if column.kind == "category"]
 
     def match(self, columns: list[str], table: str, named: bool = True) -> dict[str, str]:
-        """What a new table calls each column that the models need."""
+        """What a new table calls each column that the models need. It may lack those of text."""
         wanted = [column.name for column in self.columns]
         present, needed = set(columns), set(wanted)
         if named and needed <= present:
@@ -73,7 +87,8 @@ class Schema(Record):
                 found[name] = matches[0]
             else:
                 missing.append(name)
-        if missing:
+        optional = {column.name for column in self.texts} if found else set()
+        if missing := [name for name in missing if name not in optional]:
             hint = did_you_mean(missing[0], (name for name in columns if name not in needed))
             raise InputError(
                 f"{table} lacks {counted(len(missing), 'column')} that the model needs: "
@@ -90,16 +105,20 @@ def infer_schema(
     *,
     exclude: Iterable[str] = (),
     use: Iterable[str] = (),
+    types: Mapping[str, ColumnKind] | None = None,
+    encoder: str = "",
     guess: bool = True,
     listener: Listener = warn,
 ) -> Schema:
     """Decide how to read each column. Without `guess`, none is left out and no spellings merged.
 
+    `types` settles some columns' kinds, and `encoder` names a sentence encoder for the text.
     Odd cells, such as a word among numbers, are reported by `encode`.
     """
     if not len(raw):
         raise InputError(f"{raw.name} has no rows.", file=raw.name)
-    excluded, forced = set(map(raw.find, exclude)), set(map(raw.find, use))
+    kinds = {raw.find(name): kind for name, kind in (types or {}).items()}
+    excluded, forced = set(map(raw.find, exclude)), {*map(raw.find, use), *kinds}
     if both := sorted(excluded & forced):
         raise InputError(f"{quoted(both[0])} cannot be used as a feature: it has another role.")
     columns, left_out = [], {}
@@ -107,7 +126,7 @@ def infer_schema(
         if name in excluded:
             continue
         events: list[Event] = []
-        inferred = infer_column(raw, name, guess, events.append)
+        inferred = _infer(raw, name, kinds.get(name), encoder, guess, events.append)
         if guess and name not in forced and (reason := reason_to_leave_out(inferred)):
             left_out[name] = reason
             continue
@@ -121,7 +140,33 @@ def infer_schema(
         raise InputError(f"{raw.name} has no column to learn from.{cause}", file=raw.name)
     if left_out:
         listener(Notice(f"Left out {why}", file=raw.name))
-    return Schema(columns=tuple(columns), left_out=left_out, named=raw.named)
+    schema = Schema(columns=tuple(columns), left_out=left_out, named=raw.named)
+    if encoder and not schema.texts:
+        raise InputError(
+            f"{option_name('embed')} is for text, and {raw.name} has no column of it. "
+            f"{option_name('type', 'COL=text')} makes a column text.",
+            file=raw.name,
+        )
+    return schema
+
+
+def _infer(
+    raw: RawTable, name: str, kind: ColumnKind | None, encoder: str, guess: bool, listener: Listener
+) -> Inferred:
+    events: list[Event] = []
+    inferred = None if kind == "text" else infer_column(raw, name, guess, events.append, kind)
+    undecided = kind is None and raw.cells(name).dtype == pl.String
+    if inferred is None or (
+        undecided and inferred.column.kind == "category" and holds_text(inferred.values)
+    ):
+        return infer_text(raw, name, encoder)
+    if kind and inferred.column.empty and inferred.words.any():
+        row = int(inferred.words.argmax())
+        problem = f"{quoted(raw.cells(name)[row])} is not a {kind}, and nor is any other cell."
+        raise raw.error(problem, name, row)
+    for event in events:
+        listener(event)
+    return inferred
 
 
 def encode(raw: RawTable, schema: Schema, anomalies: Anomalies | None = None) -> Features:
@@ -129,25 +174,52 @@ def encode(raw: RawTable, schema: Schema, anomalies: Anomalies | None = None) ->
     anomalies = anomalies or Anomalies()
     names = schema.match(raw.frame.columns, raw.name, raw.named)
     anomalies.add_rows(raw)
-    numeric, categorical = [], []
-    for column in schema.columns:
+    blank = pl.repeat(None, len(raw), dtype=pl.String, eager=True)
+    numeric, categorical, terms, cells = [], [], [], {}
+    for column in schema.expanded:
+        name, source, tally = names.get(column.name, column.name), raw, anomalies
+        if column.name not in names:
+            anomalies.add_absent(name)
+            source, tally = replace(raw, frame=blank.to_frame(name)), Anomalies()
+        if column.part:
+            # A new name is no surprise.
+            source, tally = part_of(source, name, column.part), Anomalies()
+        elif schema.keeps_cells:
+            cells[column.name] = source.cells(name)
+        elif column.kind == "text":
+            cells[column.name] = source.cells(name).cast(pl.String)
         if column.kind == "category":
-            categorical.append(encode_categories(raw, names[column.name], column, anomalies))
+            categorical.append(encode_categories(source, name, column, tally))
+        elif column.kind == "text":
+            compact, weights = encode_text(source, name, column, tally)
+            numeric += compact
+            terms.append(weights)
         else:
-            numeric += encode_numbers(raw, names[column.name], column, anomalies)
+            numeric += encode_numbers(source, name, column, tally)
     return Features(
         np.array(numeric, np.float64).reshape(len(numeric), len(raw)).T.copy(),
         np.array(categorical, np.int32).reshape(len(categorical), len(raw)).T.copy(),
         schema.cardinalities,
+        pl.DataFrame(cells) if cells else None,
+        _joined(terms),
     )
+
+
+def _joined(terms: list[Sparse]) -> Sparse:
+    return sparse.hstack(terms, format="csr") if len(terms) > 1 else next(iter(terms), None)
 
 
 def decode(features: Features, schema: Schema) -> pl.DataFrame:
     """Readable values, one column for each of the schema's."""
     numeric, categorical = iter(features.numeric.T), iter(features.categorical.T)
     columns = []
-    for column in schema.columns:
-        if column.kind == "category":
+    for column in schema.expanded:
+        if column.kind == "text":
+            assert features.cells is not None
+            cells = features.cells[column.name]
+            for _ in range(column.dimensions):
+                next(numeric)
+        elif column.kind == "category":
             levels = pl.Series([None, "(other)", *column.categories], dtype=pl.String)
             cells = levels.gather(next(categorical))
         elif column.kind == "date":
@@ -156,5 +228,6 @@ def decode(features: Features, schema: Schema) -> pl.DataFrame:
         else:
             values = next(numeric)
             cells = pl.Series(np.sinh(values) if column.compressed else values, nan_to_null=True)
-        columns.append(cells.alias(column.name))
+        if column.part is None:
+            columns.append(cells.alias(column.name))
     return pl.DataFrame(columns)

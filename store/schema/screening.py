@@ -30,7 +30,7 @@ def reason_to_leave_out(inferred: Inferred) -> str | None:
     if len(present) < 10 or distinct <= 0.9 * len(present):
         return None
     if column.kind == "category":
-        return "an identifier or free text: nearly every row differs"
+        return "an identifier: nearly every row differs"
     if column.kind == "number" and _is_identifier(column.name, present):
         return "an identifier or row number"
     return None

@@ -100,6 +100,9 @@ CATALOG = {
             "extra_trees": (False, True),
         },
     ),
+    "text": ModelKind(
+        "classical.linear.TextLinear", "safetensors", defaults={"penalties": (1.0, 4.0, 16.0, 64.0)}
+    ),
     "xgboost": ModelKind(
         "classical.xgboost_model.XGBoost",
         "ubj",
@@ -160,6 +163,12 @@ CATALOG = {
         cost=0.2,
         defaults={"rows": 10_000, "most_neighbors": 40},
         space={"most_neighbors": Between(8, 128)},
+    ),
+    "linear": ModelKind(
+        "classical.linear.Linear",
+        "safetensors",
+        cost=0.2,
+        defaults={"rows": 30_000, "penalties": (1000.0, 100.0, 10.0, 1.0, 0.1)},
     ),
     "modernnca": _network(
         "retrieval.ModernNCA",

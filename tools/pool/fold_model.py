@@ -53,7 +53,7 @@ class FoldModel:
         model = self.model
         with one_thread(self.kind):
             predicted = model.predict(inputs)
-        return self._widen(predicted, n_classes)
+        return self.widen(predicted, n_classes)
 
     def contributions(self, inputs: Inputs, n_classes: int) -> Floats | None:
         if not issubclass(model_class(self.kind), Explainable):
@@ -61,9 +61,9 @@ class FoldModel:
         values = self.model.contributions(inputs)
         if len(self.classes) == 2:
             values = np.concatenate([-values, values], axis=2)
-        return self._widen(values, n_classes)
+        return self.widen(values, n_classes)
 
-    def _widen(self, values: Floats, n_classes: int) -> Floats:
+    def widen(self, values: Floats, n_classes: int) -> Floats:
         if len(self.classes) == n_classes:
             return values
         wide = np.zeros((*values.shape[:-1], n_classes), values.dtype)

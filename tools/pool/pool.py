@@ -74,6 +74,12 @@ class Pool:
         values = np.concatenate([np.empty((0, width, max(self.n_classes, 1))), *parts])
         return values if self.n_classes else values * self.scale.deviation * self.scale.peak
 
+    def term_weights(self) -> Floats | None:
+        """[inputs, classes or 1] of the `text` model, with the terms last; None without it."""
+        folds = [m for members in self.members.values() for m in members if m.kind == "text"]
+        each = [member.widen(member.model.weights, self.n_classes) for member in folds]
+        return np.mean(each, axis=0) if each else None
+
     def _chunks(self, features: Features) -> Iterator[tuple[slice, Inputs]]:
         for start in range(0, len(features), CHUNK_ROWS):
             rows = slice(start, start + CHUNK_ROWS)

@@ -29,6 +29,8 @@ class Preset:
     """The most Optuna trials for each model."""
     time_limit: float | None = None
     """Seconds, where the user sets none."""
+    for_text: tuple[str, ...] = ("text",)
+    """The models that join when the table has text."""
     in_sample_evidence: bool = False
     """Whether the neighbours are rows that the models were trained on, not held-out ones."""
     fences: bool = False
@@ -51,7 +53,7 @@ _PAPER_TRAINING = {
 _FULL_ATTENTION = {"tokens": 64, "width": 32, "heads": 2, "dropout": 0.1}
 _LONG_BOOSTING = {"learning_rate": 0.04, "rounds": 2000, "patience": 60}
 _BOOSTERS = dict.fromkeys(("xgboost", "lightgbm", "catboost"), _LONG_BOOSTING)
-_DEFAULT_MODELS = (*PAPER_MODELS, "extra_trees", "realmlp", "modernnca")
+_DEFAULT_MODELS = (*PAPER_MODELS, "extra_trees", "realmlp", "modernnca", "linear")
 
 PRESETS = {
     "fast": Preset(
@@ -84,6 +86,7 @@ PRESETS = {
     "paper": Preset(
         PAPER_MODELS,
         folds=1,
+        for_text=(),
         params={
             **_BOOSTERS,
             **dict.fromkeys(("mlp", "resnet"), _PAPER_TRAINING),

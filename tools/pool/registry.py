@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal
 
 from ...store.base.errors import InputError, describe, did_you_mean
 from ...store.base.wording import option_name
 from .catalog import CATALOG, ModelKind
 from .presets import PRESETS
 
-ModelChoice = str | tuple[str, Any]
+ModelChoice = str | tuple[str, Any] | tuple[str, Any, Literal["raw"]]
 
 # Neither can be asked for by name.
 UNLISTED = {
@@ -45,6 +45,7 @@ def resolve_models(
 ) -> tuple[ModelSpec, ...]:
     """The preset's models, or those asked for: names, or (name, scikit-learn estimator) pairs.
 
+    With (name, estimator, "raw"), the estimator reads the table as it was given.
     A string holds names between commas. "none" is no model, and a preset's name is its models.
     """
     if models is None:
@@ -75,14 +76,14 @@ def _resolve(choice: object, preset: str) -> list[ModelSpec]:
             for name in _built_in(choice)
         ]
     match choice:
-        case (str(name), estimator) if name.strip():
+        case (str(name), estimator, *form) if name.strip() and form in ([], ["raw"]):
             needed = ("fit", "predict", "get_params")
             if isinstance(estimator, type) or not all(hasattr(estimator, need) for need in needed):
                 raise InputError(
                     f"The model {name!r} must be a scikit-learn estimator, an object with fit, "
                     f"predict and get_params; got {estimator!r}."
                 )
-            return [ModelSpec(name, "estimator", {"estimator": estimator})]
+            return [ModelSpec(name, "estimator", {"estimator": estimator, "raw": bool(form)})]
     raise InputError(f"Each of models must be a name or a (name, estimator) pair; got {choice!r}.")
 
 

@@ -17,8 +17,14 @@ def _pools(kind: str, api: str) -> ThreadpoolController:
     return ThreadpoolController().select(user_api=api)
 
 
-# Only the thread that limited OpenBLAS can lift the limit, so users' estimators take turns.
+# Only the thread that limited OpenBLAS can lift the limit, so its users take turns.
 _BLAS = threading.RLock()
+
+
+@contextmanager
+def one_blas_thread(kind: str) -> Iterator[None]:
+    with _BLAS, _pools(kind, "blas").limit(limits=1):
+        yield
 
 
 @contextmanager
@@ -26,8 +32,7 @@ def one_thread(kind: str) -> Iterator[None]:
     """OpenMP's count belongs to the calling thread, and BLAS's to the process."""
     with ExitStack() as stack:
         if kind == "estimator":
-            stack.enter_context(_BLAS)
-            stack.enter_context(_pools(kind, "blas").limit(limits=1))
+            stack.enter_context(one_blas_thread(kind))
         # PyTorch takes its default from OpenMP on first use, so the networks limit themselves.
         if not KINDS[kind].is_network:
             stack.enter_context(_pools(kind, "openmp").limit(limits=1))

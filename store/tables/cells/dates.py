@@ -50,13 +50,19 @@ def could_be_dates(text: pl.Series) -> bool:
     return bool(text.str.contains(_COULD_BE_DATE).any())
 
 
-def read_dates(cells: pl.Series) -> Dates:
-    """Read each cell on its own, so that no other row can change its value."""
+def read_dates(cells: pl.Series, *, digits: bool = False) -> Dates:
+    """Read each cell on its own, so that no other row can change its value.
+
+    With `digits`, 20240131 and the year 2024 are dates too.
+    """
     if cells.dtype in (pl.Date, pl.Datetime):
         seconds = cells.dt.epoch("ms").cast(pl.Float64).to_numpy() / 1000
         return Dates({"dmy": seconds, "mdy": seconds}, np.zeros(len(cells), bool))
     text = as_text(cells).str.to_lowercase()
     calendar = _calendar(text)
+    if digits:
+        calendar = calendar.str.replace(r"^([0-9]{4})(?:\.0)?$", "${1}0101")
+        calendar = calendar.str.replace(r"^([0-9]{4})([0-9]{2})([0-9]{2})(?:\.0)?$", "$1-$2-$3")
     shapes = _shapes(calendar)
     day_first, month_first = np.full((2, len(text)), np.nan)
     for shape in shapes.drop_nulls().unique():

@@ -14,11 +14,15 @@ from ..model import Fold, Params, as_columns
 
 @dataclass(frozen=True)
 class UserEstimator:
-    """It reads numbers and a regression target in their own units, and categories one-hot."""
+    """It reads numbers and a regression target in their own units, and categories one-hot.
+
+    If `raw`, it gets a pandas frame of the columns as they were given instead.
+    """
 
     fitted: Any
     n_classes: int
     scale: TargetScale
+    raw: bool = False
 
     @classmethod
     def fit(cls, fold: Fold, params: Params) -> Self:
@@ -29,11 +33,12 @@ class UserEstimator:
             if name.rpartition("__")[2] == "random_state" and value is None
         ]
         estimator.set_params(**dict.fromkeys(unseeded, fold.seed))
-        estimator.fit(_table(fold.train, estimator), fold.y if fold.n_classes else params["y"])
-        return cls(estimator, fold.n_classes, scale)
+        table = _table(fold.train, estimator, params["raw"])
+        estimator.fit(table, fold.y if fold.n_classes else params["y"])
+        return cls(estimator, fold.n_classes, scale, params["raw"])
 
     def predict(self, inputs: Inputs) -> Floats:
-        table = _table(inputs, self.fitted)
+        table = _table(inputs, self.fitted, self.raw)
         if self.n_classes and hasattr(self.fitted, "predict_proba"):
             return np.asarray(self.fitted.predict_proba(table))
         predicted = np.asarray(self.fitted.predict(table)).reshape(len(inputs))
@@ -42,7 +47,10 @@ class UserEstimator:
         return self.scale.standardize(predicted)[:, None]
 
 
-def _table(inputs: Inputs, estimator: Any) -> Floats:
+def _table(inputs: Inputs, estimator: Any, raw: bool) -> Any:
+    if raw:
+        assert inputs.features.cells is not None
+        return inputs.features.cells.to_pandas()
     numbers = inputs.features.numeric
     if not (hasattr(estimator, "__sklearn_tags__") and get_tags(estimator).input_tags.allow_nan):
         numbers = np.where(np.isnan(numbers), 2 * inputs.preparation.center, numbers)

@@ -97,6 +97,7 @@ class FeatureValues:
         return {
             name: written[names[name]] if value in (None, _OTHER) else formatting.value(value)
             for name, value in read.row(place, named=True).items()
+            if name in names
         }
 
 
