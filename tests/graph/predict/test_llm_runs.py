@@ -20,7 +20,7 @@ from tabthink.agents.reasoners.reasoner import STEPS
 from tabthink.agents.reasoners.settings import Reasoning
 from tabthink.api.predict import estimate_prediction
 from tabthink.api.run import open_run
-from tabthink.graph.predict import batches, runner, workload
+from tabthink.graph.predict import batches, workload
 from tabthink.graph.predict.job import JobSettings
 from tabthink.graph.predict.settings import OutputSettings
 from tabthink.store.base.errors import InputError, StoppedError
@@ -190,7 +190,7 @@ def test_a_slow_reply_holds_up_only_its_own_slice(project, monkeypatch):
 
     with LLMServer(script) as server:
         report, sliced = project.predict(server.llm())
-        monkeypatch.setattr(runner, "_HARD_ROWS_IN_A_SLICE", 1000)
+        monkeypatch.setattr(workload.Workload, "slice_rows", 1000)
         assert project.predict(server.llm(), run="whole")[1].equals(sliced)
     assert report["usage"]["failed_calls"] == 0
 
