@@ -27,7 +27,9 @@ def unique_names(header: Sequence[str], table: str, listener: Listener) -> list[
         names.append(name)
     if renamed:
         listener(
-            Notice(f"{table} repeats column names: {listed(renamed, len(renamed))}.", file=table)
+            Notice(
+                f"{table} repeats column names: {listed(renamed, len(renamed))}.", "warning", table
+            )
         )
     return names
 

@@ -25,8 +25,15 @@ class ReadOptions:
     encoding: Annotated[
         str | None, Option("A text file's encoding, such as cp1251.", "NAME", "Files")
     ] = None
+    header: Annotated[
+        bool, Option("Without a header, the columns are column_1, column_2, ...", None, "Files")
+    ] = True
 
     def __post_init__(self) -> None:
+        if not isinstance(self.header, bool):
+            raise InputError(f"{option_name('header')} must be True or False; got {self.header!r}.")
+        if isinstance(self.sheet, int):
+            object.__setattr__(self, "sheet", str(self.sheet))
         if self.date_order is not None:
             check_choice(option_name("date_order"), self.date_order, ["dmy", "mdy"])
         if self.decimal not in (None, ".", ","):

@@ -19,7 +19,7 @@ from ..files.stream import File, TextFile
 from .cells.conventions import SAMPLE_ROWS, Conventions
 from .formats.delimited import DelimitedReader
 from .formats.frames import FrameReader
-from .formats.json_lines import JsonReader
+from .formats.json_rows import JsonReader
 from .formats.reader import Block, Reader
 from .names import find_column
 from .options import DEFAULT_OPTIONS, ReadOptions
@@ -143,7 +143,7 @@ def _reader(file: File, options: ReadOptions, listener: Listener) -> Reader:
     if file.magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from .formats.excel import ExcelReader
 
-        return ExcelReader(file, options.sheet, listener)
+        return ExcelReader(file, options, listener)
     suffix = Path(file.name.lower().removesuffix(".gz")).suffix
     if file.magic.startswith(b"PAR1\x15") or suffix in (".parquet", ".pq"):
         from .formats.parquet import ParquetReader
@@ -152,7 +152,7 @@ def _reader(file: File, options: ReadOptions, listener: Listener) -> Reader:
     text = TextFile(file, options.encoding, listener)
     start = "".join(next(text.blocks(math.inf), (1, ""))[1][:1000].split()).lower()
     if suffix in (".json", ".jsonl", ".ndjson") or start.startswith(('{"', '[{"')):
-        return JsonReader(text, start.startswith("["))
+        return JsonReader(text, options.header, listener)
     if start.startswith(("<!doctype", "<html", "<?xml", "<table", "%pdf-")):
         raise file.error("is a web page or a document. Save its table as CSV.")
-    return DelimitedReader(text, listener)
+    return DelimitedReader(text, options.header, listener)

@@ -1,9 +1,10 @@
 """The texts that a table is built from: files, folders, strings, or one column of a table."""
 
 import os
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -32,6 +33,12 @@ class Document:
     id: str
     """A file's path, a table's row number from 0, or the user's own id."""
     text: str
+    pages: tuple[int, ...] = ()
+    """The offsets in the text at which its pages start, if it has pages."""
+
+    def page(self, offset: int) -> int | None:
+        """The page, from 1, that holds this character."""
+        return bisect_right(self.pages, offset) or None
 
 
 @dataclass(frozen=True)
@@ -42,6 +49,8 @@ class Corpus:
     paths: tuple[Path, ...] = ()
     kept: pl.DataFrame | None = None
     """Columns that are copied to the table and never sent; a row for each document."""
+    unread: Mapping[str, str] = field(default_factory=dict)
+    """By id, why a file gave no text or only part of it: a phrase that follows its name."""
 
     def fingerprint(self) -> str:
         return digest([digest([document.id, document.text]) for document in self.documents])

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
 from statistics import median_low
 
 import polars as pl
@@ -12,7 +13,7 @@ from ...base.events import Listener
 from ...base.wording import quoted
 from ...files.limits import MAX_CELL_CHARACTERS, MAX_LINE_CHARACTERS, check_lengths
 from ...files.stream import TextFile
-from .header import SAMPLE_ROWS, find_header
+from .header import SAMPLE_ROWS, find_header, without_comments
 from .odd_rows import OddRows
 from .reader import Block, Reader
 from .records import Records, find_separator, parse, unclosed_quote
@@ -20,13 +21,14 @@ from .totals import without_totals
 
 _SEPARATOR_LINE = re.compile(r'"?sep=([,;|\t])"?[^\S\n]*\n', re.IGNORECASE)
 _CODE_FENCE = "```"
+_COMMENT = r"^#(?:$|[^A-Z]|[A-Z][a-z])"  # and not #N/A
 
 
 class DelimitedReader(Reader):
     unit = "line"
     separator: str
 
-    def __init__(self, file: TextFile, listener: Listener) -> None:
+    def __init__(self, file: TextFile, header: bool, listener: Listener) -> None:
         self._file, self._listener = file, listener
         head = ""
         for _, text in file.blocks():
@@ -44,14 +46,22 @@ class DelimitedReader(Reader):
                 break
         if declared:
             rows[0] = []
-        self._header = find_header(rows, file.name, listener)
+        self._header = find_header(rows, file.name, header, listener)
+        self._above = max(self._header.row + 1, bool(declared))
+        body = [row for row in without_comments(rows)[self._above :] if any(row)]
+        named = len(rows[self._header.row]) if header else self._header.stop
         # Some programs end every row but the header with a separator.
-        widths = [len(row) for row in rows[self._header.row :] if any(row)]
-        self._width = max(widths[0], median_low(widths[1:] or widths))
+        self._width = max(named, median_low(map(len, body)) if body else 0)
+        # Where # starts many whole rows, it belongs to their values.
+        hashed = [row[0][:1] == "#" for row in rows[self._above :] if len(row) == self._width]
+        self._has_comments = sum(hashed) <= max(1, len(hashed) / 5)
         self.columns = self._header.names
 
     def blocks(self) -> Iterator[Block]:
-        return without_totals(self._blocks, self._file.name, self.unit, self._listener)
+        odd = OddRows(self._file.name, self.unit)
+        again = partial(self._blocks, OddRows(self._file.name, self.unit))
+        yield from without_totals(self._blocks(odd), again, odd)
+        odd.announce(self._listener)
 
     def _records(self) -> Iterator[Records]:
         held, held_line = "", 1
@@ -69,17 +79,23 @@ class DelimitedReader(Reader):
         if held:
             raise unclosed_quote(self._file, held_line)
 
-    def _blocks(self) -> Iterator[Block]:
-        odd, above = OddRows(self._file.name, self.unit), self._header.row + 1
+    def _blocks(self, odd: OddRows) -> Iterator[Block]:
+        above = self._above
         for records in self._records():
             yield self._rows(records.after(above), odd)
             above = max(0, above - len(records.lines))
-        odd.announce(self._listener)
 
     def _rows(self, records: Records, odd: OddRows) -> Block:
         start, stop = self._header.start, self._header.stop
         cells, widths, heights, lines = records
-        kept = odd.with_values(cells, lines)
+        kept = odd.with_values(cells, lines, len(self.columns))
+        hashed = cells.to_series().str.contains(_COMMENT).fill_null(False).to_numpy()
+        if self._has_comments and hashed.any():
+            alone = cells.select(pl.sum_horizontal(pl.all().is_not_null()) == 1).to_series()
+            comments = hashed & ((widths != self._width) | alone.to_numpy()) & (stop > 1)
+            odd.note("comment", lines[comments])
+            odd.note("hashed", lines[hashed & ~comments])
+            kept &= ~comments
         if stop > 1:
             kept &= (widths > 1) | cells.to_series().ne_missing(_CODE_FENCE).to_numpy()
         columns = cells.get_columns()

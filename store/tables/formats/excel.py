@@ -15,6 +15,8 @@ from ...base.events import Listener, Notice
 from ...base.wording import listed, option_name, quoted
 from ...files.limits import MAX_SHEET_CELLS, check_unpacked
 from ...files.stream import File
+from ..options import ReadOptions
+from .frames import THREE_DECIMALS
 from .header import SAMPLE_ROWS, find_header
 from .odd_rows import OddRows
 from .reader import Block, Reader
@@ -24,27 +26,29 @@ _CELL = re.compile(rb"""<(?:\w+:)?c r=["']([A-Z]+)([0-9]+)["'][^>]*(?<!/)>""")
 
 
 class ExcelReader(Reader):
-    def __init__(self, file: File, sheet: str | None, listener: Listener) -> None:
+    def __init__(self, file: File, options: ReadOptions, listener: Listener) -> None:
         with _opened(file) as book:
-            cells = _cells(book, _choose(book, sheet, file.name, listener))
+            sheet = _choose(book, options.sheet, file.name, listener)
+            cells = _cells(book, sheet)
         head = [[cell or "" for cell in row] for row in cells.head(SAMPLE_ROWS).rows()]
-        header = find_header(head, file.name, listener)
-        body = cells[header.row + 1 :]
+        header = find_header(head, file.name, options.header, listener)
+        body = _unmistakable(book, sheet, cells)[header.row + 1 :]
         odd, lines = OddRows(file.name, self.unit), np.arange(len(body)) + header.row + 2
-        filled = odd.with_values(body, lines)
-        odd.announce(listener)
+        filled = odd.with_values(body, lines, len(header.names))
         names = dict(enumerate(header.names, header.start))
         columns = [
             column.alias(names.get(at, f"column_{at + 1 - header.start}"))
             for at, column in enumerate(body.filter(filled).get_columns())
             if at in names or column.count()
         ]
-        block = pl.DataFrame(columns), lines[filled]
+        repeated = header.written if len(columns) == len(header.names) else ()
+        block = odd.without_headers(pl.DataFrame(columns), lines[filled], repeated)
         self.columns = block[0].columns
         self._blocks = [
             (pl.DataFrame([_typed(c.alias("")).alias(c.name) for c in frame]), lines)
-            for frame, lines in without_totals(lambda: iter([block]), file.name, "row", listener)
+            for frame, lines in without_totals([block], lambda: [block], odd)
         ]
+        odd.announce(listener)
 
     def blocks(self) -> Iterator[Block]:
         return iter(self._blocks)
@@ -109,12 +113,28 @@ def _cells(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
     return pl.DataFrame([column.alias(str(at)) for at, column in enumerate(columns)])
 
 
+def _unmistakable(book: fastexcel.ExcelReader, sheet: str, cells: pl.DataFrame) -> pl.DataFrame:
+    """The cells with the number 1.234 as 1.2340, unlike the text 1.234, which may be thousands."""
+    doubtful = cells.select(pl.all().str.contains(THREE_DECIMALS).fill_null(False))
+    if not any(column.any() for column in doubtful):
+        return cells
+    # Asked for booleans, the library gives null for text alone.
+    typed = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="boolean").to_polars()
+    return pl.DataFrame(
+        [
+            (text + "0").zip_with(doubt & flags.is_not_null(), text)
+            for text, doubt, flags in zip(cells, doubtful, typed, strict=True)
+        ]
+    )
+
+
 def _typed(text: pl.Series) -> pl.Series:
     """Numbers where every cell is written as the library writes a number; 007 stays text."""
     if text.count() and text.str.contains(r"^-?(?:0|[1-9][0-9]{0,14})$").all():
         return text.cast(pl.Int64)
-    number = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*[1-9])?(?:e[-+]?[0-9]+)?$"
-    return text.cast(pl.Float64) if text.count() and text.str.contains(number).all() else text
+    number = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*[1-9]|\.[0-9]{2}[1-9]0)?(?:e[-+]?[0-9]+)?$"
+    numbers = text.str.contains(number) & ~text.str.contains(THREE_DECIMALS)
+    return text.cast(pl.Float64) if text.count() and numbers.all() else text
 
 
 def _check_size(file: File) -> None:

@@ -1,6 +1,7 @@
 """Tables in memory: polars, pandas, Arrow, NumPy, lists of rows and dicts of columns."""
 
 import json
+import re
 import sys
 from collections.abc import Iterator, Mapping, Sized
 from contextlib import suppress
@@ -15,6 +16,8 @@ from ...base.events import Listener
 from ...files.limits import check_columns
 from ..names import unique_names
 from .reader import Block, Reader
+
+THREE_DECIMALS = r"^-?[1-9][0-9]{0,2}\.[0-9]{3}$"
 
 
 class FrameReader(Reader):
@@ -33,6 +36,23 @@ class FrameReader(Reader):
 
     def blocks(self) -> Iterator[Block]:
         yield self.frame, np.arange(len(self.frame))
+
+
+def has_names(data: Any) -> bool:
+    """Whether a table in memory names its columns, by which they are then matched."""
+    return (
+        isinstance(data, pl.LazyFrame)
+        or hasattr(data, "columns")
+        or (hasattr(data, "__arrow_c_stream__") and not hasattr(data, "dtype"))
+        or (isinstance(data, Mapping) and not hasattr(data, "toarray"))
+        or (isinstance(data, np.ndarray) and data.dtype.names is not None)
+        or _is_records(data)
+    )
+
+
+def _is_records(data: Any) -> bool:
+    rows = data if isinstance(data, list | tuple) else ()
+    return bool(rows) and all(isinstance(row, Mapping) or hasattr(row, "_fields") for row in rows)
 
 
 def as_series(cells: Any) -> pl.Series:
@@ -94,10 +114,14 @@ def _split(data: Any, name: str) -> tuple[list[Any] | None, list[Any]]:
     if hasattr(data, "toarray"):
         raise InputError("Sparse input is not supported. Convert it with .toarray().")
     if isinstance(data, Mapping):
+        if data and all(isinstance(cells, Mapping) for cells in data.values()):
+            labels = list(dict.fromkeys(label for cells in data.values() for label in cells))
+            return list(data), [[cells.get(label) for label in labels] for cells in data.values()]
         return list(data), list(data.values())
-    if isinstance(data, list | tuple) and data and all(isinstance(row, Mapping) for row in data):
-        keys = list(dict.fromkeys(key for row in data for key in row))
-        return keys, [[row.get(key) for row in data] for key in keys]
+    if _is_records(data):
+        rows = [row._asdict() if isinstance(row, tuple) else row for row in data]  # type: ignore[attr-defined]
+        keys = list(dict.fromkeys(key for row in rows for key in row))
+        return keys, [[row.get(key) for row in rows] for key in keys]
     # As objects, or NumPy would turn the numbers in a row that holds a word into text.
     array = np.array(data, dtype=object) if isinstance(data, list | tuple) else np.asanyarray(data)
     if array.dtype.names:
@@ -139,5 +163,8 @@ def as_text(value: Any) -> str:
         value = value.tolist()
     if isinstance(value, list | tuple | dict):
         value = json.dumps(value, default=str, skipkeys=True)
+    # Among text, a fourth decimal keeps the number 1.234 from being read as thousands.
+    if isinstance(value, float) and re.match(THREE_DECIMALS, str(value)):
+        return f"{value}0"
     # Python and JSON can hold half of a surrogate pair, which UTF-8 cannot.
     return str(value).encode(errors="replace").decode()

@@ -13,7 +13,22 @@ from .reader import Block
 
 _NOTICES = {
     "empty": Notice("skipped {rows} with no values ({where})."),
-    "header": Notice("skipped the header where it is repeated ({where})."),
+    "blank": Notice(
+        "skipped {rows} with no value ({where}), which in a table of one column may be missing "
+        "values.",
+        "warning",
+    ),
+    "header": Notice("skipped the header where it is repeated ({where}).", "warning"),
+    "comment": Notice("skipped {rows} starting with # as a comment ({where}).", "warning"),
+    "hashed": Notice(
+        "read {rows} starting with # as data ({where}). If that is a comment, remove it.", "warning"
+    ),
+    "footer": Notice("skipped {rows} of totals or notes under the table ({where}).", "warning"),
+    "summary": Notice(
+        "kept {rows} that may be a total or a note ({where}). If so, remove it, or it is counted "
+        "like any other row.",
+        "warning",
+    ),
     "short": Notice(
         "{rows} with fewer cells than the header ({where}). The last columns were read as "
         "missing there; check that the file is whole and no cell was dropped.",
@@ -42,14 +57,15 @@ class OddRows:
         self._counts[kind] += len(lines)
         self._first[kind] = (self._first[kind] + lines[:10].tolist())[:10]
 
-    def with_values(self, cells: pl.DataFrame, lines: Ints) -> Bools:
+    def with_values(self, cells: pl.DataFrame, lines: Ints, width: int) -> Bools:
         """Which rows are not empty. Empty rows at the end are not worth a word."""
         filled = cells.select(pl.any_horizontal(pl.all().is_not_null())).to_series().to_numpy()
-        self.note("empty", lines[~filled & np.logical_or.accumulate(filled[::-1])[::-1]])
+        inner = ~filled & np.logical_or.accumulate(filled[::-1])[::-1]
+        self.note("empty" if width > 1 else "blank", lines[inner])
         return filled.copy()
 
     def without_headers(self, frame: pl.DataFrame, lines: Ints, header: Sequence[str]) -> Block:
-        if frame.width < 2 or not (frame.to_series() == header[0]).any():
+        if len(header) < 2 or not (frame.to_series() == header[0]).any():
             return frame, lines
         same = (pl.nth(at).fill_null("") == name for at, name in enumerate(header))
         repeats = frame.select(pl.all_horizontal(same)).to_series().to_numpy()

@@ -12,7 +12,7 @@ from ...base.arrays import Ints
 from ...base.errors import InputError
 from ...files.limits import MAX_CELL_CHARACTERS, check_columns
 from ...files.stream import TextFile
-from .header import SAMPLE_ROWS, header_row, mostly_numbers
+from .header import SAMPLE_ROWS, header_row, mostly_numbers, without_comments
 
 # In order of preference: a comma turns up inside values far more often than a tab does.
 SEPARATORS = ("\t", ";", ",", "|")
@@ -64,22 +64,26 @@ def parse(text: str, separator: str, file: TextFile, line: int) -> tuple[Records
 
 
 def _standard_quotes(text: str, separator: str, file: TextFile, line: int) -> tuple[str, str]:
-    """Requote as RFC 4180 the cells that parsers refuse or alter: `a, "b" `, `"Best" pizza`."""
+    r"""Requote as RFC 4180 the cells that parsers refuse or alter: ` "a" `, `"a" b`, `"a\"b"`."""
     ends = re.escape(separator) + r"\n"
     standard = re.compile(rf'(?:[^"]++|(?<![^{ends}])"{_INSIDE}"(?=[{ends}]))*+')
-    loose = re.compile(rf' *"({_INSIDE})" *(?=[{ends}])|[^{ends}]*')
+    closed = rf'" *(?=[{ends}])'
+    loose = re.compile(rf' *"({_INSIDE}){closed}| *"((?:[^"\\]++|\\.)*+){closed}|[^{ends}]*')
     parts: list[str] = []
     done = 0
     while (quote := _match(standard, text, done).end()) < len(text):
         start = max(text.rfind(separator, done, quote), text.rfind("\n", done, quote)) + 1
         cell = _match(loose, text, start)
-        if cell[1] is None and not _CLOSED_ON_ITS_LINE.match(text, start):
+        if cell.lastindex is None and not _CLOSED_ON_ITS_LINE.match(text, start):
             if not re.fullmatch(_INSIDE, text[quote + 1 :]):
                 raise unclosed_quote(file, line + text.count("\n", 0, quote))
             whole = "".join(parts) + text[done:start]
             cut = _match(re.compile(r'(?:(?:[^"\n]++|"[^"]*+")*+\n)*+'), whole, 0).end()
             return whole[:cut], whole[cut:] + text[start:]
-        inside = cell[0].replace('"', '""') if cell[1] is None else cell[1]
+        inside = cell[1]
+        if inside is None:
+            value = cell[0] if cell[2] is None else re.sub(r'\\(["\\])', r"\1", cell[2])
+            inside = value.replace('"', '""')
         parts.append(f'{text[done:start]}"{inside}"')
         done = cell.end()
     return "".join(parts) + text[done:], ""
@@ -116,7 +120,8 @@ def _score(head: str, separator: str, file: TextFile) -> float:
     if '"' in head:
         with suppress(InputError):
             rows = parse(head, separator, file, 1)[0].rows()
-    rows = [row for row in ([cell.strip() for cell in row] for row in rows) if any(row)]
+    trimmed = [[cell.strip() for cell in row] for row in rows]
+    rows = [list(row) for row in without_comments(trimmed) if any(row)]
     if not rows:
         return 1
     index = header_row(rows)

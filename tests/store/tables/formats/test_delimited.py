@@ -47,7 +47,17 @@ def test_an_ordinary_file_reads_as_a_clean_one_without_a_word(content):
         ("name,n\n\nZoë,1\n , \nAl,2\n", [3, 5], "2 rows with no values (lines 2, 4)"),
         ("name,n\nZoë,1\n,\nAl,2\n", [2, 4], "1 row with no values (line 3)"),
         ("name,n\nZoë,1\nname,n\nAl,2\n", [2, 4], "header where it is repeated (line 3)"),
-        ("name,n\nZoë,1\nAl,2\nTotal,3\n", [2, 3], "row of totals (line 4)"),
+        (
+            "name,n\nZoë,1\nAl,2\nTotal,3\n",
+            [2, 3],
+            "1 row of totals or notes under the table (line 4)",
+        ),
+        ("name,n\nZoë,1\nAl,2\nTotal,3\nSource: ERP,\n", [2, 3], "under the table (lines 4, 5)"),
+        ("name,n\nZoë,1\nAl,2\n\nAll names,3\nMean,1.5\n", [2, 3], "the table (lines 5, 6)"),
+        ("name,n\nZoë,1\nAl,2\n,3\n", [2, 3], "under the table (line 4)"),
+        ("name,n\nZoë,1\nAl,2\n(2 rows)\n", [2, 3], "under the table (line 4)"),
+        ("# made 2024\nname,n\nZoë,1\n# seen\nAl,2\n", [3, 5], "as a comment (line 4)"),
+        ("# by me, today\n# a, b, c\nname,n\nZoë,1\nAl,2\n", [4, 5], "2 rows above the header"),
     ],
 )
 def test_what_is_skipped_or_assumed_is_announced(content, lines, note):
@@ -55,7 +65,7 @@ def test_what_is_skipped_or_assumed_is_announced(content, lines, note):
     raw = table(content, heard)
     assert (raw.frame.columns, raw.frame.rows()) == (["name", "n"], ROWS)
     assert raw.lines.tolist() == lines
-    assert note in heard.notes
+    assert note in (heard.notes if "no values" in note else heard.warnings)
 
 
 @pytest.mark.parametrize(
@@ -64,7 +74,15 @@ def test_what_is_skipped_or_assumed_is_announced(content, lines, note):
         ("a,b,c\n1,2,3\n4,5\n6,7,8\n", 3, "fewer cells than the header (line 3)"),
         ("a,b,c\nx,y,z\nx,Lee, Jo,\nx,y,z\n", 3, "more cells than the header (line 3)"),
         ('a,b\n1,"x\n2,y\n3,z"\n4,w\n', 2, "runs over lines that look like rows (line 2)"),
-        ("firm,n\nBP,5\nEni,2\nTotal,4\n", 3, "line 4: this looks like totals"),
+        ("firm,n\nBP,5\nEni,2\nTotal,4\n", 3, "may be a total or a note (line 4)"),
+        ("a,n\nx,1\ny,2\nEast total,3\nz,4\nw,9\n", 5, "may be a total or a note (line 4)"),
+        ("a,n\nAll firms,7\nx,3\ny,4\n", 3, "may be a total or a note (line 2)"),
+        ("a,n\nx,3\ny,4\nMade by hand,\n", 3, "may be a total or a note (line 4)"),
+        ("a,n\nx,1\n#y,2\nz,3\n", 3, "starting with # as data (line 3)"),
+        ("n\n1\n\n2\n", 2, "may be missing values"),
+        ("Ada,Paris,34\nBo,Rome,41\nCy,Oslo,29\n", 2, "add header=False"),
+        ("Ada,2024-01-31\nBo,2024-02-01\n", 1, "looks like data"),
+        ("Ada,Paris\nBo,Rome\nCy,Paris\n", 2, "looks like data"),
         ("5.1,3.5,setosa\n4.9,3.0,setosa\n4.7,3.2,setosa\n", 2, "looks like data"),
     ],
 )
@@ -82,6 +100,8 @@ def test_a_doubtful_row_gets_a_warning(content, rows, warning):
         ('a,b\n"x\ny",2\n3,4,5\n6,7\n', "line 4: the row has 3 cells"),
         ('a,b\n1,2\n3,"x\n5,6\n', "line 3: a quote opens a cell"),
         ('a,b\n1,"x\n2,"y"\n3,z\n', "line 2: a quote opens a cell"),
+        ("name,city\nAda,Paris,x\nBo,Rome,y\nCy,Oslo,z\n", "line 2: the row has 3 cells"),
+        ("a,b\n1,2\n3,4,5\n6,7,8\n9,9,9\n", "line 3: the row has 3 cells"),
         ("", "is empty"),
         (" \n,,\n", "is empty"),
         (b"a,b\n1,2\n3,\x00\n", "line 3: a NUL byte"),
@@ -120,6 +140,40 @@ def test_any_other_encoding_can_be_named():
         ReadOptions(encoding="klingon")
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "colour,n\n#ff0000,1\n#00ff00,2\n#0000ff,3\n",
+        "#,name\n1,Al\n2,Bo\n3,Cy\n",
+        "film,n\nUp,1\nAll Is Lost,5\nTotal Recall,9\n",
+        "name,2024\nAl,1\nBo,2\nCy,7\n",
+        "name,n\nBo Li,\nAl,1\nCy Ng,\n",
+    ],
+)
+def test_data_that_only_resembles_comments_totals_or_a_missing_header_is_left_alone(content):
+    heard = Heard()
+    assert (len(table(content, heard)), heard) == (3, [])
+
+
+@pytest.mark.parametrize("start", ["", "# people\n", "sep=,\n"])
+def test_without_a_header_every_row_is_data(start):
+    raw = table(f"{start}Ada,Paris,\nBo,Rome,41\nCy,Oslo,29\n", header=False)
+    assert raw.frame.columns == ["column_1", "column_2", "column_3"]
+    assert raw.frame["column_1"].to_list() == ["Ada", "Bo", "Cy"]
+
+
+def test_a_backslash_may_escape_a_quote_and_is_otherwise_text():
+    raw = table('"a","b"\n"Max \\"Ace\\" Holm","C:\\dir\\"\n"5\\"","x"\n')
+    assert raw.frame.rows() == [('Max "Ace" Holm', "C:\\dir\\"), ('5"', "x")]
+
+
+def test_a_footer_is_found_across_blocks(monkeypatch):
+    monkeypatch.setattr(stream, "BLOCK_BYTES", 128)
+    for rows in range(60, 66):
+        raw = table("item,n\n" + "x,2\n" * rows + f"Total,{2 * rows}\nSource: ERP,\n")
+        assert len(raw) == rows
+
+
 def test_semicolons_win_over_the_commas_in_names_and_numbers():
     raw = table("price, eur;weight, kg\n1,5;2,5\n3,5;4,5\n")
     assert raw.frame.columns == ["price, eur", "weight, kg"]
@@ -134,7 +188,8 @@ def test_commas_in_a_single_column_stay_in_its_cells(cells):
 def test_years_under_a_title_are_a_header():
     heard = Heard()
     raw = table("Source,Bank,\nland,2019,2020\nNO,1.5,2.5\nSE,3.5,4.5\n", heard)
-    assert (raw.frame.columns, heard.warnings) == (["land", "2019", "2020"], "")
+    assert raw.frame.columns == ["land", "2019", "2020"]
+    assert "looks like data" not in heard.warnings
 
 
 def test_quotes_inside_a_cell_are_kept():
@@ -147,7 +202,7 @@ def test_repeated_and_odd_names_all_stay_reachable():
     raw = table(",a,a,a_2,price [usd],a:b,order,*,^a$\nx,1,2,3,4,5,6,7,8\n", heard)
     assert raw.frame.columns[:4] == ["column_1", "a", "a_3", "a_2"]
     assert [raw.cells(name)[0] for name in raw.frame.columns] == list("x12345678")
-    assert "column 3 is called 'a_3'" in heard.notes
+    assert "column 3 is called 'a_3'" in heard.warnings
 
 
 def test_a_column_is_found_up_to_case_or_named_with_a_hint():

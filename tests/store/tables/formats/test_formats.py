@@ -1,5 +1,6 @@
 import datetime as dt
 import gzip
+import json
 from decimal import Decimal
 from pathlib import Path
 
@@ -12,9 +13,10 @@ import xlsxwriter
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from support.reading import Heard, table
+from support.reading import Heard, saved, table
 from tabthink.store.base.errors import InputError
 from tabthink.store.schema.schema import encode, infer_schema
+from tabthink.store.schema.typed import typed_frame
 from tabthink.store.tables.options import ReadOptions
 from tabthink.store.tables.source import open_table
 
@@ -120,7 +122,7 @@ def test_what_is_no_table_is_refused(data, message):
 
 def test_json_keys_may_come_late_and_nest():
     raw = table(gzip.compress(b'{"a": 1}\n\n{"a": 2, "b": {"c": [1]}}\n'), name="t.jsonl.gz")
-    assert raw.frame.to_dict(as_series=False) == {"a": ["1", "2"], "b.c": [None, "[1]"]}
+    assert raw.frame.to_dict(as_series=False) == {"a": [1, 2], "b.c": [None, "[1]"]}
     assert raw.lines.tolist() == [1, 3]
 
 
@@ -130,9 +132,64 @@ def test_a_bad_json_line_is_named(line, cause):
         table('{"a": 1}\n' + line, name="t.jsonl")
 
 
+PEOPLE = pd.DataFrame({"name": ["Ada", "Bo", "Cy"], "n": [1, 2, 3]})
+RECORDS = PEOPLE.to_dict("records")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(PEOPLE.to_json(orient=way) for way in ("columns", "index", "split")),
+        PEOPLE.to_json(orient="table", index=False, indent=2),
+        json.dumps(PEOPLE.to_dict("list")),
+        json.dumps({"count": 3, "result": {"items": RECORDS}}, indent=1),
+        "\n".join(json.dumps(record, indent=1) for record in RECORDS),
+    ],
+)
+def test_json_in_any_usual_layout_gives_the_same_rows(content):
+    heard = Heard()
+    assert (table(content, heard, "t.json").frame.to_dicts(), heard) == (RECORDS, [])
+
+
+def test_json_objects_under_names_keep_those_names():
+    content = json.dumps({"ada": {"city": "Rome", "n": 1}, "bo": {"city": "Oslo", "n": 2}})
+    assert table(content, name="t.json").frame.rows() == [("ada", "Rome", 1), ("bo", "Oslo", 2)]
+
+
+@pytest.mark.parametrize(
+    ("value", "warning"),
+    [
+        ({"tags": [{"a": 1}], "people": RECORDS}, "read the rows of 'people', and not 'tags'"),
+        ([["name", "n"], *PEOPLE.to_numpy().tolist()], "took the first array"),
+    ],
+)
+def test_a_choice_between_readings_of_json_gets_a_warning(value, warning):
+    heard = Heard()
+    assert table(json.dumps(value), heard, "t.json").frame.to_dicts() == RECORDS
+    assert warning in heard.warnings
+
+
+@pytest.mark.parametrize("last", [2.5, "n/a"])
+@pytest.mark.parametrize("kind", ["json", "excel", "records"])
+def test_a_typed_number_is_not_read_by_another_columns_decimal_comma(kind, last):
+    rows = [[1.234, "12,5"], [3.375, "3,75"], [last, "1,25"]]
+    data = [{"w": w, "p": p} for w, p in rows]
+    if kind != "records":
+        lines = "\n".join(map(json.dumps, data))
+        data = saved(lines, "t.jsonl") if kind == "json" else workbook(data=[["w", "p"], *rows])
+    frame = typed_frame(open_table(data).read())
+    assert frame.rows()[:2] == [(1.234, 12.5), (3.375, 3.75)]
+
+
+def test_text_in_a_sheet_is_still_read_by_the_decimal_mark():
+    path = workbook(data=[["1.234"], ["5.678"]])
+    raw = open_table(path, ReadOptions(decimal=",", header=False)).read()
+    assert typed_frame(raw).to_dict(as_series=False) == {"column_1": [1234, 5678]}
+
+
 def test_a_sheet_keeps_digits_codes_and_its_row_numbers():
     rows = [[], [None, "Title"], [None, "x", "zip"], [None, 1.23456789012e-7, "007"], []]
-    raw = open_table(workbook(data=[*rows, [None, 1 / 3, "10"]])).read()
+    raw = open_table(workbook(data=[*rows, [None, 1 / 3, "10"]]), listener=Heard()).read()
     assert raw.frame["x"].to_list() == pytest.approx([1.23456789012e-7, 1 / 3], rel=1e-14, abs=0)
     assert (raw.frame["zip"].to_list(), raw.lines.tolist()) == (["007", "10"], [4, 6])
 
