@@ -1,5 +1,6 @@
 """The command line. Each command imports what it needs, so that `--help` stays quick."""
 
+import sys
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -8,9 +9,11 @@ from typing import Annotated, Literal
 import typer
 
 from . import __version__
+from .agents.questions.settings import AskSettings
 from .agents.reasoners.settings import Reasoning
 from .graph.fit.settings import FitSettings, Roles, WorkerSettings
 from .graph.predict.settings import OutputSettings, Threshold
+from .store.base.events import Listener
 from .store.tables.options import ReadOptions
 from .views.terminal.console import reporting, show
 from .views.terminal.exits import run_command
@@ -306,7 +309,7 @@ def tabulate(
 
     source = TextOptions.of(sources, options=reading, **vars(text))
     with reporting() as listener:
-        job = Job(llm.required(), run, listener)
+        job = Job(llm.or_default().required(), run, listener)
         if llm.dry_run:
             return show_result(estimate_table(source, job, out), as_json=as_json)
         table = run_blocking(tabulate_source(source, job, out, escape=escape))
@@ -316,14 +319,19 @@ def tabulate(
 @app.command()
 @grouped
 def ask(
-    source: Annotated[Path, argument("A table, a text file or a folder of them.", "SOURCE")],
+    source: Annotated[
+        Path, argument("A table, a database, a text, or a folder of them.", "SOURCE")
+    ],
     question: Annotated[str | None, argument("The question, in quotes.", "[QUESTION]")] = None,
     *,
     questions: Annotated[Path | None, option("A file with a question a line.", "FILE")] = None,
+    follow_up: Annotated[
+        bool, typer.Option("--follow-up", help="Read those questions as one conversation.")
+    ] = False,
+    sql: Annotated[str | None, option("Run your own SELECT, with no LLM.", "QUERY")] = None,
+    also: Annotated[list[Path] | None, option("Add this file's tables.", "FILE")] = None,
     out: Annotated[Path | None, option("Write the result as a new table.", "FILE")] = None,
-    table_tokens: Annotated[
-        int, option("The biggest table from which the LLM also answers by itself.", "N")
-    ] = 6000,
+    settings: AskSettings,
     run: RunOption = None,
     as_json: Json = False,
     text: ExtractionOptions,
@@ -331,21 +339,41 @@ def ask(
     reading: ReadOptions,
     escape: Escape = True,
 ) -> None:
-    """Answer a question on a text or a table, and check the answer with SQL."""
-    from .api.ask import AskOptions, ask_source, estimate_answers
+    """Answer a question on tables or text with SQL, and check it. With no question, converse."""
+    from .api.ask import AskOptions, ask_source, estimate_answers, run_own_sql
     from .api.blocking import run_blocking
+    from .api.conversation import converse
     from .graph.ask.job import TextOptions
     from .graph.llm_job import Job
     from .views.terminal.questions.answers import show_answers
+    from .views.terminal.questions.conversation import Terminal
     from .views.terminal.questions.results import show_result
 
     given = TextOptions.of(source, options=reading, **vars(text))
-    asking = AskOptions(question, questions, out, escape, table_tokens)
+    asking = AskOptions(
+        question=question,
+        file=questions,
+        sql=sql,
+        also=also,
+        follow_up=follow_up,
+        out=out,
+        escape=escape,
+        settings=settings,
+    )
+
+    def job(listener: Listener) -> Job:
+        return Job(llm.or_default().required(), run, listener)
+
+    if asking.is_empty and sys.stdin.isatty() and not llm.dry_run:
+        terminal = Terminal(as_json=as_json)
+        return converse(given, asking, job(terminal.listen), terminal)
     with reporting() as listener:
-        job = Job(llm.required(), run, listener)
         if llm.dry_run:
-            return show_result(estimate_answers(given, asking, job), as_json=as_json)
-        answers = run_blocking(ask_source(given, asking, job))
+            return show_result(estimate_answers(given, asking, job(listener)), as_json=as_json)
+        if sql is None:
+            answers = run_blocking(ask_source(given, asking, job(listener)))
+        else:
+            answers = run_blocking(run_own_sql(given, asking, partial(job, listener), listener))
     show_answers(answers, single=asking.single, as_json=as_json)
 
 

@@ -1,58 +1,86 @@
 """`ask`: answer questions on a text or a table, and check each answer with SQL."""
 
+import asyncio
 import json
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from datetime import date
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from ..agents.llm.prompt import Prompt
 from ..agents.llm.settings import LLM
 from ..agents.llm.tokens import Estimate
-from ..agents.questions.answerer import answer_from_table
-from ..agents.questions.settings import Extraction, Profile, RowPer
+from ..agents.questions.conversation import UserQuestion
+from ..agents.questions.settings import AskSettings, Extraction, RowPer
 from ..graph.ask.extraction import TablePlan, each
-from ..graph.ask.graph import TABLE_TOKENS, QueryContext, answer_question, prepare
+from ..graph.ask.graph import QueryContext, answer_question, prepare
 from ..graph.ask.job import TextOptions
 from ..graph.ask.sources import OpenedSource, open_source
-from ..graph.llm_job import Job, required
+from ..graph.llm_job import Job, default_llm, required
 from ..store.base.errors import InputError
 from ..store.base.events import Listener, Notice, warn
+from ..store.base.wording import option_name
 from ..store.files.atomic import PathLike
+from ..store.runs.run_folder import RunFolder
+from ..store.tables.options import DateOrder, DecimalMark
 from ..store.tables.source import open_table
-from ..store.tables.writing import write_table
-from ..store.text.built_table import check_table_and_folder
+from ..store.text.built_table import check_table_and_folder, write_plain_table
 from ..store.text.columns import ColumnsLike
 from ..store.text.documents import TABLE_SUFFIXES, read_text
-from ..tools.answers.answer import Answer, answer_numbers, write_answer
+from ..tools.answers.answer import Answer, AnswerStep, answer_numbers, write_answer
 from ..tools.answers.changed_table import changed_built, changed_frame
-from ..tools.answers.queried_table import QueriedTable
-from ..tools.sql.execution import CHANGE_KINDS
-from ..tools.sql.table import Table
+from ..tools.answers.findings import findings
+from ..tools.answers.table_set import TableSet
+from ..tools.sql.guard import SqlError
+from ..tools.sql.query import CHANGE_KINDS
 from .blocking import blocking
 
 _LONGEST_QUESTION = 2000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class AskOptions:
-    """The questions, and where the result goes."""
+    """The questions, how they are put, and where the result goes."""
 
     question: str | Sequence[str] | None = None
     file: Path | None = None
+    sql: str | None = None
+    also: Any = None
+    follow_up: bool = False
+    after: Answer | None = None
     out: PathLike | None = None
     escape: bool = True
-    table_tokens: int = TABLE_TOKENS
+    settings: AskSettings = field(default_factory=AskSettings)
+
+    def __post_init__(self) -> None:
+        if sum(given is not None for given in (self.question, self.file, self.sql)) > 1:
+            raise InputError(
+                f"Give only one of a question, a file of them and {option_name('sql')}."
+            )
+        if self.follow_up and self.single:
+            raise InputError(
+                f"{option_name('follow_up')} reads several questions as one conversation, and "
+                "there is only one."
+            )
+        if not isinstance(self.after, Answer | None):
+            raise InputError(f"after= takes an earlier answer; got {type(self.after).__name__}.")
 
     @property
     def single(self) -> bool:
-        return isinstance(self.question, str)
+        return isinstance(self.question, str) or self.sql is not None
+
+    @property
+    def is_empty(self) -> bool:
+        return self.question is None and self.file is None and self.sql is None
 
     def questions(self, listener: Listener) -> list[str]:
-        if (self.question is None) == (self.file is None):
-            raise InputError("Give either a question, in quotes, or --questions FILE.")
+        if self.is_empty:
+            raise InputError(f"Give a question, in quotes, several, or {option_name('sql')}.")
         given = _read_questions(self.file, listener) if self.file else self.question or []
         questions = [given] if isinstance(given, str) else list(given)
         if not questions or not all(isinstance(q, str) and q.strip() for q in questions):
@@ -68,12 +96,25 @@ class AskOptions:
             )
         return [question.strip().encode(errors="replace").decode() for question in questions]
 
+    def open(self, source: TextOptions, listener: Listener) -> OpenedSource:
+        today = self.settings.today
+        opened = open_source(source, listener, also=self.also, today=today, sql=self.sql)
+        if self.out is not None:
+            check_table_and_folder(self.out, [*source.inputs(), *opened.paths, self.file])
+        return opened
+
 
 async def aask(
     source: Any,
-    question: str | Sequence[str],
+    question: str | Sequence[str] | None = None,
     *,
     llm: LLM | None = None,
+    sql: str | None = None,
+    also: Any = None,
+    after: Answer | None = None,
+    follow_up: bool = False,
+    today: date | str | None = None,
+    requests_only: bool = False,
     columns: ColumnsLike | None = None,
     key: str | None = None,
     text_column: str | None = None,
@@ -85,18 +126,44 @@ async def aask(
     chunk_size: int = Extraction.chunk_size,
     small_model: bool = False,
     drop_unsupported: bool = False,
-    table_tokens: int = TABLE_TOKENS,
+    table_tokens: int = AskSettings.table_tokens,
+    sheet: str | None = None,
+    decimal: DecimalMark | None = None,
+    date_order: DateOrder | None = None,
+    encoding: str | None = None,
+    header: bool = True,
     out: PathLike | None = None,
     run: PathLike | None = None,
 ) -> Any:
     """An `Answer` to a question, or a list of them to a list of questions, asked concurrently.
 
-    `source` is a table (a path, a frame, or what `tabulate` returned) or anything that `tabulate`
-    takes. The keywords are the options of `tabthink ask`.
+    `source` is a table (a path, a frame, or what `tabulate` returned), a database, a workbook, a
+    folder of tables, a mapping of names to tables, or anything that `tabulate` takes. `also` adds
+    files, or such a mapping. `after` is the answer that the question follows up, and `follow_up`
+    makes a list one conversation. `sql` runs your own SELECT in place of a question, with no LLM.
+    The other keywords are the options of `tabthink ask`.
+
+    >>> ask({"sales": sales, "shops": shops}, "Which shop sold most?", llm=llm).answer
+    >>> ask("sales.csv", sql="SELECT sum(amount) FROM data").answer
     """
-    given = TextOptions.of(source, **locals())
-    asking = AskOptions(question, out=out, table_tokens=table_tokens)
-    answers = await ask_source(given, asking, Job(required(llm), run, warn))
+    keywords = dict(locals())
+    asking = AskOptions(
+        question=question,
+        sql=sql,
+        also=also,
+        follow_up=follow_up,
+        after=after,
+        out=out,
+        settings=AskSettings.from_keywords(keywords),
+    )
+
+    def job() -> Job:
+        return Job(required(llm or default_llm()), run, warn)
+
+    given = TextOptions.of(source, **keywords)
+    answers = await (
+        ask_source(given, asking, job()) if sql is None else run_own_sql(given, asking, job, warn)
+    )
     if not answers[0].complete:
         warn(Notice(answers[0].warnings[0], "warning"))
     return answers[0] if asking.single else answers
@@ -105,71 +172,99 @@ async def aask(
 ask = blocking(aask)
 
 
+@dataclass
+class AskRun:
+    """A run that is open for questions."""
+
+    folder: RunFolder
+    context: QueryContext
+
+    def number(self, questions: Sequence[UserQuestion]) -> dict[str, int]:
+        """Questions are numbered in the order of asking, before any is answered."""
+        numbers = answer_numbers(self.folder)
+        if new := [q.said for q in questions if q.said not in numbers]:
+            self.folder.write_json("questions.json", list(dict.fromkeys([*numbers, *new])))
+        return answer_numbers(self.folder) if new else numbers
+
+    async def answer(self, question: UserQuestion, number: int | None = None) -> Answer:
+        number = self.number([question])[question.said] if number is None else number
+        found = await answer_question(question.text, self.context, question.earlier)
+        found.number, found.run, found.usage = number, self.folder.path, self.context.client.usage
+        write_answer(self.folder, found)
+        return found
+
+
+@asynccontextmanager
+async def open_ask_run(
+    opened: OpenedSource, source: TextOptions, settings: AskSettings, job: Job
+) -> AsyncIterator[AskRun]:
+    async with job.start("ask", opened.identity(), {}) as (folder, client):
+        load = partial(opened.tables, folder, client, job.listener)
+        with QueryContext(client, load, settings, source.extraction.profile) as context:
+            yield AskRun(folder, context)
+
+
 async def ask_source(source: TextOptions, asking: AskOptions, job: Job) -> list[Answer]:
-    listener = job.listener
-    questions, opened = asking.questions(listener), open_source(source, listener)
-    _check_out(source, asking, opened)
-    async with job.start("ask", opened.identity, {}) as (folder, client):
-        numbers = answer_numbers(folder)
-        for question in questions:
-            numbers.setdefault(question, len(numbers))
-        folder.write_json("questions.json", list(numbers))
-        context = QueryContext(
-            client,
-            lambda: opened.queried(folder, client, listener),
-            source.extraction.profile,
-            asking.table_tokens,
-        )
-
-        async def answer(question: str) -> Answer:
-            found = await answer_question(question, context)
-            found.number, found.run, found.usage = numbers[question], folder.path, client.usage
-            write_answer(folder, found)
-            return found
-
-        answers = await each(questions, answer, "Answering", client, listener)
-        queried = (await context.prepared()).queried
-    for found in answers:
-        found.usage = client.usage
-    if asking.out is not None and asking.single:
-        _write_result(Path(asking.out), answers[0], queried, asking.escape, listener)
-    elif asking.out is not None:
-        write_table(asking.out, _summary(answers), escape=asking.escape, listener=listener)
-        answers[-1].out = Path(asking.out)
+    listener, earlier = job.listener, asking.after.conversation() if asking.after else []
+    texts, opened = asking.questions(listener), asking.open(source, listener)
+    async with open_ask_run(opened, source, asking.settings, job) as run:
+        answers: list[Answer] = []
+        if asking.follow_up:
+            for text in texts:
+                answers.append(await run.answer(UserQuestion(text, earlier)))
+                earlier = answers[-1].conversation()
+        else:
+            questions = [UserQuestion(text, earlier) for text in texts]
+            numbers, client = run.number(questions), run.context.client
+            answers = await each(
+                questions, lambda q: run.answer(q, numbers[q.said]), "Answering", client, listener
+            )
+        for found in answers:
+            found.usage = run.context.client.usage
+        _write(answers, asking, (await run.context.prepared()).tables, listener)
     return answers
 
 
+async def run_own_sql(
+    source: TextOptions, asking: AskOptions, job: Callable[[], Job], listener: Listener
+) -> list[Answer]:
+    """`job` is called for only if the table must first be built from text."""
+    opened, sql = asking.open(source, listener), asking.sql or ""
+    tables, run = opened.content, {}
+    if isinstance(tables, TablePlan):
+        async with job().start("ask", opened.identity(), {}) as (folder, client):
+            tables = await opened.tables(folder, client, listener)
+            run = {"usage": client.usage}
+    with tables:
+        try:
+            result = await asyncio.to_thread(tables.run_sql, sql)
+        except SqlError as error:
+            raise InputError(str(error)) from None
+    answer = Answer(
+        question=sql,
+        status="sql_only",
+        reason="The query is your own, so no LLM was asked.",
+        complete=not tables.gaps,
+        reading=tables.reading,
+        steps=[AnswerStep(name="run_sql", summary=result.sql)],
+        **findings(tables, result, None) | run,
+    )
+    _write([answer], asking, tables, listener)
+    return [answer]
+
+
 def estimate_answers(source: TextOptions, asking: AskOptions, job: Job) -> Estimate:
-    questions, opened = asking.questions(job.listener), open_source(source, job.listener)
-    _check_out(source, asking, opened)
-    requests = _requests(opened, questions, source.extraction.profile, asking.table_tokens)
+    questions = asking.questions(job.listener) if asking.sql is None else []
+    opened, most = asking.open(source, job.listener), asking.settings.table_tokens
+    prepared = prepare(opened.for_dry_run(), asking.settings, source.extraction.profile)
+    prompts = chain.from_iterable(map(prepared.prompts, questions))
     if isinstance(opened.content, TablePlan):
-        job.listener(
-            Notice(f"Each question also sends the table, up to {asking.table_tokens:,} tokens.")
-        )
-    return job.estimate("ask", opened.identity, requests, {"questions": len(questions)})
-
-
-def _check_out(source: TextOptions, asking: AskOptions, opened: OpenedSource) -> None:
-    if asking.out is not None:
-        read = opened.content.corpus.paths if isinstance(opened.content, TablePlan) else ()
-        check_table_and_folder(asking.out, [*source.inputs(), *read, asking.file])
-
-
-def _requests(
-    opened: OpenedSource, questions: list[str], profile: Profile, table_tokens: int
-) -> Iterator[Prompt[Any]]:
-    queried = opened.content
-    if isinstance(queried, TablePlan):
-        yield from queried.requests()
-        names = [column.name for column in queried.columns or ()] or ["name"]
-        queried = QueriedTable(Table(pl.DataFrame(schema=dict.fromkeys(names, pl.String))), "")
-    prepared = prepare(queried, profile, table_tokens)
-    for question in questions:
-        yield prepared.writer.request(question)
-        if prepared.text is not None:
-            label = queried.table.label
-            yield answer_from_table(prepared.text, label, question, profile)
+        prompts = chain(opened.content.requests(), prompts)
+        if questions and most > 0:
+            job.listener(
+                Notice(f"Each call for a question also sends the table, up to {most:,} tokens.")
+            )
+    return job.estimate("ask", opened.identity(), prompts, {"questions": len(questions)})
 
 
 def _read_questions(path: Path, listener: Listener) -> list[str]:
@@ -180,16 +275,25 @@ def _read_questions(path: Path, listener: Listener) -> list[str]:
     return [line for line in lines if line and (line[0] != "#" or line[-1] == "?")]
 
 
+def _write(answers: list[Answer], asking: AskOptions, tables: TableSet, listener: Listener) -> None:
+    if asking.out is not None and asking.single:
+        _write_result(Path(asking.out), answers[0], tables, asking.escape, listener)
+    elif asking.out is not None:
+        write_plain_table(asking.out, _summary(answers), escape=asking.escape, listener=listener)
+        answers[-1].out = Path(asking.out)
+
+
 def _write_result(
-    out: Path, answer: Answer, queried: QueriedTable, escape: bool, listener: Listener
+    out: Path, answer: Answer, tables: TableSet, escape: bool, listener: Listener
 ) -> None:
     request, frame = answer.request, answer.frame
-    if request is None or frame is None:
+    if frame is None:
         listener(Notice(f"There is no answer, so {out} was not written.", "warning"))
         return
     answer.out = out
-    if request.kind in CHANGE_KINDS:
-        result = queried.engine.run(request)
+    if request is not None and request.kind in CHANGE_KINDS:
+        result = tables.run_request(request, answer.table)
+        queried = tables.owner(result.columns[0].table)[1]
         if queried.built is not None:
             changed = changed_built(queried.built, queried.table, request, result)
             changed.save(out, escape=escape, listener=listener)
@@ -199,7 +303,7 @@ def _write_result(
         untyped = queried.written is not None and set(queried.written.dtypes) == {pl.String}
         if queried.written is not None and not (untyped and out.suffix.lower() == ".parquet"):
             frame = changed_frame(queried.written, queried.table, request, result)
-    write_table(out, frame, escape=escape, listener=listener)
+    write_plain_table(out, frame, escape=escape, listener=listener)
 
 
 def _summary(answers: list[Answer]) -> pl.DataFrame:

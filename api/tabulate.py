@@ -9,7 +9,7 @@ from ..agents.llm.tokens import Estimate
 from ..agents.questions.settings import Extraction, RowPer
 from ..graph.ask.extraction import TablePlan, build_table
 from ..graph.ask.job import TextOptions, plan_identity
-from ..graph.llm_job import Job, required
+from ..graph.llm_job import Job, default_llm, required
 from ..store.base.events import Notice, warn
 from ..store.files.atomic import PathLike
 from ..store.text.built_table import BuiltTable, check_table_and_folder
@@ -41,7 +41,7 @@ async def atabulate(
     table with `text_column`. `columns` maps each name to a type, as in {"name": str, "age": int}.
     """
     given = TextOptions.of(source, **locals())
-    table = await tabulate_source(given, Job(required(llm), run, warn), out)
+    table = await tabulate_source(given, Job(required(llm or default_llm()), run, warn), out)
     if table.about.failures:
         warn(Notice(table.gaps()[0], "warning"))
     return table

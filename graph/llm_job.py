@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from ..agents.llm.client import Client
 from ..agents.llm.prompt import Prompt
-from ..agents.llm.settings import LLM
+from ..agents.llm.settings import LLM, default_llm_name
 from ..agents.llm.tokens import CostCounter, Estimate
 from ..store.base.errors import InputError
 from ..store.base.events import Listener
@@ -20,6 +20,11 @@ from ..store.runs.run_folder import RunFolder, check_run, run_path, run_price, w
 from ..store.runs.status import StatusRecorder
 
 _turns: WeakValueDictionary[tuple[int, Path], asyncio.Lock] = WeakValueDictionary()
+
+
+def default_llm() -> LLM | None:
+    """The model that the environment names for `ask` and `tabulate`, and for nothing else."""
+    return LLM(name) if (name := default_llm_name()) else None
 
 
 def required(llm: LLM | None) -> LLM:

@@ -136,8 +136,10 @@ def cost_of_fixes(audit: "Audit") -> str:
 
 
 def headline(answer: Answer, shown: int = 25) -> str:
-    if answer.request is None or answer.status == "unanswerable":
+    if answer.status == "unanswerable":
         return "cannot say"
+    if answer.request is None:
+        return brief(answer.answer, shown)
     if answer.request.kind in CHANGE_KINDS:
         verb = "deleted" if answer.request.kind == "deletion" else "updated"
         return f"{counted(answer.matched, 'row')} {verb}"

@@ -111,3 +111,7 @@ def _checked_url(url: str, setting: str) -> str:
         )
     path = parts.path.rstrip("/").removesuffix("/chat/completions")
     return parts._replace(path=path).geturl()
+
+
+def default_llm_name() -> str | None:
+    return os.environ.get("TABTHINK_LLM", "").strip() or None

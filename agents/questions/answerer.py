@@ -1,25 +1,23 @@
 """The LLM that answers by itself, from a table or from text."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Any, Literal
 
 from ...tools.sql.pipe_table import write_pipe_table
-from ...tools.sql.table import Table
 from ..llm.cleaning import json_object
 from ..llm.prompt import Prompt
 from ..llm.tokens import count_tokens
+from .conversation import UserQuestion
+from .guides import reader_guide
 from .schemas import JsonSchema, array, either, nullable, of_type, record
 from .settings import Profile
+from .table_description import TableDescription
 
 Form = Literal["names", "name", "number", "verdict", "pairs"]
 """The shapes in which a suite's question can ask to be answered."""
 
 _SCALAR = either(*map(of_type, ("number", "string", "boolean", "null")))
-_OWN_ANSWER = """\
-Answer the question from the table alone, as JSON: {{"answer": ...}}. Give a number, true or \
-false, a list of values, or a list of rows, each a list. Name a row by its {label}. If asked to \
-delete or change rows, list those rows. An empty cell is unknown. If the table cannot answer, \
-give null."""
 _FROM_FACTS = "Answer the question from the facts alone, as JSON."
 _NAMES = array(of_type("string"))
 _FORMS: dict[str, tuple[str, JsonSchema]] = {
@@ -43,23 +41,17 @@ class OwnAnswer:
     rationale: Any = None
 
 
-def table_for_prompt(table: Table, most_tokens: int) -> str | None:
-    """The whole table with `|` between cells; None if it is too big."""
-    shown = [name for name in table.fields if name not in table.private]
-    if len(table) * len(shown) > most_tokens:
-        return None
-    rows = zip(*(table.frame[name].to_list() for name in shown), strict=True)
-    text = write_pipe_table(shown, rows)
-    return text if len(text) <= 10 * most_tokens and count_tokens(text) <= most_tokens else None
-
-
-def answer_from_table(text: str, label: str, question: str, profile: Profile) -> Prompt[OwnAnswer]:
+def answer_from_table(
+    description: TableDescription, question: UserQuestion, today: date, profile: Profile
+) -> Prompt[OwnAnswer]:
+    """For tables whose rows fit in a prompt."""
     schema = record({"answer": either(_SCALAR, array(either(_SCALAR, array(_SCALAR))))})
+    asked = "\n".join([*question.background(today), f"Question: {question.text}"])
     return Prompt(
         "answer_from_table",
-        f"{text}\n\nQuestion: {question}",
+        f"{description.for_reading()}\n\n{asked}",
         _read,
-        _OWN_ANSWER.format(label=label),
+        reader_guide(short=profile.short_prompts),
         schema,
         max_tokens=profile.reply_limit(256),
         divisible=True,

@@ -3,12 +3,14 @@
 It is shorter than a stored request, since every token of it is paid for.
 """
 
+import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, get_args
 
 from pydantic import ValidationError
 
+from ...tools.answers.table_set import TableSet
 from ...tools.sql.query import Aggregate, Comparison, Condition, Logic, Operator, Query
 from ...tools.sql.table import Table
 from ..llm.cleaning import json_object
@@ -27,41 +29,36 @@ _ONLY_FOR = {
 }  # fmt: skip
 _DEPTH = 3
 _REMARKS = ("reason", "reasoning", "explanation")
-_MOST_LISTED_COLUMNS = 200
+_MOST_LISTED_NAMES = 200
 
-GUIDE = """\
-Turn the question about a table into a JSON request: {"request": {"do": ..., ..., "where": ...}}.
-"do" is one of:
-- list, count, exists, none_exists, delete
-- show, with "columns"
-- sum, mean, minimum, maximum, distinct, count_distinct, with "column"
-- highest, lowest: the rows that rank first, with "column", "n" and "columns" ([] for their names)
-- group, with "by", "aggregate" (count, count_distinct, sum, mean, minimum, maximum), "column", \
-"order" (highest, lowest) and "n"; the last three may be null
-- update, with "set": [{"column": ..., "value": ...}]; null empties a cell
-- unanswerable, with only "reason": if the columns cannot answer it, or no request says exactly \
-what it asks. Never guess.
-"where" is null, {"and": [...]}, {"or": [...]}, {"not": ...} or {"column", "op", "value"}.
-"op" is =, !=, <, <=, >, >=, has (an item of a list), contains, starts_with, ends_with, missing \
-(value null), in (a list of values) or between (a list of two). Dates are YYYY-MM-DD.
-Keep the question's own values: never swap one for a different value that the table has."""
+
+@dataclass(frozen=True)
+class Request:
+    """What a model asks to have run: a typed request about a table, or SQL."""
+
+    query: Query | str
+    table: str | None = None
+    text: str = field(default="", compare=False)
+    """As the model wrote it."""
 
 
 @dataclass(frozen=True)
 class Refusal:
-    """The model's word that no request answers the question."""
+    """The model's word that nothing answers the question."""
 
     reason: str
 
 
-def request_schema(table: Table) -> JsonSchema:
-    names = list(table.fields)
+def request_schema(tables: TableSet, *, sql: bool = True) -> JsonSchema:
+    shown = tables.shown()
+    names = [f.sql_name for queried in shown.values() for f in queried.table.fields.values()]
     column, where = _ref("column"), _ref("where")
     scalar = either(*map(of_type, ("string", "number", "boolean")))
     order = one_of(["highest", "lowest"])
+    table = {"table": _ref("table")} if len(shown) > 1 else {}
 
     def form(kinds: list[str], **fields: JsonSchema) -> JsonSchema:
-        return record({"do": one_of(kinds), **fields, "where": where})
+        return record({"do": one_of(kinds), **table, **fields, "where": where})
 
     forms = [
         form(["list", "count", "exists", "none_exists", "delete"]),
@@ -77,13 +74,19 @@ def request_schema(table: Table) -> JsonSchema:
             n=nullable(of_type("integer")),
         ),
         form(["update"], set=array(record({"column": column, "value": nullable(scalar)}))),
+        *[record({"do": one_of(["sql"]), "sql": of_type("string")})] * sql,
         record({"do": one_of(["unanswerable"]), "reason": of_type("string")}),
     ]
-    definitions = {
-        "column": one_of(names) if len(names) <= _MOST_LISTED_COLUMNS else of_type("string"),
-        **_conditions(column, scalar),
-    }
+    definitions = {"column": _name(names), **_conditions(column, scalar)}
+    definitions |= {"table": _name(list(shown))} if table else {}
     return record({"request": either(*forms)}) | {"$defs": definitions}
+
+
+def _name(names: list[str]) -> JsonSchema:
+    """Some servers refuse a schema whose allowed values are many, or hold what JSON escapes."""
+    names = list(dict.fromkeys(names))
+    plain = all(name.isprintable() and not set(name) & set('"\\') for name in names)
+    return one_of(names) if plain and len(names) <= _MOST_LISTED_NAMES else of_type("string")
 
 
 def _conditions(column: JsonSchema, scalar: JsonSchema) -> dict[str, JsonSchema]:
@@ -100,7 +103,7 @@ def _conditions(column: JsonSchema, scalar: JsonSchema) -> dict[str, JsonSchema]
     return levels | {"where": nullable(_ref(f"level{_DEPTH}"))}
 
 
-def read_request(reply: str, table: Table) -> Query | Refusal:
+def read_request(reply: str, tables: TableSet, *, sql: bool = True) -> Request | Refusal:
     """Raises ValueError, in words for the model, if the reply is not a request."""
     found = json_object(reply)
     form = found.get("request", found)
@@ -110,8 +113,21 @@ def read_request(reply: str, table: Table) -> Query | Refusal:
         return Refusal(str(form.get("reason") or "The LLM gave no reason."))
     if form is not found:
         _check_keys(found, ["request"], "the reply")
+    text = json.dumps({"request": form}, ensure_ascii=False)
+    if action != "sql":
+        name = None if form.get("table") is None else str(form["table"])
+        return Request(_typed(form, action, tables.find(name)[1].table), name, text)
+    if not sql:
+        raise ValueError("SQL is not allowed here, but only a typed request")
+    _check_keys(form, ["do", "sql", "table"], "SQL")
+    if not isinstance(form.get("sql"), str) or not form["sql"].strip():
+        raise ValueError('it has no text under "sql"')
+    return Request(form["sql"].strip(), None, text)
+
+
+def _typed(form: dict[str, Any], action: str, table: Table) -> Query:
     allowed = [name for name in (*_FIELDS, "set") if action in _ONLY_FOR[name]]
-    _check_keys(form, ["do", *allowed, "where"], f'a request to "{action}"')
+    _check_keys(form | {"table": None}, ["do", *allowed, "where"], f'a request to "{action}"')
     fields = {name: form[name] for name in _FIELDS if form.get(name) is not None}
     kind, where = _KINDS.get(action, action), form.get("where")
     if kind == "top":
@@ -148,9 +164,9 @@ def _condition(form: Any, table: Table, depth: int) -> Condition:
     if op == "missing" or (value is None and op in ("=", "!=")):
         missing = _test(column, "missing", [])
         return _logic("not", [missing]) if op == "!=" or value is False else missing
-    field = table.fields.get(str(column))
-    if field and field.holds_lists and op in ("=", "!=", "in") and values:
-        # The prompt shows such a column by its items, so an item is what the model means.
+    known = table.sql_field(str(column))
+    if known and known.holds_lists and op in ("=", "!=", "in") and values:
+        # Of such a column, a value with no separator in it means an item.
         tests = [_test(column, "has", [item]) for item in values]
         any_item = tests[0] if len(tests) == 1 else _logic("or", tests)
         return _logic("not", [any_item]) if op == "!=" else any_item

@@ -1,101 +1,139 @@
-"""The LLM that turns a question into a typed request. It sees the schema and a few values."""
+"""The LLM that turns a question into a typed request or SQL, and mends it."""
 
-import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
-from ...tools.sql import query
+from ...tools.answers.table_set import TableSet
 from ...tools.sql.spellings import words_of
-from ...tools.sql.table import SqlColumn, Table, json_value
+from ...tools.sql.table import identifier
 from ..llm.prompt import Prompt
-from .request_form import GUIDE, Refusal, read_request, request_schema
+from .conversation import UserQuestion, clipped
+from .guides import writer_guide
+from .request_form import Refusal, Request, read_request, request_schema
 from .settings import Profile
+from .table_description import LONGEST_VALUE, TableDescription, as_json
 
-MOST_VALUES, LONGEST_VALUE, MOST_MENTIONS = 8, 60, 20
-_VALUES_IN_ALL = 240
+
+@dataclass(frozen=True)
+class Feedback:
+    """What a model is told of a request that it wrote."""
+
+    request: Request
+    text: str
+
+    @classmethod
+    def on_error(cls, request: Request, error: str) -> "Feedback":
+        return cls(request, f"It failed: {error}\nWrite it again, mended.")
+
+    @classmethod
+    def on_misses(cls, request: Request, misses: str) -> "Feedback":
+        advice = (
+            "If the table writes the same thing in another way, use its spelling. If the thing is "
+            "just not there, give the same request again: never swap it for a different thing."
+        )
+        return cls(request, f"{misses}\n{advice}")
+
+    @classmethod
+    def on_difference(cls, request: Request, result: Any, own: Any) -> "Feedback":
+        text = (
+            f"Its result: {clipped(result)}\nAn answer read from the rows, without a query: "
+            f"{clipped(own)}\nThey differ, and either may be wrong. Work the answer out from the "
+            "rows. If your request misreads the question or the cells, or gives more or less than "
+            "was asked, mend it. Otherwise give it again unchanged. Never write an answer into it."
+        )
+        return cls(request, text)
 
 
 class RequestWriter:
-    """Writes the prompts for one table. All but their last lines are the same, to be cached."""
+    """Writes the prompts for one source. All but their last lines are the same, to be cached."""
 
-    def __init__(self, table: Table, profile: Profile) -> None:
-        self.table, self.profile = table, profile
+    def __init__(
+        self, tables: TableSet, description: TableDescription, profile: Profile, *, sql: bool
+    ) -> None:
+        self.tables, self.description, self.profile, self.sql = tables, description, profile, sql
 
-    def request(self, question: str) -> Prompt[query.Query | Refusal]:
-        table = self.table
-        parse = partial(read_request, table=table)
-        lines = [self._preamble, f"Q: {question}"]
-        if mentions := [m for m in table.mentions(question) if len(m[1]) <= 200][:MOST_MENTIONS]:
-            found = "; ".join(f"{field.name} has {_json(value)}" for field, value in mentions)
-            lines.append(f"(Values of the table that occur in it: {found}.)")
-        schema, limit = request_schema(table), self.profile.reply_limit(512)
-        return Prompt("write_request", "\n".join(lines), parse, GUIDE, schema, max_tokens=limit)
+    @property
+    def shows_rows(self) -> bool:
+        return self.description.rows is not None and not self.profile.short_prompts
+
+    def request(
+        self, question: UserQuestion, feedback: Sequence[Feedback] = (), *, rows: bool = True
+    ) -> Prompt[Request | Refusal]:
+        """Small tables are shown whole, unless `rows` is false: real cells are seldom tidy."""
+        told = [f"You wrote: {given.request.text}\n{given.text}" for given in feedback]
+        about, asked = self.knowledge(question, told, rows=rows)
+        several = len(self.tables.tables) > 1
+        return Prompt(
+            "write_request",
+            "\n\n".join(filter(None, [about, self._example_lines, asked, *told])),
+            partial(read_request, tables=self.tables, sql=self.sql),
+            writer_guide(sql=self.sql, several=several, short=self.profile.short_prompts),
+            request_schema(self.tables, sql=self.sql),
+            max_tokens=self.profile.reply_limit(512),
+        )
+
+    def knowledge(
+        self, question: UserQuestion, told: Sequence[str] = (), *, rows: bool = True
+    ) -> tuple[str, str]:
+        """What is said of the tables, and the question with its background."""
+        if rows and self.shows_rows:
+            about = self.description.with_rows()
+        else:
+            about = self.description.with_samples(" ".join([question.said, *told]))
+        lines = [*question.background(self.tables.today), f"Q: {question.text}"]
+        if mentions := self.description.mentions(question.text):
+            lines.append(f"(Values that occur in it: {'; '.join(mentions)}.)")
+        return about, "\n".join(lines)
 
     @cached_property
-    def _preamble(self) -> str:
-        columns = map(self._line, self.table.fields.values())
-        head = f"The table has {len(self.table):,} rows. Columns:"
-        examples = (f"Q: {q}\n{_json({'request': form})}" for q, form in self._examples())
-        return "\n".join([head, *columns, "", *examples])
-
-    def _line(self, field: SqlColumn) -> str:
-        column, notes = self.table.frame[field.name], [field.description]
-        shown = min(MOST_VALUES, _VALUES_IN_ALL // len(self.table.fields))
-        if field.name in self.table.private or column.null_count() == len(column):
-            pass
-        elif field.type in ("text", "list"):
-            values = self.table.values(field)["value"]
-            sample = [_json(value[:LONGEST_VALUE]) for value in values.head(shown)]
-            notes.append(", ".join([*sample, *["..."] * (len(values) > shown)]))
-        elif field.type != "boolean":
-            notes.append(f"{json_value(column.min())} to {json_value(column.max())}")
-        kind = "list" if field.holds_lists else field.type
-        return f"- {field.name} ({kind}): {'; '.join(filter(None, notes))}".rstrip(": ")
+    def _example_lines(self) -> str:
+        lines = [f"Q: {q}\n{as_json({'request': form})}" for q, form in self._examples()]
+        return "\n".join(["Examples:", *lines]) if lines else ""
 
     def _examples(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """Worked examples in the table's own words, which teach more than another table's would."""
-        fields = [f for f in self.table.fields.values() if f.name not in self.table.private]
-        texts = [
-            (f.name, value)
-            for f in sorted(fields[:50], key=lambda f: f.name == self.table.label)
+        """In the table's own words, which teach more than another table's would."""
+        shown = self.tables.shown()
+        name = self.tables.main if self.tables.main in shown else next(iter(shown))
+        table = shown[name].table.sample
+        fields = [f for f in table.fields.values() if f.name not in table.private][:50]
+        place = {"table": name} if len(shown) > 1 else {}
+        rows = f"rows of {words_of(name)}" if place else "rows"
+        cells = [
+            (f.sql_name, value)
+            for f in sorted(fields, key=lambda f: f.name == table.label)
             if f.type == "text" and not f.holds_lists
-            for value in self.table.values(f)["value"].head(1)
-            if len(value) <= LONGEST_VALUE
-        ]
-        if not texts:
+            for value in table.frame[f.name].head(1).drop_nulls()
+            if len(value) <= LONGEST_VALUE and value.isprintable()
+        ][:2]
+        tests = [_test(column, "=", value) for column, value in cells]
+        said = [f"{words_of(column)} is {value}" for column, value in cells]
+        if tests:
+            yield f"Count the {rows} where {said[0]}.", {"do": "count", **place, "where": tests[0]}
+        if len(tests) > 1:
+            asked = f"List the {rows} where {said[0]} or {said[1]}."
+            yield asked, {"do": "list", **place, "where": {"or": tests}}
+        number = next((f.sql_name for f in fields if f.type in ("integer", "number")), None)
+        if number is None:
             return
-        (a, x), (b, y) = texts[0], texts[1 % len(texts)]
-        is_x, is_y = f"{words_of(a)} is {x}", f"{words_of(b)} is {y}"
-        first, second = _test(a, "=", x), _test(b, "=", y)
-        yield (
-            f"Which ones are there where {is_x} and {is_y}?",
-            _form("list", {"and": [first, second]}),
-        )
-        yield f"How many are there where {is_y} or {is_x}?", _form("count", {"or": [second, first]})
-        if number := next((f.name for f in fields if f.type in ("integer", "number")), None):
-            named, not_y = words_of(number), _test(b, "!=", y)
+        named, above = words_of(number), _test(number, ">", 5)
+        top = {"do": "highest", **place, "column": number, "n": 1, "columns": [], "where": None}
+        yield f"Of the {rows}, which has the highest {named}?", top
+        if tests:
+            asked = f"Add up {named} over the {rows} where {said[0]} and {named} is above 5."
             yield (
-                f"What is the sum of the {named} where {is_x} and {words_of(b)} is not {y}?",
-                _form("sum", {"and": [first, not_y]}, column=number),
+                asked,
+                {"do": "sum", **place, "column": number, "where": {"and": [tests[0], above]}},
             )
+        if self.sql:
+            column, source = identifier(number), identifier(name)
+            sql = f"SELECT max({column}) - min({column}) FROM {source}"
             yield (
-                f"Which one has the highest {named} where {is_x} or {is_y}?",
-                _form("highest", {"or": [first, second]}, column=number, n=1, columns=[]),
+                f"Over the {rows}, how far apart are the extremes of {named}?",
+                {"do": "sql", "sql": sql},
             )
-            yield (
-                f"Is there one where {named} is above 5?",
-                _form("exists", _test(number, ">", 5)),
-            )
-
-
-def _form(action: str, where: Any, **fields: Any) -> dict[str, Any]:
-    return {"do": action, **fields, "where": where}
 
 
 def _test(column: str, op: str, value: Any) -> dict[str, Any]:
     return {"column": column, "op": op, "value": value}
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

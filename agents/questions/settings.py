@@ -1,9 +1,11 @@
-"""How a table is built from text, and what is asked of a model of each size."""
+"""How a table is built from text, how questions are put, and what `small_model` changes."""
 
 from dataclasses import dataclass
-from typing import Literal
+from datetime import date
+from typing import Annotated, Literal
 
 from ...store.base.errors import InputError, check_choice
+from ...store.base.settings import Option, Settings
 from ...store.base.wording import option_name
 
 RowPer = Literal["text", "paragraph"]
@@ -17,6 +19,8 @@ class Profile:
     """Whether a cell's schema allows only the names, numbers and values that its text holds."""
     short_prompts: bool = False
     asks_for_evidence: bool = True
+    second_look: bool = True
+    """Whether the model may mend a query whose result differs from its own answer."""
     tight_limits: bool = False
     """Whether a reply gets only the room that it needs: a model that repeats itself never stops."""
 
@@ -29,8 +33,23 @@ class Profile:
 
 
 _SMALL = Profile(
-    offers_candidates=True, short_prompts=True, asks_for_evidence=False, tight_limits=True
+    offers_candidates=True,
+    short_prompts=True,
+    asks_for_evidence=False,
+    second_look=False,
+    tight_limits=True,
 )
+
+
+@dataclass(frozen=True)
+class AskSettings(Settings):
+    table_tokens: Annotated[
+        int, Option("The most tokens of rows that the LLM is sent; 0 sends none.", "N")
+    ] = 6000
+    requests_only: Annotated[bool, Option("Run no SQL that the LLM wrote.")] = False
+    today: Annotated[
+        date | None, Option("The date to take for today's.", "YYYY-MM-DD", typed=str | None)
+    ] = None
 
 
 @dataclass(frozen=True)

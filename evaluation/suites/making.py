@@ -116,7 +116,7 @@ class _Maker:
                 logic=logic,
                 request=request,
                 sql=result.sql,
-                parameters=result.parameters,
+                parameters=[],
                 answer=answer,
                 rationale=rationale,
             )

@@ -9,8 +9,8 @@ from ...agents.llm.prompt import Prompt
 from ...agents.llm.tokens import count_tokens
 from ...agents.questions import answerer
 from ...agents.questions.answerer import Form, OwnAnswer
-from ...agents.questions.request_form import GUIDE
-from ...agents.questions.settings import Extraction
+from ...agents.questions.guides import writer_guide
+from ...agents.questions.settings import AskSettings, Extraction
 from ...graph.ask.extraction import TablePlan, build_table, each
 from ...graph.ask.graph import QueryContext, answer_question
 from ...store.base.errors import InputError
@@ -19,6 +19,7 @@ from ...store.text.built_table import BuiltTable
 from ...store.text.columns import SOURCE_ID, ColumnSpec
 from ...store.text.documents import Corpus, Document
 from ...tools.answers.queried_table import QueriedTable
+from ...tools.answers.table_set import TableSet
 from ...tools.sql.pipe_table import read_pipe_table
 from ...tools.sql.table import json_value
 from .facts import LEVELS
@@ -85,8 +86,11 @@ class SuiteInputs:
         if strategy == "table_sql":
             yield from self.table_plan().requests()
             sample = self.at("table")[:1500]
+            guide = writer_guide(
+                sql=False, several=False, short=self.extraction.profile.short_prompts
+            )
             yield from (
-                Prompt("write_request", f"{sample}\n{p.question}", str, GUIDE) for p in self.prompts
+                Prompt("write_request", f"{sample}\n{p.question}", str, guide) for p in self.prompts
             )
             return
         if strategy == "pre_instruction":
@@ -153,11 +157,13 @@ async def _table_and_sql(inputs: SuiteInputs, client: Client, listener: Listener
     built = await build_table(inputs.table_plan(), client, listener)
     queried = QueriedTable.of_built(built, "")
 
-    async def load() -> QueriedTable:
-        return queried
+    async def load() -> TableSet:
+        return TableSet.of(queried)
 
     # The LLM's own answer never changes SQL's, so it is not bought.
-    context = QueryContext(client, load, inputs.extraction.profile, table_tokens=-1)
+    context = QueryContext(
+        client, load, AskSettings(0, requests_only=True), inputs.extraction.profile
+    )
 
     async def answer(prompt: SuitePrompt) -> SystemAnswer:
         found = await answer_question(prompt.question, context)

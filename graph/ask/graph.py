@@ -1,77 +1,118 @@
-"""The query graph: build the table, answer in two ways at once, and compare."""
+"""The query graph: build the table, answer in two ways at once, and compare.
+
+build_table ─┬─ answer_from_table ───────┬─ verify
+             └─ write_request ⇄ run_sql ─┘    │ (one second look, if the two differ)
+                      └───────────────────────┘
+"""
 
 import asyncio
 import operator
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Annotated, Any, TypedDict
+from typing import Annotated, Any, Literal, Self, TypedDict
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
 from ...agents.llm.client import Client
+from ...agents.llm.prompt import Prompt
 from ...agents.questions import answerer
-from ...agents.questions.request_form import Refusal
-from ...agents.questions.request_writer import RequestWriter
-from ...agents.questions.settings import Profile
-from ...tools.answers.agreement import agrees
-from ...tools.answers.answer import SHOWN_ROWS, Answer, AnswerStep, Status
-from ...tools.answers.queried_table import QueriedTable
-from ...tools.sql.execution import Result
+from ...agents.questions.conversation import UserQuestion
+from ...agents.questions.request_form import Refusal, Request
+from ...agents.questions.request_writer import Feedback, RequestWriter
+from ...agents.questions.settings import AskSettings, Profile
+from ...agents.questions.table_description import TableDescription
+from ...store.base.wording import option_name
+from ...tools.answers.agreement import agrees, changed_names, difference
+from ...tools.answers.answer import Answer, AnswerStep, NodeName, Status, Turn
+from ...tools.answers.attempt import attempt
+from ...tools.answers.findings import findings
+from ...tools.answers.table_set import TableSet
 from ...tools.sql.plain_words import describe
-from ...tools.sql.query import Query, QueryError
+from ...tools.sql.result import Result
 from ..no_langsmith import no_tracing
 
-TABLE_TOKENS = 6000
+REPAIRS = 2
+_MENDED = (
+    "The LLM changed its query after seeing that the result differed from its own answer, so the "
+    "two are no longer independent."
+)
 
 
 @dataclass(frozen=True)
 class Prepared:
-    """A table, with the parts of the prompts that all its questions share."""
+    """Some tables, with the parts of the prompts that all their questions share."""
 
-    queried: QueriedTable
+    tables: TableSet
+    description: TableDescription
     writer: RequestWriter
-    text: str | None
-    """The whole table for a prompt; None if it is too big."""
+
+    def own_answer(self, question: UserQuestion) -> Prompt[answerer.OwnAnswer] | None:
+        """None if the rows do not fit in a prompt."""
+        if self.description.rows is None:
+            return None
+        today, profile = self.tables.today, self.writer.profile
+        return answerer.answer_from_table(self.description, question, today, profile)
+
+    def prompts(self, question: str) -> Iterator[Prompt[Any]]:
+        """What a dry run counts: the calls of a question that needs no second try."""
+        asked = UserQuestion(question)
+        yield from filter(None, [self.writer.request(asked), self.own_answer(asked)])
+
+
+def prepare(tables: TableSet, settings: AskSettings, profile: Profile) -> Prepared:
+    description = TableDescription(tables, settings.table_tokens)
+    writer = RequestWriter(tables, description, profile, sql=not settings.requests_only)
+    return Prepared(tables, description, writer)
 
 
 @dataclass
 class QueryContext:
-    """What the questions on one source share."""
+    """What the questions on one source share. Leaving its `with` ends the process that runs SQL."""
 
     client: Client
-    load: Callable[[], Awaitable[QueriedTable]]
-    """Reads or builds the table. It is called once."""
-    profile: Profile
-    table_tokens: int = TABLE_TOKENS
-    """The biggest table from which the LLM also answers by itself."""
+    load: Callable[[], Awaitable[TableSet]]
+    """Reads or builds the tables. It is called once."""
+    settings: AskSettings = field(default_factory=AskSettings)
+    profile: Profile = field(default_factory=Profile)
     _prepared: Prepared | None = None
     _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def prepared(self) -> Prepared:
         async with self._lock:
             if self._prepared is None:
-                self._prepared = prepare(await self.load(), self.profile, self.table_tokens)
+                self._prepared = prepare(await self.load(), self.settings, self.profile)
             return self._prepared
 
+    def __enter__(self) -> Self:
+        return self
 
-def prepare(queried: QueriedTable, profile: Profile, table_tokens: int) -> Prepared:
-    writer = RequestWriter(queried.table, profile)
-    return Prepared(queried, writer, answerer.table_for_prompt(queried.table, table_tokens))
+    def __exit__(self, *_: object) -> None:
+        if self._prepared is not None:
+            self._prepared.tables.close()
 
 
 class QueryState(TypedDict, total=False):
-    question: str
+    question: UserQuestion
     prepared: Prepared
     own_answer: Any
     no_own_answer: str
     """Why the LLM's own answer cannot be compared."""
-    request: Query
+    request: Request | None
+    """What is waiting to be run."""
+    feedback: Annotated[list[Feedback], operator.add]
+    repairs: int
+    again: bool
+    """Whether the last feedback has yet to go back to the LLM."""
     refusal: str
-    """Why there is no request, or no result."""
+    """Why there is no result."""
     result: Result
+    """The latest. A later try that fails leaves it standing."""
+    answered_by: Request
+    first_result: Result
+    """The one that differed from the LLM's own answer, once it has been shown both."""
     answer: Answer
     steps: Annotated[list[AnswerStep], operator.add]
 
@@ -79,103 +120,114 @@ class QueryState(TypedDict, total=False):
 async def build_table(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
     """Read the table, or have the LLM build it from the text, unless an earlier question did."""
     prepared = await runtime.context.prepared()
-    step = AnswerStep(name="build_table", summary=prepared.queried.reading)
-    return {"prepared": prepared, "steps": [step]}
+    return {"prepared": prepared, "steps": _step("build_table", prepared.tables.reading)}
 
 
 async def answer_from_table(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
     """The paper's method: the LLM reads the whole table and answers by itself."""
-    prepared, context, key = state["prepared"], runtime.context, None
-    if prepared.text is None:
-        reason = "The table is too big for a prompt."
-    else:
-        label = prepared.queried.table.label
-        reply = await context.client.ask(
-            answerer.answer_from_table(prepared.text, label, state["question"], context.profile)
-        )
+    context, key = runtime.context, None
+    if prompt := state["prepared"].own_answer(state["question"]):
+        reply = await context.client.ask(prompt)
         if reply.value is not None:
-            step = AnswerStep(name="answer_from_table", summary=reply.text, call=reply.key)
-            return {"own_answer": reply.value.value, "steps": [step]}
+            steps = _step("answer_from_table", reply.text, reply.key)
+            return {"own_answer": reply.value.value, "steps": steps}
         key, reason = reply.key, f"The LLM's own answer was unusable: {reply.detail.rstrip('.')}."
         if reply.cause == "context_overflow":
             reason = "The table is too big for the LLM's context."
-    return {
-        "no_own_answer": reason,
-        "steps": [AnswerStep(name="answer_from_table", summary=reason, call=key)],
-    }
+    elif (most := context.settings.table_tokens) > 0:
+        reason = f"The table is too big for a prompt of {option_name('table_tokens', most)}."
+    else:
+        reason = f"With {option_name('table_tokens', 0)}, the LLM is sent no rows to answer from."
+    return {"no_own_answer": reason, "steps": _step("answer_from_table", reason, key)}
 
 
 async def write_request(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
-    """The LLM fills in a typed request, from the schema and a few values."""
-    reply = await runtime.context.client.ask(state["prepared"].writer.request(state["question"]))
-    if isinstance(reply.value, Query):
-        step = AnswerStep(name="write_request", summary=describe(reply.value), call=reply.key)
-        return {"request": reply.value, "steps": [step]}
-    reason = f"The LLM wrote no usable request: {reply.detail.rstrip('.')}."
-    if isinstance(reply.value, Refusal):
-        reason = reply.value.reason
-    return {
-        "refusal": reason,
-        "steps": [AnswerStep(name="write_request", summary=reason, call=reply.key)],
-    }
+    """The LLM writes a typed request or SQL; later, with what came of its earlier ones."""
+    writer, client = state["prepared"].writer, runtime.context.client
+    question, feedback = state["question"], state["feedback"]
+    reply = await client.ask(writer.request(question, feedback))
+    if reply.cause == "context_overflow" and writer.shows_rows:
+        reply = await client.ask(writer.request(question, feedback, rows=False))
+    update: QueryState = {"request": None, "again": False}
+    if not isinstance(written := reply.value, Request):
+        summary = f"The LLM wrote no usable request: {reply.detail.rstrip('.')}."
+        summary = update["refusal"] = written.reason if isinstance(written, Refusal) else summary
+    elif written == state.get("answered_by"):
+        summary = "The LLM kept its query."
+    else:
+        summary = written.query if isinstance(written.query, str) else describe(written.query)
+        update["request"] = written
+    return update | {"steps": _step("write_request", summary, reply.key)}
 
 
 async def run_sql(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
-    """Our code compiles the request, and DuckDB answers."""
-    if "request" not in state:
-        return {"steps": [AnswerStep(name="run_sql", summary="There was no request to run.")]}
-    try:
-        result = state["prepared"].queried.engine.run(state["request"])
-    except QueryError as error:
-        return {"refusal": str(error), "steps": [AnswerStep(name="run_sql", summary=str(error))]}
-    return {"result": result, "steps": [AnswerStep(name="run_sql", summary=result.sql)]}
+    """DuckDB answers. An error, or a literal that matches nothing, goes back to the LLM."""
+    if (request := state["request"]) is None:
+        return {} if state["feedback"] else {"steps": _step("run_sql", "There was nothing to run.")}
+    tried = await asyncio.to_thread(attempt, state["prepared"].tables, request.query, request.table)
+    update: QueryState = {"refusal": tried.error, "steps": _step("run_sql", tried.summary)}
+    if tried.result is not None:
+        update |= {"result": tried.result, "answered_by": request}
+    if tried.faults and (repairs := state.get("repairs", 0)) < REPAIRS:
+        told = Feedback.on_error if tried.result is None else Feedback.on_misses
+        update |= {"feedback": [told(request, tried.faults)], "repairs": repairs + 1, "again": True}
+    return update
 
 
 async def verify(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
-    """Compare the two answers. SQL's stands, whatever the LLM said."""
-    queried, request, result = state["prepared"].queried, state.get("request"), state.get("result")
-    own, reason = state.get("own_answer"), state.get("refusal") or state.get("no_own_answer")
-    status: Status = "unanswerable"
-    found: dict[str, Any] = {"warnings": queried.gaps}
-    if request is not None and result is not None:
-        status = "agreed" if agrees(own, result, request, queried.table) else "disagreed"
-        if withheld := queried.withheld(request):
-            reason = f"The LLM was not shown the values of {withheld[0]!r}."
-        if own is None and result.answer is not None:
-            reason = reason or "The LLM gave no answer of its own."
-        status = "sql_only" if reason else status
-        found = _findings(state["question"], queried, request, result)
+    """Compare the two answers. SQL's stands, but the LLM may mend its query once."""
+    tables, question, result = state["prepared"].tables, state["question"], state.get("result")
+    status, reason = await asyncio.to_thread(_status, state)
+    own, steps = state.get("own_answer"), _step("verify", status)
+    looked = "first_result" in state or not runtime.context.profile.second_look
+    if result is not None and status == "disagreed" and not looked:
+        shown = changed_names(result) or result.answer
+        feedback = Feedback.on_difference(state["answered_by"], shown, own)
+        return {"first_result": result, "feedback": [feedback], "again": True, "steps": steps}
+    found = {"warnings": tables.gaps} if result is None else findings(tables, result, question.said)
+    if result is not None and status == "disagreed":
+        found["difference"] = difference(own, result)._asdict()
+    if state.get("first_result", result) is not result:
+        found["warnings"] += [_MENDED]
     answer = Answer(
-        question=state["question"],
+        question=question.text,
+        earlier=list(question.earlier),
         status=status,
         reason=reason,
         llm_answer=own,
-        complete=not queried.gaps,
-        reading=queried.reading,
-        request=request,
-        words=describe(request) if request else None,
-        steps=[*state["steps"], AnswerStep(name="verify", summary=status)],
+        complete=not tables.gaps,
+        reading=tables.reading,
+        steps=[*state["steps"], *steps],
         **found,
     )
     return {"answer": answer}
 
 
-def _findings(
-    question: str, queried: QueriedTable, request: Query, result: Result
-) -> dict[str, Any]:
-    return {
-        "answer": result.answer,
-        "sql": result.sql,
-        "parameters": result.parameters,
-        "basis": queried.basis(result),
-        "matched": len(result.rows),
-        "unknown": result.unknown,
-        "row_numbers": result.rows[:SHOWN_ROWS],
-        "rows": queried.rows(result),
-        "passages": queried.passages(request, result),
-        "warnings": [*queried.gaps, *result.warnings, *queried.doubts(question, request, result)],
-        "frame": result.frame,
-    }
+def _status(state: QueryState) -> tuple[Status, str | None]:
+    result, own = state.get("result"), state.get("own_answer")
+    if result is None:
+        return "unanswerable", state["refusal"]
+    if withheld := next((place.field.name for place in result.columns if place.private), None):
+        return "sql_only", f"The LLM was not shown the values of {withheld!r}."
+    if own is None and ("no_own_answer" in state or result.answer is not None):
+        return "sql_only", state.get("no_own_answer", "The LLM gave no answer of its own.")
+    if agrees(own, result):
+        return "agreed", None
+    if state["prepared"].tables.rests_on_withheld(result):
+        return "sql_only", "The LLM was not shown some of the values that the query reads."
+    return "disagreed", None
+
+
+def _step(name: NodeName, summary: str, call: str | None = None) -> list[AnswerStep]:
+    return [AnswerStep(name=name, summary=summary, call=call)]
+
+
+def after_run(state: QueryState) -> Literal["write_request", "verify"]:
+    return "write_request" if state["again"] else "verify"
+
+
+def after_verify(state: QueryState) -> Literal["write_request", "__end__"]:
+    return "write_request" if state["again"] else "__end__"
 
 
 @cache
@@ -184,16 +236,21 @@ def query_graph() -> CompiledStateGraph[QueryState, QueryContext, QueryState, Qu
     for node in (build_table, answer_from_table, write_request, run_sql, verify):
         graph.add_node(node.__name__, node)
     graph.add_edge(START, "build_table")
+    # Both run in one step of the graph, so the LLM's own answer is there before any SQL runs.
     graph.add_edge("build_table", "answer_from_table")
     graph.add_edge("build_table", "write_request")
+    graph.add_edge("answer_from_table", END)
     graph.add_edge("write_request", "run_sql")
-    graph.add_edge(["answer_from_table", "run_sql"], "verify")
-    graph.add_edge("verify", END)
+    graph.add_conditional_edges("run_sql", after_run)
+    graph.add_conditional_edges("verify", after_verify)
     return graph.compile()
 
 
-async def answer_question(question: str, context: QueryContext) -> Answer:
+async def answer_question(
+    question: str, context: QueryContext, earlier: Sequence[Turn] = ()
+) -> Answer:
+    start: QueryState = {"question": UserQuestion(question, earlier), "feedback": []}
     with no_tracing():
-        state = await query_graph().ainvoke({"question": question}, context=context)
+        state = await query_graph().ainvoke(start, context=context)
     answer: Answer = state["answer"]
     return answer

@@ -12,8 +12,7 @@ from ...store.base.wording import counted, listed, option_name, quoted
 from ...store.schema.typed import TypedColumn, typed_columns
 from ...store.tables.raw import RawTable
 from ...store.text.built_table import BuiltTable
-from ...store.text.columns import SOURCE_ID
-from ...tools.answers.queried_table import QueriedTable
+from ...tools.answers.queried_table import QueriedTable, withheld_columns
 from ...tools.sql.table import Table
 
 _LONG_TEXT = 80
@@ -36,7 +35,7 @@ def plain_table(
         typed |= {name: TypedColumn(_items(raw.cells(name), typed[name].values)) for name in lists}
     frame = pl.DataFrame({name: column.values for name, column in typed.items()})
     notes = {name: _note(raw.cells(name), column) for name, column in typed.items()}
-    private = [SOURCE_ID] * (beside is not None and key != SOURCE_ID)
+    private = [] if beside is None else _still_withheld(beside, key, frame.columns)
     table = Table(frame, key, private=private, descriptions=notes, typed=typed)
     reading = f"Read {raw.name} as a table of {size_of(table.frame)}.{_prose_hint(table)}"
     cautions = tuple(n for n in notices if isinstance(n, Notice) and n.level == "warning")
@@ -51,6 +50,11 @@ def _note(written: pl.Series, column: TypedColumn) -> str:
     blanks = written.filter(column.values.is_null()).drop_nulls().unique().sort()
     empty = f"empty where the file has {listed(map(quoted, blanks), len(blanks))}"
     return "; ".join([f"in {unit}"] * bool(unit) + [empty] * bool(len(blanks)))
+
+
+def _still_withheld(built: BuiltTable, key: str | None, names: list[str]) -> list[str]:
+    withheld = {name.casefold() for name in withheld_columns(built, key)}
+    return [name for name in names if name.casefold() in withheld]
 
 
 def _items(written: pl.Series, column: pl.Series) -> pl.Series:

@@ -1,52 +1,130 @@
-"""Opening what `ask` was given: text to build a table from, a built table, or any other table."""
+"""Opening what `ask` was given: text to build a table from, or tables, and any others beside it."""
 
-from dataclasses import dataclass, replace
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from datetime import date
+from functools import partial
+from pathlib import Path
 from typing import Any
+
+import polars as pl
 
 from ...agents.llm.client import Client
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
-from ...store.base.wording import option_name
+from ...store.base.wording import counted, listed, option_name
 from ...store.files.manifest import digest
+from ...store.files.stream import File
 from ...store.runs.run_folder import RunFolder
-from ...store.tables.names import find_column
+from ...store.tables.catalog import WORKBOOK_SUFFIXES, NamedTable, holds_tables
 from ...store.tables.source import open_table
 from ...store.text.built_table import BuiltTable, read_beside
 from ...store.text.documents import as_paths, is_table
 from ...tools.answers.queried_table import QueriedTable
-from ...tools.extraction.corrections import correct, read_corrections
+from ...tools.answers.table_set import TableSet
+from ...tools.sql.compiler import TABLE_NAME
+from ...tools.sql.guard import SqlError, admit
+from ...tools.sql.table import Table
 from .extraction import TablePlan, build_table
 from .job import TextOptions, plan_identity
-from .plain_table import plain_table, size_of, with_index, with_nested_columns
+from .named_tables import Entry, TableReader, is_mapping_of_tables
+from .plain_table import size_of
 
 
 @dataclass(frozen=True)
 class OpenedSource:
-    """A source that has been read, and its identity for a run."""
+    """A source that has been read, or texts that are yet to be."""
 
-    content: QueriedTable | TablePlan
-    identity: dict[str, Any]
+    content: TableSet | TablePlan
+    identity: Callable[[], dict[str, Any]]
+    """For a run. It may have to hash a large file."""
+    paths: tuple[Path, ...] = ()
+    """The files that were read."""
+    others: Mapping[str, QueriedTable] = field(default_factory=dict)
+    """The tables that join the one which is built from the texts."""
+    today: date | None = None
 
-    async def queried(self, folder: RunFolder, client: Client, listener: Listener) -> QueriedTable:
-        queried = self.content
-        if isinstance(queried, TablePlan):
-            built = await build_table(queried, client, listener)
+    @property
+    def reading(self) -> str:
+        if isinstance(self.content, TableSet):
+            return self.content.reading
+        return f"Read {self.content.corpus.reading}."
+
+    async def tables(
+        self, folder: RunFolder | None, client: Client, listener: Listener
+    ) -> TableSet:
+        tables = self.content
+        if isinstance(tables, TablePlan):
+            built = await build_table(tables, client, listener)
             reading = f"Read {built.about.reading}, and built a table of {size_of(built.frame)}."
-            kept = queried.corpus.kept
-            queried = QueriedTable.of_built(
-                built, reading, private=[] if kept is None else kept.columns
-            )
-        if queried.built is not None:
-            queried.built.keep_in(folder)
-            queried.built.check_read()
-        return queried
+            tables = self._joined(QueriedTable.of_built(built, reading))
+        if tables.main is not None and (kept := tables.tables[tables.main].built) is not None:
+            if folder is not None:
+                kept.keep_in(folder)
+            kept.check_read()
+        return tables
+
+    def for_dry_run(self) -> TableSet:
+        """An empty table stands in for one that is yet to be built."""
+        if isinstance(self.content, TableSet):
+            return self.content
+        names = [column.name for column in self.content.columns or ()] or ["name"]
+        return self._joined(
+            QueriedTable(Table(pl.DataFrame(schema=dict.fromkeys(names, pl.String))), "")
+        )
+
+    def _joined(self, built: QueriedTable) -> TableSet:
+        return TableSet({TABLE_NAME: built, **self.others}, TABLE_NAME, today=self.today)
 
 
-def open_source(source: TextOptions, listener: Listener) -> OpenedSource:
-    built = isinstance(source.data, BuiltTable)
-    if not built and (source.text_column is not None or not is_table(source.data)):
+def open_source(
+    source: TextOptions,
+    listener: Listener,
+    *,
+    also: Any = None,
+    today: date | None = None,
+    sql: str | None = None,
+) -> OpenedSource:
+    """With `sql`, the user's own query, only the tables that it names are read."""
+    reader = TableReader(source.options, listener)
+    if source.text_column is not None or not _holds_tables(source.data):
         plan = source.plan(listener)
-        return OpenedSource(plan, plan_identity(plan))
+        added = _added(also, [TABLE_NAME], reader)
+        others = {name: reader.read(entry) for name, entry in added.items()}
+        paths = (*plan.corpus.paths, *_paths(added))
+        return OpenedSource(plan, partial(plan_identity, plan), paths, others, today)
+    _refuse_building_options(source)
+    own, main = _own_entries(source, reader, every_sheet=sql is not None)
+    entries = own | _added(also, list(own), reader)
+    if main is None and (source.key or source.corrections is not None):
+        option = option_name("key" if source.key else "corrections")
+        raise InputError(f"{option} is for one table, and the source has {len(own)}.")
+    tables = {}
+    for name in _needed(list(entries), main, sql):
+        try:
+            settings = (source.key, source.corrections) if name == main else ()
+            tables[name] = reader.read(entries[name], *settings)
+        except InputError as error:
+            if sql is not None or main in (None, name) or name not in own:
+                raise
+            text = f"The sheet {name!r} was left out. {error}"
+            listener(Notice(text, "warning", error.file, error.line, error.column))
+    if len(entries) == 1 and main is not None and sql is None and not len(tables[main].table):
+        lone = entries[main]
+        name = lone.source.name if isinstance(lone, NamedTable) else "The table"
+        raise InputError(f"{name} has no rows to ask about.", file=name)
+    content = TableSet(tables, main, reading=_reading(tables), today=today)
+    return OpenedSource(content, partial(_identity, source, own, main), _paths(entries))
+
+
+def _holds_tables(data: Any) -> bool:
+    paths = as_paths(data) or [None]
+    several = is_mapping_of_tables(data) or (len(paths) == 1 and holds_tables(paths[0]))
+    return isinstance(data, BuiltTable) or several or is_table(data)
+
+
+def _refuse_building_options(source: TextOptions) -> None:
     building = {name: getattr(source, name) for name in ("columns", "id", "keep", "limit")}
     building["drop_unsupported"] = source.extraction.drop_unsupported or None
     for name, value in building.items():
@@ -55,34 +133,77 @@ def open_source(source: TextOptions, listener: Listener) -> OpenedSource:
                 f"{option_name(name)} is for building a table from text, and the source is a "
                 f"table. To build one from a column of it, add {option_name('text_column')}."
             )
-    if built:
-        return _built(source, source.data, "a table", listener)
-    paths = as_paths(source.data) or []
-    if len(paths) > 1:
-        raise InputError("A question is asked of one table. Join the files first.")
-    opened = open_table(paths[0] if paths else with_index(source.data), source.options, listener)
-    beside, intact = (read_beside(paths[0]) if paths else None) or (None, False)
-    if beside is not None and intact:
-        return _built(source, beside, f"{opened.name} as a table", listener)
-    if source.corrections is not None:
-        raise InputError(
-            f"{option_name('corrections')} is for a table as `tabulate` wrote it, unlike "
-            f"{opened.name}.",
-            file=opened.name,
-        )
-    if beside is not None:
-        text = f"{opened.name} has changed since it was built, so its passages are not shown."
-        listener(Notice(text, "warning", file=opened.name))
-    queried = plain_table(source.key, opened.read(), beside, listener)
-    whole = with_nested_columns(paths[0] if paths else source.data, queried.written)
-    return OpenedSource(replace(queried, written=whole), {"table": opened.fingerprint()})
 
 
-def _built(source: TextOptions, built: BuiltTable, name: str, listener: Listener) -> OpenedSource:
-    identity = {"table": digest(built.frame.write_json())}
-    if source.corrections is not None:
-        corrections = read_corrections(source.corrections, source.options, listener)
-        built = correct(built, corrections, listener)
-    key = source.key and find_column(source.key, built.frame.columns, "The table")
-    reading = f"Read {name} of {size_of(built.frame)}, built from {built.about.reading}."
-    return OpenedSource(QueriedTable.of_built(replace(built, usage=None), reading, key), identity)
+def _own_entries(
+    source: TextOptions, reader: TableReader, *, every_sheet: bool
+) -> tuple[dict[str, Entry], str | None]:
+    """The source's tables, and the one that is also `data`. An LLM sees only a chosen sheet."""
+    entries, sheet = reader.entries(source.data), source.options.sheet
+    if (book := _workbook(source.data)) is None or len(entries) == 1:
+        return entries, next(iter(entries)) if len(entries) == 1 else None
+    if sheet is None:
+        return entries, next(iter(entries))
+    main = next((name for name in entries if name.casefold() == sheet.casefold()), sheet)
+    return (entries if every_sheet else {}) | {main: reader.sheet(book)}, main
+
+
+def _workbook(data: Any) -> Path | None:
+    return next((p for p in as_paths(data) or () if p.suffix.lower() in WORKBOOK_SUFFIXES), None)
+
+
+def _added(also: Any, taken: list[str], reader: TableReader) -> dict[str, Entry]:
+    added: dict[str, Entry] = {}
+    for item in also if isinstance(also, list | tuple) else [] if also is None else [also]:
+        if not isinstance(item, str | os.PathLike) and not is_mapping_of_tables(item):
+            example = option_name("also") + "{'clubs': frame}"
+            raise InputError(f"A table that is no file needs a name, as in {example}.")
+        for name, entry in reader.entries(Path(item) if isinstance(item, str) else item).items():
+            if name.casefold() in map(str.casefold, [*taken, *added]):
+                raise InputError(f"Two tables are called {name!r}. Rename one of them.")
+            added[name] = entry
+    return added
+
+
+def _needed(names: list[str], main: str | None, sql: str | None) -> list[str]:
+    if sql is None:
+        return names
+    known = {name: name for name in names}
+    if main is not None and TABLE_NAME not in map(str.lower, names):
+        known[TABLE_NAME] = main
+    try:
+        used = {known[name] for name in admit(sql, known).tables}
+    except SqlError as error:
+        raise InputError(str(error)) from None
+    return [name for name in names if name in used] or names[:1]
+
+
+def _paths(entries: Mapping[str, Entry]) -> tuple[Path, ...]:
+    return tuple({e.path: None for e in entries.values() if isinstance(e, NamedTable) and e.path})
+
+
+def _reading(tables: Mapping[str, QueriedTable]) -> str:
+    if len(tables) == 1:
+        return next(iter(tables.values())).reading
+    sizes = (f"{name} ({counted(len(q.table), 'row')})" for name, q in tables.items())
+    return f"Read {len(tables)} tables: {listed(sizes, len(tables), 12)}."
+
+
+def _identity(
+    source: TextOptions, entries: Mapping[str, Entry], main: str | None
+) -> dict[str, Any]:
+    if book := _workbook(source.data):
+        return {"table": open_table(book, source.options, lambda _: None).fingerprint()}
+    stored = {n: e for n, e in entries.items() if isinstance(e, NamedTable) and e.stored}
+    hashes = {name: _hash(entry) for name, entry in entries.items() if name not in stored}
+    hashes |= {path.name: File(path).digest() for path in _paths(stored)}
+    return {"table": hashes.get(main or "") or digest(hashes)}
+
+
+def _hash(entry: Entry) -> str:
+    if isinstance(entry, NamedTable):
+        beside, intact = (read_beside(entry.path) if entry.path else None) or (None, False)
+        if beside is None or not intact:
+            return entry.source.fingerprint()
+        entry = beside
+    return digest(entry.frame.write_json())

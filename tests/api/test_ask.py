@@ -50,7 +50,7 @@ def test_the_answer_is_sqls_with_its_request_rows_and_passages(server):
     tens, mill = ask(TEXTS, [TENS, MILL], llm=server.llm(), columns=COLUMNS)
     assert (tens.answer, tens.status, tens.complete, tens.warnings) == (2, "agreed", True, [])
     assert tens.words == "Count the rows where number is 10."
-    assert (tens.sql, tens.parameters) == ('SELECT count(*) FROM data WHERE "number" = $1', [10])
+    assert (tens.sql, tens.parameters) == ('SELECT count(*) FROM data WHERE "number" = 10', [])
     assert tens.basis == "2 rows, one for each mention in the text; 2 distinct names; 1 row unknown"
     assert [p.passage for p in tens.passages if p.column == "number"] == [
         TEXTS[0], "Cy O'Neil plays for Mill Town and wears 10.",
@@ -67,6 +67,7 @@ def test_a_later_question_reuses_the_table_and_the_run_traces_both(server, capsy
     trace = run.trace(1)
     assert [step["name"] for step in trace.to_json()["steps"]] == [
         "build_table", "answer_from_table", "write_request", "run_sql", "verify",
+        "write_request", "verify",
     ]  # fmt: skip
     assert run.frames()["results"].select("row", "status").rows() == [
         (0, "agreed"),
@@ -109,7 +110,7 @@ def test_an_answer_says_when_it_rests_on_corrected_cells(server):
         (request("sum", column="nmber"), "no column 'nmber'. Did you mean 'number'"),
         (request("sum", column="club"), "'club' holds no numbers"),
         (request("list", where("number", ">", "many")), "takes a number"),
-        ({"request": {"do": "sql", "sql": "DROP TABLE data"}}, "no usable request"),
+        ({"request": {"do": "sql", "sql": "DROP TABLE data"}}, "Only one SELECT"),
     ],
 )
 def test_what_cannot_be_asked_is_unanswerable_and_never_a_guess(server, reply, reason):

@@ -1,73 +1,60 @@
 """Whether an LLM's own answer says the same as SQL's."""
 
 import math
-from collections import defaultdict
-from decimal import Decimal
-from typing import Any, NamedTuple
+from collections.abc import Iterator
+from typing import Any
 
-from ..sql.execution import CHANGE_KINDS, Result
-from ..sql.literals import as_number, as_truth, spelled
-from ..sql.query import Query
+from ..sql.literals import as_number, spelled
+from ..sql.query import CHANGE_KINDS
+from ..sql.result import Result
 from ..sql.spellings import normalize_value
-from ..sql.table import Table, json_value
+from ..sql.table import json_value
+from .matching import Difference, Expected, Tolerance, items_of, same_result, unmatched
+
+# 7.4 may stand for 7.4167, but 7 not for 7.4.
+_ROUNDING = Tolerance(places=1)
 
 
-class Difference(NamedTuple):
-    """The items that only one of two answers has."""
-
-    extra: list[Any]
-    missed: list[Any]
-
-
-SAME = Difference([], [])
-
-
-def agrees(own: Any, result: Result, request: Query, table: Table) -> bool:
-    names = []
-    if request.kind in CHANGE_KINDS:
-        names = json_value(table.frame[table.label].gather(result.rows).to_list())
-    return difference(own, result.answer, request, names) == SAME
+def agrees(own: Any, result: Result) -> bool:
+    """The same items, and in the same order if the query ranks them."""
+    ranking = result.ranking
+    ranks = ranking.ranks if ranking else []
+    for items in _readings(own, result):
+        rows = [item if isinstance(item, list) else [item] for item in items]
+        ranked = len(ranks) == len(rows)
+        strict = ranked and ranking is not None and ranking.strict
+        if same_result(own, Expected(rows, ranks if strict else ()), _ROUNDING):
+            # An order that may be only for tidiness still cannot be the very opposite.
+            loose = ranked and not strict and len(set(ranks)) > 2
+            return not (loose and same_result(own, Expected(rows[::-1], ranks[::-1]), _ROUNDING))
+    return False
 
 
-def difference(own: Any, answer: Any, request: Query, changed: list[Any]) -> Difference:
-    """Order, case, accents and spaces aside; a mean may be rounded, and one of a tie is enough.
-
-    A change may be answered by its count, or by the names of the `changed` rows.
-    """
-    given, expected = items_of(own), items_of(answer)
-    rounded = "mean" in (request.kind, request.aggregate)
-    ways = [(given, expected)]
-    if request.kind == "existence":
-        same = len(given) == 1 and as_truth(given[0]) is answer
-        return SAME if same else Difference(given, expected)
-    if request.kind in CHANGE_KINDS:
-        ways.insert(0 if isinstance(own, list) else 1, (given, changed))
-    elif request.kind == "superlative" and len(given) == 1:
-        ways = [*ways, *((given, [winner]) for winner in expected)]
-    elif request.kind == "group" and given and not isinstance(given[0], list):
-        ways = [([given], expected)]
-        if request.n is not None and unmatched(given, [name for name, _ in expected]) == SAME:
-            return SAME
-    found = [unmatched(*way, rounded) for way in ways]
-    return SAME if SAME in found else found[0]
+def difference(own: Any, result: Result) -> Difference:
+    """What only one of the two has, whatever the order."""
+    return unmatched(items_of(own), next(_readings(own, result)), _ROUNDING)
 
 
-def unmatched(given: list[Any], expected: list[Any], rounded: bool = False) -> Difference:
-    """Pair the items off. With `rounded`, a given item's last value may have fewer digits."""
+def changed_names(result: Result) -> list[Any]:
+    """The names of the rows that a deletion or an update affects."""
+    if result.request is None or result.request.kind not in CHANGE_KINDS or not result.behind:
+        return []
+    table = result.behind.table
+    return list(json_value(table.frame[table.label].gather(result.rows).to_list()))
 
-    def key(item: Any) -> tuple[str, ...]:
-        return tuple(map(comparable, _cells(item)[: -1 if rounded else None]))
 
-    waiting, extra = defaultdict(list), []
-    for item in expected:
-        waiting[key(item)].append(item)
-    for item in given:
-        rivals = waiting[key(item)]
-        if rivals and (not rounded or _rounds_to(_cells(rivals[-1])[-1:], _cells(item)[-1:])):
-            rivals.pop()
-        else:
-            extra.append(item)
-    return Difference(extra, [item for items in waiting.values() for item in items])
+def _readings(own: Any, result: Result) -> Iterator[list[Any]]:
+    """The answers that SQL's may stand for; the likeliest comes first."""
+    request, expected = result.request, items_of(result.answer)
+    if request is not None and request.kind in CHANGE_KINDS:
+        ways = [changed_names(result), expected]
+        yield from ways if isinstance(own, list) else ways[::-1]
+        return
+    yield expected
+    if request is not None and request.kind == "superlative" and len(items_of(own)) == 1:
+        yield from ([winner] for winner in expected)
+    elif request is not None and request.kind == "group" and request.n is not None:
+        yield [name for name, _ in expected]
 
 
 def comparable(value: Any) -> str:
@@ -83,22 +70,3 @@ def comparable(value: Any) -> str:
         )
     text = "" if value is None else normalize_value(spelled(value))
     return {"true": "yes", "false": "no"}.get(text, text)
-
-
-def items_of(answer: Any) -> list[Any]:
-    if isinstance(answer, dict):
-        return [list(pair) for pair in answer.items()]
-    return answer if isinstance(answer, list) else [] if answer is None else [answer]
-
-
-def _cells(row: Any) -> list[Any]:
-    return list(row.values()) if isinstance(row, dict) else row if isinstance(row, list) else [row]
-
-
-def _rounds_to(exact: list[Any], written: list[Any]) -> bool:
-    number = as_number(written[0]) if written else None
-    if number is None or exact[0] is None or not math.isfinite(number):
-        return written == exact
-    # A whole number may not stand for 7.4, but 7.4 may stand for 7.4167.
-    places = max(1, -int(Decimal(str(number)).as_tuple().exponent))
-    return bool(abs(exact[0] - number) <= 0.5 * 10.0**-places + 1e-12 * abs(number))

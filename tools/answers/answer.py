@@ -1,5 +1,6 @@
 """The answer to one question with all that lies behind it, and how a run keeps it."""
 
+from datetime import date
 from pathlib import Path
 from typing import Any, Literal
 
@@ -39,6 +40,16 @@ class Passage(BaseModel):
     passage_start: int | None
 
 
+class Turn(BaseModel):
+    """An earlier question of a conversation, as the LLM is reminded of it."""
+
+    question: str
+    query: str | None = None
+    """SQL, or a typed request in words."""
+    answer: Any = None
+    """None unless it rests only on cells that the LLM was shown."""
+
+
 class Answer(BaseModel):
     """What `ask` returns."""
 
@@ -51,18 +62,32 @@ class Answer(BaseModel):
     reason: str | None = None
     """Why the status is `unanswerable` or `sql_only`."""
     llm_answer: Any = None
+    """The LLM's own answer. If the status is `unanswerable`, nothing has verified it."""
+    difference: dict[Literal["extra", "missed"], list[Any]] = Field(default={}, repr=False)
+    """If they disagree, the items that only the LLM's own answer has, and those that it lacks."""
     complete: bool = True
     """False if part of the text is missing from the table."""
     warnings: list[str] = []
     reading: str = Field(default="", repr=False)
     """How the source was read."""
     request: Query | None = Field(default=None, repr=False)
+    """The typed request; None for written SQL."""
     words: str | None = None
-    """The request in plain words."""
+    """The query in plain words."""
     sql: str | None = None
-    parameters: list[Any] = []
+    """It can be given back to `ask` as `sql`."""
+    parameters: list[Any] = Field(default=[], repr=False)
+    """Only an answer that version 0.1.0 stored has any."""
+    today: date | None = Field(default=None, repr=False)
+    """The date that was taken for today's, if the answer depends on it."""
+    columns: list[str] = Field(default=[], repr=False)
+    """The result's."""
     basis: str | None = None
     """What the answer rests on, as in "312 rows, one for each text; 17 distinct names"."""
+    table: str | None = Field(default=None, repr=False)
+    """The table whose rows are counted and shown."""
+    used: list[str] = Field(default=[], repr=False)
+    """Its columns that the query uses."""
     matched: int = Field(default=0, repr=False)
     unknown: int = Field(default=0, repr=False)
     """How many rows were left out because a cell that the request needs is empty."""
@@ -71,6 +96,8 @@ class Answer(BaseModel):
     rows: list[dict[str, Any]] = Field(default=[], repr=False)
     passages: list[Passage] = Field(default=[], repr=False)
     steps: list[AnswerStep] = Field(default=[], repr=False)
+    earlier: list[Turn] = Field(default=[], repr=False)
+    """The conversation that the question continues."""
     number: int = Field(default=0, repr=False)
     """Its place among the run's questions, for `trace --row`."""
     run: Path | None = Field(default=None, repr=False)
@@ -82,6 +109,12 @@ class Answer(BaseModel):
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
+
+    def conversation(self) -> list[Turn]:
+        """What a follow-up continues. A request goes in words: its SQL may have withheld values."""
+        query = self.words if self.request else self.sql
+        shown = {"agreed": self.llm_answer, "disagreed": self.answer}.get(self.status)
+        return [*self.earlier, Turn(question=self.question, query=query, answer=shown)]
 
 
 def answer_numbers(run: RunFolder) -> dict[str, int]:

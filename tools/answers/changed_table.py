@@ -9,9 +9,9 @@ import polars as pl
 
 from ...store.text.built_table import BuiltTable
 from ..extraction.corrections import overridden
-from ..sql.execution import Result
 from ..sql.literals import new_values, spelled, spelled_in
 from ..sql.query import Query
+from ..sql.result import Result
 from ..sql.table import SqlColumn, Table
 
 

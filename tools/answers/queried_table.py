@@ -1,6 +1,6 @@
-"""What a question is asked of: a table, with the passages behind it if it was built from text."""
+"""One table that questions are asked of, with the passages behind it if it was built from text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,11 +9,13 @@ import polars as pl
 
 from ...store.base.events import Notice
 from ...store.base.wording import counted
+from ...store.tables.formats.databases import ForeignKey
 from ...store.text.built_table import BuiltTable
 from ...store.text.columns import SOURCE_ID
-from ..sql.execution import CHANGE_KINDS, ROW_KINDS, Engine, Result
-from ..sql.query import Query, comparisons
-from ..sql.spellings import normalize_value, normalize_values, words_of
+from ..sql.execution import Engine
+from ..sql.literals import spelled
+from ..sql.result import RowsBehind
+from ..sql.spellings import normalize_values, words_of
 from ..sql.table import Table, json_value
 from .answer import SHOWN_ROWS, Passage
 
@@ -27,21 +29,24 @@ class QueriedTable:
     gaps: tuple[str, ...] = ()
     """Why rows may be missing."""
     written: pl.DataFrame | None = None
-    """The cells as the user's file spells them, for a deletion or an update to copy."""
+    """The cells as the user's file spells them, to be shown, and copied by a change."""
     cautions: tuple[Notice, ...] = ()
-    """The reader's warnings; an answer repeats those on the columns that it uses."""
+    """The reader's warnings. An answer repeats them, but for those on columns it does not use."""
+    remarks: tuple[str, ...] = ()
+    """What the LLM is told of rows that the reader skipped or doubted, such as totals."""
+    primary_key: tuple[str, ...] = ()
+    foreign_keys: tuple[ForeignKey, ...] = ()
+    load_whole: Callable[[], "QueriedTable"] | None = None
+    """Of a table that is scanned in place: reads it into memory, as a change needs."""
 
     @classmethod
-    def of_built(
-        cls, built: BuiltTable, reading: str, key: str | None = None, private: Sequence[str] = ()
-    ) -> "QueriedTable":
-        """No prompt shows the values of `private` columns, or the texts' ids."""
+    def of_built(cls, built: BuiltTable, reading: str, key: str | None = None) -> "QueriedTable":
         descriptions = {
             c.name: ", ".join(filter(None, [c.description, c.unit and f"in {c.unit}"]))
             for c in built.about.columns
         }
         label = key or built.about.key
-        private = [*private, *[SOURCE_ID] * (label != SOURCE_ID)]
+        private = withheld_columns(built, label)
         table = Table(built.frame, label, private=private, descriptions=descriptions)
         return cls(table, reading, built, tuple(built.gaps()))
 
@@ -49,74 +54,69 @@ class QueriedTable:
     def engine(self) -> Engine:
         return Engine(self.table)
 
-    def basis(self, result: Result) -> str:
+    def basis(self, behind: RowsBehind) -> str:
         """The rows behind an answer, with their unit, and how many were unknown."""
         table = self.table
-        names = table.frame[table.label].gather(result.rows).drop_nulls()
-        distinct = (normalize_values(names) if names.dtype == pl.String else names).n_unique()
-        noun = words_of(table.label)
-        regular = noun[-1:].isalpha() and not noun.endswith(("s", "y", "x", "ch", "sh"))
-        nouns = (noun, f"{noun}s") if regular else (f"value of {noun}", f"values of {noun}")
         unit = f", {self.built.unit()}" if self.built else f" of {len(table):,}"
-        return (
-            f"{counted(len(result.rows), 'row')}{unit}; "
-            f"{counted(distinct, f'distinct {nouns[0]}', f'distinct {nouns[1]}')}; "
-            f"{counted(result.unknown, 'row')} unknown"
-        )
+        parts = [f"{counted(behind.count, 'row')}{unit}"]
+        if table.sample is table:
+            names = table.frame[table.label].gather(behind.numbers).drop_nulls()
+            distinct = (normalize_values(names) if names.dtype == pl.String else names).n_unique()
+            noun = words_of(table.label)
+            regular = noun[-1:].isalpha() and not noun.endswith(("s", "y", "x", "ch", "sh"))
+            nouns = (noun, f"{noun}s") if regular else (f"value of {noun}", f"values of {noun}")
+            parts.append(counted(distinct, f"distinct {nouns[0]}", f"distinct {nouns[1]}"))
+        return "; ".join([*parts, f"{counted(behind.unknown, 'row')} unknown"])
 
-    def rows(self, result: Result) -> list[dict[str, Any]]:
-        shown = self.table.frame[result.rows[:SHOWN_ROWS]].to_dicts()
-        return [{name: json_value(value) for name, value in row.items()} for row in shown]
+    def rows(self, numbers: list[int]) -> list[dict[str, Any]]:
+        """The first few. A column that the file writes in its own way, as $8,040, is shown so."""
+        numbers = numbers[:SHOWN_ROWS]
+        shown = {c.name: json_value(c.to_list()) for c in self.table.take(numbers)}
+        for column in () if self.written is None else self.written[numbers]:
+            if column.dtype == pl.String and self.table.fields[column.name].type != "list":
+                pairs = zip(column, shown[column.name], strict=True)
+                if not all(_spells(cell, value) for cell, value in pairs):
+                    shown[column.name] = column.to_list()
+        return [dict(zip(shown, row, strict=True)) for row in zip(*shown.values(), strict=True)]
 
-    def passages(self, request: Query, result: Result) -> list[Passage]:
-        """Those of the cells that the request used, in the rows that are shown."""
+    def passages(self, columns: Collection[str], numbers: list[int]) -> list[Passage]:
+        """Those of some columns and the rows' names, in the rows that are shown."""
         if self.built is None:
             return []
-        cells = self._cells(self.built, request).filter(
-            pl.col("row").is_in(result.rows[:SHOWN_ROWS])
-        )
+        cells = self._cells(self.built, columns).filter(pl.col("row").is_in(numbers[:SHOWN_ROWS]))
         return [Passage.model_validate(cell) for cell in cells.to_dicts()]
 
-    def doubts(self, question: str, request: Query, result: Result) -> list[str]:
-        """What the user should check before trusting an answer."""
-        asked = normalize_value(question)
-        doubts = [
-            f"The request has {value!r} for {test.column!r}, which the question does not say."
-            for test in comparisons(request.where)
-            if self.table.field(test.column).type in ("text", "list")
-            for value in test.values
-            if isinstance(value, str) and normalize_value(value) not in asked
-        ]
-        used = self._used(request, label=False)
-        doubts += [notice.text for notice in self.cautions if notice.column in used]
+    def doubts(self, columns: Collection[str], numbers: list[int] | None) -> Iterator[str]:
+        """What may be wrong with the cells of some columns, in some rows or in all."""
+        yield from (n.text for n in self.cautions if n.column is None or n.column in columns)
         if self.built is None:
-            return doubts
-        cells = self._cells(self.built, request).unique(["row", "column", "mark"])
-        behind = cells.filter(pl.col("row").is_in(result.rows))["mark"]
+            return
+        cells = self._cells(self.built, columns).unique(["row", "column", "mark"])
+        behind = (cells if numbers is None else cells.filter(pl.col("row").is_in(numbers)))["mark"]
+        rests = "may rest" if numbers is None else "rests"
         if unsupported := int((behind == "unsupported").sum()):
-            doubts.append(
-                f"It rests on {counted(unsupported, 'cell')} that the text does not support."
-            )
+            yield f"It {rests} on {counted(unsupported, 'cell')} that the text does not support."
         if corrected := int((behind == "corrected").sum()):
-            doubts.append(f"It rests on {counted(corrected, 'corrected cell')}.")
+            yield f"It {rests} on {counted(corrected, 'corrected cell')}."
         if conflicts := int((cells["mark"] == "conflict").sum()):
-            doubts.append(
+            yield (
                 f"The texts conflict on {counted(conflicts, 'cell')} in the columns used, and a "
                 "conflicting cell is empty."
             )
-        return doubts
 
-    def withheld(self, request: Query) -> list[str]:
-        """The columns that an answer needs, and that the LLM was not shown."""
-        named = request.kind in ROW_KINDS + CHANGE_KINDS and not request.columns
-        return [name for name in self._used(request, label=named) if name in self.table.private]
+    def _cells(self, built: BuiltTable, columns: Collection[str]) -> pl.DataFrame:
+        return built.cells.filter(pl.col("column").is_in([*columns, self.table.label]))
 
-    def _cells(self, built: BuiltTable, request: Query) -> pl.DataFrame:
-        return built.cells.filter(pl.col("column").is_in(self._used(request, label=True)))
 
-    def _used(self, request: Query, *, label: bool) -> list[str]:
-        names = [test.column for test in comparisons(request.where)] + [self.table.label] * label
-        names += [*request.columns, *filter(None, [request.column, request.by])]
-        # A request may carry a column that its kind ignores, and that the table lacks.
-        spoken = {normalize_value(words_of(name)) for name in names}
-        return [name for name in self.table.fields if normalize_value(words_of(name)) in spoken]
+def withheld_columns(built: BuiltTable, key: str | None) -> list[str]:
+    """Those that were copied beside the texts, and the texts' ids unless they are the key."""
+    extracted = {column.name for column in built.about.columns} | ({key} & {SOURCE_ID})
+    return [name for name in built.frame.columns if name not in extracted]
+
+
+def _spells(cell: str | None, value: Any) -> bool:
+    if cell is None or value is None:
+        return cell is value
+    return cell in (spelled(value), str(value)) or (
+        isinstance(value, bool) and cell == str(value).lower()
+    )

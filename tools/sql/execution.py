@@ -1,36 +1,23 @@
-"""Running a request in DuckDB, and reading its result as an answer."""
+"""Running a typed request in DuckDB, and reading its result as an answer."""
 
-from dataclasses import dataclass
+import glob
 from functools import cache
 from typing import Any
 
 import duckdb
 import polars as pl
 
-from ...store.files.database import Connection, connect
-from .compiler import TABLE_NAME, Statement, compile_request
-from .query import Query, QueryError
-from .table import Table, json_value
+from ...store.files.database import Connection, connect, quote_name, quote_text
+from .compiler import TABLE_NAME, BoundSql, Plan, compile_request
+from .literals import spelled
+from .plain_words import describe
+from .query import CHANGE_KINDS, ROW_KINDS, Query, QueryError, comparisons
+from .result import Ranking, Result, RowsBehind
+from .sandbox import undecimal
+from .scanned_table import ScannedTable
+from .table import Place, Table, json_value
 
-ROW_KINDS = ("retrieval", "projection", "superlative", "top")
-CHANGE_KINDS = ("deletion", "update")
-
-
-@dataclass(frozen=True)
-class Result:
-    """What SQL answered."""
-
-    answer: Any
-    """A JSON value: a number, yes or no, a list of values or of rows, or how many rows changed."""
-    frame: pl.DataFrame
-    """The result as a table. After a deletion or an update, the whole new table."""
-    rows: list[int]
-    """The rows behind the answer, numbered from 0."""
-    unknown: int
-    """The rows left out because a cell that the request needs is empty."""
-    sql: str
-    parameters: list[Any]
-    warnings: tuple[str, ...]
+__all__ = ["CHANGE_KINDS", "Engine", "Result"]
 
 
 class Engine:
@@ -39,28 +26,64 @@ class Engine:
     def __init__(self, table: Table) -> None:
         self.table = table
         self._names = {field.sql_name: name for name, field in table.fields.items()}
-        self._arrow = table.sql_frame.with_row_index(table.row_name).to_arrow()
+        self._arrow = table.sql_frame.to_arrow()
 
-    def run(self, request: Query) -> Result:
-        """Raises RequestError if the request does not fit the table."""
-        plan = compile_request(request, self.table)
-        with _database().cursor() as connection:
-            connection.register(TABLE_NAME, self._arrow)
-            frame, support = _fetch(connection, plan.answer), _fetch(connection, plan.support)
-        rows = support.to_series(0).filter(support.to_series(1)).to_list()
-        unknown = support.height - len(rows)
-        if request.kind in ROW_KINDS:
-            rows = frame[self.table.row_name].to_list()
+    def run(self, request: Query, name: str = TABLE_NAME) -> Result:
+        """Raises QueryError if it does not fit the table, which its shown SQL calls `name`."""
+        plan = compile_request(request, self.table, name)
+        with _database(isinstance(self.table, ScannedTable)).cursor() as connection:
+            self._register(connection)
+            frame = _fetch(connection, plan.answer)
+            behind = self._behind(connection, request, plan, frame)
         frame = self._named(request, frame)
+        keys = {"group": request.by, "distinct": request.column, "count_distinct": request.column}
+        counted = request.column if request.aggregate == "count_distinct" else None
         return Result(
-            self._answer(request, frame, rows),
-            frame,
-            rows,
-            unknown,
-            plan.answer.sql,
-            json_value(plan.answer.parameters),
-            plan.warnings,
+            answer=self._answer(request, frame, behind.count),
+            frame=frame,
+            sql=plan.repeatable,
+            words=describe(request),
+            behind=behind,
+            warnings=plan.warnings,
+            columns=plan.columns,
+            grouped=tuple(
+                Place(self.table, self.table.field(key))
+                for key in filter(None, [keys.get(request.kind), counted])
+            ),
+            texts=plan.texts,
+            constants=tuple(spelled(v) for test in comparisons(request.where) for v in test.values),
+            ranking=self._ranking(request, frame, behind),
+            request=request,
         )
+
+    def _register(self, connection: Connection) -> None:
+        if not isinstance(self.table, ScannedTable):
+            connection.register(TABLE_NAME, self._arrow)
+            return
+        path = quote_text(glob.escape(str(self.table.path)))
+        connection.execute(
+            f"CREATE TEMP VIEW {TABLE_NAME} AS SELECT * EXCLUDE file_row_number, file_row_number "
+            f"AS _row FROM read_parquet({path}, file_row_number = true, hive_partitioning = false)"
+        )
+
+    def _behind(
+        self, connection: Connection, request: Query, plan: Plan, frame: pl.DataFrame
+    ) -> RowsBehind:
+        table, row, counts = self.table, quote_name(self.table.row_name), plan.counts
+
+        def fetch(sql: str) -> pl.DataFrame:
+            return _fetch(connection, BoundSql(sql, counts.parameters))
+
+        count, unknown = fetch(
+            f"SELECT count(*) FILTER (counts), count(*) FILTER (counts IS NULL) FROM "
+            f"(SELECT {counts.sql} AS counts FROM {TABLE_NAME})"
+        ).row(0)
+        if request.kind in ROW_KINDS:
+            count, rows = len(frame), frame[table.row_name].head(table.most_listed)
+        else:
+            first = f"SELECT {row} FROM {TABLE_NAME} WHERE {counts.sql} LIMIT {table.most_listed}"
+            rows = fetch(first).to_series()
+        return RowsBehind(table, rows.to_list(), count, unknown)
 
     def _named(self, request: Query, frame: pl.DataFrame) -> pl.DataFrame:
         if request.kind in ROW_KINDS + CHANGE_KINDS:
@@ -72,38 +95,40 @@ class Engine:
             measure = name if request.kind == "distinct" else f"{measure}_{name}"
         by = [self.table.field(request.by or "").name] if request.kind == "group" else []
         names = [*by, measure + "_" * (measure in by)]
-        return pl.DataFrame(dict(zip(names, map(_undecimal, frame), strict=True)))
+        return pl.DataFrame(dict(zip(names, map(undecimal, frame), strict=True)))
 
-    def _answer(self, request: Query, frame: pl.DataFrame, rows: list[int]) -> Any:
+    def _answer(self, request: Query, frame: pl.DataFrame, count: int) -> Any:
         if request.kind in CHANGE_KINDS:
-            return len(rows)
-        if request.kind in ROW_KINDS and (request.kind == "retrieval" or not request.columns):
+            return count
+        if request.names_rows:
             return json_value(frame[self.table.label].to_list())
         if request.kind in (*ROW_KINDS, "distinct", "group"):
             return json_value(frame.rows() if frame.width > 1 else frame.to_series().to_list())
         return json_value(frame.item())
 
+    def _ranking(self, request: Query, frame: pl.DataFrame, behind: RowsBehind) -> Ranking | None:
+        if request.kind == "top" and self.table.sample is self.table:
+            keys = self.table.cells(self.table.field(request.column or "")).gather(behind.numbers)
+        elif request.kind == "group" and request.order is not None:
+            keys = frame.to_series(1)
+        else:
+            return None
+        return Ranking(keys.rle_id().to_list())
+
 
 @cache
-def _database() -> Connection:
+def _database(for_files: bool) -> Connection:
     """Starting one costs more than most questions. A cursor's tables are its own."""
     database = connect()
-    # Otherwise a filter is handed to Arrow, whose casts are stricter than SQL's.
-    database.execute("SET disabled_optimizers = 'filter_pushdown'")
+    if not for_files:
+        # Otherwise a filter is handed to Arrow, whose casts are stricter than SQL's.
+        database.execute("SET disabled_optimizers = 'filter_pushdown'")
     return database
 
 
-def _fetch(connection: Connection, statement: Statement) -> pl.DataFrame:
+def _fetch(connection: Connection, statement: BoundSql) -> pl.DataFrame:
     try:
         relation = connection.sql(statement.sql, params=list(statement.parameters))
         return pl.DataFrame(relation.to_arrow_table())
     except (duckdb.DataError, duckdb.BinderException, duckdb.InvalidInputException) as error:
         raise QueryError(f"SQL refused the request: {str(error).splitlines()[0]}") from error
-
-
-def _undecimal(column: pl.Series) -> pl.Series:
-    """DuckDB sums integers in 128 bits, which arrive as decimals."""
-    if not isinstance(column.dtype, pl.Decimal):
-        return column
-    narrow = column.cast(pl.Int64, strict=False)
-    return narrow if narrow.null_count() == column.null_count() else column.cast(pl.Int128)

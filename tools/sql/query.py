@@ -1,4 +1,4 @@
-"""The typed request: all that a question can ask of a table. A model fills it in; we compile it."""
+"""The typed request: what most questions ask of a table. A model fills it in; we compile it."""
 
 from collections.abc import Iterator
 from typing import Literal, Self
@@ -16,6 +16,8 @@ QueryKind = Literal[
     "count", "count_distinct", "sum", "mean", "minimum", "maximum", "group",
 ]  # fmt: skip
 
+ROW_KINDS = ("retrieval", "projection", "superlative", "top")
+CHANGE_KINDS = ("deletion", "update")
 _WITHOUT_COLUMN = ("retrieval", "projection", "existence", "deletion", "update", "count")
 
 
@@ -82,6 +84,11 @@ class Query(_Frozen):
     changes: tuple[Change, ...] = ()
     negated: bool = False
     """Whether `existence` asks if there is no such row."""
+
+    @property
+    def names_rows(self) -> bool:
+        """Whether the answer is the names of some rows."""
+        return self.kind == "retrieval" or (self.kind in ROW_KINDS and not self.columns)
 
     @model_validator(mode="after")
     def _check_fields(self) -> Self:

@@ -1,14 +1,18 @@
 """A table as questions see it: a few column types, a name for each row, and its known values."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from difflib import get_close_matches
-from typing import Any, Literal
+from functools import cache
+from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
 from ...store.base.errors import did_you_mean
+from ...store.files.database import connect, quote_name
 from ...store.schema.column import Notation
 from ...store.schema.typed import TypedColumn, as_typed
 from ...store.text.columns import SOURCE_ID
@@ -20,6 +24,7 @@ _SEPARATORS = "|;,"
 _PROFILED_ROWS = 10_000
 _SEARCHED_VALUES = 20_000
 _LONGEST_MENTION = 10
+_LONGEST_NEAR = 120
 
 
 @dataclass(frozen=True)
@@ -28,7 +33,7 @@ class SqlColumn:
 
     name: str
     sql_name: str
-    """The same, unless it differs from an earlier name only in case, which SQL ignores."""
+    """The same on one line, unless it differs from an earlier name only in case, as SQL ignores."""
     type: FieldType
     separator: str | None = None
     """What parts the items of a text cell that is read as a list."""
@@ -63,7 +68,7 @@ class Table:
         typed = typed or {column.name: as_typed(column) for column in self.frame}
         taken: set[str] = set()
         for column in self.frame:
-            sql_name = _unused(column.name.replace("\0", "") or "column", taken)
+            sql_name = _unused(" ".join(column.name.replace("\0", "").split()) or "column", taken)
             separator, holds_lists = _separator(column)
             holds_lists &= column.name != key or column.dtype == pl.List
             self.fields[column.name] = SqlColumn(
@@ -82,9 +87,11 @@ class Table:
                 parsed = _parsed_column(field, values, taken)
                 columns[parsed.sql_name] = _plain(values)
                 self.fields[name] = replace(field, parsed=parsed)
-        self.sql_frame = pl.DataFrame(columns)
-        """The columns under their names in SQL, and after them the `parsed` ones."""
         self.row_name = _unused("_row", taken)
+        columns[self.row_name] = pl.int_range(self.frame.height, eager=True)
+        self.sql_frame = pl.DataFrame(columns)
+        """The columns under their names in SQL, then the `parsed` ones and the row's number."""
+        self.sample, self.most_listed = self, self.frame.height
         self.label = key or self._choose_label()
         self._values: dict[tuple[str, bool], pl.DataFrame] = {}
 
@@ -95,6 +102,8 @@ class Table:
         """A column by its name, up to case, accents, spaces and underscores."""
         if name in self.fields:
             return self.fields[name]
+        if exact := next((f for f in self.fields.values() if f.sql_name == name), None):
+            return exact
         same = [
             f
             for f in self.fields.values()
@@ -104,11 +113,31 @@ class Table:
             raise QueryError(f"The table has no column {name!r}.{did_you_mean(name, self.fields)}")
         return same[0]
 
+    def sql_field(self, name: str) -> SqlColumn | None:
+        """The column that a name in SQL means, if any."""
+        columns = (c for field in self.fields.values() for c in (field, field.parsed) if c)
+        return next((c for c in columns if c.sql_name.lower() == name.lower()), None)
+
+    def added_names(self) -> list[str]:
+        """The columns of `sql_frame` that the table itself does not have."""
+        return self.sql_frame.columns[len(self.fields) :]
+
+    def cells(self, field: SqlColumn) -> pl.Series:
+        return self.frame[field.name]
+
+    def take(self, rows: list[int]) -> pl.DataFrame:
+        return self.frame[rows]
+
+    def extent(self, field: SqlColumn) -> tuple[Any, Any] | None:
+        """The lowest and the highest value."""
+        cells = self.sql_frame[field.sql_name]
+        return (cells.min(), cells.max()) if cells.count() else None
+
     def values(self, field: SqlColumn, *, items: bool | None = None) -> pl.DataFrame:
         """A text column's distinct values, or its items: `value` and `folded`, commonest first."""
         items = field.holds_lists if items is None else items
         if (field.name, items) not in self._values:
-            column = self.frame[field.name]
+            column = self.cells(field)
             if field.type == "list":
                 column = column.explode()
             elif items:
@@ -137,6 +166,27 @@ class Table:
         common = {key: value for value, key in values.head(_SEARCHED_VALUES).iter_rows()}
         close = [common[key] for key in get_close_matches(folded, common, cutoff=0.75)]
         return list(dict.fromkeys([*holding.head(2 if len(folded) > 2 else 0), *close]))[:3]
+
+    def has_part(self, field: SqlColumn, part: str) -> bool:
+        folded = self.values(field, items=False)["folded"]
+        return bool(folded.str.contains(normalize_value(part), literal=True).any())
+
+    def lacks(self, field: SqlColumn, literal: str, *, items: bool = False) -> str:
+        """The sentence for a literal that matches nothing. It shows no other private column."""
+        found = [
+            *self.spellings(field, literal, items=items)[:3],
+            *self.near(field, literal, items=items),
+        ]
+        near = " or ".join(repr(value[:_LONGEST_NEAR]) for value in dict.fromkeys(found))
+        others = [
+            other.name
+            for other, value in self.sample.mentions(literal)
+            if other.name != field.name and normalize_value(value) == normalize_value(literal)
+        ]
+        hints = [f" Did you mean {near}?"] * bool(near) + [
+            f" The column {n!r} has it." for n in others[:1]
+        ]
+        return f"No row has {literal!r} in {field.name!r}.{''.join(hints)}"
 
     def mentions(self, question: str) -> list[tuple[SqlColumn, str]]:
         """The values that a question names, in its order. A longer one hides those inside it."""
@@ -178,13 +228,41 @@ class Table:
         return [*named, *distinct, *names][0]
 
 
+class Place(NamedTuple):
+    """A column, and the table that has it."""
+
+    table: Table
+    field: SqlColumn
+
+    @property
+    def private(self) -> bool:
+        return self.field.name in self.table.private
+
+
+def identifier(name: str) -> str:
+    """A name as SQL must have it: in quotes, if it needs them."""
+    plain = re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name) and name.lower() not in _keywords()
+    return name if plain else quote_name(name)
+
+
+@cache
+def _keywords() -> frozenset[str]:
+    query = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
+    with connect() as connection:
+        return frozenset(word for (word,) in connection.execute(query).fetchall())
+
+
 def json_value(value: Any) -> Any:
     """A cell as JSON holds it: dates as text, and sums without the noise of binary fractions."""
     if isinstance(value, list | tuple):
         return [json_value(item) for item in value]
-    if isinstance(value, float):
-        return float(f"{value:.15g}")
-    return value.isoformat() if hasattr(value, "isoformat") else value
+    if isinstance(value, dict):
+        return {name: json_value(item) for name, item in value.items()}
+    if isinstance(value, float | Decimal):
+        return float(f"{value:.15g}") if math.isfinite(value) else None
+    if value is None or isinstance(value, int | str):
+        return value
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 
 def _parsed_column(field: SqlColumn, values: pl.Series, taken: set[str]) -> SqlColumn:

@@ -55,9 +55,10 @@ class ExcelReader(Reader):
 
 
 def table_sheets(file: File) -> list[str]:
-    """The visible sheets that hold more than one row."""
+    """The visible sheets that hold more than one row; first, the one that is read by default."""
     with _opened(file) as book:
-        return [name for name, (rows, _) in _sizes(book).items() if rows > 1]
+        widths = {name: width for name, (rows, width) in _sizes(book).items() if rows > 1}
+    return sorted(widths, key=lambda name: widths[name] < 2)
 
 
 @contextmanager

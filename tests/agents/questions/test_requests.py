@@ -5,6 +5,8 @@ import pytest
 
 from support.query_llm import request, where
 from tabthink.agents.questions.request_form import read_request, request_schema
+from tabthink.tools.answers.queried_table import QueriedTable
+from tabthink.tools.answers.table_set import TableSet
 from tabthink.tools.sql.plain_words import describe
 from tabthink.tools.sql.table import Table
 
@@ -20,9 +22,11 @@ TABLE = Table(
     )
 )
 
+TABLES = TableSet.of(QueriedTable(TABLE, ""))
+
 
 def read(reply):
-    return describe(read_request(json.dumps(reply), TABLE))
+    return describe(read_request(json.dumps(reply), TABLES).query)
 
 
 @pytest.mark.parametrize(
@@ -84,7 +88,7 @@ def objects(schema):
 
 
 def test_the_schema_is_strict():
-    found = list(objects(request_schema(TABLE)))
+    found = list(objects(request_schema(TABLES)))
     assert len(found) > 10
     for record in found:
         assert record["required"] == list(record["properties"])

@@ -59,8 +59,8 @@ def test_a_literal_is_read_as_its_columns_type(condition, titles):
 
 def test_a_near_value_is_suggested_and_never_used():
     result = run("count", where("country", "=", "Austria"))
-    assert (result.answer, result.parameters) == (0, ["Austria"])
-    assert result.warnings == ("No row has 'Austria' in 'country'. Did you mean 'Australia'?",)
+    assert (result.answer, result.constants) == (0, ("Austria",))
+    assert result.texts[0].miss == "No row has 'Austria' in 'country'. Did you mean 'Australia'?"
 
 
 def test_sums_are_exact_and_empty_without_a_value():
@@ -134,8 +134,8 @@ def test_plain_words_show_the_nesting():
 def test_agreement_ignores_spelling_and_order_only(fields, same, different):
     request = Query(**fields)
     result = FILMS.run(request)
-    assert agrees(same, result, request, FILMS.table)
-    assert not agrees(different, result, request, FILMS.table)
+    assert agrees(same, result)
+    assert not agrees(different, result)
 
 
 def answer_on(cells, kind, condition=None, **fields):

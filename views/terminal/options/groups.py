@@ -3,13 +3,13 @@
 import functools
 import inspect
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, is_dataclass, make_dataclass
+from dataclasses import dataclass, is_dataclass, make_dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, get_args, get_origin
 
 import typer
 
-from ....agents.llm.settings import LLM
+from ....agents.llm.settings import LLM, default_llm_name
 from ....store.base.errors import InputError
 from ....store.base.settings import Option
 from ....store.base.wording import option_name
@@ -112,6 +112,10 @@ class LLMOptions(_LLMFields, _LLMChoice):  # type: ignore[misc]
         if self.price is not None:
             given["price"] = _price(self.price)
         return LLM(self.llm, **given)
+
+    def or_default(self) -> "LLMOptions":
+        """With the model that TABTHINK_LLM names, unless --llm is given."""
+        return replace(self, llm=self.llm or default_llm_name())
 
     def required(self) -> LLM:
         llm = self.settings()

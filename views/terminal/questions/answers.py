@@ -3,16 +3,17 @@
 import json
 from collections.abc import Sequence
 
+from ....store.base.wording import counted
 from ....tools.answers.answer import Answer
-from ....tools.sql.execution import CHANGE_KINDS
-from ....tools.sql.query import comparisons
+from ....tools.sql.query import CHANGE_KINDS
 from ...explanations import headline, status
+from ...formatting import brief
 from ..console import out, plain, print_json, say, table
 from ..usage import show_usage
 from .tables import cell, show_passages, show_rows
 
 _STYLES = {"agreed": "green", "disagreed": "yellow", "sql_only": "", "unanswerable": "red"}
-_SHOWN_PASSAGES = 12
+_SHOWN_ROWS, _SHOWN_PASSAGES = 25, 12
 
 
 def show_answers(answers: Sequence[Answer], *, single: bool, as_json: bool) -> None:
@@ -26,21 +27,37 @@ def show_answers(answers: Sequence[Answer], *, single: bool, as_json: bool) -> N
         say()
         show_answer(answer, in_full=single)
     say()
-    changes = [a for a in answers if a.sql and a.request and a.request.kind in CHANGE_KINDS]
     if last.out is not None:
         say(f"Wrote {last.out}.")
-    elif changes:
+    else:
+        show_change_unsaved(answers, single=single)
+    show_run(last)
+
+
+def show_change_unsaved(answers: Sequence[Answer], *, single: bool) -> None:
+    if any(a.sql and a.request and a.request.kind in CHANGE_KINDS for a in answers):
         how = "Add" if single else "Ask it alone, with"
         say(f"No file was changed. {how} --out FILE to write the new table.", style="yellow")
+
+
+def show_run(last: Answer) -> None:
     if last.usage is not None:
         show_usage(last.usage)
-    say(f"Each step: tabthink trace {last.run} --row {last.number}", style="dim")
+    if last.run is not None:
+        say(f"Each step: tabthink trace {last.run} --row {last.number}", style="dim")
 
 
 def show_answer(answer: Answer, *, in_full: bool = True) -> None:
-    _line("Question", answer.question)
-    _line("Answer", headline(answer) + ("" if answer.complete else " (incomplete)"), "bold")
+    tabular = in_full and len(answer.columns) > 1 and _has_rows(answer.answer)
+    if answer.question.strip().rstrip(";") != answer.sql:
+        _line("Question", answer.question)
+    said = counted(len(answer.answer), "row") if tabular else headline(answer)
+    _line("Answer", said + ("" if answer.complete else " (incomplete)"), "bold")
+    if tabular:
+        _show_result(answer)
     _line("Status", f"{answer.status}: {status(answer)}", _STYLES[answer.status])
+    if answer.status == "unanswerable" and answer.llm_answer is not None:
+        _line("LLM says", f"{brief(answer.llm_answer)} (unverified)", "yellow")
     _line("Request", answer.words)
     _line("Rests on", answer.basis)
     if in_full:
@@ -49,17 +66,25 @@ def show_answer(answer: Answer, *, in_full: bool = True) -> None:
         _line("", ", ".join(f"${number} = {value}" for number, value in enumerate(bound, 1)))
     for warning in answer.warnings:
         _line("Warning", warning, "yellow")
-    if in_full and answer.rows and answer.request is not None:
-        request = answer.request
-        used = [test.column for test in comparisons(request.where)] + list(request.columns)
+    if in_full and answer.rows:
         say()
-        first = [next(iter(answer.rows[0])), request.column or "", request.by or "", *used]
+        first = [next(iter(answer.rows[0])), *answer.used]
         show_rows(answer.row_numbers, answer.rows, answer.matched, first)
     if in_full and answer.passages:
         say()
         show_passages(answer.passages[:_SHOWN_PASSAGES])
         if (more := len(answer.passages) - _SHOWN_PASSAGES) > 0:
             say(f"... and {more:,} more with --json", style="dim")
+
+
+def _has_rows(answer: object) -> bool:
+    return isinstance(answer, list) and bool(answer) and isinstance(answer[0], list)
+
+
+def _show_result(answer: Answer) -> None:
+    out.print(table(answer.columns, [list(map(cell, row)) for row in answer.answer[:_SHOWN_ROWS]]))
+    if (more := len(answer.answer) - _SHOWN_ROWS) > 0:
+        say(f"... and {more:,} more with --json or --out", style="dim")
 
 
 def show_questions(answers: Sequence[Answer]) -> None:

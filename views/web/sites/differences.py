@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ....tools.answers.agreement import Difference, items_of
+from ....tools.answers.matching import Difference, items_of
 from ....tools.sql.literals import as_number
 from ...formatting import brief
 

@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from ....graph.trace.question_readers import AnswerReader
-from ....tools.answers.agreement import SAME, difference
 from ....tools.answers.answer import answer_numbers
+from ....tools.answers.matching import Difference
 from ....tools.sql.execution import CHANGE_KINDS
 from ....tools.sql.table import json_value
 from ... import formatting
@@ -81,10 +81,9 @@ class _Questions(Listing[AnswerReader]):
         answer = self.reader.item(key)[0]
         # SQL counts the rows of a change where the LLM lists them, so no item can match.
         change = answer.request is not None and answer.request.kind in CHANGE_KINDS
-        found = SAME
-        if answer.request is not None and answer.status == "disagreed" and not change:
-            found = difference(answer.llm_answer, answer.answer, answer.request, [])
-        calls = {step.name: [step.call] if step.call else [] for step in answer.steps}
+        marks = {} if change else answer.difference
+        found = Difference(marks.get("extra", []), marks.get("missed", []))
+        calls = [[step.call] if step.call else [] for step in answer.steps]
         return {
             "answer": answer,
             "badge": _STATUSES[answer.status],
@@ -95,7 +94,7 @@ class _Questions(Listing[AnswerReader]):
                 (number, self._cells(number, row))
                 for number, row in zip(answer.row_numbers, answer.rows, strict=True)
             ],
-            "attempts": {name: self.reader.calls(k) for name, k in calls.items()},
+            "attempts": list(map(self.reader.calls, calls)),
         }
 
     @cached_property

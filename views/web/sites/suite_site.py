@@ -9,7 +9,7 @@ import polars as pl
 from ....evaluation.suites.reader import SuiteReader
 from ....evaluation.suites.report import Report
 from ....evaluation.suites.runs import SuiteRun
-from ....tools.answers.agreement import SAME, items_of, unmatched
+from ....tools.answers.matching import SAME, items_of, unmatched
 from ....tools.sql.plain_words import describe
 from ...formatting import brief, words
 from ..listing import KEY, Cell, Heading, Listing, Option, options_of

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tabthink.tools.answers.agreement import items_of, unmatched
+from tabthink.tools.answers.matching import items_of, unmatched
 from tabthink.views.formatting import brief
 from tabthink.views.web.sites.differences import side_by_side
 

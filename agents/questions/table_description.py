@@ -1,0 +1,196 @@
+"""What a model is told of the tables: their columns, keys and values, within a bounded length."""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from ...store.base.wording import counted, listed
+from ...tools.answers.queried_table import QueriedTable
+from ...tools.answers.table_set import TableSet
+from ...tools.sql.pipe_table import write_pipe_table
+from ...tools.sql.spellings import words_of
+from ...tools.sql.table import SqlColumn, Table, identifier, json_value
+from ..llm.tokens import count_tokens
+
+MOST_VALUES, LONGEST_VALUE, MOST_MENTIONS = 8, 60, 20
+DESCRIPTION_CHARACTERS = 24_000
+_VALUES_IN_ALL = 240
+_SHAPED_VALUES = 2000
+
+
+class TableDescription:
+    """No part of it holds a value of a withheld column."""
+
+    def __init__(self, tables: TableSet, table_tokens: int) -> None:
+        self.tables, self._table_tokens = tables.shown(), table_tokens
+        self._in_full: dict[str, str] = {}
+
+    @cached_property
+    def rows(self) -> str | None:
+        """Every row of every table, with `|` between cells; None if that is too much."""
+        tables = {name: queried.table for name, queried in self.tables.items()}
+        if sum(len(table) * len(_open(table)) for table in tables.values()) > self._table_tokens:
+            return None
+        text = "\n\n".join(
+            f"Rows of {identifier(n)}:\n{_rows(table)}" for n, table in tables.items()
+        )
+        fits = len(text) <= 10 * self._table_tokens and count_tokens(text) <= self._table_tokens
+        return text if fits else None
+
+    def with_rows(self) -> str:
+        """For tables whose `rows` fit, which then need no sample values."""
+        return "\n\n".join([*(_table(n, q, 0) for n, q in self.tables.items()), self.rows or ""])
+
+    def for_reading(self) -> str:
+        """The rows, with what a reader who writes no query needs beside them."""
+        lines = []
+        for name, queried in self.tables.items():
+            table = queried.table
+            lines.append(
+                f"A row of {identifier(name)} is named by {table.fields[table.label].sql_name}."
+            )
+            lines += [f"{f.sql_name}: {f.description}" for f in _open(table) if f.description]
+            lines += [*_keys(queried), *queried.remarks]
+        return "\n".join([*lines, "", self.rows or ""])
+
+    def with_samples(self, wanted: str = "") -> str:
+        """If all do not fit, the tables that `wanted` bears on in full, and the rest in brief."""
+        names = list(self.tables)
+        if sum(len(self._sampled(name)) for name in names) <= DESCRIPTION_CHARACTERS:
+            return "\n\n".join(map(self._sampled, names))
+        parts, room, names = [], DESCRIPTION_CHARACTERS, self._by_relevance(wanted)
+        for at, name in enumerate(names):
+            columns = [
+                identifier(field.sql_name) for field in self.tables[name].table.fields.values()
+            ]
+            brief = f"Table {identifier(name)}: {', '.join(columns)}"
+            keys = "".join(f"\n{line}" for line in _keys(self.tables[name]))
+            in_full = room - len(self._sampled(name)) > DESCRIPTION_CHARACTERS / 3
+            text = self._sampled(name) if in_full else brief + keys
+            if len(text) > room and parts:
+                others = listed(map(identifier, names[at:]), len(names) - at, 100)
+                return "\n\n".join([*parts, f"Other tables: {others}."])
+            parts.append(text)
+            room -= len(text)
+        return "\n\n".join(parts)
+
+    def mentions(self, question: str) -> list[str]:
+        """The tables' values that a question names, in each of their spellings."""
+        found = [
+            f"{f'{identifier(name)}.' * (len(self.tables) > 1)}{identifier(field.sql_name)} has "
+            + " and ".join(map(as_json, table.spellings(field, value, items=field.holds_lists)[:3]))
+            for name, table in ((name, q.table.sample) for name, q in self.tables.items())
+            for field, value in table.mentions(question)
+            if len(value) <= 200
+        ]
+        return found[:MOST_MENTIONS]
+
+    def _sampled(self, name: str) -> str:
+        if name not in self._in_full:
+            queried = self.tables[name]
+            shown = min(MOST_VALUES, _VALUES_IN_ALL // max(len(queried.table.fields), 1))
+            self._in_full[name] = _table(name, queried, shown)
+        return self._in_full[name]
+
+    def _by_relevance(self, wanted: str) -> list[str]:
+        """By the words that a table or its neighbour shares with it, the rare ones most."""
+        asked = _stems([wanted])
+        shared = {n: asked & _stems([n, *q.table.fields]) for n, q in self.tables.items()}
+        spread = {stem: sum(stem in stems for stems in shared.values()) for stem in asked}
+        own = {
+            name: sum((1 + 2 * (stem in _stems([name]))) / spread[stem] for stem in shared[name])
+            + bool(queried.table.sample.mentions(wanted)) / 2
+            for name, queried in self.tables.items()
+        }
+        scores, known = dict(own), {name.lower(): name for name in own}
+        for name, queried in self.tables.items():
+            for other in filter(
+                None, (known.get(key.table.lower()) for key in queried.foreign_keys)
+            ):
+                scores[name] += own[other] / 4
+                scores[other] += own[name] / 4
+        return sorted(scores, key=lambda name: -scores[name])
+
+
+def as_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
+
+
+def _open(table: Table) -> list[SqlColumn]:
+    return [field for field in table.fields.values() if field.name not in table.private]
+
+
+def _rows(table: Table) -> str:
+    names = [table.row_name, *(field.sql_name for field in _open(table))]
+    return write_pipe_table(names, zip(*(table.sql_frame[n].to_list() for n in names), strict=True))
+
+
+def _table(name: str, queried: QueriedTable, values: int) -> str:
+    table = queried.table
+    head = (
+        f"Table {identifier(name)}: {counted(len(table), 'row')}, numbered in {table.row_name} and "
+        f"named by {identifier(table.fields[table.label].sql_name)}."
+    )
+    columns = (_column(table, field, values) for field in table.fields.values())
+    return "\n".join([head, *columns, *_keys(queried), *queried.remarks])
+
+
+def _keys(queried: QueriedTable) -> Iterator[str]:
+    def names(columns: Sequence[str]) -> str:
+        return ", ".join(map(identifier, columns))
+
+    if queried.primary_key:
+        yield f"Primary key: {names(queried.primary_key)}"
+    for key in queried.foreign_keys:
+        other = f"{identifier(key.table)}({names(key.references)})"
+        yield f"Foreign key: {names(key.columns)} refers to {other}"
+
+
+def _column(table: Table, field: SqlColumn, values: int) -> str:
+    kind = "list of text" if field.type == "list" else field.type
+    if field.name in table.private:
+        return f"- {identifier(field.sql_name)} ({kind}): its values are withheld from you"
+    cells, notes = table.frame[field.name], [field.description]
+    if field.type in ("text", "list") and cells.count():
+        notes += _text_notes(table, field, values)
+    elif field.type != "boolean" and values and (extent := table.extent(field)):
+        notes.append(" to ".join(str(json_value(end)) for end in extent))
+    if cells.null_count() and table.sample is table:
+        notes.append(f"{cells.null_count():,} empty")
+    return f"- {identifier(field.sql_name)} ({kind}): {'; '.join(filter(None, notes))}".rstrip(": ")
+
+
+def _text_notes(table: Table, field: SqlColumn, shown: int) -> Iterator[str]:
+    sample = table.sample
+    values = sample.values(field, items=field.type == "list")["value"]
+    if shown:
+        more = f", ... ({len(values):,} distinct)" if sample is table else ", ..."
+        examples = (as_json(value[:LONGEST_VALUE]) for value in _varied(values, shown))
+        yield ", ".join(examples) + more * (len(values) > shown or sample is not table)
+    if field.type == "text" and field.holds_lists:
+        yield f"items parted by {as_json(field.separator)}"
+    if not shown and values.str.contains(r"[^\S ]|  ").any():
+        yield "some spaces are line breaks or other white space"
+    if parsed := field.parsed:
+        count, others = sample.numbers_in(field)
+        share = f", in {count:,} of {count + others:,} cells" if others else ""
+        name = identifier(parsed.sql_name)
+        yield f"SQL also has {name} ({parsed.type}): {parsed.description}{share}"
+
+
+def _varied(values: pl.Series, count: int) -> list[str]:
+    """The commonest values, and one of each other form, such as "6–5 (AET)" among "1–2"."""
+    head = values.head(_SHAPED_VALUES)
+    forms = head.str.replace_all(r"\d+", "9").str.replace_all(r"\pL[\pL\s]*", "a")
+    unusual = head.filter(forms.is_first_distinct()).head(count // 2)
+    chosen = list(dict.fromkeys([*unusual, *head.head(count)]))[:count]
+    return [value for value in head if value in chosen]
+
+
+def _stems(texts: Iterable[str]) -> set[str]:
+    words = (word for text in texts for word in re.findall(r"[^\W_]{3,}", words_of(text)))
+    return {word.removesuffix("s")[:6] for word in words}

@@ -1,0 +1,49 @@
+"""A conversation with a source: one run, and one question after another."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, AsyncExitStack
+from dataclasses import replace
+from typing import Protocol
+
+from ..agents.questions.conversation import UserQuestion
+from ..graph.ask.job import TextOptions
+from ..graph.llm_job import Job
+from ..store.base.errors import InputError
+from ..store.base.events import Notice
+from ..store.base.wording import option_name
+from ..tools.answers.answer import Answer
+from .ask import AskOptions, open_ask_run
+
+
+class Partner(Protocol):
+    def questions(self, reading: str) -> Iterator[str]: ...
+    def waiting(self) -> AbstractContextManager[None]: ...
+    def show(self, answer: Answer) -> None: ...
+
+
+def converse(source: TextOptions, asking: AskOptions, job: Job, partner: Partner) -> None:
+    """The event loop rests while the user types, so that Ctrl-C works as at any prompt."""
+    if asking.out is not None:
+        raise InputError(f"{option_name('out')} needs a question, or a file of them.")
+    stack, last = AsyncExitStack(), None
+    with asyncio.Runner() as loop:
+        try:
+            with partner.waiting():
+                opened = asking.open(source, job.listener)
+                opening = open_ask_run(opened, source, asking.settings, job)
+                run = loop.run(stack.enter_async_context(opening))
+            for typed in partner.questions(opened.reading):
+                try:
+                    [text] = replace(asking, question=typed, follow_up=False).questions(
+                        job.listener
+                    )
+                except InputError as error:
+                    job.listener(Notice(str(error), "warning"))
+                    continue
+                with partner.waiting():
+                    question = UserQuestion(text, last.conversation() if last else ())
+                    last = loop.run(run.answer(question))
+                partner.show(last)
+        finally:
+            loop.run(stack.aclose())

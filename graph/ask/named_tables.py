@@ -1,0 +1,163 @@
+"""Reading the tables of a source, each in the way that its kind needs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+import pyarrow.parquet as pq
+
+from ...store.base.errors import InputError
+from ...store.base.events import Event, Listener, Notice
+from ...store.base.wording import counted, listed, option_name
+from ...store.schema.typed import TypedColumn
+from ...store.tables.catalog import NamedTable, holds_tables, open_tables
+from ...store.tables.names import find_column
+from ...store.tables.options import ReadOptions
+from ...store.tables.raw import RawTable
+from ...store.tables.source import open_table
+from ...store.text.built_table import BuiltTable, read_beside
+from ...store.text.documents import as_paths
+from ...tools.answers.queried_table import QueriedTable
+from ...tools.extraction.corrections import correct, read_corrections
+from ...tools.sql.compiler import TABLE_NAME
+from ...tools.sql.scanned_table import ScannedTable
+from ...tools.sql.table import Table
+from .plain_table import plain_table, size_of, with_index, with_nested_columns
+
+Entry = NamedTable | BuiltTable
+SCANNED_ROWS = 1_000_000
+_SAMPLED_ROWS = 10_000
+_MOST_REMARKS = 5
+
+
+def is_mapping_of_tables(data: Any) -> bool:
+    others = (
+        {n: t for n, t in data.items() if not isinstance(t, BuiltTable)}
+        if isinstance(data, Mapping)
+        else None
+    )
+    return others is not None and bool(data) and (not others or holds_tables(others))
+
+
+@dataclass
+class TableReader:
+    """It keeps each table's notices with that table, besides passing them on."""
+
+    options: ReadOptions
+    listener: Listener
+    _heard: list[Notice] = field(default_factory=list)
+    _frames: dict[int, Any] = field(default_factory=dict)
+
+    def entries(self, data: Any, name: str = TABLE_NAME) -> dict[str, Entry]:
+        """The tables of a source by their names, as yet unread. A lone frame is called `name`."""
+        if isinstance(data, BuiltTable):
+            return {name: data}
+        if is_mapping_of_tables(data):
+            found = {str(key): self.entries(item, str(key)) for key, item in data.items()}
+            return {
+                key if len(inner) == 1 else own: entry
+                for key, inner in found.items()
+                for own, entry in inner.items()
+            }
+        if paths := as_paths(data):
+            if len(paths) > 1:
+                raise InputError(f"Give one source, and the other tables in {option_name('also')}.")
+            return dict(open_tables(paths[0], self.options, self._hear))
+        called = "the data" if name == TABLE_NAME else f"the table {name!r}"
+        entry = NamedTable(
+            partial(open_table, with_index(data), self.options, self._hear, name=called)
+        )
+        self._frames[id(entry)] = data
+        return {name: entry}
+
+    def sheet(self, path: Path) -> NamedTable:
+        """The one that the options choose."""
+        return NamedTable(partial(open_table, path, self.options, self._hear), path)
+
+    def read(self, entry: Entry, key: str | None = None, corrections: Any = None) -> QueriedTable:
+        if isinstance(entry, BuiltTable):
+            return self._built(entry, "a table", key, corrections)
+        self._heard = []
+        name, path = entry.source.name, entry.path
+        beside, intact = (read_beside(path) if path else None) or (None, False)
+        if beside is not None and intact:
+            return self._built(beside, f"{name} as a table", key, corrections)
+        if corrections is not None:
+            text = f"is for a table as `tabulate` wrote it, unlike {name}."
+            raise InputError(f"{option_name('corrections')} {text}", file=name)
+        if beside is not None:
+            text = f"{name} has changed since it was built, so its passages are not shown."
+            self.listener(Notice(text, "warning", file=name))
+        elif path is not None and (scanned := self._scanned(entry, path, key)):
+            return scanned
+        return self._whole(entry, key, beside)
+
+    def _hear(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            self._heard.append(event)
+        self.listener(event)
+
+    def _built(
+        self, built: BuiltTable, name: str, key: str | None, corrections: Any
+    ) -> QueriedTable:
+        if corrections is not None:
+            lines = read_corrections(corrections, self.options, self.listener)
+            built = correct(built, lines, self.listener)
+        key = key and find_column(key, built.frame.columns, "The table")
+        reading = f"Read {name} of {size_of(built.frame)}, built from {built.about.reading}."
+        return QueriedTable.of_built(replace(built, usage=None), reading, key)
+
+    def _whole(self, entry: NamedTable, key: str | None, beside: BuiltTable | None) -> QueriedTable:
+        raw = entry.source.read()
+        if entry.stored or not len(raw):
+            reading = f"Read {raw.name} as a table of {size_of(raw.frame)}."
+            queried = QueriedTable(Table(raw.frame, key and raw.find(key)), reading)
+        else:
+            queried = plain_table(key, raw, beside, self._hear)
+        data = entry.path or self._frames.get(id(entry))
+        return replace(
+            queried,
+            written=with_nested_columns(data, queried.written),
+            cautions=tuple(notice for notice in self._heard if notice.level == "warning"),
+            remarks=() if beside is not None else _remarks(self._heard, raw, queried.table),
+            primary_key=entry.primary_key,
+            foreign_keys=entry.foreign_keys,
+        )
+
+    def _scanned(self, entry: NamedTable, path: Path, key: str | None) -> QueriedTable | None:
+        """A large Parquet file, if its first rows show that reading it would change no cell."""
+        if path.suffix.lower() not in (".parquet", ".pq") or entry.source.count() <= SCANNED_ROWS:
+            return None
+        raw = next(entry.source.batches(_SAMPLED_ROWS))
+        read = plain_table(key, raw, None, lambda _: None).table
+        typed = {column.name: TypedColumn(column) for column in raw.frame}
+        stored, schema = Table(raw.frame, read.label, typed=typed), pq.read_schema(path)
+        if not (
+            read.frame.equals(stored.frame)
+            and read.frame.null_count().equals(raw.frame.null_count())
+            and stored.sql_frame.columns == [*schema.names, "_row"]
+            and "file_row_number" not in schema.names
+            and not any(kind.num_fields or getattr(kind, "tz", None) for kind in schema.types)
+            and all(
+                numbers <= others for numbers, others in map(read.numbers_in, read.fields.values())
+            )
+        ):
+            return None
+        table = ScannedTable(stored, path)
+        size = f"{counted(len(table), 'row')} ({listed(table.fields, len(table.fields), 12)})"
+        reading = f"Read {raw.name} in place, as a table of {size}, with its cells as stored."
+        return QueriedTable(table, reading, load_whole=partial(self._whole, entry, key, None))
+
+
+def _remarks(notices: list[Notice], raw: RawTable, table: Table) -> tuple[str, ...]:
+    """What the reader said of whole rows, without the file's name."""
+    rows = pl.Series(raw.lines)
+    return tuple(
+        f"Note from reading {notice.text.replace(raw.name, 'the file')}"
+        + ("" if (row := rows.index_of(notice.line)) is None else f" It is {table.row_name} {row}.")
+        for notice in notices
+        if notice.line is not None and notice.column is None
+    )[:_MOST_REMARKS]

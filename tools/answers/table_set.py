@@ -1,0 +1,136 @@
+"""All the tables of one source under their names, and the two ways to query them."""
+
+import threading
+from collections.abc import Mapping
+from datetime import date
+from pathlib import Path
+from typing import Self
+
+import polars as pl
+
+from ...store.base.errors import did_you_mean
+from ...store.base.wording import listed
+from ..sql.compiler import TABLE_NAME
+from ..sql.guard import SqlError
+from ..sql.query import CHANGE_KINDS, Query, QueryError
+from ..sql.result import Result
+from ..sql.sandbox import Sandbox
+from ..sql.scanned_table import ScannedTable
+from ..sql.table import Table
+from .queried_table import QueriedTable
+
+
+class TableSet:
+    """Close it, or use it in `with`, to end the process that runs written SQL."""
+
+    def __init__(
+        self,
+        tables: Mapping[str, QueriedTable],
+        main: str | None = None,
+        *,
+        reading: str | None = None,
+        today: date | None = None,
+    ) -> None:
+        """`main` is also known as `data`, unless another table is called so."""
+        self.tables, self.today = dict(tables), today or date.today()
+        self.main = main if main in tables else None
+        self.reading = reading or " ".join(queried.reading for queried in tables.values())
+        self._named = {name: queried.table for name, queried in tables.items()}
+        if self.main is not None and TABLE_NAME not in map(str.lower, tables):
+            self._named[TABLE_NAME] = self._named[self.main]
+        self._owners = {queried.table: (name, queried) for name, queried in tables.items()}
+        self._sandboxes: dict[bool, Sandbox] = {}
+        self._lock = threading.Lock()
+
+    @classmethod
+    def of(cls, queried: QueriedTable, today: date | None = None) -> Self:
+        return cls({TABLE_NAME: queried}, TABLE_NAME, today=today)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        while self._sandboxes:
+            self._sandboxes.popitem()[1].close()
+
+    @property
+    def gaps(self) -> list[str]:
+        return [gap for queried in self.tables.values() for gap in queried.gaps]
+
+    @property
+    def withholds(self) -> bool:
+        return any(table.private for table in self._named.values())
+
+    def shown(self) -> dict[str, QueriedTable]:
+        """By the names that prompts use. A lone table is `data`, whatever its file is called."""
+        return (
+            {TABLE_NAME: self.tables[self.main]}
+            if self.main and len(self.tables) == 1
+            else self.tables
+        )
+
+    def find(self, name: str | None) -> tuple[str, QueriedTable]:
+        """The table that a typed request is about, with its name for SQL. Raises QueryError."""
+        if self.main is not None and (name is None or len(self.tables) == 1):
+            return self.owner(self._named[self.main])
+        for known, table in self._named.items():
+            if known.lower() == (name or "").strip('"').lower():
+                return self.owner(table)
+        hint = did_you_mean(name or "", self.tables)
+        every = f" The tables are {listed(self.tables, len(self.tables), 30)}."
+        lacked = f"There is no table {name!r}." if name else 'The request names no "table".'
+        raise QueryError(lacked + (hint or every))
+
+    def owner(self, table: Table) -> tuple[str, QueriedTable]:
+        name, queried = self._owners[table]
+        return TABLE_NAME if self.main and len(self.tables) == 1 else name, queried
+
+    def run_request(self, request: Query, table: str | None = None) -> Result:
+        """Raises QueryError."""
+        name, queried = self.find(table)
+        if request.kind in CHANGE_KINDS and queried.load_whole is not None:
+            queried = queried.load_whole()
+            self._owners[queried.table] = name, queried
+        return queried.engine.run(request, name)
+
+    def run_sql(self, sql: str, *, by_model: bool = False) -> Result:
+        """Through the guard and the sandbox. Raises SqlError."""
+        from ..sql.selects.running import run_select  # A typed request need not load sqlglot.
+
+        return run_select(sql, self._named, self._sandbox(masked=False), by_model=by_model)
+
+    def select(self, sql: str, *, masked: bool = False) -> pl.DataFrame:
+        """The result alone. With `masked`, that of tables whose withheld columns are empty."""
+        from ..sql.selects.running import result_frame
+        from ..sql.selects.statement import Statement
+
+        return result_frame(Statement(sql, self._named), self._sandbox(masked=masked))
+
+    def rests_on_withheld(self, result: Result) -> bool:
+        """Whether written SQL gives another result without the withheld values, however it asks."""
+        if result.request is not None or not self.withholds:
+            return False
+        try:
+            masked = self.select(result.sql, masked=True)
+        except SqlError:
+            return True
+        return sorted(map(repr, masked.rows())) != sorted(map(repr, result.frame.rows()))
+
+    def _sandbox(self, *, masked: bool) -> Sandbox:
+        with self._lock:
+            if masked not in self._sandboxes:
+                held = {table: _held(table, masked) for table in set(self._named.values())}
+                tables = {name: held[table] for name, table in self._named.items()}
+                self._sandboxes[masked] = Sandbox(tables, today=self.today)
+            return self._sandboxes[masked]
+
+
+def _held(table: Table, masked: bool) -> pl.DataFrame | Path:
+    if isinstance(table, ScannedTable):
+        return table.path
+    private = [table.fields[name] for name in table.private if masked and name in table.fields]
+    hidden = {c.sql_name for field in private for c in (field, field.parsed) if c is not None}
+    return pl.DataFrame([c.clear(len(c)) if c.name in hidden else c for c in table.sql_frame])

@@ -1,0 +1,70 @@
+"""What a query found, whether it was a typed request or written SQL."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from .query import Query
+from .table import Place, Table
+
+
+@dataclass(frozen=True)
+class RowsBehind:
+    table: Table
+    numbers: list[int]
+    """From 0. Of a table that is scanned in place, only the first few."""
+    count: int
+    unknown: int
+    """The rows left out because a cell that the query needs is empty."""
+
+
+@dataclass(frozen=True)
+class TextLiteral:
+    """A text that a query compares with a column."""
+
+    place: Place
+    text: str
+    miss: str = ""
+    """If no cell passes the test, a sentence that says so, with near values."""
+    one_spelling: bool = False
+    """Whether the test passes over other spellings of the same value."""
+
+
+@dataclass(frozen=True)
+class Ranking:
+    ranks: list[int]
+    """For each row of the result; rows that tie share one."""
+    strict: bool = True
+    """False if the order may be there only to be tidy."""
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    answer: Any
+    """A JSON value: a number, yes or no, a list of values or of rows, or how many rows changed."""
+    frame: pl.DataFrame
+    """The result as a table. After a deletion or an update, the whole new table."""
+    sql: str
+    """It has no parameter, so it can be run again as it stands."""
+    words: str
+    behind: RowsBehind | None
+    warnings: tuple[str, ...]
+    columns: tuple[Place, ...]
+    """Those that it uses."""
+    grouped: tuple[Place, ...]
+    """Those in which it tells one value from another."""
+    texts: tuple[TextLiteral, ...]
+    constants: tuple[str, ...]
+    """All its literals, as text."""
+    ranking: Ranking | None = None
+    uses_today: bool = False
+    request: Query | None = None
+
+    @property
+    def rows(self) -> list[int]:
+        return self.behind.numbers if self.behind else []
+
+    @property
+    def unknown(self) -> int:
+        return self.behind.unknown if self.behind else 0

@@ -1,0 +1,129 @@
+"""The ways in which a SELECT can run, and yet not give what its writer meant."""
+
+from collections.abc import Iterator
+
+import polars as pl
+from sqlglot import exp
+
+from ....store.base.wording import counted
+from ....store.files.database import quote_name
+from ..result import Ranking, TextLiteral
+from ..table import Place
+from .lineage import Probe
+from .statement import Node, Statement, group_keys, sort_keys, whole_number
+
+_EQUALITIES = (exp.EQ, exp.NEQ, exp.In)
+_PATTERNS = (exp.Like, exp.ILike, exp.Contains, exp.StartsWith, exp.EndsWith, exp.ArrayContains)
+_ORDERS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Min, exp.Max)
+_MOST_PROBED = 30
+_BEYOND_LIMIT = 20
+
+
+def text_literals(statement: Statement, probe: Probe) -> tuple[TextLiteral, ...]:
+    """Each text that is compared with a text column, and whether any cell passes that test."""
+    found: dict[tuple[Place, str], TextLiteral] = {}
+    for place, test, literal in list(_tests(statement))[:_MOST_PROBED]:
+        table, field = place
+        name = next(name for name, used in statement.tables.items() if used is table)
+        passing = probe(f"SELECT 1 FROM {quote_name(name)} WHERE {test.sql('duckdb')} LIMIT 1")
+        text = literal.strip("%") if isinstance(test, exp.Like | exp.ILike) else literal
+        missed = passing is not None and passing.is_empty()
+        miss = table.lacks(field, text, items=field.type == "list") if missed else ""
+        exact = isinstance(test, exp.EQ) and isinstance(test.this, exp.Column)
+        found[place, literal] = TextLiteral(place, text, miss, exact)
+    return tuple(found.values())
+
+
+def _tests(statement: Statement) -> Iterator[tuple[Place, Node, str]]:
+    """Each test of one column against one literal, made positive and free of its query."""
+    for test in statement.find(*_EQUALITIES, *_PATTERNS):
+        cell, values = test.this, test.expressions or [test.args.get("expression")]
+        if isinstance(test, exp.EQ | exp.NEQ) and not cell.find(exp.Column):
+            cell, values = test.expression, [cell]
+        columns = list(cell.find_all(exp.Column))
+        place = statement.place(columns[0]) if len(columns) == 1 else None
+        if place is None or place.field.type not in ("text", "list"):
+            continue
+        bare = cell.transform(lambda n: exp.Column(this=n.this) if isinstance(n, exp.Column) else n)
+        for value in filter(None, values):
+            texts = [node.name for node in value.find_all(exp.Literal) if node.is_string]
+            if len(texts) == 1 and texts[0].strip("%") and not value.find(exp.Column, exp.Query):
+                kind = exp.EQ if isinstance(test, _EQUALITIES) else type(test)
+                yield place, kind(this=bare.copy(), expression=value.copy()), texts[0]
+
+
+def ranking(statement: Statement, result: pl.DataFrame, probe: Probe) -> Ranking | None:
+    """The order that a result is in, if the query asks for one."""
+    tree = statement.tree
+    if tree is None or len(result) < 2 or all(map(statement.is_row_number, sort_keys(tree))):
+        return None
+    keyed = _with_keys(statement, tree, len(result), probe)
+    if keyed is None or len(keyed) != len(result):
+        return Ranking(list(range(len(result))))
+    # Names or groups are often put in ascending order only to be tidy.
+    names = [
+        shown.unalias()
+        for shown, cells in zip(tree.expressions, result, strict=False)
+        if cells.dtype == pl.String
+    ]
+    tidy = all(key in [*names, *group_keys(tree)] for key in sort_keys(tree))
+    tidy &= not any(term.args.get("desc") for term in tree.args["order"].expressions)
+    return Ranking(_ranks(keyed[:, result.width :]), strict=not tidy)
+
+
+def cut_ties(statement: Statement, probe: Probe) -> Iterator[str]:
+    for select in statement.find(exp.Select):
+        limit, skipped = whole_number(select, "limit"), whole_number(select, "offset") or 0
+        if not limit or not (keys := sort_keys(select)):
+            continue
+        unskipped = select.copy()
+        unskipped.set("offset", None)
+        keyed = _with_keys(statement, unskipped, skipped + limit + _BEYOND_LIMIT, probe)
+        if keyed is None:
+            continue
+        shown = keyed[:, : -len(keys)].rows()
+        ranked = list(zip(_ranks(keyed[:, -len(keys) :]), shown, strict=True))
+        kept = ranked[skipped : skipped + limit]
+        edges = {rank for rank, _ in kept[:1] + kept[-1:]}
+        if rivals := [row for rank, row in ranked if rank in edges and (rank, row) not in kept]:
+            least = "at least " * (
+                ranked[-1][0] in edges and len(ranked) == skipped + limit + _BEYOND_LIMIT
+            )
+            yield (
+                f"LIMIT {limit} cuts a tie: it leaves out {least}{counted(len(rivals), 'row')} of "
+                f"the same rank, such as {', '.join(str(cell)[:60] for cell in rivals[0][:3])}."
+            )
+
+
+def _with_keys(statement: Statement, select: Node, rows: int, probe: Probe) -> pl.DataFrame | None:
+    """A query's first rows, followed by the values that it sorts them on."""
+    if not isinstance(select, exp.Select):
+        return None
+    keys = [exp.alias_(key, f"_key_{at}") for at, key in enumerate(sort_keys(select))]
+    return probe(statement.standalone(select.select(*keys).limit(rows)))
+
+
+def _ranks(keys: pl.DataFrame) -> list[int]:
+    return keys.to_struct().rle_id().to_list()
+
+
+def ordered_as_text(statement: Statement) -> Iterator[str]:
+    sorted_on = [key for select in statement.find(exp.Select) for key in sort_keys(select)]
+    for table, field in statement.places([*sorted_on, *(n.this for n in statement.find(*_ORDERS))]):
+        numbers, others = table.sample.numbers_in(field) if field.type == "text" else (0, 0)
+        if numbers > others:
+            yield f"{field.name!r} is text, so it is ordered by its characters, not by its numbers."
+
+
+def uncomputed(statement: Statement) -> Iterator[str]:
+    """Signs that a model which saw the rows wrote down its answer, and did not compute it."""
+    shown = statement.tree.expressions if isinstance(statement.tree, exp.Select) else []
+    constant = shown and all(isinstance(s.unalias(), exp.Literal | exp.Boolean) for s in shown)
+    if not statement.tables or (constant and not statement.find(exp.Where, exp.Having)):
+        yield "The query computes nothing from a table: its result is the LLM's own."
+    for test in statement.find(exp.EQ, exp.In):
+        values = test.expressions or [test.args.get("expression")]
+        if statement.is_row_number(test.this) and any(
+            v and v.is_int and v.name != "0" for v in values
+        ):
+            yield "The query picks rows by their numbers, so the choice of them is not checked."

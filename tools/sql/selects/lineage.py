@@ -1,0 +1,146 @@
+"""The rows behind a SELECT's result, found by queries that are derived from it."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import polars as pl
+from sqlglot import exp
+
+from ..result import RowsBehind
+from ..table import Table
+from .statement import Node, Statement, aggregates, group_keys, sort_keys, sources
+
+Probe = Callable[[str], pl.DataFrame | None]
+"""Runs a query; None if it fails, which only means that less can be shown."""
+
+_CUTS = ("having", "qualify", "limit", "offset")
+_DEEPEST = 8
+
+
+@dataclass(frozen=True)
+class _Traced:
+    table: Table
+    base: Node
+    """The query that reads the table itself."""
+    select: exp.Select
+    """A copy of the query, with one more column: the list of row numbers behind each row."""
+    column: str
+
+
+def rows_behind(statement: Statement, probe: Probe) -> RowsBehind | None:
+    """Of a join, those of the table that gives the first column. None if they cannot be told."""
+    # A natural join would be made on the row numbers too.
+    selects = [] if statement.joins_naturally() else list(_answering(statement.tree))
+    traced = [_traced(statement, select) for select in selects]
+    found = [one for one in traced if one is not None]
+    if not found or len(found) < len(traced) or len({one.table for one in found}) > 1:
+        return None
+    table, first = found[0].table, selects[0]
+    if first is found[0].base and len(found) == len(sources(first)) == 1 and _is_uncut(first):
+        # The cheap way, which matters on a large table.
+        numbers = statement.standalone(_over_rows(first, exp.column(table.row_name)))
+    else:
+        each = (
+            f"SELECT unnest({t.column}) AS n FROM ({statement.standalone(t.select)})" for t in found
+        )
+        numbers = f"SELECT DISTINCT n FROM ({' UNION ALL '.join(each)}) WHERE n >= 0 ORDER BY n"
+    rows = probe(f"{numbers} LIMIT {table.most_listed}")
+    if rows is None:
+        return None
+    count = (
+        probe(f"SELECT count(*) FROM ({numbers})")
+        if len(rows) == table.most_listed < len(table)
+        else None
+    )
+    unknown = max(_unknown(statement, one.base, probe) for one in found)
+    matched = len(rows) if count is None else count.item()
+    return RowsBehind(table, rows.to_series().to_list(), matched, unknown)
+
+
+def _answering(query: Node | None) -> Iterator[Node]:
+    """The queries whose rows make up a result: both sides of a UNION, or a formula's terms."""
+    if isinstance(query, exp.Subquery):
+        yield from _answering(query.this)
+    elif isinstance(query, exp.Union) and _is_uncut(query):
+        yield from _answering(query.this)
+        yield from _answering(query.expression)
+    elif isinstance(query, exp.Select) and not sources(query):
+        for term in query.find_all(exp.Select):
+            if term.parent_select is query and not term.find_ancestor(exp.CTE):
+                yield from _answering(term)
+    elif query is not None:
+        yield query
+
+
+def _traced(statement: Statement, select: Node, depth: int = 0) -> _Traced | None:
+    if not isinstance(select, exp.Select) or not sources(select) or depth > _DEEPEST:
+        return None
+    at, copy, column = _leading(statement, select), select.copy(), f"_behind_{depth}"
+    source = sources(select)[at]
+    alias = source.alias_or_name or f"_source_{depth}"
+    grouped = bool(group_keys(select) or aggregates(select))
+    if copy.args.get("distinct") and not copy.args.get("group") and not aggregates(select):
+        copy.set("distinct", None)
+        copy.set("group", exp.Group(all=True))
+    behind: Node
+    if (table := statement.table_of(source)) is not None:
+        base, row = select, exp.column(table.row_name, alias, quoted=True)
+        behind = exp.Anonymous(this="list" if grouped else "list_value", expressions=[row])
+    else:
+        named = statement.ctes.get(source.name.lower()) if isinstance(source, exp.Table) else None
+        if (inner := _traced(statement, named or source.unnest(), depth + 1)) is None:
+            return None
+        sources(copy)[at].replace(inner.select.subquery(exp.to_identifier(alias, quoted=True)))
+        table, base, behind = inner.table, inner.base, exp.column(inner.column, alias, quoted=True)
+        if grouped:
+            lists = exp.Anonymous(this="list", expressions=[behind])
+            behind = exp.Anonymous(this="flatten", expressions=[lists])
+    return _Traced(table, base, copy.select(exp.alias_(behind, column), copy=False), column)
+
+
+def _leading(statement: Statement, select: Node) -> int:
+    columns = (column for shown in select.expressions for column in shown.find_all(exp.Column))
+    giving = next((statement.source_of(c) for c in columns if c.parent_select is select), None)
+    return next((at for at, source in enumerate(sources(select)) if source is giving), 0)
+
+
+def _is_uncut(select: Node) -> bool:
+    return not any(map(select.args.get, _CUTS))
+
+
+def _over_rows(select: Node, shown: Node) -> exp.Select:
+    """Another value of the rows that a query's FROM and WHERE give."""
+    kept = {
+        clause: select.copy().args.get(clause) for clause in ("with_", "from_", "joins", "where")
+    }
+    return exp.Select(expressions=[shown], **kept)
+
+
+def _unknown(statement: Statement, select: Node, probe: Probe) -> int:
+    """How many rows an empty cell keeps out of a condition, an aggregate or a ranking."""
+    where = select.args.get("where")
+    needed = [
+        argument
+        for aggregate in aggregates(select)
+        if not isinstance(aggregate, exp.Count) or isinstance(aggregate.this, exp.Distinct)
+        if not isinstance(aggregate.parent, exp.Filter) and aggregate.this is not None
+        for argument in (
+            aggregate.this.expressions
+            if isinstance(aggregate.this, exp.Distinct)
+            else [aggregate.this]
+        )
+    ] + (sort_keys(select) if select.args.get("limit") else [])
+    # A CASE leaves values out on purpose, as an outer join does.
+    meant = (exp.Case, exp.If, exp.AggFunc, exp.Window, exp.Order)
+    empty = [f"({_sql(n)}) IS NULL" for n in needed if n.find(exp.Column) and not n.find(*meant)]
+    if not (where or empty) or any(join.side for join in select.args.get("joins") or ()):
+        return 0
+    condition = _sql(where.this) if where else "true"
+    test = f"({condition}) IS NULL OR (({condition}) AND ({' OR '.join(empty) or 'false'}))"
+    counting = _over_rows(select, exp.Count(this=exp.Star()))
+    found = probe(statement.standalone(counting.where(test, append=False, dialect="duckdb")))
+    return 0 if found is None else int(found.item())
+
+
+def _sql(node: Node) -> str:
+    return node.sql(dialect="duckdb")
