@@ -15,8 +15,8 @@ value with its aggregate
 - update, with "set": [{"column": ..., "value": ...}]; null empties a cell
 "where" is null, {"and": [...]}, {"or": [...]}, {"not": ...} or {"column", "op", "value"}.
 "op" is =, !=, <, <=, >, >=, has (an item of a list), contains, starts_with, ends_with, missing \
-(value null), in (a list of values) or between (a list of two). Text matches in any case. Dates \
-are YYYY-MM-DD."""
+(value null), in (a list of values) or between (a list of two). Text matches in any case, and on \
+a column of items = means has. Dates are YYYY-MM-DD."""
 _TABLE = 'A typed request is about one table, which it names in "table".'
 _SQL = """\
 For anything else, write one DuckDB SELECT: {"do": "sql", "sql": "SELECT ..."}. Use a typed \
@@ -25,7 +25,7 @@ typed request can delete or update."""
 _SQL_ADVICE = """\
 In SQL:
 - Names go in double quotes if they are shown so, and text in single quotes. = and LIKE heed \
-case: spell a value as the table does, or use ILIKE.
+case: spell a value as the table does, or use ILIKE. An empty cell is NULL.
 - Read how the cells are written. To count, add, compare or sort on what stands inside text, \
 first take it out (regexp_extract, split_part, replace, try_strptime) and TRY_CAST it. A cell may \
 hold several items, or a note beside its value.
@@ -34,14 +34,15 @@ above or consecutive, unless the question means a date or a rank that a column g
 - Write current_date for today, and work other dates out from it.
 - Join on the keys, with an inner join unless things without a match are asked for. Group by a \
 thing's key as well as its name.
-- For the one or the few that rank first, use ORDER BY and LIMIT; if all that share the first \
-place are wanted, compare with the maximum. Otherwise sort only if an order is asked for.
+- For the one or the few that rank first, use ORDER BY and LIMIT. If others tie with them, give \
+those too, with QUALIFY rank() OVER (ORDER BY ...). Otherwise sort only if an order is asked for.
 - No function may stand in FROM: unnest goes in a SELECT list."""
 _ANSWER = """\
 The answer is what was asked and no more:
 - Only the columns asked for, in the order asked, without those that only serve to choose or \
 sort. "Who" or "which" asks for the thing's name, not its id or its score.
-- One row for each thing asked about. Do not round, unless asked to.
+- One row for each thing asked about, however many rows of the tables it has. Do not round, \
+unless asked to.
 - A yes-or-no question gives true or false. A question that offers alternatives gives the one \
 that holds.
 - A row of totals or a note among the rows is not one of the things: leave it out of counts, sums \

@@ -114,7 +114,8 @@ class RequestWriter:
         if len(tests) > 1:
             asked = f"List the {rows} where {said[0]} or {said[1]}."
             yield asked, {"do": "list", **place, "where": {"or": tests}}
-        number = next((f.sql_name for f in fields if f.type in ("integer", "number")), None)
+        measures = [f for f in fields if f.name not in shown[name].primary_key]
+        number = next((f.sql_name for f in measures if f.type in ("integer", "number")), None)
         if number is None:
             return
         named, above = words_of(number), _test(number, ">", 5)
