@@ -11,8 +11,9 @@ import typer
 from . import __version__
 from .agents.questions.settings import AskSettings
 from .agents.reasoners.settings import Reasoning
+from .evaluation.leaderboard.settings import ScoreSettings
 from .graph.fit.settings import FitSettings, Roles, WorkerSettings
-from .graph.predict.settings import OutputSettings, Threshold
+from .graph.predict.settings import OutputSettings
 from .store.base.events import Listener
 from .store.tables.options import ReadOptions
 from .views.terminal.console import reporting, show
@@ -150,11 +151,18 @@ def evaluate(
         Path | None, argument("A labelled table. By default, the training rows.", "[DATA]")
     ] = None,
     *,
-    threshold: Threshold = None,
+    scoring: ScoreSettings,
+    against: Annotated[
+        Path | None, option("Another model, to compare pair by pair.", "MODEL")
+    ] = None,
     predictions: PredictionsOption = None,
     limit: Limit = None,
     run: Annotated[
-        Path | None, option("A run to score, or the folder for a new one.", "RUN")
+        Path | None,
+        option(
+            "A run to score (DATA may then be just ids and labels), or the folder for a new one.",
+            "RUN",
+        ),
     ] = None,
     as_json: Json = False,
     llm: LLMOptions,
@@ -168,7 +176,7 @@ def evaluate(
     from .views.terminal.leaderboard import show_leaderboard
     from .views.terminal.usage import show_estimate
 
-    scored = Scored(data, None, predictions, threshold, reading)
+    scored = Scored(data, None, predictions, scoring, reading, against)
     job = JobSettings(reasoning, llm.settings(), run, limit=limit, **asdict(workers))
     if llm.dry_run:
         with reporting() as listener:

@@ -13,7 +13,7 @@ from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from ..graph.fit.settings import Roles
-from ..graph.fit.training_data import TrainingData, assemble, has_column, read_folds
+from ..graph.fit.training_data import TrainingData, assemble, has_column, read_folds, read_weights
 from ..store.base.arrays import Task
 from ..store.base.errors import InputError
 from ..store.base.events import warn
@@ -47,40 +47,47 @@ def as_table(X: Any, estimator: object, width: int | None = None) -> TableSource
 def training_data(
     X: TableSource, y: Any, task: Task, sides: Mapping[str, Any], estimator: Any
 ) -> tuple[TrainingData, NDArray[Any] | None]:
-    """The data, and the classes as `y` had them. `sides` holds groups, order_by and folds."""
+    """The data, and the classes as `y` had them. `sides` holds `fit`'s other arguments."""
     if y is None:
         raise InputError(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
     rows, name = X.read(), getattr(y, "name", None)
     labels = column_or_1d(y, warn=True)
-    given = {key: values for key, values in sides.items() if values is not None}
-    for key, values in {"y": labels, **given}.items():
-        if len(values) != len(rows):
-            raise InputError(f"X has {len(rows)} rows, but {key} has {len(values)}.")
+    if len(labels) != len(rows):
+        raise InputError(f"X has {len(rows)} rows, but y has {len(labels)}.")
     if len(rows) == 1:
         raise InputError("X has 1 sample; a fit needs at least 2.")
-    if len(given) > 1:
-        raise InputError("Give only one of groups, order_by and folds.")
+    side, names = _side_table(rows, sides)
     types = estimator.types or {}
     if not isinstance(types, Mapping):
         raise InputError(f"types must be a dict such as {{'zip': 'category'}}; got {types!r}.")
-    roles = Roles(estimator.id, type=[f"{n}={t}" for n, t in types.items()], embed=estimator.embed)
-    ids = [] if roles.id is None else [roles.id]
-    schema = infer_schema(rows, exclude=ids, types=roles.types, encoder=roles.encoder, guess=False)
-    if any(model.params.get("raw") for model in resolve_models(estimator.preset, estimator.models)):
-        schema = schema.model_copy(update={"keeps_cells": True})
-    name = _unused(name if isinstance(name, str) and name else "y", rows)
-    target, encoded, classes = _target(labels, name, task)
-    names = {key: _unused(key, rows) for key in given}
-    side = next((_column(names[key], values) for key, values in given.items()), rows)
-    roles = replace(
-        roles,
+    roles = Roles(
+        estimator.id,
+        type=[f"{n}={t}" for n, t in types.items()],
+        embed=estimator.embed,
         group=names.get("groups"),
         order_by=names.get("order_by"),
         fold_column=names.get("folds"),
+        weight=names.get("sample_weight"),
+        gap=estimator.gap,
+        positive=estimator.positive,
     )
-    data = assemble(rows, schema, target, encoded, side, roles, warn)
+    name = _unused(name if isinstance(name, str) and name else "y", rows)
+    target, encoded, classes = _target(labels, name, task)
+    keep = None
+    if roles.weight is not None:
+        keep = read_weights(side, roles.weight) > 0
+        rows, side, encoded = rows.take(keep), side.take(keep), encoded[keep]
+    # The order stays a feature, as any other column of X does.
+    apart = (roles.id, roles.group, roles.fold_column, roles.weight)
+    exclude = [n for n in apart if n is not None and (n == roles.id or has_column(rows, n))]
+    schema = infer_schema(
+        rows, exclude=exclude, types=roles.types, encoder=roles.encoder, guess=False
+    )
+    if any(model.params.get("raw") for model in resolve_models(estimator.preset, estimator.models)):
+        schema = schema.model_copy(update={"keeps_cells": True})
+    data = assemble(rows, schema, target, encoded, side, roles, warn, keep)
     folds = read_folds(side, names["folds"]) if "folds" in names else None
     return replace(data, folds=folds), classes
 
@@ -98,6 +105,26 @@ def class_labels(target: Target, text_file: bool) -> NDArray[Any] | None:
     return labels.to_numpy()
 
 
+def _side_table(rows: RawTable, sides: Mapping[str, Any]) -> tuple[RawTable, dict[str, str]]:
+    """The given arguments as columns, and each one's name. Text names a column of X."""
+    given = {key: values for key, values in sides.items() if values is not None}
+    if len(given.keys() - {"sample_weight"}) > 1:
+        raise InputError("Give only one of groups, order_by and folds.")
+    names, columns = {}, {}
+    for key, values in given.items():
+        if isinstance(values, str):
+            names[key] = name = rows.find(values)
+            columns[name] = rows.frame[name]
+            continue
+        values = values if isinstance(values, pd.Series) else np.asarray(values)
+        if values.shape != (len(rows),):
+            size = len(values) if values.ndim == 1 else f"the shape {values.shape}"
+            raise InputError(f"X has {len(rows)} rows, but {key} has {size}.")
+        names[key] = name = _unused(key, rows)
+        columns[name] = _column(name, values).frame.to_series()
+    return replace(rows, frame=pl.DataFrame(columns)) if columns else rows, names
+
+
 def _unused(name: str, rows: RawTable) -> str:
     """A name that no feature has, since new rows are searched for a column of that name."""
     while has_column(rows, name):
@@ -106,7 +133,6 @@ def _unused(name: str, rows: RawTable) -> str:
 
 
 def _column(name: str, values: Any) -> RawTable:
-    values = values if isinstance(values, pd.Series) else np.asarray(values)
     return open_table(pd.DataFrame({name: values}), name=name).read()
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 import polars as pl
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
@@ -14,11 +15,14 @@ from sklearn.utils.validation import check_is_fitted
 from ..agents.llm.settings import LLM
 from ..agents.reasoners.settings import Reasoning
 from ..evaluation.leaderboard.leaderboard import Leaderboard
+from ..evaluation.leaderboard.settings import ScoreSettings
 from ..graph.fit.model import FittedModel, load_model, save_model
 from ..graph.fit.settings import FitSettings, Roles
 from ..graph.fit.training import train
 from ..graph.predict.batches import BatchReader, NewRows
 from ..graph.predict.job import JobSettings, run_job
+from ..graph.predict.output import Output
+from ..graph.predict.settings import OutputSettings
 from ..store.base.arrays import Floats, Task
 from ..store.base.events import warn
 from ..store.base.wording import keyword_name
@@ -43,6 +47,8 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
     _: KW_ONLY
     models: str | Sequence[ModelChoice] | None = FitSettings.models
     metric: str | None = FitSettings.metric
+    positive: Any = Roles.positive
+    gap: float = Roles.gap
     time_limit: float | None = FitSettings.time_limit
     n_neighbors: int = FitSettings.neighbors
     distance: Distance = FitSettings.distance
@@ -60,27 +66,40 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
-        options = FitSettings.options() | Reasoning.options()
-        lines = [f"{keyword_name(name)}: {option.help}" for name, (_, option) in options.items()]
-        lines += [
-            "id: A column of X that is no feature, and is carried into runs.",
-            "types: For some columns' names: 'number', 'category', 'text' or 'date'.",
-            f"embed: {Roles.options()['embed'][1].help}",
+        options = FitSettings.options() | Roles.options() | Reasoning.options()
+        lines = [
+            f"{keyword_name(name)}: {option.help}"
+            for name, (_, option) in options.items()
+            if keyword_name(name) in cls.__dataclass_fields__
         ]
+        lines.append("types: For some columns' names: 'number', 'category', 'text' or 'date'.")
         cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{settings}", "\n        ".join(lines))
 
     def fit(
-        self, X: Any, y: Any, *, groups: Any = None, order_by: Any = None, folds: Any = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        groups: Any = None,
+        order_by: Any = None,
+        folds: Any = None,
+        sample_weight: Any = None,
     ) -> Self:
         """Train on a pandas, polars or NumPy table. No LLM is called.
 
         At most one of `groups`, `order_by` and `folds` gives a value for each row, to keep groups
-        in one fold, to validate on later rows, or to set the folds.
+        in one fold, to validate on later rows, or to set the folds. `sample_weight` is how much
+        each row counts. Each may instead be the name of a column of `X`.
         """
         self._job()
         keywords = self.get_params(deep=False) | {"random_state": seed_from(self.random_state)}
         settings = FitSettings.from_keywords(keywords)
-        sides = {"groups": groups, "order_by": order_by, "folds": folds}
+        sides = {
+            "groups": groups,
+            "order_by": order_by,
+            "folds": folds,
+            "sample_weight": sample_weight,
+        }
         data, classes = training_data(as_table(X, self), y, self._task, sides, self)
         return self._adopt(train(data, settings, warn), classes)
 
@@ -113,13 +132,27 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         threshold: str | None = None,
         predictions: Any = None,
         run: PathLike | None = None,
+        positive: Any = None,
+        cost: tuple[float, float] | None = None,
+        against: "_TabThink | PathLike | None" = None,
     ) -> Leaderboard:
         """Rank the model against its own pool and the usual ensembles.
 
         Without `X`, on the training rows, cross-fitted. Without `y`, `X` holds the target column.
+        With `run`, `X` may hold just ids and labels. `cost` is that of a false positive and of a
+        false negative, for the suggested threshold. `against` is another model, or its folder.
         """
         return run_blocking(
-            self.aevaluate(X, y, threshold=threshold, predictions=predictions, run=run)
+            self.aevaluate(
+                X,
+                y,
+                threshold=threshold,
+                predictions=predictions,
+                run=run,
+                positive=positive,
+                cost=cost,
+                against=against,
+            )
         )
 
     async def aevaluate(
@@ -130,12 +163,34 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         threshold: str | None = None,
         predictions: Any = None,
         run: PathLike | None = None,
+        positive: Any = None,
+        cost: tuple[float, float] | None = None,
+        against: "_TabThink | PathLike | None" = None,
     ) -> Leaderboard:
         check_is_fitted(self)
         table = None if X is None else as_table(X, self, self.n_features_in_)
-        return await evaluate_model(
-            self.model_, Scored(table, y, predictions, threshold), self._job(run)
-        )
+        if isinstance(against, _TabThink):
+            check_is_fitted(against)
+        other = against.model_ if isinstance(against, _TabThink) else against
+        settings = ScoreSettings(threshold, positive, cost)
+        scored = Scored(table, y, predictions, settings, against=other)
+        return await evaluate_model(self.model_, scored, self._job(run))
+
+    def reasons(self, X: Any, n: int = 3, *, predictions: Any = None) -> pd.DataFrame:
+        """Each row's prediction and the `n` columns that moved it most, as `--reasons` writes them.
+
+        Example:
+            >>> model.reasons(X_new, 2)[["prediction", "reason_1", "reason_1_effect"]]
+        """
+        reader, parts = self._reader(X, predictions), []
+        output = Output(reader, OutputSettings(reasons=n))
+
+        def deliver(rows: NewRows, record: pl.DataFrame) -> None:
+            parts.append(output.frame(rows, record))
+
+        run_blocking(run_job(reader, self._job(), deliver, warn))
+        frame = pl.concat(parts).select("prediction", "^reason_.*$").to_pandas()
+        return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
 
     def save(self, path: PathLike) -> None:
         """Write a model folder, which holds the training data. `tabthink.load` opens it."""
@@ -175,15 +230,18 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
             reasoning, self.llm, run, keep_run=keep_run, jobs=self.n_jobs, ray=self.ray
         )
 
+    def _reader(self, X: Any, predictions: Any) -> BatchReader:
+        check_is_fitted(self)
+        table = as_table(X, self, self.n_features_in_)
+        return BatchReader(self.model_, table, warn, predictions=predictions, watch=False)
+
     async def _values(self, X: Any) -> Floats:
         return (await self._decide(X, self._job(), None))[1]
 
     async def _decide(
         self, X: Any, job: JobSettings, predictions: Any
     ) -> tuple[RunFolder | None, Floats]:
-        check_is_fitted(self)
-        table = as_table(X, self, self.n_features_in_)
-        reader = BatchReader(self.model_, table, warn, predictions=predictions, watch=False)
+        reader = self._reader(X, predictions)
         parts: list[Floats] = []
 
         def deliver(_: NewRows, record: pl.DataFrame) -> None:
@@ -244,6 +302,8 @@ def load(path: PathLike, *, llm: LLM | None = None) -> TabThinkClassifier | TabT
         card.preset,
         models=own or "none",
         metric=card.metric,
+        positive=None if card.positive is None else card.positive_label,
+        gap=card.gap,
         n_neighbors=card.neighbors,
         distance=card.space.distance,
         id=card.id_column,

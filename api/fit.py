@@ -60,6 +60,9 @@ def fit(given: FitInput, out: Path, settings: FitSettings, listener: Listener) -
         "columns": {column.name: column.reading for column in card.features.columns},
         "left_out": card.features.left_out,
         "metric": card.metric,
+        "positive": card.positive_label,
+        "weight": card.weight_column,
+        "target_form": card.target_form if card.target.task == "regression" else None,
         "validation_score": card.validation_score,
         "models": [
             member.model_dump() | {"weight": weight}

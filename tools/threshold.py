@@ -1,4 +1,4 @@
-"""Moving the decision with `--threshold CLASS=P`."""
+"""The class that matters, and moving the decision on it with `--threshold CLASS=P`."""
 
 import numpy as np
 
@@ -28,6 +28,14 @@ def parse_threshold(text: str | None, target: Target) -> tuple[int, float] | Non
             f"got {text!r}."
         )
     return target.index(name), level
+
+
+def parse_positive(label: object, target: Target) -> int | None:
+    if label is None:
+        return None
+    if target.task == "regression":
+        raise InputError(f"{option_name('positive')} applies to classification, not to a number.")
+    return target.index(str(label))
 
 
 def choose_classes(probabilities: Floats, threshold: tuple[int, float] | None) -> Ints:

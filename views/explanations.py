@@ -61,6 +61,12 @@ def _outliers(trace: RowTrace) -> str:
     rows = counted(len(step.neighbors), "nearest training row")
     within = "" if step.tolerance is None else f", within {number(step.tolerance)}"
     key = f"✓ and ✗ show how each model did on the {rows}{within}."
+    if any(
+        right and predicted != neighbor.label
+        for neighbor in (step.neighbors if step.class_shares else ())
+        for right, predicted in zip(neighbor.right, neighbor.predictions, strict=True)
+    ):
+        key += " A rarer class gets ✓ where the model finds it likelier than its share."
     if not (outliers := sum(neighbor.outlier for neighbor in step.neighbors)):
         return f"{key} None fools most of the trusted models, {_NO_EFFECT}"
     found = f"{key} By weight, most trusted models miss {outliers} of them"
@@ -91,6 +97,8 @@ def _prediction(trace: RowTrace) -> str:
     if step.class_weights:
         weights = ", ".join(map(number, step.class_weights))
         said.append(f"The classes are then weighted by {weights} for the metric.")
+    if step.floor is not None and step.statistical[0] == step.floor:
+        said.append("No training label is below zero, so no result is.")
     if trace.threshold:
         said.append(f"The threshold {trace.threshold} then gives {trace.written}.")
     return " ".join(said)

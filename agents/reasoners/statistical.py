@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from pydantic import BaseModel
 
 from ...store.base.arrays import Bools, Floats
+from ...store.schema.column import Record
 from ...tools.evidence import NeighborEvidence
 from .reasoner import Choice, Decision, Track
 
@@ -13,7 +13,7 @@ from .reasoner import Choice, Decision, Track
 _WORST_ERROR = 2.0
 
 
-class Strengths(BaseModel, frozen=True):
+class Strengths(Record):
     """All that the statistical reasoner has learned. A strength of 0 switches its step off."""
 
     weights: list[float]
@@ -22,12 +22,16 @@ class Strengths(BaseModel, frozen=True):
     """Step 2: the share of its weight that an outlier loses."""
     tolerance: float = 1.0
     """For regression: the error beyond which a model has got a neighbour wrong."""
+    class_shares: list[float] | None = None
+    """For classification: each class's share of the rows, by which a miss is judged."""
     sharpness: float = 0.0
     """Step 3: a model's weight is multiplied by exp(sharpness x competence)."""
     blend: float = 0.0
     """Step 4: the share of the neighbours' vote, or of their mean residual, in the result."""
     class_weights: list[float] | None = None
     """Step 4, for F1 and balanced accuracy: factors on the probabilities."""
+    floor: float | None = None
+    """Step 4, for regression: the least result. It is 0 if no label was below that."""
 
 
 @dataclass(frozen=True)
@@ -63,15 +67,25 @@ def decide(strengths: Strengths, predictions: Floats, evidence: NeighborEvidence
     return blend(strengths, pooled, local_evidence(evidence, kept, models, pooled))
 
 
-def mistakes(evidence: NeighborEvidence, tolerance: float) -> Bools:
-    """[rows, k, models]: where a model got a neighbour wrong."""
+def mistakes(strengths: Strengths, evidence: NeighborEvidence) -> Bools:
+    """[rows, k, models]: where a model got a neighbour wrong.
+
+    A rare class is seldom any model's first choice. So it is missed only by a model that finds it
+    less likely for this neighbour than its share suggests.
+    """
     errors = np.abs(evidence.predicted - evidence.labels[:, :, None])
-    return np.asarray(errors > (tolerance if evidence.support is None else 0))
+    if evidence.support is None:
+        return np.asarray(errors > strengths.tolerance)
+    if strengths.class_shares is None:
+        return np.asarray(errors > 0)
+    shares = np.array(strengths.class_shares)
+    expected = (shares / (shares + shares.max()))[np.nan_to_num(evidence.labels).astype(np.intp)]
+    return np.asarray((errors > 0) & (evidence.support <= expected[:, :, None]))
 
 
 def find_outliers(strengths: Strengths, evidence: NeighborEvidence) -> Bools:
     """[rows, k]: the neighbours that most of the trusted models, by weight, get wrong."""
-    missed = np.einsum("nkm,m->nk", mistakes(evidence, strengths.tolerance), strengths.weights)
+    missed = np.einsum("nkm,m->nk", mistakes(strengths, evidence), strengths.weights)
     return np.asarray(missed > 0.5 + 1e-9)
 
 
@@ -116,7 +130,8 @@ def local_evidence(
 
 def blend(strengths: Strengths, pooled: Floats, local: Floats) -> Floats:
     if pooled.shape[1] == 1:
-        return pooled + strengths.blend * local
+        result = pooled + strengths.blend * local
+        return result if strengths.floor is None else np.maximum(result, strengths.floor)
     mixed = (1 - strengths.blend) * pooled + strengths.blend * local
     if strengths.class_weights is not None:
         mixed *= strengths.class_weights

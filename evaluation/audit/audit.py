@@ -12,7 +12,7 @@ from ...agents.llm.tokens import Estimate
 from ...agents.reasoners.reasoner import Cases, Note, Reasoner, Track
 from ...agents.reasoners.settings import Reasoning
 from ...agents.reasoners.statistical import StatisticalReasoner
-from ...graph.fit.held_out import held_out_rows, metric_of, sample_held_out
+from ...graph.fit.held_out import held_out_rows, sample_held_out
 from ...graph.fit.model import FittedModel
 from ...graph.llm_job import Job, required
 from ...graph.predict.graph import Context, decide_batch
@@ -100,7 +100,7 @@ def _sample(model: FittedModel, settings: AuditSettings) -> _Sample:
     chosen = np.sort(np.random.default_rng(settings.seed).permutation(hard)[: settings.rows])
     held_rows = held_out_rows(model, np.union1d(sample_held_out(training, model.card.seed), chosen))
     audited = np.searchsorted(held_rows.positions, chosen)
-    statistical = pick(held_rows.cross_fit(metric_of(model))[audited])
+    statistical = pick(held_rows.cross_fit(model.card.scoring)[audited])
     return _Sample(chosen, len(hard), held_rows.cases.take(audited), statistical)
 
 

@@ -9,9 +9,9 @@ from ...agents.reasoners.statistical import Strengths
 from ...agents.reasoners.strengths import greedy_weights
 from ...graph.fit.held_out import HeldOutRows
 from ...graph.fit.model import Summary
-from ...store.base.arrays import Bools, Floats, Labels
+from ...store.base.arrays import Bools, Floats, Labels, Weights, weights_of
 from ...tools.evidence import NeighborEvidence
-from ...tools.metrics import METRICS, Metric, log_loss
+from ...tools.metrics import Metric, log_loss
 from .meta_xgb import MetaXGB, is_affordable
 from .methods import AVERAGE, BEST, GREEDY, META_XGB, STEP_ONE, WEIGHTED, pool_methods
 
@@ -54,14 +54,15 @@ def refit_baselines(
     model: Summary, held_rows: HeldOutRows, rows: Bools, strengths: Strengths, seed: int
 ) -> Baselines:
     """From `rows` alone, as `strengths` were, so that the other stand-ins can score them."""
-    metric, y = METRICS[model.metric], held_rows.y[rows]
+    y, weights = held_rows.y[rows], weights_of(held_rows.weights, rows)
     pool = held_rows.cases.predictions[rows].transpose(1, 0, 2)
-    simple = _from_scores(model, np.array([metric.score(y, each) for each in pool]), strengths)
+    scores = np.array([model.scoring.score(y, each, weights) for each in pool])
+    simple = _from_scores(model, scores, strengths)
     return _with_fitted(simple, model, held_rows, rows, seed)
 
 
 def _from_scores(model: Summary, validation: Floats, strengths: Strengths) -> Baselines:
-    metric = METRICS[model.metric]
+    metric = model.scoring
     # A score is undefined for all the models or for none: AUC, where there is one class.
     validation = np.nan_to_num(validation, nan=1.0)
     best = validation.argmax() if metric.higher_is_better else validation.argmin()
@@ -77,19 +78,19 @@ def _from_scores(model: Summary, validation: Floats, strengths: Strengths) -> Ba
 def _with_fitted(
     simple: Baselines, model: Summary, held_rows: HeldOutRows, rows: Bools, seed: int
 ) -> Baselines:
-    metric, y, pool = METRICS[model.metric], held_rows.y[rows], held_rows.cases.predictions[rows]
+    metric, y, pool = model.scoring, held_rows.y[rows], held_rows.cases.predictions[rows]
 
-    def loss(y: Labels, predictions: Floats) -> float:
+    def loss(y: Labels, predictions: Floats, weights: Weights) -> float:
         if metric.task == "regression":
-            return metric.loss(y, predictions)
+            return metric.loss(y, predictions, weights)
         # Counts tie often, and the first model of the pool would win each tie.
-        main = metric.loss(y, _tilted(predictions, simple.class_weights))
-        return float(np.nan_to_num(main)) + _TIE_BREAK * log_loss(y, predictions)
+        main = metric.loss(y, _tilted(predictions, simple.class_weights), weights)
+        return float(np.nan_to_num(main)) + _TIE_BREAK * log_loss(y, predictions, weights)
 
-    meta = None
+    meta, row_weights = None, weights_of(held_rows.weights, rows)
     if is_affordable(held_rows.cases.predictions, held_rows.evidence):
-        meta = MetaXGB.fit(y, pool, held_rows.evidence.take(rows), seed)
-    weights = {**simple.weights, GREEDY: greedy_weights(y, pool, loss)}
+        meta = MetaXGB.fit(y, pool, held_rows.evidence.take(rows), seed, row_weights)
+    weights = {**simple.weights, GREEDY: greedy_weights(y, pool, loss, row_weights)}
     return Baselines(simple.models, weights, simple.class_weights, meta)
 
 

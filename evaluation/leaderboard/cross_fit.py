@@ -7,11 +7,11 @@ import numpy as np
 import polars as pl
 
 from ...agents.reasoners.statistical import decide
-from ...graph.fit.held_out import HeldOutRows, held_out_rows, metric_of, sample_held_out
+from ...graph.fit.held_out import HeldOutRows, held_out_rows, sample_held_out
 from ...graph.fit.model import FittedModel
 from ...graph.predict.job import JobSettings
 from ...graph.predict.parts import majority_vote, pick, with_decision
-from ...store.base.arrays import Bools, Floats
+from ...store.base.arrays import Bools, Floats, weights_of
 from ...store.base.events import Listener, Notice, Progress
 from ...store.runs.run_folder import RunFolder, open_run
 from ...tools.workers.local import start_workers
@@ -76,14 +76,15 @@ def _by_fold(
             collector.add(_record(model, rows.filter(inside), pool, statistical), others)
     listener(Progress("Cross-fitting", len(folds), len(folds)))
     groups = group_numbers(pl.concat(rows["group"].filter(inside) for inside in folds))
-    return replace(collector.outcomes(groups), cross_fitted=True)
+    weights = weights_of(held_rows.weights, np.concatenate([np.flatnonzero(f) for f in folds]))
+    return replace(collector.outcomes(groups, weights), cross_fitted=True)
 
 
 def _one_fold(
     model: FittedModel, held_rows: HeldOutRows, inside: Bools
 ) -> tuple[Floats, dict[str, Floats]]:
     others = inside if inside.all() else ~inside
-    strengths = held_rows.fit(metric_of(model), others)
+    strengths = held_rows.fit(model.card.scoring, others)
     baselines = refit_baselines(model.card, held_rows, others, strengths, model.card.seed)
     pool, nearby = held_rows.cases.predictions[inside], held_rows.evidence.take(inside)
     return decide(strengths, pool, nearby), baselines.predict(pool, nearby)

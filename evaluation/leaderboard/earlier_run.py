@@ -36,6 +36,7 @@ class EarlierRun:
         if not same.all():
             raise InputError(
                 f"Row {record['row'][int(same.argmin())]} of {self.table} is not that row of the "
-                f"run {self.folder.path}. Give the rows that the run predicted, in the same order."
+                f"run {self.folder.path}. Give the rows that the run predicted, in the same order, "
+                "or just their ids and labels."
             )
         return stored

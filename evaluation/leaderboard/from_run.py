@@ -12,6 +12,7 @@ from ...store.base.events import Listener
 from ...store.runs.journal import total_usage
 from ...store.runs.run_folder import RunFolder
 from .baselines import simple_baselines
+from .labels import Truth
 from .leaderboard import Leaderboard
 from .new_rows import MethodPredictor
 from .outcomes import RECORD_COLUMNS, Collector, Outcomes, pool_of
@@ -34,19 +35,24 @@ def run_leaderboard(folder: RunFolder) -> Leaderboard | None:
     return with_run(score_outcomes(collector.outcomes(), folder.details.get("threshold")), folder)
 
 
-def run_outcomes(model: FittedModel, folder: RunFolder, listener: Listener) -> Outcomes:
-    """With its model at hand, a labelled run can be set against every baseline."""
+def run_outcomes(
+    model: FittedModel, folder: RunFolder, listener: Listener, late: Truth | None = None
+) -> Outcomes:
+    """With its model at hand, a labelled run can be set against every baseline.
+
+    `late` holds labels for its rows, by their numbers, in place of any that the run has.
+    """
     check_run(folder, model)
     with model.open_evidence() as evidence:
         field = MethodPredictor(model, evidence, folder.identity.get("llm"), listener)
-        for record in _labelled(folder):
+        for record in _labelled(folder, late):
             field.add(record)
     if not len(field.collector):
         raise InputError(
-            f"The run {folder.path} has no labels. Give the same rows with their labels: "
-            "evaluate MODEL DATA --run RUN."
+            f"The run {folder.path} has no labels. Give them too, as a table of ids and labels."
         )
-    return field.collector.outcomes()
+    known = late.labelled() if late else None
+    return field.collector.outcomes(*((known.groups, known.weights) if known else ()))
 
 
 def with_run(board: Leaderboard, folder: RunFolder | None) -> Leaderboard:
@@ -64,8 +70,13 @@ def check_run(folder: RunFolder, model: FittedModel) -> None:
         raise InputError(f"The run {folder.path} was made with another model. Give that model.")
 
 
-def _labelled(folder: RunFolder) -> Iterator[pl.DataFrame]:
+def _labelled(folder: RunFolder, late: Truth | None = None) -> Iterator[pl.DataFrame]:
     for path in folder.parts().values():
-        record = folder.read_frame(path, RECORD_COLUMNS).drop_nulls("label")
+        record = folder.read_frame(path, ["row", *RECORD_COLUMNS])
+        if late is not None:
+            record = record.filter(pl.col("row") < len(late.labels))
+            labels = late.labels[record["row"].to_numpy()]
+            record = record.with_columns(label=pl.Series(labels, nan_to_null=True))
+        record = record.drop_nulls("label")
         if len(record):
             yield record

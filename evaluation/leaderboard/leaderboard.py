@@ -6,8 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from ...store.base.arrays import Task
 from ...store.runs.journal import Usage
+from ...tools.metrics import METRICS
 from .diagnostics import Diagnostics
-from .methods import WITH_LLM, MethodKind
+from .methods import AGAINST, WITH_LLM, MethodKind
+from .suggested_threshold import SuggestedThreshold
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,6 +59,17 @@ class Leaderboard:
     run: str | None = None
     trained_on: int = 0
     """How many of the rows the model was trained on."""
+    metric_class: str | None = None
+    """The class that F1 and PR AUC are of; None where they are means over the classes."""
+    suggested_threshold: SuggestedThreshold | None = None
+    weight: str | None = None
+    """The column by which the rows were weighted."""
+    against: str | None = None
+    """The other model, whose entry is `against`."""
+
+    def title(self, metric: str | None = None) -> str:
+        """A metric as a person reads it; by default, the one that ranks."""
+        return METRICS[metric or self.metric].title_for(self.metric_class)
 
     @property
     def scores(self) -> dict[str, float]:
@@ -84,6 +97,7 @@ class Leaderboard:
             "broken": with_llm.broken if with_llm else None,
             **(fields.pop("diagnostics") or {}),
             **fields,
+            "against": self.against and {"model": self.against, **asdict(self.entry(AGAINST))},
         }
 
     def to_pandas(self) -> "pd.DataFrame":
@@ -111,4 +125,4 @@ class Leaderboard:
     def __repr__(self) -> str:
         width = max(map(len, self.scores))
         lines = [f"  {name:<{width}}  {score:.5g}" for name, score in self.scores.items()]
-        return "\n".join([f"Leaderboard by {self.metric} on {self.rows:,} rows:", *lines])
+        return "\n".join([f"Leaderboard by {self.title()} on {self.rows:,} rows:", *lines])

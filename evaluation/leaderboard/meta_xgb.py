@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...store.base.arrays import Floats, Labels
+from ...store.base.arrays import Floats, Labels, Weights, weights_of
 from ...store.base.events import Notice
 from ...tools.evidence import NeighborEvidence
 from ...tools.metrics import root_mean_square
@@ -29,7 +29,9 @@ class MetaXGB:
     """With `center`, brings a regression's values within reach of XGBoost's 32-bit floats."""
 
     @staticmethod
-    def fit(y: Labels, pool: Floats, evidence: NeighborEvidence, seed: int) -> "MetaXGB":
+    def fit(
+        y: Labels, pool: Floats, evidence: NeighborEvidence, seed: int, weights: Weights = None
+    ) -> "MetaXGB":
         """A fifth of the rows decide the number of rounds; a light fit is then redone on all."""
         import xgboost
 
@@ -42,7 +44,9 @@ class MetaXGB:
         settings = _SETTINGS | _objective(width) | {"seed": seed, "eta": 0.3 if heavy else 0.15}
 
         def matrix(rows: Any) -> xgboost.DMatrix:
-            return xgboost.DMatrix(features[rows], labels[rows], nthread=1)
+            return xgboost.DMatrix(
+                features[rows], labels[rows], weight=weights_of(weights, rows), nthread=1
+            )
 
         rounds = 1
         if len(y) >= _STOPPING_PARTS:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-MethodKind = Literal["model", "baseline", "tabthink", "ablation"]
+MethodKind = Literal["model", "baseline", "tabthink", "ablation", "rival"]
 
 TABTHINK = "tabthink"
 WITH_LLM = "tabthink_llm"
@@ -13,11 +13,13 @@ AVERAGE = "average_voting"
 WEIGHTED = "weighted_voting"
 META_XGB = "metaxgb"
 GREEDY = "greedy_selection"
+AGAINST = "against"
 
 _KINDS: dict[str, MethodKind] = {
     TABTHINK: "tabthink",
     WITH_LLM: "tabthink",
     STEP_ONE: "ablation",
+    AGAINST: "rival",
     **dict.fromkeys((BEST, AVERAGE, WEIGHTED, META_XGB, GREEDY), "baseline"),
 }
 

@@ -3,7 +3,6 @@
 import asyncio
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from ...graph.fit.held_out import held_out_rows
@@ -65,5 +64,5 @@ async def predict_new_rows(
             field.add(record.with_columns(label=pl.Series(labels, nan_to_null=True)))
 
         folder = await run_job(reader, job, deliver, listener, details)
-    groups = None if truth.groups is None else truth.groups[~np.isnan(truth.labels)]
-    return field.collector.outcomes(groups), folder
+    known = truth.labelled()
+    return field.collector.outcomes(known.groups, known.weights), folder

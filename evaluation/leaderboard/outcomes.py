@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from ...graph.fit.model import Summary
-from ...store.base.arrays import Bools, Floats, Ints, Labels
+from ...store.base.arrays import Bools, Floats, Ints, Labels, Weights
 from ...store.files.atomic import write_errors
 from .methods import STEP_ONE, TABTHINK, WITH_LLM
 
@@ -67,13 +67,14 @@ class Outcomes:
     model: Summary
     y: Labels
     hard: Bools
-    predictions: Mapping[str, Floats]
+    predictions: Predictions
     groups: Ints | None = None
     """Rows of one group are resampled together."""
     cross_fitted: bool = False
     llm: str | None = None
     fallbacks: Mapping[str, int] = field(default_factory=dict)
     """By cause, the rows that the LLM failed on."""
+    weights: Weights = None
 
 
 class Collector:
@@ -99,7 +100,7 @@ class Collector:
     def __len__(self) -> int:
         return sum(map(len, self._rows))
 
-    def outcomes(self, groups: Ints | None = None) -> Outcomes:
+    def outcomes(self, groups: Ints | None = None, weights: Weights = None) -> Outcomes:
         rows = pl.concat(self._rows)
         y = rows["label"].cast(pl.Int64 if self._model.width > 1 else pl.Float64).to_numpy()
         return Outcomes(
@@ -110,6 +111,7 @@ class Collector:
             groups,
             llm=self._llm,
             fallbacks=count_causes(rows["cause"]),
+            weights=weights,
         )
 
 

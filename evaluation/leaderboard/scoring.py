@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...store.base.arrays import Bools, Floats
+from ...store.base.arrays import Bools, Floats, weights_of
 from ...tools.metrics import METRICS, r2
 from ...tools.threshold import choose_classes, parse_threshold
 from .bootstrap import Bootstrap, interval
@@ -13,14 +13,18 @@ from .diagnostics import Diagnostics, diagnose
 from .leaderboard import Entry, Leaderboard
 from .methods import TABTHINK, WITH_LLM, kind_of
 from .outcomes import Outcomes
+from .suggested_threshold import Costs, SuggestedThreshold, suggest_threshold
 
 _OF_DECISIONS = ("accuracy", "balanced_accuracy", "f1")
-_KIND_ORDER = ("tabthink", "baseline", "model", "ablation")
+_KIND_ORDER = ("tabthink", "rival", "baseline", "model", "ablation")
 
 
-def score_outcomes(outcomes: Outcomes, threshold: str | None = None) -> Leaderboard:
+def score_outcomes(
+    outcomes: Outcomes, threshold: str | None = None, costs: Costs | None = None
+) -> Leaderboard:
     """`threshold` is CLASS=P, and moves every method's decisions alike."""
     scorer, metric = _Scorer(outcomes, threshold), METRICS[outcomes.model.metric]
+    delivered = WITH_LLM if outcomes.llm else TABTHINK
     entries = [scorer.entry(method) for method in outcomes.predictions]
     return Leaderboard(
         target=outcomes.model.target.name,
@@ -30,11 +34,13 @@ def score_outcomes(outcomes: Outcomes, threshold: str | None = None) -> Leaderbo
         rows=len(outcomes.y),
         hard_rows=int(outcomes.hard.sum()),
         entries=_ranked(entries, metric.higher_is_better),
-        diagnostics=scorer.diagnostics(WITH_LLM if outcomes.llm else TABTHINK),
+        diagnostics=scorer.diagnostics(delivered),
         cross_fitted=outcomes.cross_fitted,
         threshold=threshold,
         llm=outcomes.llm,
         fallbacks=outcomes.fallbacks,
+        metric_class=outcomes.model.positive_label,
+        suggested_threshold=scorer.suggest_threshold(delivered, costs),
     )
 
 
@@ -47,7 +53,13 @@ class _Scorer:
     def __init__(self, outcomes: Outcomes, threshold: str | None) -> None:
         self._outcomes, self._y, self._model = outcomes, outcomes.y, outcomes.model
         self._threshold = parse_threshold(threshold, self._model.target)
-        self._bootstrap = Bootstrap(outcomes.y, outcomes.groups)
+        self._bootstrap = Bootstrap(
+            outcomes.y, outcomes.groups, outcomes.weights, self._model.positive
+        )
+        self._positive = self._model.positive
+        if self._positive is None:
+            binary = self._model.width == 2
+            self._positive = self._threshold[0] if self._threshold else 1 if binary else None
         own = outcomes.predictions[TABTHINK]
         self._own_errors = self._errors(self._decisions(own))
         self._own_score, self._own_draws = self._resample(own, self._decisions(own))
@@ -76,8 +88,15 @@ class _Scorer:
         if self._model.target.task == "regression":
             return None
         values = self._outcomes.predictions[method]
-        positive = self._threshold[0] if self._threshold else 1 if len(classes) == 2 else None
-        return diagnose(self._y, values, choose_classes(values, self._threshold), classes, positive)
+        chosen = choose_classes(values, self._threshold)
+        return diagnose(self._y, values, chosen, classes, self._positive)
+
+    def suggest_threshold(self, method: str, costs: Costs | None) -> SuggestedThreshold | None:
+        if (positive := self._positive) is None:
+            return None
+        label, values = self._model.target.classes[positive], self._outcomes.predictions[method]
+        inside, weights = self._y == positive, self._outcomes.weights
+        return suggest_threshold(label, inside, values[:, positive], weights, costs)
 
     def _decisions(self, values: Floats) -> Floats:
         """What the metrics that count right answers are given, in place of the probabilities."""
@@ -96,14 +115,19 @@ class _Scorer:
 
     def _metrics(self, values: Floats, decisions: Floats, rows: Bools | slice) -> dict[str, float]:
         task, y = self._model.target.task, self._y[rows]
-        scores = {name: metric.score for name, metric in METRICS.items() if metric.task == task}
+        scores = {
+            name: replace(metric, positive=self._model.positive).score
+            for name, metric in METRICS.items()
+            if metric.task == task
+        }
         if task == "regression":
             scores["r2"] = r2
         if not len(y):
             return dict.fromkeys(scores, math.nan)
         values, decisions = values[rows], decisions[rows]
+        weights = weights_of(self._outcomes.weights, rows)
         return {
-            name: score(y, decisions if name in _OF_DECISIONS else values)
+            name: score(y, decisions if name in _OF_DECISIONS else values, weights)
             for name, score in scores.items()
         }
 

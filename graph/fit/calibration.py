@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ...tools.metrics import choose_metric
 from ...tools.neighbors.search import EXACT_LIMIT
 from ...tools.neighbors.space import Space, fit_space
 from ...tools.pool.pool import Pool
-from .held_out import find_stand_ins, sample_held_out
+from .held_out import find_held_out_rows, sample_held_out
 from .model import Card, FittedModel, PoolCard, TrainingRows, members_table
 from .settings import FitSettings
 
@@ -22,13 +23,15 @@ def calibrate(
 ) -> FittedModel:
     """It trains no model, so a fitted one's card can be given to try other neighbour settings."""
     task, seed, k = facts.target.task, settings.seed, settings.neighbors
-    metric = choose_metric(settings.metric, task)
+    metric = replace(choose_metric(settings.metric, task), positive=facts.positive)
     known = training.candidates
     space = fit_space(
         training.features.take(known), training.y[known], task, settings.distance, seed
     )
     with Evidence(training.evidence_table, members_table(facts.members)) as evidence:
-        held_rows = find_stand_ins(training, sample_held_out(training, seed), space, k, evidence)
+        held = sample_held_out(training, seed)
+        held_rows = find_held_out_rows(training, held, space, k, evidence, facts.gap)
+    score = metric.score(held_rows.y, held_rows.cross_fit(metric), held_rows.weights)
     card = Card(
         **{name: getattr(facts, name) for name in PoolCard.model_fields},
         identity="",
@@ -39,7 +42,7 @@ def calibrate(
         neighbors=k,
         space=space,
         cells=_cells(training, space, settings),
-        validation_score=finite(metric.score(held_rows.y, held_rows.cross_fit(metric))),
+        validation_score=finite(score),
     )
     return FittedModel(
         card.model_copy(update={"identity": _identity(card, training)}), training, pool

@@ -7,9 +7,9 @@ import numpy as np
 from ...agents.reasoners.reasoner import Cases
 from ...agents.reasoners.statistical import Strengths, decide
 from ...agents.reasoners.strengths import fit_strengths
-from ...store.base.arrays import Bools, Floats, Ints, Labels
+from ...store.base.arrays import Bools, Floats, Ints, Labels, Weights, weights_of
 from ...tools.evidence import Evidence, NeighborEvidence
-from ...tools.metrics import METRICS, Metric
+from ...tools.metrics import Metric
 from ...tools.neighbors.search import NeighborSearch
 from ...tools.neighbors.space import Space
 from .model import FittedModel, TrainingRows
@@ -28,13 +28,16 @@ class HeldOutRows:
     cases: Cases
     evidence: NeighborEvidence
     """Every model's record on every neighbour."""
+    weights: Weights = None
+    floor: float | None = None
 
     def fit(self, metric: Metric, rows: Bools | None = None) -> Strengths:
         """The statistical reasoner's strengths, from `rows`; from all, if that leaves none."""
         if rows is None or not rows.any():
-            return fit_strengths(self.y, self.cases.predictions, self.evidence, metric)
-        predictions = self.cases.predictions[rows]
-        return fit_strengths(self.y[rows], predictions, self.evidence.take(rows), metric)
+            rows = np.ones(len(self.y), bool)
+        predictions, weights = self.cases.predictions[rows], weights_of(self.weights, rows)
+        fitted = fit_strengths(self.y[rows], predictions, self.evidence.take(rows), metric, weights)
+        return fitted.model_copy(update={"floor": self.floor})
 
     def cross_fit(self, metric: Metric) -> Floats:
         """Each row's result, from strengths that were fitted without its part."""
@@ -51,22 +54,26 @@ def sample_held_out(training: TrainingRows, seed: int, most: int = SAMPLE) -> In
     return np.sort(np.random.default_rng(seed).permutation(training.held)[:most])
 
 
-def find_stand_ins(
-    training: TrainingRows, positions: Ints, space: Space, k: int, evidence: Evidence
+def find_held_out_rows(
+    training: TrainingRows, positions: Ints, space: Space, k: int, evidence: Evidence, gap: float
 ) -> HeldOutRows:
-    """Give each row neighbours from its own fold only.
+    """Give each row only such neighbours as cannot give its label away.
 
-    The models behind any other fold's predictions have seen its label, and their record on those
-    neighbours would give it away.
+    They are of its own fold, since the models behind any other fold's predictions have seen that
+    label. In time, a fold stands for a later batch, so they come from before the whole fold.
     """
     folds, keys = training.folds, training.keys
     in_time = not training.about["moment"].has_nulls()
-    barred = np.column_stack([keys, np.full_like(keys, np.inf) if in_time else keys])[positions]
+    barred = np.column_stack([keys, keys])[positions]
     neighbors = np.empty((len(positions), k), np.int32)
     distances = np.empty((len(positions), k), np.float32)
     for fold in np.unique(folds[positions]):
         inside = folds[positions] == fold
-        own = np.flatnonzero(folds == fold) if training.in_sample is None else training.candidates
+        own = np.flatnonzero(folds == fold)
+        if in_time:
+            barred[inside] = keys[own].min() - gap, np.inf
+        if in_time or training.in_sample is not None:
+            own = training.candidates
         search = NeighborSearch.over(space, training.features, own, keys)
         rows = training.features.take(positions[inside])
         neighbors[inside], distances[inside] = search.find(rows, k, barred[inside])
@@ -77,6 +84,8 @@ def find_stand_ins(
         np.arange(len(positions)) % _PARTS_OF_ONE_SPLIT if single else folds[positions],
         Cases(training.held_out[positions], neighbors, distances),
         evidence.neighbors(neighbors),
+        weights_of(training.weights, positions),
+        0.0 if training.held_out.shape[2] == 1 and training.y.min() >= 0 else None,
     )
 
 
@@ -86,8 +95,6 @@ def held_out_rows(model: FittedModel, positions: Ints | None = None) -> HeldOutR
     if positions is None:
         positions = sample_held_out(model.training, card.seed)
     with model.open_evidence() as evidence:
-        return find_stand_ins(model.training, positions, card.space, card.neighbors, evidence)
-
-
-def metric_of(model: FittedModel) -> Metric:
-    return METRICS[model.card.metric]
+        return find_held_out_rows(
+            model.training, positions, card.space, card.neighbors, evidence, card.gap
+        )

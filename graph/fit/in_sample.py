@@ -38,7 +38,7 @@ def warn_of_in_sample(
 
 def _reference(training: TrainingRows, rows: Ints, width: int, seed: int) -> Floats:
     y, classes = training.y[rows], width if width > 1 else 0
-    folds = splits_of(random_folds(y, classes > 0, 3, seed), ordered=False)
+    folds = splits_of(random_folds(y, classes > 0, 3, seed))
     settings = PoolSettings("fast", resolve_models("fast", ["lightgbm"]), seed, None)
     features = training.features.take(rows)
     return train_pool(features, y, classes, folds, settings, InProcess(), lambda _: None).held_out

@@ -1,7 +1,7 @@
 """A fitted model: its settings, its training rows and its pool, in memory and as a folder."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,15 +11,18 @@ from pydantic import BaseModel, ValidationError
 
 from ...agents.reasoners.gate import Gate
 from ...agents.reasoners.statistical import Strengths
-from ...store.base.arrays import Features, Floats, Ints, Labels
+from ...store.base.arrays import Features, Floats, Ints, Labels, Weights
 from ...store.files.atomic import PathLike
 from ...store.model_folder import StoredModel, damaged, read_model, write_model
+from ...store.schema.column import Record
 from ...store.schema.schema import Schema
 from ...store.schema.target import Target
 from ...store.schema.vocabulary import Vocabulary
 from ...tools.evidence import Evidence, evidence_columns
+from ...tools.metrics import METRICS, Metric
 from ...tools.neighbors.search import NeighborSearch
 from ...tools.neighbors.space import Space
+from ...tools.pool.inputs import Form
 from ...tools.pool.pool import Pool
 from ...tools.pool.presets import PRESETS, Preset
 from ...tools.pool.training.folds import NEVER_HELD_OUT
@@ -36,11 +39,21 @@ class MemberCard(BaseModel, frozen=True):
     """Whether the user supplies its predictions. Such models come last."""
 
 
-class _Basics(BaseModel, frozen=True):
+class _Basics(Record):
     target: Target
     id_column: str | None
     preset: str
     members: list[MemberCard]
+    positive: int | None = None
+    """The class that the user called the positive one."""
+
+    @property
+    def positive_label(self) -> str | None:
+        """The positive class, which of two is by default the second."""
+        classes = self.target.classes
+        if self.positive is not None:
+            return classes[self.positive]
+        return classes[1] if len(classes) == 2 else None
 
     @property
     def method(self) -> Preset:
@@ -56,19 +69,23 @@ class _Basics(BaseModel, frozen=True):
         return len(self.target.classes) if self.target.task == "classification" else 1
 
 
-class PoolCard(_Basics, frozen=True):
+class PoolCard(_Basics):
     """What is known of a model once its pool is trained."""
 
     features: Schema
     group_column: str | None
     order: Schema | None
     """How to read the --order-by column."""
+    gap: float = 0.0
+    """How far, in that column, validation keeps a fold from the rows that it learns from."""
+    weight_column: str | None = None
+    target_form: Form = "plain"
     failures: dict[str, str]
     text_file: bool
     """Whether the labels came from a file that has no types, such as a CSV."""
 
 
-class Summary(_Basics, frozen=True):
+class Summary(_Basics):
     """What a run copies from its model, so that it can be traced without it."""
 
     identity: str
@@ -76,8 +93,16 @@ class Summary(_Basics, frozen=True):
     strengths: Strengths
     gate: Gate
 
+    @property
+    def scoring(self) -> Metric:
+        return replace(METRICS[self.metric], positive=self.positive)
 
-class Card(PoolCard, Summary, frozen=True):
+    @property
+    def metric_title(self) -> str:
+        return self.scoring.title_for(self.positive_label)
+
+
+class Card(PoolCard, Summary):
     """Everything about a model but its training rows and its pool."""
 
     seed: int
@@ -97,7 +122,7 @@ class TrainingRows:
     """The rows a model was fitted on. A row's position here is how the rest refers to it."""
 
     about: pl.DataFrame
-    """row (from 0, in the training file), line, id, group, moment, fold and label."""
+    """row (from 0, in the training file), line, id, group, moment, fold, label and any weight."""
     features: Features
     held_out: Floats
     """[rows, models, classes]; NaN for a row that was never held out."""
@@ -113,14 +138,19 @@ class TrainingRows:
         return self.about["fold"].to_numpy()
 
     @property
+    def weights(self) -> Weights:
+        return self.about["weight"].to_numpy() if "weight" in self.about else None
+
+    @property
     def held(self) -> Ints:
-        """The positions that have held-out predictions."""
-        return np.flatnonzero(self.folds != NEVER_HELD_OUT)
+        """The positions whose held-out predictions are scored."""
+        return np.flatnonzero(self.folds >= 0)
 
     @property
     def candidates(self) -> Ints:
         """The positions that can be a new row's neighbours."""
-        return self.held if self.in_sample is None else np.flatnonzero(self.folds == NEVER_HELD_OUT)
+        never = self.folds == NEVER_HELD_OUT
+        return np.flatnonzero(~never if self.in_sample is None else never)
 
     @cached_property
     def keys(self) -> Floats:

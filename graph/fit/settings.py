@@ -40,7 +40,9 @@ class FitSettings(WorkerSettings):
     metric: Annotated[
         str | None,
         Option(
-            "accuracy (default), balanced_accuracy, f1, auc, log_loss; rmse (default), mae.", "NAME"
+            "accuracy (default), balanced_accuracy, f1, auc, pr_auc, log_loss; "
+            "rmse (default), mae, rmsle.",
+            "NAME",
         ),
     ] = None
     time_limit: Annotated[
@@ -89,11 +91,30 @@ class Roles(Settings):
     group: Annotated[str | None, _column("Keep rows with the same value in one fold.")] = None
     order_by: Annotated[str | None, _column("Validate on later rows, by a date or number.")] = None
     fold_column: Annotated[str | None, _column("Your own folds.")] = None
+    gap: Annotated[
+        float,
+        Option(
+            "Keep validation this far ahead of training, in the order's units or in days.",
+            "N",
+            "Columns",
+            ge=0,
+            allow_inf_nan=False,
+        ),
+    ] = 0.0
+    weight: Annotated[
+        str | None, _column("How much each row counts, in training and in scores.")
+    ] = None
+    positive: Annotated[
+        Any,
+        Option("The class that F1, PR AUC and thresholds are about.", "CLASS", typed=str | None),
+    ] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if sum(name is not None for name in (self.group, self.order_by, self.fold_column)) > 1:
             raise InputError("Give only one of --group, --order-by and --fold-column.")
+        if self.gap and self.order_by is None:
+            raise InputError(f"{option_name('gap', self.gap)} needs {option_name('order_by')}.")
         for name, kind in self.types.items():
             if not name or kind not in ("number", "category", "text", "date"):
                 raise InputError(

@@ -1,38 +1,43 @@
 """Fitting a model: the pool on folds, and then the reasoner on what the pool did there."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from ...store.base.arrays import Floats, Ints, Labels
+from ...store.base.arrays import Floats, Ints, weights_of
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.base.wording import option_name
 from ...tools.giveaways import find_giveaways
 from ...tools.metrics import Metric, choose_metric
+from ...tools.pool.inputs import Form
 from ...tools.pool.presets import PRESETS
 from ...tools.pool.registry import resolve_models
 from ...tools.pool.training import folds as splits
 from ...tools.pool.training.cross_validation import PoolSettings, TrainedPool, train_pool
+from ...tools.threshold import parse_positive
 from ...tools.workers.local import start_workers
 from .calibration import calibrate, finite
 from .held_out import sample_held_out
 from .in_sample import warn_of_in_sample
 from .model import FittedModel, MemberCard, PoolCard, TrainingRows
 from .settings import FitSettings
+from .target_form import choose_scale
 from .training_data import TrainingData
 
 # Below this many rows, starting worker processes takes longer than it saves.
 _WORTH_WORKERS = 300
 _FEW_ROWS = 250
+_COMMON = 0.55
 # What a time limit keeps for the neighbours, the reasoner, saving and the features' importance.
 _RESERVE_SECONDS = 6.0
 _LEAST_RESERVE, _MOST_RESERVE = 0.05, 0.25
 
 
 def train(data: TrainingData, settings: FitSettings, listener: Listener) -> FittedModel:
-    metric = choose_metric(settings.metric, data.target.task)
+    metric = _metric(data, settings, listener)
     _warn_of_giveaways(data, listener)
     if len(data.about) < _FEW_ROWS:
         text = (
@@ -41,8 +46,9 @@ def train(data: TrainingData, settings: FitSettings, listener: Listener) -> Fitt
         )
         listener(Notice(text))
     folds = _folds(data, settings)
-    trained = _train_pool(data, folds, settings, listener)
-    training = _training_rows(data, folds, trained, PRESETS[settings.preset].in_sample_evidence)
+    trained = _train_pool(data, folds, metric, settings, listener)
+    seen = PRESETS[settings.preset].in_sample_evidence and data.order is None
+    training = _training_rows(data, folds, trained, seen)
     members = _members(data, training, trained, metric, settings.seed)
     if data.brought is not None:
         warn_of_in_sample(training, members, settings.seed, listener)
@@ -52,12 +58,44 @@ def train(data: TrainingData, settings: FitSettings, listener: Listener) -> Fitt
         id_column=data.id_column,
         group_column=data.group_column,
         order=data.order,
+        gap=data.roles.gap,
+        weight_column=data.roles.weight,
+        positive=metric.positive,
+        target_form=_form(trained),
         preset=settings.preset,
         members=members,
         text_file=data.text_file,
         failures=dict(trained.failures) if trained else {},
     )
     return calibrate(facts, training, trained.pool if trained else None, settings)
+
+
+def _metric(data: TrainingData, settings: FitSettings, listener: Listener) -> Metric:
+    """With its positive class, if the user named one."""
+    target, positive = data.target, data.roles.positive
+    metric = choose_metric(settings.metric, target.task)
+    if metric.name == "rmsle" and data.y.min() < 0:
+        raise InputError(
+            f"RMSLE needs labels of 0 or more, and {target.name!r} has {data.y.min():g}.",
+            line=data.about["line"][int(data.y.argmin())],
+            column=target.name,
+        )
+    metric = replace(metric, positive=parse_positive(positive, target))
+    if metric.of_one_class and len(target.classes) == 2:
+        judged = 1 if metric.positive is None else metric.positive
+        if (share := float(np.mean(data.y == judged))) > _COMMON:
+            name, other = target.classes[judged], target.classes[1 - judged]
+            text = (
+                f"{metric.title} is of the class {name!r}, which is the common one ({share:.0%} of "
+                f"the rows). For the rarer one, give {option_name('positive', other)}."
+            )
+            listener(Notice(text, "warning", column=target.name))
+    return metric
+
+
+def _form(trained: TrainedPool | None) -> Form:
+    scales = trained.pool.scales if trained else None
+    return next((scale.form for scale in (scales or {}).values()), "plain")
 
 
 def _warn_of_giveaways(data: TrainingData, listener: Listener) -> None:
@@ -87,7 +125,7 @@ def _folds(data: TrainingData, settings: FitSettings) -> Ints:
 
 
 def _train_pool(
-    data: TrainingData, folds: Ints, settings: FitSettings, listener: Listener
+    data: TrainingData, folds: Ints, metric: Metric, settings: FitSettings, listener: Listener
 ) -> TrainedPool | None:
     models = resolve_models(settings.preset, settings.models)
     if data.schema.texts and settings.models is None:
@@ -106,21 +144,36 @@ def _train_pool(
             )
     if not models:
         return None
-    limit = settings.time_limit
-    if limit is not None:
-        reserve = min(max(_RESERVE_SECONDS, limit * _LEAST_RESERVE), limit * _MOST_RESERVE)
-        limit = max(limit - reserve - (time.monotonic() - settings.started), 0.1)
+    classes = len(data.target.classes) if data.target.task == "classification" else 0
+    pairs = validated = splits.splits_of(folds)
+    if data.order is not None:
+        times = data.about["moment"].to_numpy()
+        pairs = splits.splits_in_time(folds, times, data.roles.gap, settings.seed)
+        validated = pairs[-len(validated) :]
+    pool = PoolSettings(
+        settings.preset,
+        models,
+        settings.seed,
+        _time_left(settings),
+        unbiased=metric.name == "rmse",
+        refit_by=0 if data.order is None else len(validated),
+    )
     small = settings.jobs is None and len(folds) < _WORTH_WORKERS
     with start_workers(1 if small else settings.jobs, settings.ray) as workers:
+        if not classes and any(model.kind != "estimator" for model in models):
+            scale = choose_scale(data, validated, metric, pool, workers, listener)
+            pool = replace(pool, scale=scale, time_limit=_time_left(settings))
         return train_pool(
-            data.features,
-            data.y,
-            len(data.target.classes) if data.target.task == "classification" else 0,
-            splits.splits_of(folds, ordered=data.order is not None),
-            PoolSettings(settings.preset, models, settings.seed, limit),
-            workers,
-            listener,
+            data.features, data.y, classes, pairs, pool, workers, listener, data.weights
         )
+
+
+def _time_left(settings: FitSettings) -> float | None:
+    """The seconds that the pool may still take."""
+    if (limit := settings.time_limit) is None:
+        return None
+    reserve = min(max(_RESERVE_SECONDS, limit * _LEAST_RESERVE), limit * _MOST_RESERVE)
+    return max(limit - reserve - (time.monotonic() - settings.started), 0.1)
 
 
 def _training_rows(
@@ -146,14 +199,15 @@ def _members(
     metric: Metric,
     seed: int,
 ) -> list[MemberCard]:
-    def scores(y: Labels, predictions: Floats) -> list[float | None]:
-        return [finite(metric.score(y, each)) for each in predictions.transpose(1, 0, 2)]
+    def scores(rows: Ints, predictions: Floats) -> list[float | None]:
+        y, weights = data.y[rows], weights_of(data.weights, rows)
+        return [finite(metric.score(y, each, weights)) for each in predictions.transpose(1, 0, 2)]
 
     held = sample_held_out(training, seed)  # The rows on which the reasoner is scored.
-    validation = iter(scores(data.y[held], training.held_out[held]))
+    validation = iter(scores(held, training.held_out[held]))
     members = []
     if trained is not None:
-        own = scores(data.y[trained.train_rows], trained.train_predictions)
+        own = scores(trained.train_rows, trained.train_predictions)
         members += [
             MemberCard(
                 name=name,

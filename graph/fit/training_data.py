@@ -1,19 +1,21 @@
 """From a table and the roles of its columns to the arrays that a fit needs."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
 
-from ...store.base.arrays import Bools, Features, Floats, Ints, Labels, Task
+from ...store.base.arrays import Bools, Features, Floats, Ints, Labels, Task, Weights
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.base.wording import counted, option_name, quoted
+from ...store.schema.ambiguity import learn_decimal
 from ...store.schema.column import FeatureColumn
 from ...store.schema.own_predictions import OwnPredictions, join_on_id, read_brought
 from ...store.schema.schema import Anomalies, Schema, encode, infer_schema
 from ...store.schema.target import Target, read_target
 from ...store.tables.cells.keys import canonical_keys
+from ...store.tables.cells.numerals import read_numbers
 from ...store.tables.raw import RawTable
 from ...tools.copies import find_originals
 from .settings import Roles
@@ -27,7 +29,7 @@ class TrainingData:
     schema: Schema
     features: Features
     about: pl.DataFrame
-    """row, line, id, group, moment and label."""
+    """row, line, id, group, moment, label and any weight."""
     id_column: str | None = None
     group_column: str | None = None
     order: Schema | None = None
@@ -36,10 +38,15 @@ class TrainingData:
     text_file: bool = False
     copies: int = 0
     """How many rows repeat an earlier one. Their `group` is that row's position."""
+    roles: Roles = field(default_factory=Roles)
 
     @property
     def y(self) -> Labels:
         return self.about["label"].to_numpy()
+
+    @property
+    def weights(self) -> Weights:
+        return self.about["weight"].to_numpy() if "weight" in self.about else None
 
 
 def read_training_data(
@@ -52,6 +59,12 @@ def read_training_data(
 ) -> TrainingData:
     """A file's rows: those without a label are left out, and so are columns such as ids."""
     target, y, keep = read_target(raw, target_column, task, listener=listener)
+    if roles.weight is not None:
+        counts = read_weights(raw.take(keep), roles.weight) > 0
+        if left := int((~counts).sum()):
+            listener(Notice(f"Left out {counted(left, 'row')} of weight 0.", file=raw.name))
+        y, keep = y[counts], keep.copy()
+        keep[keep] = counts
     if predictions is not None:
         if roles.id is None:
             raise InputError("--predictions needs --id, the column on which the two files join.")
@@ -63,6 +76,7 @@ def read_training_data(
         roles.id,
         roles.group,
         roles.order_by,
+        roles.weight,
         roles.fold_column if with_folds is rows else None,
     )
     special = {raw.find(name) for name in named if name is not None}
@@ -72,16 +86,17 @@ def read_training_data(
             file=raw.name,
             column=target.name,
         )
-    special -= set(map(raw.find, roles.use))
+    calendar = _calendar(rows, roles)
+    special -= set(map(raw.find, [*roles.use, *calendar]))
     exclude = [target.name, *special, *roles.drop]
     schema = infer_schema(
         rows,
         exclude=exclude,
-        use=roles.use,
+        use=[*roles.use, *calendar],
         types=roles.types,
         encoder=roles.encoder,
         listener=listener,
-    )
+    ).model_copy(update={"optional": calendar})
     data = assemble(rows, schema, _as_written(target, raw), y, rows, roles, listener, keep)
     folds = None if roles.fold_column is None else read_folds(with_folds, roles.fold_column)
     brought = None if predictions is None else _brought(predictions, target, roles, listener)
@@ -98,7 +113,7 @@ def assemble(
     listener: Listener,
     keep: Bools | None = None,
 ) -> TrainingData:
-    """`side` holds the group and order columns; `keep` marks the rows among their file's."""
+    """`side` holds the columns that have a role; `keep` marks the rows among their file's."""
     if len(rows) < 2:
         raise InputError(
             f"{rows.name} has 1 sample with a label; a fit needs at least 2 rows.", file=rows.name
@@ -127,7 +142,12 @@ def assemble(
         )
         if group is None and order is None:
             listener(Notice(text, "warning", file=rows.name, column=id_column))
-    data = TrainingData(target, schema, features, about, id_column, group, order)
+    if roles.weight is not None:
+        roles = replace(roles, weight=side.find(roles.weight))
+        weights = read_weights(side, str(roles.weight))
+        weights = weights / weights.max()
+        about = about.with_columns(weight=weights / weights.mean())
+    data = TrainingData(target, schema, features, about, id_column, group, order, roles=roles)
     return data if group or order or roles.fold_column else _with_copies(data, rows, listener)
 
 
@@ -164,10 +184,32 @@ def read_folds(raw: RawTable, column: str) -> Ints:
     return folds
 
 
+def read_weights(raw: RawTable, column: str) -> Floats:
+    name = raw.find(column)
+    numbers = read_numbers(raw.cells(name))
+    weights = numbers.values(learn_decimal(raw, name, numbers, lambda _: None).decimal)
+    if (wrong := ~(np.isfinite(weights) & (weights >= 0))).any():
+        row = int(wrong.argmax())
+        found = "empty" if raw.cells(name)[row] is None else quoted(raw.cells(name)[row])
+        raise raw.error(f"a weight must be a number, 0 or more, and this is {found}.", name, row)
+    if not weights.any():
+        raise raw.error(f"every weight in {quoted(name)} is zero.", name)
+    return weights
+
+
 def moments(raw: RawTable, order: Schema) -> Floats:
     """The --order-by column as numbers; NaN where it is empty."""
     parts = order.columns[0].parts
     return encode(raw, order).numeric[:, parts.index("days") if parts else 0]
+
+
+def _calendar(raw: RawTable, roles: Roles) -> tuple[str, ...]:
+    """An order of dates is a feature unasked, since it holds the seasons and the trend."""
+    if roles.order_by is None:
+        return ()
+    column = _order_schema(raw, roles.order_by).columns[0]
+    named = column.name in map(raw.find, [*roles.drop, *roles.use])
+    return (column.name,) if column.kind == "date" and not named else ()
 
 
 def _order_schema(raw: RawTable, column: str) -> Schema:

@@ -5,7 +5,7 @@ import polars as pl
 
 from ...store.base.arrays import Floats, Ints
 from ...store.base.errors import InputError
-from ...store.base.wording import quoted
+from ...store.base.wording import option_name, quoted
 from ...store.tables.names import find_column, normalize_name
 from ...tools.reasons import column_contributions, telling_words
 from ...tools.threshold import choose_classes, parse_threshold
@@ -60,7 +60,9 @@ class Output:
         model = self._model
         one_row = model.training.features.take(slice(1))
         if self._reasons and column_contributions(model.pool, one_row, model.card.features) is None:
-            raise InputError("--reasons needs xgboost, lightgbm or catboost in the model's pool.")
+            raise InputError(
+                f"{option_name('reasons')} needs xgboost, lightgbm or catboost in the model's pool."
+            )
 
     def _explain(self, rows: NewRows, chosen: Ints) -> dict[str, pl.Series]:
         schema, raw, each = self._model.card.features, rows.raw, np.arange(len(rows))

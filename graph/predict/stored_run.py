@@ -101,6 +101,7 @@ class StoredRun:
             **self.overview(),
             "target": model.target.name,
             "metric": model.metric,
+            "positive": model.positive_label,
             "models": [
                 m.model_dump() | {"weight": w, "mean_weight": mean} for m, w, mean in weights
             ],

@@ -87,6 +87,7 @@ class _Tracer:
             effect=len(set(weights)) > 1,
             llm=self._llm(0),
             metric=self.model.metric,
+            positive=self.model.positive_label,
             models=[
                 TrustedModel(model=member.name, weight=weight, **member.model_dump())
                 for member, weight in zip(self.model.members, weights, strict=True)
@@ -95,7 +96,7 @@ class _Tracer:
 
     def detect_outliers(self) -> DetectOutliers:
         record, evidence, strengths = self.record, self.evidence, self.strengths
-        wrong = statistical.mistakes(evidence, strengths.tolerance)[0]
+        wrong = statistical.mistakes(strengths, evidence)[0]
         about = {row["position"]: row for row in self.nearby.iter_rows(named=True)}
         matters = strengths.discount > 0 and (strengths.sharpness > 0 or strengths.blend > 0)
         return DetectOutliers(
@@ -104,6 +105,7 @@ class _Tracer:
             llm=self._llm(1),
             discount=strengths.discount,
             tolerance=None if self.classes else strengths.tolerance,
+            class_shares=strengths.class_shares,
             neighbors=[
                 Neighbor(
                     rank=n + 1,
@@ -158,6 +160,7 @@ class _Tracer:
             local=record["local"],
             blend=strengths.blend,
             class_weights=strengths.class_weights,
+            floor=strengths.floor,
             statistical=record["statistical"],
             final=record["values"],
         )

@@ -37,6 +37,8 @@ class TrustedModel(BaseModel):
 class FilterModels(Step):
     name: Literal["filter_models"] = "filter_models"
     metric: str
+    positive: str | None = None
+    """The class that F1 and PR AUC are of."""
     models: list[TrustedModel]
 
 
@@ -61,6 +63,8 @@ class DetectOutliers(Step):
     name: Literal["detect_outliers"] = "detect_outliers"
     discount: float
     tolerance: float | None
+    class_shares: list[float] | None = None
+    """A model is right about a rarer class once it finds that class likelier than its share."""
     neighbors: list[Neighbor]
 
 
@@ -91,6 +95,8 @@ class Predict(Step):
     """The neighbours' vote, or their mean residual."""
     blend: float
     class_weights: list[float] | None
+    floor: float | None = None
+    """For regression: a result below it is raised to it."""
     statistical: list[float]
     final: list[float]
     """The statistical result, after an LLM or a vote has had its say."""

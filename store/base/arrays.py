@@ -16,11 +16,17 @@ Bools = NDArray[np.bool_]
 Labels = Floats | Ints
 Sparse = Any
 """A `scipy.sparse.csr_array`."""
+Weights = Floats | None
+"""One for each row; None where all rows count the same."""
 Task = Literal["classification", "regression"]
 
 MISSING = 0
 OTHER = 1
 FIRST_CATEGORY = 2
+
+
+def weights_of(weights: Weights, rows: Ints | Bools | slice) -> Weights:
+    return None if weights is None else weights[rows]
 
 
 @dataclass(frozen=True)

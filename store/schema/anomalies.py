@@ -68,7 +68,7 @@ class Anomalies:
         notices = [self._notice(*key, cases) for key, cases in self._cases.items()]
         for name in sorted(self._absent):
             text = (
-                f"{self._table} lacks the text column {quoted(name)}, which the model learnt from. "
+                f"{self._table} lacks the column {quoted(name)}, which the model learnt from. "
                 "It was read as empty, so the predictions may be much worse."
             )
             notices.append(Notice(text, "warning", self._table, column=name))

@@ -35,6 +35,8 @@ class Schema(Record):
     """False if the training rows were an array."""
     keeps_cells: bool = False
     """Whether the features carry every column as it was given, for a user's estimator."""
+    optional: tuple[str, ...] = ()
+    """The columns, besides those of text, that a new table may lack."""
 
     @property
     def feature_sources(self) -> list[str]:
@@ -87,7 +89,7 @@ class Schema(Record):
                 found[name] = matches[0]
             else:
                 missing.append(name)
-        optional = {column.name for column in self.texts} if found else set()
+        optional = {*self.optional, *(column.name for column in self.texts)} if found else set()
         if missing := [name for name in missing if name not in optional]:
             hint = did_you_mean(missing[0], (name for name in columns if name not in needed))
             raise InputError(

@@ -26,7 +26,12 @@ def model():
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
-@parametrize_with_checks([TabThinkClassifier(**CHEAP), TabThinkRegressor(**CHEAP)])
+@parametrize_with_checks(
+    [TabThinkClassifier(**CHEAP), TabThinkRegressor(**CHEAP)],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "Repeated rows fall into other folds."
+    },
+)
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 

@@ -119,7 +119,7 @@ def test_rows_that_were_trained_on_get_a_warning(churn):
     outcome = tabthink("evaluate", churn, churn.parent / "train.csv")
     assert "300 rows that the model was trained on" in outcome.err
     for part in (
-        "churn: F1 (higher is better) on 300 rows",
+        "churn: F1 of yes (higher is better) on 300 rows",
         "top-decile lift",
         "Calibration for yes",
     ):
@@ -226,7 +226,7 @@ async def test_in_python_the_labels_may_come_apart_from_the_table(churn):
     board = await evaluate_model(model, Scored(X, y.tolist()), JobSettings())
     assert board.scores == (await evaluate_model(model, Scored(rows), JobSettings())).scores
     assert board.to_pandas().loc["knn", "f1"] == board.scores["knn"]
-    assert repr(board).startswith("Leaderboard by f1 on 120 rows")
+    assert repr(board).startswith("Leaderboard by F1 of yes on 120 rows")
     assert "greedy_selection" in board._repr_html_()
     with pytest.raises(InputError, match="X has 120 rows, but y has 5"):
         await evaluate_model(model, Scored(X, y[:5]), JobSettings())

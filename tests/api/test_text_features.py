@@ -76,7 +76,7 @@ def test_neighbours_are_similar_texts_and_reasons_name_words(model):
 
 def test_a_missing_text_column_is_a_warning_unless_nothing_is_left(model):
     X, _ = reviews(5, 3)
-    with pytest.warns(UserWarning, match="lacks the text column 'review'"):
+    with pytest.warns(UserWarning, match="lacks the column 'review'"):
         assert len(model.predict(X.drop("review"))) == 5
     with pytest.raises(InputError, match="lacks 2 columns"):
         model.predict(X.select("no"))

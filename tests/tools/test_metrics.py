@@ -15,20 +15,28 @@ def test_classification_scores_equal_scikit_learns(seed, classes):
     counts = rng.integers(1, 4, (len(y), classes))  # Coarse, so that there are ties.
     proba = counts / counts.sum(axis=1, keepdims=True)
     chosen, binary = proba.argmax(axis=1), classes == 2
+    weights = rng.uniform(0.1, 5, len(y)) if seed % 2 else None
+    by, scores = {"sample_weight": weights}, proba[:, 1] if binary else proba
     expected = {
-        "accuracy": reference.accuracy_score(y, chosen),
-        "balanced_accuracy": reference.balanced_accuracy_score(y, chosen),
-        "f1": reference.f1_score(y, chosen, average="binary" if binary else "macro"),
-        "auc": reference.roc_auc_score(y, proba[:, 1] if binary else proba, multi_class="ovr"),
-        "log_loss": reference.log_loss(y, proba),
+        "accuracy": reference.accuracy_score(y, chosen, **by),
+        "balanced_accuracy": reference.balanced_accuracy_score(y, chosen, **by),
+        "f1": reference.f1_score(y, chosen, average="binary" if binary else "macro", **by),
+        "auc": reference.roc_auc_score(y, scores, multi_class="ovr", **by),
+        "pr_auc": reference.average_precision_score(y, scores, **by),
+        "log_loss": reference.log_loss(y, proba, **by),
     }
-    assert {n: metrics.METRICS[n].score(y, proba) for n in expected} == pytest.approx(expected)
+    found = {name: metrics.METRICS[name].score(y, proba, weights) for name in expected}
+    assert found == pytest.approx(expected)
+    first = reference.f1_score(y == 0, chosen == 0, **by)
+    assert metrics.f1(y, proba, weights, positive=0) == pytest.approx(first)
 
 
 def test_regression_scores():
     y, predictions = np.array([0.0, 2, 4, 6]), np.array([[0.0], [2], [4], [10]])
     assert metrics.rmse(y, predictions) == pytest.approx(2)
     assert metrics.mae(y, predictions) == pytest.approx(1)
+    assert metrics.rmsle(y, predictions) == pytest.approx(np.log(11 / 7) / 2)
+    assert metrics.rmse(y, predictions, np.array([1.0, 1, 1, 9])) == pytest.approx(12**0.5)
     assert metrics.r2(y, predictions) == pytest.approx(0.2)
 
 

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Literal
 
 import numpy as np
 from safetensors.numpy import load, save
-from scipy.special import ndtri
+from scipy.special import exprel, ndtri
 
 from ...store.base.arrays import Bools, Features, Floats, Ints
 
@@ -14,6 +15,9 @@ ONE_HOT_LEVELS = 32
 QUANTILES = 128
 LARGEST = 1e30
 CLIP = 3.0
+_MOST_GROWTH = 3.0
+
+Form = Literal["plain", "log", "poisson"]
 
 
 @dataclass(frozen=True)
@@ -148,22 +152,49 @@ class Inputs:
 
 @dataclass(frozen=True)
 class TargetScale:
-    """Standardises a regression target, even one whose squares would overflow."""
+    """Brings a regression target to the form that a model learns, whatever its size.
+
+    `plain` standardises it, `log` standardises its logarithm, and `poisson` divides it by its mean.
+    """
 
     peak: float = 1.0
     mean: float = 0.0
     deviation: float = 1.0
+    form: Form = "plain"
+    shift: float = 0.0
+    """What is added before taking the logarithm."""
+    factor: float = 1.0
+    """Makes up for the mean of logarithms falling short of the logarithm of the mean."""
+    signed: bool = True
+    """Whether a prediction may be below zero."""
 
     @staticmethod
-    def fit(y: Floats) -> "TargetScale":
+    def fit(y: Floats, form: Form = "plain", shift: float = 0.0) -> "TargetScale":
         peak = float(np.abs(y).max()) or 1.0
-        return TargetScale(peak, float(np.mean(y / peak)), float(np.std(y / peak)) or 1.0)
+        values = np.log((y + shift) / peak) if form == "log" else y / peak
+        mean, deviation = float(np.mean(values)), float(np.std(values))
+        if form == "poisson":
+            mean, deviation = 0.0, mean
+        return TargetScale(peak, mean, deviation or 1.0, form, shift, signed=bool(y.min() < 0))
 
     def standardize(self, y: Floats) -> Floats:
-        return (y.astype(np.float64) / self.peak - self.mean) / self.deviation
+        values = (y.astype(np.float64) + self.shift) / self.peak
+        return ((np.log(values) if self.form == "log" else values) - self.mean) / self.deviation
 
     def restore(self, standardized: Floats) -> Floats:
         largest = np.finfo(np.float64).max
         with np.errstate(over="ignore"):
-            y = (standardized.astype(np.float64) * self.deviation + self.mean) * self.peak
-        return np.clip(y, -largest, largest)
+            values = standardized.astype(np.float64) * self.deviation + self.mean
+            y = (np.exp(values) if self.form == "log" else values) * self.factor * self.peak
+        if self.form != "plain":  # An exponential makes a wild value of a mild extrapolation.
+            y = np.minimum(y, _MOST_GROWTH * (self.peak + self.shift))
+        return np.clip(y - self.shift, -largest if self.signed else 0, largest)
+
+    def in_units(self, contributions: Floats) -> Floats:
+        """[rows, features, 1] parts of a model's raw score, as parts of its prediction."""
+        if self.form == "plain":
+            return contributions * self.deviation * self.peak
+        logs, typical = contributions, self.deviation
+        if self.form == "log":
+            logs, typical = contributions * self.deviation, np.exp(self.mean) * self.factor
+        return np.asarray(logs * exprel(logs.sum(axis=1, keepdims=True)) * typical * self.peak)

@@ -10,7 +10,7 @@ from typing import Any, Protocol, Self, runtime_checkable
 import numpy as np
 from numpy.typing import NDArray
 
-from ...store.base.arrays import Floats
+from ...store.base.arrays import Floats, Ints, Weights
 from .inputs import Inputs
 
 Params = Mapping[str, Any]
@@ -32,17 +32,30 @@ class Fold:
     seed: int
     deadline: float = math.inf
     """When training must end, on the clock of `time.monotonic`."""
+    weights: Weights = None
+    valid_weights: Weights = None
+    counts: bool = False
+    """Whether the labels are counts over their mean, for models that have a Poisson loss."""
 
     @property
     def overdue(self) -> bool:
         return time.monotonic() > self.deadline
 
     def sample(self, limit: int) -> tuple[Inputs, NDArray[Any]]:
-        """At most `limit` training rows and their labels, for models that keep their rows."""
-        if len(self.y) <= limit:
+        """At most `limit` training rows and their labels, for models that take no weights."""
+        if len(self.y) <= limit and self.weights is None:
             return self.train, self.y
-        rows = np.sort(np.random.default_rng(self.seed).choice(len(self.y), limit, replace=False))
+        rows = self.sample_rows(limit)
         return self.train.take(rows), self.y[rows]
+
+    def sample_rows(self, limit: int) -> Ints:
+        """Weighted rows are drawn at even steps along their weight, so heavy ones repeat."""
+        random, size = np.random.default_rng(self.seed), min(limit, len(self.y))
+        if self.weights is None:
+            return np.sort(random.choice(len(self.y), size, replace=False))
+        order = random.permutation(len(self.y))
+        ends = self.weights[order].cumsum()
+        return np.sort(order[np.searchsorted(ends, (np.arange(size) + 0.5) / size * ends[-1])])
 
 
 class PoolModel(Protocol):
@@ -58,6 +71,14 @@ class PoolModel(Protocol):
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> Self: ...
+
+
+@runtime_checkable
+class Validated(Protocol):
+    """A model that chooses something, such as when to stop, by its fold's validation rows."""
+
+    def choices(self) -> dict[str, float]:
+        """Parameters that repeat the choice. A refit on all rows gets their mean over the folds."""
 
 
 @runtime_checkable

@@ -12,7 +12,7 @@ from .fold_model import FoldModel
 from .inputs import Inputs, Preparation, TargetScale
 from .registry import KINDS
 
-FORMAT = 1
+FORMAT = 2
 INDEX_FILE = "pool.json"
 PREPARATION_FILE = "preparation.safetensors"
 CHUNK_ROWS = 16_384
@@ -32,6 +32,7 @@ class _Index(_Version):
     n_classes: int
     target_scale: TargetScale
     models: dict[str, list[_Entry]]
+    scales: dict[str, TargetScale] | None = None
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,11 @@ class Pool:
     scale: TargetScale
     n_classes: int
     """0 for regression."""
+    scales: dict[str, TargetScale] | None = None
+    """For the models that learned the target in another form than `scale`."""
+
+    def scale_of(self, name: str) -> TargetScale:
+        return (self.scales or {}).get(name, self.scale)
 
     @property
     def names(self) -> list[str]:
@@ -53,10 +59,11 @@ class Pool:
         shape = (len(features), len(self.members), max(self.n_classes, 1))
         result = np.empty(shape, np.float32 if self.n_classes else np.float64)
         for rows, inputs in self._chunks(features):
-            for index, members in enumerate(self.members.values()):
+            for index, (name, members) in enumerate(self.members.items()):
                 folds = [member.predict(inputs, self.n_classes) for member in members]
-                result[rows, index] = np.mean(folds, axis=0, dtype=np.float64)
-        return result if self.n_classes else self.scale.restore(result)
+                mean = np.mean(folds, axis=0, dtype=np.float64)
+                result[rows, index] = mean if self.n_classes else self.scale_of(name).restore(mean)
+        return result
 
     def contributions(self, features: Features) -> Floats | None:
         """[rows, features, classes or 1] SHAP values, or None if the pool has no boosted trees.
@@ -65,14 +72,16 @@ class Pool:
         """
         parts = []
         for _, inputs in self._chunks(features):
-            each = [f[-1].contributions(inputs, self.n_classes) for f in self.members.values()]
-            explained = [values for values in each if values is not None]
+            explained = [
+                values if self.n_classes else self.scale_of(name).in_units(values.astype(float))
+                for name, folds in self.members.items()
+                if (values := folds[-1].contributions(inputs, self.n_classes)) is not None
+            ]
             if not explained:
                 return None
             parts.append(np.mean(explained, axis=0, dtype=np.float64))
         width = features.numeric.shape[1] + len(features.cardinalities)
-        values = np.concatenate([np.empty((0, width, max(self.n_classes, 1))), *parts])
-        return values if self.n_classes else values * self.scale.deviation * self.scale.peak
+        return np.concatenate([np.empty((0, width, max(self.n_classes, 1))), *parts])
 
     def term_weights(self) -> Floats | None:
         """[inputs, classes or 1] of the `text` model, with the terms last; None without it."""
@@ -101,7 +110,11 @@ class Pool:
                 files[file] = member.stored
                 entries[name].append(_Entry(kind=member.kind, file=file, classes=member.classes))
         index = _Index(
-            format=FORMAT, n_classes=self.n_classes, target_scale=self.scale, models=entries
+            format=FORMAT,
+            n_classes=self.n_classes,
+            target_scale=self.scale,
+            models=entries,
+            scales=self.scales,
         )
         return {INDEX_FILE: index.model_dump_json(indent=1).encode(), **files}
 
@@ -126,4 +139,4 @@ class Pool:
             ) from error
         if version > FORMAT or any(m.kind not in KINDS for f in members.values() for m in f):
             raise InputError("The pool was stored by a newer tabthink. Upgrade to open it.")
-        return Pool(members, preparation, index.target_scale, index.n_classes)
+        return Pool(members, preparation, index.target_scale, index.n_classes, index.scales)

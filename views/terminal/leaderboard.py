@@ -1,14 +1,15 @@
 """A leaderboard in the terminal: the ranks first, then the other scores."""
 
 import math
+import shlex
 
 from rich.text import Text
 
 from ...evaluation.leaderboard.diagnostics import Diagnostics
 from ...evaluation.leaderboard.leaderboard import Entry, Leaderboard
-from ...evaluation.leaderboard.methods import STEP_ONE, TABTHINK, WITH_LLM
+from ...evaluation.leaderboard.methods import AGAINST, STEP_ONE, TABTHINK, WITH_LLM
+from ...evaluation.leaderboard.suggested_threshold import SuggestedThreshold
 from ...store.base.wording import counted
-from ...tools.metrics import METRICS
 from ..formatting import number, percent, signed
 from .console import out, plain, say, table
 from .usage import show_fallbacks, show_usage
@@ -22,7 +23,10 @@ def show_leaderboard(board: Leaderboard) -> None:
     _show_ranks(board, ranked)
     say()
     others = [name for name in ranked[0].metrics if name != board.metric]
-    headers = ["method", *map(metric_title, others), f"{metric_title(board.metric)}, hard"]
+    if math.isnan(ranked[0].metrics.get("rmsle", 0)):
+        others = [name for name in others if name != "rmsle"]
+    titles = [_SHORT_TITLES.get(name) or board.title(name) for name in (*others, board.metric)]
+    headers = ["method", *titles[:-1], f"{titles[-1]}, hard"]
     rows = [
         [_name(entry), *(entry.metrics[name] for name in others), entry.hard_metrics[board.metric]]
         for entry in ranked
@@ -32,6 +36,10 @@ def show_leaderboard(board: Leaderboard) -> None:
     if board.diagnostics is not None:
         _show_diagnostics(board.diagnostics, WITH_LLM if board.llm else TABTHINK)
     say()
+    if board.suggested_threshold is not None:
+        _show_threshold(board.suggested_threshold)
+    if board.against is not None:
+        _show_other_model(board)
     alone = board.entry(STEP_ONE)
     low, high = alone.difference_interval
     say(f"Steps 2 to 4 change {_change(board, -alone.difference, (-high, -low))}.")
@@ -41,15 +49,12 @@ def show_leaderboard(board: Leaderboard) -> None:
         say("Run: ", board.run)
 
 
-def metric_title(name: str) -> str:
-    return _SHORT_TITLES.get(name) or METRICS[name].title
-
-
 def _show_ranks(board: Leaderboard, ranked: list[Entry]) -> None:
-    title, rows = METRICS[board.metric].title, counted(board.rows, "row")
+    title, rows = board.title(), counted(board.rows, "row")
     where = f"{rows} of the training data, cross-fitted" if board.cross_fitted else rows
     order = "higher" if board.higher_is_better else "lower"
     moved = f", with the threshold {board.threshold}" if board.threshold else ""
+    moved += f", weighted by {board.weight}" if board.weight else ""
     say(f"{board.target}: {title} ({order} is better) on {where}{moved}", style="bold")
     lines = [
         [
@@ -93,6 +98,34 @@ def _show_diagnostics(found: Diagnostics, method: str) -> None:
     out.print(table(["probability", "rows", "predicted", "observed"], bins, title))
 
 
+def _show_threshold(found: SuggestedThreshold) -> None:
+    aim = f"the best F1 of {found.positive} ({number(found.f1)})"
+    if found.costs is not None:
+        alarm, miss = found.costs
+        aim = (
+            f"the least cost ({number(found.cost)} a row, at {alarm:g} for a false "
+            f"{found.positive} and {miss:g} for a missed one)"
+        )
+    option = shlex.quote(f"{found.positive}={found.threshold}")
+    figures = f"precision {number(found.precision)} and recall {number(found.recall)}"
+    how = f", with {figures}" if found.recall else f", by never predicting {found.positive}"
+    say(f"On these rows, --threshold {option} gives {aim}{how}.")
+
+
+def _show_other_model(board: Leaderboard) -> None:
+    other = board.entry(AGAINST)
+    low, high = other.difference_interval
+    verdict = "Luck could explain that."
+    if _is_clear(other.difference_interval):
+        verdict = f"It is {'better' if (low < 0) == board.higher_is_better else 'worse'}."
+    how = "comes closer" if board.task == "regression" else "alone is right"
+    say(
+        f"Against {board.against}, this model changes "
+        f"{_change(board, -other.difference, (-high, -low))}. {verdict} It {how} on "
+        f"{counted(other.broken, 'row')}, and the other on {other.fixed:,}."
+    )
+
+
 def _show_llm(board: Leaderboard) -> None:
     entry = board.entry(WITH_LLM)
     closer = " (it comes closer)" if board.task == "regression" else ""
@@ -118,7 +151,7 @@ def _difference(entry: Entry) -> str:
 
 
 def _change(board: Leaderboard, difference: float, interval: tuple[float, float]) -> str:
-    title, score = METRICS[board.metric].title, board.scores[TABTHINK]
+    title, score = board.title(), board.scores[TABTHINK]
     if math.isnan(difference):
         return f"{title} by an unknown amount"
     low, high = (signed(value, score) for value in interval)

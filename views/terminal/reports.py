@@ -35,7 +35,7 @@ def show_fit(report: JsonReport, *, columns: bool = True) -> None:
         rows = [(name, f"{share:4.0%} " + "█" * round(share * 40)) for name, share in important]
         say()
         out.print(table(["column", "importance (share of the trees' SHAP contributions)"], rows))
-    title = METRICS[report["metric"]].title
+    title = METRICS[report["metric"]].title_for(report["positive"])
     rows_of_models = [
         (m["name"], m["training_score"], m["validation_score"], m["weight"], _tenths(m["seconds"]))
         for m in report["models"]
@@ -73,7 +73,7 @@ def show_run(run: RunReader) -> None:
         table(
             [
                 "model",
-                f"validation {METRICS[report['metric']].title}",
+                f"validation {METRICS[report['metric']].title_for(report['positive'])}",
                 "weight, step 1",
                 "mean weight, step 3",
             ],

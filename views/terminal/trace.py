@@ -52,7 +52,7 @@ def _with_llm(step: Step, items: list[str] | list[int], yes: str) -> list[list[s
 
 def _filter_models(trace: RowTrace) -> Table:
     step = trace.steps[0]
-    title = METRICS[step.metric].title
+    title = METRICS[step.metric].title_for(step.positive)
     header, *marks = _with_llm(step, [model.model for model in step.models], "kept")
     rows = [
         [letter, m.model, m.training_score, m.validation_score, m.weight,

@@ -29,7 +29,7 @@ def test_a_lower_error_ranks_first_ties_share_a_rank_and_an_ablation_has_none():
     board = score_outcomes(outcomes("rmse", [0.0, 2.0], **methods))
     ranks = [(entry.name, entry.rank) for entry in board.entries]
     assert ranks == [("tabthink", 1), ("same", 1), ("far", 3), ("step_1_alone", None)]
-    assert board.entry("tabthink").metrics == {"rmse": 1, "mae": 1, "r2": 0}
+    assert board.entry("tabthink").metrics.items() >= {"rmse": 1, "mae": 1, "r2": 0}.items()
     assert board.entry("same").difference_interval == (0, 0)
     assert (board.entry("step_1_alone").fixed, board.entry("far").broken) == (2, 2)
     assert "step_1_alone" not in board.scores

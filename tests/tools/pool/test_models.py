@@ -6,10 +6,13 @@ from functools import cache
 import numpy as np
 import pytest
 
-from support.pools import planted, shortened, table, train
+from support.pools import folds, planted, shortened, table, train
 from tabthink.store.base.arrays import MISSING, OTHER, Features
 from tabthink.tools.pool.catalog import CATALOG
+from tabthink.tools.pool.inputs import TargetScale
 from tabthink.tools.pool.pool import Pool
+from tabthink.tools.pool.training.cross_validation import PoolSettings, train_pool
+from tabthink.tools.workers.local import InProcess
 
 MODELS = list(CATALOG)
 TASKS = pytest.mark.parametrize("n_classes", [0, 2, 3])
@@ -127,3 +130,21 @@ def test_contributions_add_up_to_the_prediction_in_the_targets_units(name):
     pool = Pool({name: whole.members[name][-1:]}, whole.preparation, whole.scale, 0)
     base = pool.predict(features)[:, 0, 0] - pool.contributions(features).sum(axis=(1, 2))
     assert np.ptp(base) < 1e-2
+
+
+def test_every_model_follows_weights_in_the_poisson_form_when_refitted_and_stored():
+    # Odd rows have thrice the count and nine times the weight, and no feature tells them apart.
+    models = [name for name in MODELS if name != "text"]
+    features, signal = planted(0)
+    rate, odd = np.exp((signal - 1000) / 200), np.arange(len(signal)) // 2 % 2
+    y, weights = rate * (1 + 2 * odd), 0.2 + 1.6 * odd
+    settings = PoolSettings(
+        models=shortened(models), scale=TargetScale.fit(y, "poisson"), refit_by=2
+    )
+    pool = train_pool(features, y, 0, folds(len(y)), settings, InProcess(), weights=weights).pool
+    new, signal = planted(0, seed=1)
+    predicted = Pool.from_files(pool.to_files()).predict(new)[:, :, 0]
+    ratios = predicted.mean(axis=0) / np.exp((signal - 1000) / 200).mean()
+    assert dict(zip(models, ratios, strict=True)) == pytest.approx(
+        dict.fromkeys(models, 2.8), abs=0.4
+    )

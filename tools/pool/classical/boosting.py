@@ -18,7 +18,12 @@ def pace(fold: Fold, params: Params) -> tuple[float, int, int, dict[str, Any]]:
     rest = dict(params)
     rate = rest.pop("learning_rate")
     faster = rate * max(1.0, len(fold.y) / SMALL_TABLE) ** 0.4
-    return min(faster, max(rate, FASTEST_RATE)), rest.pop("rounds"), rest.pop("patience"), rest
+    return (
+        min(faster, max(rate, FASTEST_RATE)),
+        round(rest.pop("rounds")),
+        rest.pop("patience"),
+        rest,
+    )
 
 
 @dataclass
@@ -34,6 +39,6 @@ class Stopper:
     def stops_after(self, loss: float) -> bool:
         self.rounds += 1
         # Without a least gain, a separable table trains to the last round for nothing.
-        if loss < self.best_loss * (1 - 1e-4) - 1e-6:
+        if loss + 1e-4 * abs(loss) + 1e-6 < self.best_loss:
             self.best_loss, self.best_rounds = loss, self.rounds
         return self.rounds - self.best_rounds >= self.patience or self.fold.overdue

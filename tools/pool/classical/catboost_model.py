@@ -9,7 +9,7 @@ import catboost
 import numpy as np
 import pandas as pd
 
-from ....store.base.arrays import Floats
+from ....store.base.arrays import Floats, Weights
 from ..inputs import ONE_HOT_LEVELS, Inputs
 from ..model import Fold, Params
 from .boosting import Stopper, pace
@@ -31,7 +31,9 @@ class CatBoost:
     @classmethod
     def fit(cls, fold: Fold, params: Params) -> Self:
         rate, rounds, patience, tree_params = pace(fold, params)
-        loss = {0: "RMSE", 2: "Logloss"}.get(fold.n_classes, "MultiClass")
+        loss = {0: "Poisson" if fold.counts else "RMSE", 2: "Logloss"}.get(
+            fold.n_classes, "MultiClass"
+        )
         booster = catboost.CatBoost(
             {
                 "loss_function": loss,
@@ -49,18 +51,25 @@ class CatBoost:
             }
         )
         booster.fit(
-            _pool(fold.train, fold.y),
-            eval_set=_pool(fold.valid, fold.valid_y),
+            _pool(fold.train, fold.y, fold.weights),
+            eval_set=_pool(fold.valid, fold.valid_y, fold.valid_weights),
             callbacks=[_Callback(Stopper(fold, patience), loss)],
         )
         # The time of day and a random id would make the files of equal models differ.
         metadata = booster.get_metadata()
         for key in {"train_finish_time", "model_guid", "training"} & set(metadata):
             del metadata[key]
+        if fold.counts:
+            metadata["counts"] = "yes"
         return cls(booster)
+
+    def choices(self) -> dict[str, float]:
+        return {"rounds": self.booster.tree_count_}
 
     def predict(self, inputs: Inputs) -> Floats:
         kind = "Probability" if len(self.booster.classes_) else "RawFormulaVal"
+        if "counts" in self.booster.get_metadata():
+            kind = "Exponent"
         predicted = self.booster.predict(_pool(inputs), prediction_type=kind, thread_count=1)
         return np.asarray(predicted).reshape(len(inputs), -1)
 
@@ -82,15 +91,17 @@ class CatBoost:
         return cls(catboost.CatBoost().load_model(blob=stored))
 
 
-def _pool(inputs: Inputs, y: Any = None) -> catboost.Pool:
+def _pool(inputs: Inputs, y: Any = None, weights: Weights = None) -> catboost.Pool:
     # Two levels split as well as a number, which CatBoost reads much faster than a category.
     named = np.flatnonzero(inputs.preparation.levels > 2)
     if not len(named):
-        return catboost.Pool(np.asfortranarray(inputs.table), y, thread_count=1)
+        return catboost.Pool(np.asfortranarray(inputs.table), y, weight=weights, thread_count=1)
     start = inputs.scaled.shape[1]
     columns: dict[int, Any] = dict(enumerate(np.ascontiguousarray(inputs.table.T)))
     for index in named:
         levels = range(inputs.preparation.levels[index] + 1)
         columns[start + index] = pd.Categorical.from_codes(inputs.codes[:, index], pd.Index(levels))
     cat_features = (start + named).tolist()
-    return catboost.Pool(pd.DataFrame(columns), y, cat_features=cat_features, thread_count=1)
+    return catboost.Pool(
+        pd.DataFrame(columns), y, weight=weights, cat_features=cat_features, thread_count=1
+    )

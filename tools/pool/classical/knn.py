@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 from safetensors.numpy import load, save
 
-from ....store.base.arrays import Floats
+from ....store.base.arrays import Floats, weights_of
 from ...neighbors.exact import NO_COSTS, ExactIndex
 from ...neighbors.space import Points
 from ..inputs import Inputs
@@ -30,6 +30,8 @@ class KNN:
     def fit(cls, fold: Fold, params: Params) -> Self:
         inputs, y = fold.sample(params["rows"])
         columns, labels = np.ascontiguousarray(_table(inputs).T), as_columns(y, fold.n_classes)
+        if "k" in params:
+            return cls(columns, labels, min(round(params["k"]), len(y)), params["fading"])
         most = min(params["most_neighbors"], len(y))
         checked = slice(None, None, len(fold.valid_y) // VALIDATION_ROWS + 1)
         nearest, distances = _index(columns).search(
@@ -39,10 +41,14 @@ class KNN:
 
         def error(choice: tuple[int, float]) -> float:
             k, fading = choice
-            return float(np.square(_vote(votes[:, :k], distances[:, :k], fading) - truth).sum())
+            errors = np.square(_vote(votes[:, :k], distances[:, :k], fading) - truth).sum(axis=1)
+            return float(np.average(errors, weights=weights_of(fold.valid_weights, checked)))
 
         choices = [(max(most >> halvings, 1), fading) for halvings in range(4) for fading in (0, 2)]
         return cls(columns, labels, *min(choices, key=error))
+
+    def choices(self) -> dict[str, float]:
+        return {"k": self.k, "fading": self.fading}
 
     def predict(self, inputs: Inputs) -> Floats:
         table = _table(inputs)

@@ -34,21 +34,28 @@ class LightGBM:
             "verbosity": -1,
             **tree_params,
         }
+        if fold.counts:
+            settings |= {"objective": "poisson", "metric": "l2", "poisson_max_delta_step": 0.1}
         settings["min_data_in_leaf"] = min(settings["min_data_in_leaf"], len(fold.y) // 20 + 1)
         train = lightgbm.Dataset(
             fold.train.table,
             fold.y,
+            weight=fold.weights,
             categorical_feature=fold.train.categorical_columns,
             params=settings,
         )
         booster = lightgbm.Booster(settings, train)
-        booster.add_valid(train.create_valid(fold.valid.table, fold.valid_y), "valid")
+        valid = train.create_valid(fold.valid.table, fold.valid_y, fold.valid_weights)
+        booster.add_valid(valid, "valid")
         stopper = Stopper(fold, patience)
         for _ in range(rounds):
             booster.update()
             if stopper.stops_after(booster.eval_valid()[0][2]):
                 break
         return cls.from_bytes(booster.model_to_string(num_iteration=stopper.best_rounds).encode())
+
+    def choices(self) -> dict[str, float]:
+        return {"rounds": self.booster.current_iteration()}
 
     def predict(self, inputs: Inputs) -> Floats:
         predicted = np.asarray(self.booster.predict(inputs.table, num_threads=1))

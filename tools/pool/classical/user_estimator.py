@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import clone
 from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 from ....store.base.arrays import Floats
 from ..inputs import Inputs, TargetScale
@@ -34,7 +35,15 @@ class UserEstimator:
         ]
         estimator.set_params(**dict.fromkeys(unseeded, fold.seed))
         table = _table(fold.train, estimator, params["raw"])
-        estimator.fit(table, fold.y if fold.n_classes else params["y"])
+        y = fold.y if fold.n_classes else params["y"]
+        if fold.weights is None:
+            estimator.fit(table, y)
+        elif has_fit_parameter(estimator, "sample_weight"):
+            estimator.fit(table, y, sample_weight=fold.weights)
+        else:  # The first row of each class is kept, however light the class.
+            firsts = np.unique(y, return_index=True)[1][: fold.n_classes]
+            rows = np.concatenate([firsts, fold.sample_rows(len(y))])
+            estimator.fit(_table(fold.train.take(rows), estimator, params["raw"]), y[rows])
         return cls(estimator, fold.n_classes, scale, params["raw"])
 
     def predict(self, inputs: Inputs) -> Floats:

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import xgboost
 
-from ....store.base.arrays import Floats
+from ....store.base.arrays import Floats, Weights
 from ..inputs import Inputs
 from ..model import Fold, Params, with_first_class
 from .boosting import Stopper, pace
@@ -31,7 +31,15 @@ class XGBoost:
             "nthread": 1,
             **tree_params,
         }
-        train, valid = _matrix(fold.train, fold.y), _matrix(fold.valid, fold.valid_y)
+        if fold.counts:  # XGBoost halves its Poisson steps.
+            settings |= {
+                "objective": "count:poisson",
+                "eval_metric": "rmse",
+                "learning_rate": 2 * rate,
+                "base_score": float(np.average(fold.y, weights=fold.weights)),
+            }
+        train = _matrix(fold.train, fold.y, fold.weights)
+        valid = _matrix(fold.valid, fold.valid_y, fold.valid_weights)
         booster = xgboost.Booster(settings, [train, valid])
         stopper = Stopper(fold, patience)
         for index in range(rounds):
@@ -41,6 +49,9 @@ class XGBoost:
         best = booster[: stopper.best_rounds]
         best.set_attr(classes=str(fold.n_classes))
         return cls(best)
+
+    def choices(self) -> dict[str, float]:
+        return {"rounds": self.booster.num_boosted_rounds()}
 
     def predict(self, inputs: Inputs) -> Floats:
         predicted = np.asarray(self.booster.inplace_predict(_table(inputs)))
@@ -68,8 +79,8 @@ def _table(inputs: Inputs) -> Floats:
     return table
 
 
-def _matrix(inputs: Inputs, y: Any = None) -> xgboost.DMatrix:
+def _matrix(inputs: Inputs, y: Any = None, weights: Weights = None) -> xgboost.DMatrix:
     kinds = ["q"] * inputs.scaled.shape[1] + ["c"] * inputs.codes.shape[1]
     return xgboost.DMatrix(
-        _table(inputs), y, feature_types=kinds, enable_categorical=True, nthread=1
+        _table(inputs), y, weight=weights, feature_types=kinds, enable_categorical=True, nthread=1
     )

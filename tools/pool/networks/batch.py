@@ -43,12 +43,15 @@ class Shape:
     """For each column of `Batch.codes`."""
     n_classes: int
     rows: int
+    counts: bool = False
+    """Whether the output is the logarithm of a Poisson mean."""
 
     @staticmethod
-    def of(inputs: Inputs, n_classes: int) -> "Shape":
+    def of(inputs: Inputs, n_classes: int, counts: bool = False) -> "Shape":
         levels = inputs.preparation.levels
         many = levels[levels > ONE_HOT_LEVELS].tolist()
-        return Shape(inputs.scaled.shape[1], inputs.flags.shape[1], many, n_classes, len(inputs))
+        numbers, flags = inputs.scaled.shape[1], inputs.flags.shape[1]
+        return Shape(numbers, flags, many, n_classes, len(inputs), counts)
 
     @property
     def outputs(self) -> int:

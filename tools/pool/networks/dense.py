@@ -4,7 +4,7 @@ import rtdl_revisiting_models as rtdl
 import torch
 from torch import Tensor, nn
 
-from ..model import Params
+from ..model import Fold, Params
 from .batch import Shape, TensorBatch
 from .layers import Dropout, Encoder, Scale
 from .network import Network
@@ -69,7 +69,7 @@ class RealMLP(_Dense):
         self.body.append(nn.Linear(width, shape.outputs))
 
     @torch.no_grad()
-    def begin(self, train: TensorBatch, y: Tensor) -> None:
+    def begin(self, train: TensorBatch, fold: Fold) -> None:
         """Give each hidden unit a variance of one, and its bend a place among the rows."""
         x = self.encoder(train.take(torch.randperm(train.rows)[:INITIALIZING_ROWS]))
         for layer in list(self.body)[:-1]:

@@ -15,7 +15,7 @@ from safetensors.torch import load, save
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ....store.base.arrays import Floats
+from ....store.base.arrays import Floats, Weights
 from ..inputs import Inputs
 from ..model import Fold, Params
 from .batch import Scaling, Shape, TensorBatch
@@ -25,6 +25,7 @@ from .optimizer import Optimizer
 PREDICTION_ROWS = 512
 SMALL_TABLE = 10_000
 WARM_UP = 0.05
+_LARGEST_LOG = 15.0
 
 _GENERATOR = threading.RLock()
 _COUNTING = threading.Lock()
@@ -35,12 +36,14 @@ class Network(nn.Module):
     """`forward` gives [rows, outputs] logits or numbers; an ensemble, [rows, members, outputs]."""
 
     scaling: ClassVar[Scaling] = "ranked"
+    looks_up_rows: ClassVar[bool] = False
+    """Whether it predicts from other rows' labels, so that no row may be in a batch twice."""
 
     def __init__(self, shape: Shape, params: Params) -> None:
         super().__init__()
         self.shape, self.params = shape, dict(params)
 
-    def begin(self, train: TensorBatch, y: Tensor) -> None:
+    def begin(self, train: TensorBatch, fold: Fold) -> None:
         """Look at the training rows before the first step."""
 
     def settle(self, train: TensorBatch, y: Tensor) -> None:
@@ -54,6 +57,8 @@ class Network(nn.Module):
             outputs, y = outputs.flatten(0, 1), y.repeat_interleave(outputs.shape[1])
         if self.shape.n_classes:
             return functional.cross_entropy(outputs, y)
+        if self.shape.counts:
+            return functional.poisson_nll_loss(outputs[:, 0].clamp(max=_LARGEST_LOG), y)
         return functional.mse_loss(outputs[:, 0], y)
 
     @classmethod
@@ -63,7 +68,8 @@ class Network(nn.Module):
             torch.default_generator.manual_seed(fold.seed)
             if device.type == "cuda":
                 torch.cuda.manual_seed(fold.seed)
-            network = cls(Shape.of(fold.train, fold.n_classes), params).to(device)
+            shape = Shape.of(fold.train, fold.n_classes, fold.counts and not cls.looks_up_rows)
+            network = cls(shape, params).to(device)
             replace_dropout(network)
             network._learn(fold, device)
         return network
@@ -75,8 +81,12 @@ class Network(nn.Module):
         )
         y, valid_y = (torch.tensor(labels, device=device) for labels in (fold.y, fold.valid_y))
         size, steps = _plan(train.rows, self.params)
-        self.begin(train, y)
+        self.begin(train, fold)
         optimizer, batches = Optimizer(self, self.params), _batches(train.rows, size, device)
+        if fold.weights is not None:
+            batches = _weighted_batches(
+                torch.tensor(fold.weights), size, self.looks_up_rows, device
+            )
         checks = min(self.params["checks"], steps)
         best, least, step, progress, stale, checked = None, math.inf, 0, 0.0, 0, 0
         started = time.monotonic()
@@ -93,24 +103,33 @@ class Network(nn.Module):
             self.eval()
             with torch.no_grad():
                 self.settle(train, y)
-                error = self._error(self._outputs(valid), valid_y)
+                error = self._error(self._outputs(valid), valid_y, fold.valid_weights)
             stale += 1
             if error < least:
                 best, least, stale = {k: v.clone() for k, v in self.state_dict().items()}, error, 0
+                self._best_progress = progress
         if best is None:
             raise ValueError("training diverged")
         self.load_state_dict(best)
 
-    def _error(self, predicted: Tensor, y: Tensor) -> float:
+    def _error(self, predicted: Tensor, y: Tensor, weights: Weights) -> float:
         # Squared error for classes too: log loss stops at the first few confident mistakes.
         truth = functional.one_hot(y, self.shape.n_classes) if self.shape.n_classes else y[:, None]
-        return float((predicted - truth).square().mean())
+        return float(
+            np.average((predicted - truth).square().mean(1).cpu().numpy(), weights=weights)
+        )
+
+    def choices(self) -> dict[str, float]:
+        # A whole schedule ends at a low rate, so it needs more steps than a cut one took.
+        share = min(1.5 * self._best_progress, 1.0)
+        return {name: self.params[name] * share for name in ("steps", "epochs")} | {"checks": 1}
 
     def _outputs(self, batch: TensorBatch) -> Tensor:
         parts = []
         for start in range(0, batch.rows, PREDICTION_ROWS):
             outputs = self(batch.take(slice(start, start + PREDICTION_ROWS)))
             outputs = outputs.softmax(-1) if self.shape.n_classes else outputs
+            outputs = outputs.clamp(max=_LARGEST_LOG).exp() if self.shape.counts else outputs
             parts.append(outputs.mean(1) if outputs.ndim == 3 else outputs)
         return torch.cat(parts)
 
@@ -147,12 +166,22 @@ def _plan(rows: int, params: Params) -> tuple[int, int]:
     """The batch size and the steps. Their product grows more slowly than a large table does."""
     growth = max(1.0, rows / SMALL_TABLE) ** 0.35
     size = min(int(params["batch"] * growth), rows)
-    return size, max(min(params["epochs"] * rows // size, int(params["steps"] * growth)), 1)
+    return size, max(min(int(params["epochs"] * rows // size), int(params["steps"] * growth)), 1)
 
 
 def _batches(rows: int, size: int, device: torch.device) -> Iterator[Tensor]:
     while True:
         yield from torch.randperm(rows)[: rows - rows % size].to(device).split(size)
+
+
+def _weighted_batches(
+    weights: Tensor, size: int, distinct: bool, device: torch.device
+) -> Iterator[Tensor]:
+    count = len(weights) // size * size
+    if distinct:  # A draw of most rows, each once, would not show their weights.
+        count = min(size, max(int(weights.sum().square() / weights.square().sum() / 2), 2))
+    while True:
+        yield from torch.multinomial(weights, count, not distinct).to(device).split(size)
 
 
 def _best_device() -> torch.device:

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from ..model import Params
+from ..model import Fold, Params
 from .batch import Shape, TensorBatch
 from .layers import Dropout, Encoder, Scale
 from .network import Network
@@ -20,6 +20,7 @@ SOFTENING = 0.1
 
 
 class _Retriever(Network):
+    looks_up_rows = True
     keys: Tensor
     labels: Tensor
 
@@ -37,8 +38,8 @@ class _Retriever(Network):
         n_classes = self.shape.n_classes
         return functional.one_hot(y, n_classes).float() if n_classes else y[:, None]
 
-    def begin(self, train: TensorBatch, y: Tensor) -> None:
-        self._kept = torch.randperm(train.rows)[: len(self.keys)].to(y.device)
+    def begin(self, train: TensorBatch, fold: Fold) -> None:
+        self._kept = torch.tensor(fold.sample_rows(len(self.keys)), device=self.keys.device)
 
     def settle(self, train: TensorBatch, y: Tensor) -> None:
         self.keys.copy_(self.key(train.take(self._kept)))

@@ -5,12 +5,13 @@ import time
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ....store.base.arrays import Features, Floats, Ints
+from ....store.base.arrays import Features, Floats, Ints, Weights, weights_of
 from ....store.base.errors import InputError
 from ....store.base.events import Listener, Notice, Progress, warn
 from ...workers.local import Workers
@@ -26,6 +27,9 @@ from .tuning import Tuned, tune
 TRAINING_SCORE_ROWS = 1_000
 # Short of time, a few well-trained models beat many starved ones.
 LEAST_SHARE = 0.3
+# A refit takes the place of several folds' models, whose mean would have evened out their luck.
+REFITS = 2
+_SHARE_BEFORE_REFIT = 0.6
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,12 @@ class PoolSettings:
     seed: int = 0
     time_limit: float | None = None
     """Seconds of wall time; None for the preset's."""
+    scale: TargetScale | None = None
+    """For regression, the form in which the built-in models learn the target; None for plain."""
+    unbiased: bool = True
+    """Whether predictions from logarithms are scaled up to the labels' mean."""
+    refit_by: int = 0
+    """If above 0, new models learn from all rows, as this many of the last splits' models chose."""
 
 
 @dataclass(frozen=True)
@@ -48,7 +58,7 @@ class TrainedPool:
     in_sample: Floats | None
     """For a single split, its models' predictions of every row; otherwise None."""
     train_rows: Ints
-    """A sample of the first split's training rows."""
+    """A sample of the last split's training rows."""
     train_predictions: Floats
     """What that split's models predict for them."""
     seconds: dict[str, float]
@@ -65,19 +75,25 @@ def train_pool(
     settings: PoolSettings,
     workers: Workers,
     listener: Listener = warn,
+    weights: Weights = None,
 ) -> TrainedPool:
     """Train the pool. `n_classes` is 0 for regression; each split is (training, held-out) rows."""
     specs = resolve_models(settings.preset, settings.models)
     limit = settings.time_limit or PRESETS[settings.preset].time_limit
     deadline = time.monotonic() + (limit or math.inf)
     scale = TargetScale() if n_classes else TargetScale.fit(y)
-    problem = Problem(Inputs(features, Preparation.fit(features)), y, n_classes, scale)
+    problem = Problem(Inputs(features, Preparation.fit(features)), y, n_classes, weights)
     shared, schedule = workers.share(problem), Schedule(workers)
-    shown = splits[0][0]
+    shown = splits[-1][0]
     sample = np.linspace(0, len(shown) - 1, min(len(shown), TRAINING_SCORE_ROWS)).astype(int)
     shown = shown if len(splits) == 1 else shown[sample]
 
-    jobs = {spec.name: _jobs(spec, splits, shown, settings.seed) for spec in specs}
+    # A user's estimator gets the target as it is.
+    scales = {s.name: scale if s.kind == "estimator" else settings.scale or scale for s in specs}
+    jobs = {s.name: _jobs(s, splits, shown, settings.seed, scales[s.name]) for s in specs}
+    end, now = deadline, time.monotonic()
+    if settings.refit_by:
+        deadline = now + (end - now) * _SHARE_BEFORE_REFIT
     tuned = _tune(shared, jobs, PRESETS[settings.preset].trials, deadline, schedule, listener)
     for name, found in tuned.items():
         jobs[name] = [
@@ -85,16 +101,18 @@ def train_pool(
         ]
     results, failures = _train(shared, jobs, deadline, schedule, listener)
 
-    members = {name: [fold.member for fold in folds] for name, folds in results.items()}
     dtype = np.float32 if n_classes else np.float64
     held_out = np.full((len(y), len(results), max(n_classes, 1)), np.nan, dtype)
     seen = np.empty((len(shown), *held_out.shape[1:]), dtype)
-    for index, folds in enumerate(results.values()):
-        seen[:, index] = folds[0].in_sample
+    for index, (name, folds) in enumerate(results.items()):
+        seen[:, index] = folds[-1].in_sample
         for (_, rows), fold in zip(splits, folds, strict=True):
             held_out[rows, index] = fold.held_out
-    if not n_classes:
-        held_out, seen = scale.restore(held_out), scale.restore(seen)
+        if not n_classes:
+            if scales[name].form == "log" and settings.unbiased:
+                scales[name] = unbiased(scales[name], held_out[:, index, 0], y, weights)
+            for values in (held_out, seen):
+                values[:, index] = scales[name].restore(values[:, index])
     in_sample = None
     if len(splits) == 1:
         in_sample = held_out.copy()
@@ -103,16 +121,43 @@ def train_pool(
     seconds = {name: sum(fold.cpu_seconds for fold in folds) for name, folds in results.items()}
     for name in tuned.keys() & seconds.keys():
         seconds[name] += tuned[name].cpu_seconds
-    pool = Pool(members, problem.inputs.preparation, scale, n_classes)
+    if settings.refit_by:
+        guides = {name: folds[-settings.refit_by :] for name, folds in results.items()}
+        refitted = _refit(shared, len(y), jobs, guides, end, schedule, listener)
+        for name in results:
+            results[name] = refitted.get(name) or results[name][-1:]
+            seconds[name] += sum(fold.cpu_seconds for fold in refitted.get(name, ()))
+    members = {name: [fold.member for fold in folds] for name, folds in results.items()}
+    others = {name: scales[name] for name in members if scales[name] != scale}
+    pool = Pool(members, problem.inputs.preparation, scale, n_classes, others)
     return TrainedPool(pool, held_out, in_sample, shown, seen, seconds, failures)
 
 
-def _jobs(spec: ModelSpec, splits: Sequence[Split], shown: Ints, seed: int) -> list[FoldJob]:
+def unbiased(scale: TargetScale, predicted: Floats, y: Floats, weights: Weights) -> TargetScale:
+    """The scale under which held-out predictions of logarithms have the labels' mean."""
+    held = ~np.isnan(predicted)
+    wanted, found = (
+        np.average(values + scale.shift, weights=weights_of(weights, held))
+        for values in (y[held], scale.restore(predicted[held]))
+    )
+    return replace(scale, factor=float(wanted / found))
+
+
+def _jobs(
+    spec: ModelSpec, splits: Sequence[Split], shown: Ints, seed: int, scale: TargetScale
+) -> list[FoldJob]:
     # Seeded by name, so that a model trains the same whatever else is in the pool.
     entropy = [seed % 2**64, zlib.crc32(spec.name.encode())]
     seeds = np.random.SeedSequence(entropy).generate_state(len(splits)) >> 1
     return [
-        FoldJob(spec, train, held_out, shown if fold == 0 else shown[:0], int(seeds[fold]))
+        FoldJob(
+            spec,
+            train,
+            held_out,
+            shown if fold == len(splits) - 1 else shown[:0],
+            int(seeds[fold]),
+            scale,
+        )
         for fold, (train, held_out) in enumerate(splits)
     ]
 
@@ -154,6 +199,39 @@ def _tune(
     counts = ", ".join(f"{name} {tuned[name].trials}" for name in jobs if name in tuned)
     listener(Notice(f"Tuning trials, of at most {trials} each: {counts or 'none'}."))
     return tuned
+
+
+def _refit(
+    problem: Problem,
+    rows: int,
+    jobs: dict[str, list[FoldJob]],
+    guides: dict[str, list[FoldResult]],
+    deadline: float,
+    schedule: Schedule,
+    listener: Listener,
+) -> dict[str, list[FoldResult]]:
+    """Train each model on every row. With none left to stop by, it does as its guides chose."""
+    everything, tasks = np.arange(rows), []
+    for folds in _in_order({name: jobs[name] for name in guides}):
+        spec = folds[0].spec
+        chosen = [fold.choices for fold in guides[spec.name] if fold.choices]
+        means = {key: fmean(each[key] for each in chosen) for key in next(iter(chosen), {})}
+        spec = replace(spec, params=spec.params | means)
+        for fold in folds[: REFITS if KINDS[spec.kind].is_network else 1]:
+            job = FoldJob(spec, everything, everything[:0], everything[:0], fold.seed, fold.scale)
+            tasks.append(_task(job, fit_fold, problem, job))
+    refitted: dict[str, list[FoldResult]] = {}
+    ended = {}
+    for task, result in schedule.run(tasks, deadline):
+        ended[task] = result
+        listener(Progress("Training on all rows", len(ended), len(tasks), task.model))
+    for task in tasks:
+        if ended[task] is not None:
+            refitted.setdefault(task.model, []).append(ended[task])
+    for name in (name for name in guides if name not in refitted):
+        text = f"{name} has not learned from the newest rows ({schedule.failures[name]})."
+        listener(Notice(text, "warning"))
+    return refitted
 
 
 def _train(

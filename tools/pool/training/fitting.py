@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ....store.base.arrays import Floats, Ints
+from ....store.base.arrays import Floats, Ints, Weights, weights_of
 from ..fold_model import FoldModel
 from ..inputs import Inputs, TargetScale
-from ..model import Fold
+from ..model import Fold, Validated
 from ..pool import CHUNK_ROWS
 from ..registry import KINDS, ModelSpec, model_class
 from ..threads import one_thread
@@ -29,7 +29,7 @@ class Problem:
     inputs: Inputs
     y: NDArray[Any]
     n_classes: int
-    scale: TargetScale
+    weights: Weights = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class FoldJob:
     shown_rows: Ints
     """Training rows whose in-sample predictions are wanted."""
     seed: int
+    scale: TargetScale
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,7 @@ class FoldResult:
     in_sample: Floats
     """Like `held_out`: probabilities, or standardised numbers."""
     cpu_seconds: float
+    choices: dict[str, float]
 
 
 def fit_fold(problem: Problem, job: FoldJob, seconds: float = math.inf) -> FoldResult:
@@ -61,20 +63,21 @@ def fit_fold(problem: Problem, job: FoldJob, seconds: float = math.inf) -> FoldR
     if fold.y.min() == fold.y.max() or (kind != "estimator" and _never_varies(fold.train.table)):
         kind = "constant"
     elif kind == "estimator":
-        params = params | {"scale": problem.scale, "y": problem.y[job.train_rows]}
+        params = params | {"scale": job.scale, "y": problem.y[job.train_rows]}
     with one_thread(kind), warnings.catch_warnings():
         started = time.thread_time()
         if job.spec.kind != "estimator":
             warnings.simplefilter("ignore")
         model = model_class(kind).fit(fold, params)
         stored = model.to_bytes() if KINDS[kind].suffix else None
+    choices = model.choices() if isinstance(model, Validated) else {}
     member = FoldModel(kind, classes, stored, model)
     held_out = _predict(member, problem, job.held_out_rows)
     in_sample = _predict(member, problem, job.shown_rows)
     if stored is not None:
         # A booster would hold on to its training data.
         member.loaded = None
-    return FoldResult(member, held_out, in_sample, time.thread_time() - started)
+    return FoldResult(member, held_out, in_sample, time.thread_time() - started, choices)
 
 
 def _make_fold(problem: Problem, job: FoldJob, deadline: float) -> tuple[Fold, list[int]]:
@@ -84,13 +87,23 @@ def _make_fold(problem: Problem, job: FoldJob, deadline: float) -> tuple[Fold, l
         valid = valid[np.isin(problem.y[valid], classes)]
         y = np.searchsorted(classes, problem.y)
     else:
-        classes, y = np.empty(0, int), problem.scale.standardize(problem.y).astype(np.float32)
+        classes, y = np.empty(0, int), job.scale.standardize(problem.y).astype(np.float32)
     if not len(valid):
         valid = train
     if len(valid) > STOPPING_ROWS:
         valid = np.sort(np.random.default_rng(job.seed).choice(valid, STOPPING_ROWS, replace=False))
-    take = problem.inputs.take
-    fold = Fold(take(train), y[train], take(valid), y[valid], len(classes), job.seed, deadline)
+    fold = Fold(
+        problem.inputs.take(train),
+        y[train],
+        problem.inputs.take(valid),
+        y[valid],
+        len(classes),
+        job.seed,
+        deadline,
+        weights_of(problem.weights, train),
+        weights_of(problem.weights, valid),
+        job.scale.form == "poisson",
+    )
     return fold, classes.tolist()
 
 

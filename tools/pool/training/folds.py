@@ -12,6 +12,8 @@ from ....store.base.errors import InputError
 from ....store.base.wording import option_name
 
 NEVER_HELD_OUT = -1
+# In time, the rows before the first fold. They are predicted to serve as neighbours, not scored.
+EARLY = -2
 Split = tuple[Ints, Ints]
 
 # The share held out by a single split: 16 of the paper's 64 + 16.
@@ -53,15 +55,32 @@ def ordered_folds(times: Floats, count: int) -> Ints:
     first = 0.5 if count > 1 else 1 - 1 / _VALIDATION_FOLDS
     starts = np.quantile(times, np.linspace(first, 1, count, endpoint=False), method="higher")
     starts = np.unique(np.maximum(starts, moments[1]))
-    return np.asarray(np.searchsorted(starts, times, side="right") - 1, np.int32)
+    folds = np.searchsorted(starts, times, side="right") - 1
+    return np.where(folds < 0, EARLY, folds).astype(np.int32)
 
 
-def splits_of(folds: Ints, ordered: bool) -> list[Split]:
-    """(rows to train on, rows held out) for each fold. In time, a model sees only the past."""
+def splits_of(folds: Ints) -> list[Split]:
+    """(rows to train on, rows held out) for each fold."""
     return [
-        (np.flatnonzero(folds < fold if ordered else folds != fold), np.flatnonzero(folds == fold))
-        for fold in np.unique(folds[folds != NEVER_HELD_OUT])
+        (np.flatnonzero(folds != fold), np.flatnonzero(folds == fold))
+        for fold in np.unique(folds[folds >= 0])
     ]
+
+
+def splits_in_time(folds: Ints, times: Floats, gap: float, seed: int) -> list[Split]:
+    """Two halves of the early rows, each predicted from the other; then each fold from its past."""
+    early = np.random.default_rng(seed).permutation(np.flatnonzero(folds == EARLY))
+    first, second = np.sort(early[::2]), np.sort(early[1::2])
+    splits = [(first, second), (second, first)] if len(second) else [(first, first)]
+    for _, held_out in splits_of(folds):
+        past = np.flatnonzero(times < times[held_out].min() - gap)
+        if not len(past):
+            raise InputError(
+                f"{option_name('gap', gap)} leaves nothing to learn from: the first rows to "
+                f"validate on come {times[held_out].min() - times.min():g} after the earliest."
+            )
+        splits.append((past, held_out))
+    return splits
 
 
 def _parts(count: int) -> int:

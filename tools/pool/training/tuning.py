@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....store.base.arrays import Floats
+from ....store.base.arrays import Floats, weights_of
 from ..catalog import CATALOG, Between
 from ..registry import model_class
 from .fitting import FoldJob, Problem, fit_fold
@@ -65,5 +65,7 @@ def _suggest(trial: Any, name: str, span: Between | tuple[Any, ...]) -> Any:
 def _loss(problem: Problem, job: FoldJob, predicted: Floats) -> float:
     y = problem.y[job.held_out_rows]
     if problem.n_classes:
-        return float(-np.log(predicted[np.arange(len(y)), y] + 1e-3).mean())
-    return float(np.square(predicted[:, 0] - problem.scale.standardize(y)).mean())
+        losses = -np.log(predicted[np.arange(len(y)), y] + 1e-3)
+    else:
+        losses = np.square(predicted[:, 0] - job.scale.standardize(y))
+    return float(np.average(losses, weights=weights_of(problem.weights, job.held_out_rows)))

@@ -18,7 +18,7 @@ def test_each_class_is_spread_evenly_over_the_folds(labels, count):
 @given(VALUES, COUNTS)
 def test_no_group_is_on_both_sides_of_a_split(values, count):
     groups = np.unique(values, return_inverse=True)[1]
-    found = splits.splits_of(splits.grouped_folds(groups, count, seed=0), ordered=False)
+    found = splits.splits_of(splits.grouped_folds(groups, count, seed=0))
     assert found
     for train, held in found:
         assert len(train) > 0
@@ -28,6 +28,9 @@ def test_no_group_is_on_both_sides_of_a_split(values, count):
 @given(VALUES, COUNTS)
 def test_in_time_every_model_is_trained_on_the_past_alone(values, count):
     times = np.array(values, float)
-    found = splits.splits_of(splits.ordered_folds(times, count), ordered=True)
+    folds = splits.ordered_folds(times, count)
+    every = splits.splits_in_time(folds, times, gap=0, seed=0)
+    assert sorted(np.concatenate([held for _, held in every])) == list(range(len(times)))
+    found = [(train, held) for train, held in every if folds[held[0]] >= 0]
     assert times[found[-1][1]].max() == times.max()
     assert all(times[train].max() < times[held].min() for train, held in found)
