@@ -90,10 +90,11 @@ def measure(case, folder):
 
 def write_tables(folder):
     for kind, rows in [*ROWS.items(), *((kind, FEW) for kind in ROWS)]:
-        duckdb.execute(
-            "COPY (SELECT 'customer ' || n AS name, 'City ' || hash(n) % 500 AS city, "
-            f"(hash(n, 1) % 997)::INT AS amount FROM range({rows}) t(n)) TO '{folder}/{rows}.{kind}'"
+        table = (
+            "SELECT 'customer ' || n AS name, 'City ' || hash(n) % 500 AS city, "
+            f"(hash(n, 1) % 997)::INT AS amount FROM range({rows}) t(n)"
         )
+        duckdb.execute(f"COPY ({table}) TO '{folder}/{rows}.{kind}'")
 
 
 if __name__ == "__main__":

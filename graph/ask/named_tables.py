@@ -29,7 +29,7 @@ from .plain_table import plain_table, size_of, with_index, with_nested_columns
 
 Entry = NamedTable | BuiltTable
 SCANNED_ROWS = 1_000_000
-_SAMPLED_ROWS = 10_000
+_SAMPLED_ROWS = 2000
 _MOST_REMARKS = 5
 
 

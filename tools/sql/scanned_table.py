@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 import pyarrow.parquet as pq
 
-from .table import SqlColumn, Table
+from .table import SqlColumn, Table, plain_frame
 
 _MOST_LISTED = 50
 
@@ -30,7 +30,7 @@ class ScannedTable(Table):
         for size in (self._about.row_group(group).num_rows for group in range(groups)):
             if inside := sorted(row for row in rows if start <= row < start + size):
                 span = self._scan().slice(inside[0], inside[-1] - inside[0] + 1).collect()
-                parts.append(Table(span[[row - inside[0] for row in inside]]).frame)
+                parts.append(plain_frame(span[[row - inside[0] for row in inside]]))
             start += size
         order = {row: at for at, row in enumerate(sorted(rows))}
         return pl.concat(parts, how="vertical_relaxed")[[order[row] for row in rows]]

@@ -63,7 +63,7 @@ class Table:
         `typed` is the reader's account of the columns, if the frame came from a user's table.
         """
         self.private = frozenset(private)
-        self.frame = pl.DataFrame({column.name: _plain(column) for column in frame})
+        self.frame = plain_frame(frame)
         self.fields: dict[str, SqlColumn] = {}
         typed = typed or {column.name: as_typed(column) for column in self.frame}
         taken: set[str] = set()
@@ -280,6 +280,11 @@ def _unused(name: str, taken: set[str]) -> str:
         name += "_"
     taken.add(name.lower())
     return name
+
+
+def plain_frame(frame: pl.DataFrame) -> pl.DataFrame:
+    """In the few types that questions know."""
+    return pl.DataFrame({column.name: _plain(column) for column in frame})
 
 
 def _plain(column: pl.Series) -> pl.Series:

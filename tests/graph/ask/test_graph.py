@@ -13,7 +13,7 @@ from support.llm_server import LLMServer, overflow
 from support.query_llm import COLUMNS, TEXTS, Reader, request, where
 from support.tables import tabthink
 from tabthink import InputError, ask, tabulate
-from tabthink.agents.questions.table_description import DESCRIPTION_CHARACTERS
+from tabthink.agents.questions import table_description
 from tabthink.graph.ask import named_tables
 
 SALES = "shop,item,amount\nNorth,tea,10\nSouth,tea,5\nNorth,jam,1\nEast,jam,8\n"
@@ -214,12 +214,14 @@ def test_a_databases_keys_are_told_and_a_typed_request_names_its_table(server):
     assert ask("shop.db", sql="SELECT code FROM shops").answer == ["10", "NA"]
 
 
-def test_with_many_tables_the_prompt_is_bounded_and_has_those_that_matter(server):
-    wide = pl.DataFrame({f"measure_{n}": ["some value", "another value"] for n in range(12)})
-    frames = {f"table_{n}": wide for n in range(60)} | {"shops": SHOPS}
+def test_with_many_tables_the_prompt_is_bounded_and_has_those_that_matter(server, monkeypatch):
+    monkeypatch.setattr(table_description, "DESCRIPTION_CHARACTERS", 600)
+    wide = pl.DataFrame({f"measure_{n}": ["some value", "another value"] for n in range(3)})
+    frames = {f"table_{n}": wide for n in range(12)} | {"shops": SHOPS}
     asked(server, request("count", table="shops"), source=frames, question="Shops?", table_tokens=0)
-    assert len(server.script.prompts[0]) < DESCRIPTION_CHARACTERS + 8000
-    assert "Table shops: 3 rows" in server.script.prompts[0]
+    about = server.script.prompts[0].partition("Table shops: 3 rows")[2].partition("Examples:")[0]
+    assert 0 < len(about) < 800
+    assert "table_11" in about.partition("Other tables:")[2]
 
 
 @pytest.mark.parametrize(

@@ -39,22 +39,18 @@ def rows_behind(statement: Statement, probe: Probe) -> RowsBehind | None:
     if first is found[0].base and len(found) == len(sources(first)) == 1 and _is_uncut(first):
         # The cheap way, which matters on a large table.
         numbers = statement.standalone(_over_rows(first, exp.column(table.row_name)))
+        counted = probe(statement.standalone(_over_rows(first, exp.Count(this=exp.Star()))))
+        query = f"SELECT *, {0 if counted is None else counted.item()} FROM ({numbers})"
     else:
-        each = (
-            f"SELECT unnest({t.column}) AS n FROM ({statement.standalone(t.select)})" for t in found
+        parts = (
+            f"SELECT unnest({t.column}) n FROM ({statement.standalone(t.select)})" for t in found
         )
-        numbers = f"SELECT DISTINCT n FROM ({' UNION ALL '.join(each)}) WHERE n >= 0 ORDER BY n"
-    rows = probe(f"{numbers} LIMIT {table.most_listed}")
-    if rows is None:
+        numbers = f"SELECT DISTINCT n FROM ({' UNION ALL '.join(parts)}) WHERE n >= 0"
+        query = f"SELECT n, count(*) OVER () FROM ({numbers}) ORDER BY n"
+    if (rows := probe(f"{query} LIMIT {table.most_listed}")) is None:
         return None
-    count = (
-        probe(f"SELECT count(*) FROM ({numbers})")
-        if len(rows) == table.most_listed < len(table)
-        else None
-    )
     unknown = max(_unknown(statement, one.base, probe) for one in found)
-    matched = len(rows) if count is None else count.item()
-    return RowsBehind(table, rows.to_series().to_list(), matched, unknown)
+    return RowsBehind(table, rows.to_series().to_list(), rows[0, 1] if len(rows) else 0, unknown)
 
 
 def _answering(query: Node | None) -> Iterator[Node]:
