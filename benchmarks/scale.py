@@ -1,6 +1,6 @@
 """How `fit` and `predict` grow with rows and cores, as ratios within one run of the command line.
 
-python benchmarks/scale.py WORK_FOLDER [predict] [fit] [cores]
+python benchmarks/scale.py WORK_FOLDER [predict] [fit] [cores] [text]
 """
 
 import argparse
@@ -86,6 +86,38 @@ def fit_growth(folder):
     compare("fit 50,000 and 500,000 rows", fit(folder, 50_000), fit(folder, 500_000))
 
 
+def text(folder, rows=200_000, words=80):
+    """Texts of 80 words on average, drawn by Zipf's law from 50,000. Some words carry the label."""
+    rng = np.random.default_rng(0)
+    letters = rng.integers(ord("a"), ord("z") + 1, (50_000, 8), np.uint8)
+    lexicon = pl.Series([bytes(word[: rng.integers(3, 9)]).decode() for word in letters])
+    shares = 1 / np.arange(1, len(lexicon) + 1)
+    drawn = rng.choice(len(lexicon), rows * words, p=shares / shares.sum())
+    row = np.sort(rng.integers(rows, size=len(drawn)))
+    moods = rng.normal(size=len(lexicon)) * (rng.random(len(lexicon)) < 0.1)
+    cells = pl.DataFrame({"row": row, "text": lexicon.gather(drawn), "mood": moods[drawn]})
+    texts = cells.group_by("row", maintain_order=True).agg(
+        pl.col("text").str.join(" "), pl.col("mood").sum()
+    )
+    texts.select("text", label=pl.col("mood").qcut(5, labels=list("abcde"))).write_csv(
+        folder / "text.csv"
+    )
+    del cells, texts, drawn, row
+    cost = measure(
+        "fit",
+        folder / "text.csv",
+        "--target",
+        "label",
+        "--out",
+        folder / "model",
+        "--preset",
+        "fast",
+        "--jobs",
+        1,
+    )
+    print(f"fit {rows:,} texts of {words} words: {cost}")
+
+
 def cores(folder):
     one, two = (fit(folder, 10_000, "--jobs", jobs, preset="default") for jobs in (1, 2))
     print(f"fit on one core: {one}; on two: {two}; x{one.seconds / two.seconds:.2f} as fast")
@@ -101,7 +133,7 @@ def cores(folder):
 
 
 if __name__ == "__main__":
-    parts = {"predict": predict_growth, "fit": fit_growth, "cores": cores}
+    parts = {"predict": predict_growth, "fit": fit_growth, "cores": cores, "text": text}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))
