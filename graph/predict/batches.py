@@ -94,9 +94,12 @@ class BatchReader:
     def drifted(self) -> dict[str, float]:
         """The columns that have shifted in the rows so far, by stability index, largest first."""
         shifted = self._drift.shifted() if self._drift else {}
-        sources, found = self.model.card.features.feature_sources, dict[str, float]()
+        schema, found = self.model.card.features, dict[str, float]()
+        # Any new text lies a little apart from the rows that its compact form was fitted on.
+        sources, texts = schema.feature_sources, {column.name for column in schema.texts}
         for number in sorted(shifted, key=lambda number: -shifted[number]):
-            found.setdefault(sources[number], shifted[number])
+            if sources[number] not in texts:
+                found.setdefault(sources[number], shifted[number])
         return found
 
     def trained_on(self) -> int:

@@ -74,6 +74,12 @@ def test_neighbours_are_similar_texts_and_reasons_name_words(model):
         assert reason.removeprefix("review has ").split(", ")[0] in MOODS[mood]
 
 
+def test_new_text_of_the_same_kind_is_no_drift(model):
+    reader = BatchReader(model.model_, reviews(600, 4)[0], Heard())
+    list(reader.batches())
+    assert reader.drifted() == {}
+
+
 def test_a_missing_text_column_is_a_warning_unless_nothing_is_left(model):
     X, _ = reviews(5, 3)
     with pytest.warns(UserWarning, match="lacks the column 'review'"):

@@ -134,17 +134,16 @@ def test_contributions_add_up_to_the_prediction_in_the_targets_units(name):
 
 def test_every_model_follows_weights_in_the_poisson_form_when_refitted_and_stored():
     # Odd rows have thrice the count and nine times the weight, and no feature tells them apart.
-    models = [name for name in MODELS if name != "text"]
     features, signal = planted(0)
     rate, odd = np.exp((signal - 1000) / 200), np.arange(len(signal)) // 2 % 2
     y, weights = rate * (1 + 2 * odd), 0.2 + 1.6 * odd
     settings = PoolSettings(
-        models=shortened(models), scale=TargetScale.fit(y, "poisson"), refit_by=2
+        models=shortened(MODELS), scale=TargetScale.fit(y, "poisson"), refit_by=2
     )
     pool = train_pool(features, y, 0, folds(len(y)), settings, InProcess(), weights=weights).pool
     new, signal = planted(0, seed=1)
     predicted = Pool.from_files(pool.to_files()).predict(new)[:, :, 0]
     ratios = predicted.mean(axis=0) / np.exp((signal - 1000) / 200).mean()
-    assert dict(zip(models, ratios, strict=True)) == pytest.approx(
-        dict.fromkeys(models, 2.8), abs=0.4
+    assert dict(zip(MODELS, ratios, strict=True)) == pytest.approx(
+        dict.fromkeys(MODELS, 2.8), abs=0.4
     )
