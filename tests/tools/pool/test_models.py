@@ -63,9 +63,9 @@ def test_held_out_predictions_are_those_of_the_stored_fold(n_classes):
     features, _ = planted(n_classes)
     trained = fitted(n_classes)
     pool = trained.pool
-    first = {name: members[:1] for name, members in pool.members.items()}
-    alone = Pool(first, pool.preparation, pool.scale, n_classes).predict(features)
-    np.testing.assert_allclose(trained.held_out[::2], alone[::2], rtol=1e-6, atol=1e-5)
+    last = {name: members[-1:] for name, members in pool.members.items()}
+    alone = Pool(last, pool.preparation, pool.scale, n_classes).predict(features)
+    np.testing.assert_allclose(trained.held_out[1::2], alone[1::2], rtol=1e-6, atol=1e-5)
     np.testing.assert_allclose(
         trained.train_predictions, alone[trained.train_rows], rtol=1e-6, atol=1e-5
     )
