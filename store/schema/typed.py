@@ -21,7 +21,7 @@ from .column import Notation
 from .inference import Inferred, infer_column
 
 _PHONE = r"^\+[0-9]{7,}$"
-_VERSION_NAME = re.compile(r"version|(?<![a-z])(?:v|ver|release|build|firmware)(?![a-z])", re.I)
+_VERSION_NAME = re.compile(r"(?:(?<![A-Za-z])[vV]|(?<=[a-z])V)(?i:er|ersion)$|(?i:^release$)")
 # Among years, (2011) and 2011- are not negative.
 _MARKED_YEAR = r"^\(((?:1[5-9]|20)[0-9]{2})\)$|^((?:1[5-9]|20)[0-9]{2}) ?[-–]$"
 _FOOTNOTE = r"([0-9%a-z])(?:\s*(?:\[[^\]]*\]|\([^)]*\)|[*†‡]))+$"
@@ -94,7 +94,10 @@ def _are_codes(name: str, text: pl.Series) -> bool:
     tens, ones = (
         dotted.str.extract(rf"^([0-9]+)\.[1-9]{zero}$").drop_nulls() for zero in ("0", "")
     )
-    counts_on = tens.is_in(ones.implode()).any() and not dotted.str.contains(r"\.0[0-9]").any()
+    counts_on = (
+        tens.is_in(ones.implode()).any()
+        and not dotted.str.contains(r"\.[04-9][0-9]|\.[0-9]{3}").any()
+    )
     return 2 * len(dotted) > len(text) and bool(counts_on or _VERSION_NAME.search(name))
 
 

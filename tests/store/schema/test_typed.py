@@ -51,6 +51,8 @@ def test_a_column_that_a_type_would_change_stays_text_beside_its_values(cells, p
 
 def test_plain_decimals_are_not_taken_for_versions_or_given_a_unit():
     assert typed("1.9", "1.10", "2.05").values.to_list() == [1.9, 1.1, 2.05]
+    assert typed("12.5", "12.90").values.to_list() == [12.5, 12.9]
+    assert typed_columns(table("conversion,n\n1.2,1\n2.3,2\n"))["conversion"].values.sum() == 3.5
     assert typed(".250", ".818").notation.signs == ("", "")
     assert typed_columns(table("version,n\n1.2,1\n2.3,2\n"))["version"].values.dtype == pl.String
 
