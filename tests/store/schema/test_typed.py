@@ -80,7 +80,7 @@ def test_a_literal_may_be_written_as_the_cells_are():
     }
     laps = Table(pl.DataFrame(cells))
     time, fee, on = laps.fields.values()
-    assert laps.sql_frame.columns == [*cells, "time_seconds", "fee_number", "on_date"]
+    assert laps.added_names() == ["time_seconds", "fee_number", "on_date", "_row"]
     assert (parsed_literal(time, "9:00"), parsed_literal(fee, "$9,000")) == (540, 9000)
     assert (wordings(laps, fee, 8040), wordings(laps, on, "2009-05-04")) == (
         ["$8,040"],
