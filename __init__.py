@@ -11,16 +11,23 @@ accept_old_names()
 
 # Imported on first use, so that `tabthink --help` loads no numerical library.
 _HOMES = {
-    "LLM": ".agents.llm.settings",
     "InputError": ".store.base.errors",
+    "LLM": ".agents.llm.settings",
     "StoppedError": ".store.base.errors",
     "TabThinkClassifier": ".api.estimators",
     "TabThinkRegressor": ".api.estimators",
     "aask": ".api.ask",
+    "arun_suite": ".api.suites",
     "ask": ".api.ask",
     "atabulate": ".api.tabulate",
+    "audit": ".api.audit",
+    "import_suite": ".api.suites",
     "load": ".api.estimators",
+    "make_suite": ".api.suites",
     "open_run": ".api.run",
+    "run_suite": ".api.suites",
+    "score_suite": ".api.suites",
+    "suite_attention": ".api.suites",
     "tabulate": ".api.tabulate",
 }
 
@@ -31,18 +38,34 @@ __all__ = [
     "TabThinkClassifier",
     "TabThinkRegressor",
     "aask",
+    "arun_suite",
     "ask",
     "atabulate",
+    "audit",
+    "import_suite",
     "load",
+    "make_suite",
     "open_run",
+    "run_suite",
+    "score_suite",
+    "suite_attention",
     "tabulate",
 ]
 
 if TYPE_CHECKING:
     from .agents.llm.settings import LLM
     from .api.ask import aask, ask
+    from .api.audit import audit
     from .api.estimators import TabThinkClassifier, TabThinkRegressor, load
     from .api.run import open_run
+    from .api.suites import (
+        arun_suite,
+        import_suite,
+        make_suite,
+        run_suite,
+        score_suite,
+        suite_attention,
+    )
     from .api.tabulate import atabulate, tabulate
     from .store.base.errors import InputError, StoppedError
 else:

@@ -1,7 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` stays quick."""
 
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
@@ -12,6 +12,7 @@ from . import __version__
 from .agents.questions.settings import AskSettings
 from .agents.reasoners.settings import Reasoning
 from .evaluation.leaderboard.settings import ScoreSettings
+from .evaluation.suites.settings import ImportSettings, RunSettings, Standard, SuiteSettings
 from .graph.fit.settings import FitSettings, Roles, WorkerSettings
 from .graph.predict.settings import OutputSettings
 from .store.base.events import Listener
@@ -27,7 +28,7 @@ from .views.terminal.options.groups import (
     grouped,
     option,
 )
-from .views.terminal.options.questions import ExtractionOptions, SmallModel
+from .views.terminal.options.questions import ExtractionOptions
 
 app = typer.Typer(
     help="Make language models useful on tables, and check their work.",
@@ -43,7 +44,7 @@ app.add_typer(queries, name="queries")
 ModelArgument = Annotated[Path, argument("A folder that `fit` wrote.", "MODEL")]
 DataArgument = Annotated[Path, argument("A CSV, TSV, Parquet, JSON Lines or Excel file.", "DATA")]
 RunArgument = Annotated[Path, argument("A run folder.", "RUN")]
-SuiteArgument = Annotated[Path, argument("A suite that `queries make` wrote.", "SUITE")]
+SuiteArgument = Annotated[Path, argument("What `queries make` or `queries import` wrote.", "SUITE")]
 PredictionsOption = Annotated[
     Path | None, option("Your own models' predictions, joined on the id column.", "FILE")
 ]
@@ -200,7 +201,7 @@ def audit(
     reasoning: Reasoning,
 ) -> None:
     """Find out whether an LLM is worth paying for on this model's data."""
-    from .api.audit import audit, estimate_audit
+    from .api.audit import audit_model, estimate_audit
     from .evaluation.audit.audit import AuditSettings
     from .views.terminal.audit import show_audit
     from .views.terminal.usage import show_estimate
@@ -209,7 +210,7 @@ def audit(
     if llm.dry_run:
         return show(estimate_audit(model, settings), show_estimate, as_json)
     with reporting() as listener:
-        report = audit(model, settings, listener)
+        report = audit_model(model, settings, listener)
     show(report, show_audit, as_json)
 
 
@@ -392,9 +393,7 @@ def make_suite(
     *,
     key: Annotated[str, option("The column that names each row.", "COL")],
     out: Annotated[Path, option("The JSON Lines file to write.", "SUITE")],
-    entities: Annotated[int, option("How many rows to use.", "N")] = 100,
-    questions: Annotated[int, option("In all; a request has three wordings.", "N")] = 360,
-    seed: Annotated[int, option("The same seed gives the same suite.", "N")] = 0,
+    size: SuiteSettings,
     kind: Annotated[list[str] | None, option("Only this kind of request.", "NAME")] = None,
     conditions: Annotated[list[int] | None, option("Only so many conditions.", "N")] = None,
     drop: Annotated[list[str] | None, option("Leave this column out.", "COL")] = None,
@@ -403,13 +402,33 @@ def make_suite(
 ) -> None:
     """Turn a table into questions with gold answers, with no LLM."""
     from .api.queries import SuiteTable, make
-    from .evaluation.suites.making import SuiteSettings
     from .views.terminal.questions.scores import show_suite
 
-    settings = SuiteSettings(entities, questions, seed, kind or (), conditions or ())
+    settings = replace(size, kinds=kind or (), conditions=conditions or ())
     with reporting() as listener:
         made = make(SuiteTable(table, key, drop or (), reading), out, settings, listener)
     show(made, show_suite, as_json)
+
+
+@queries.command("import")
+@grouped
+def import_suite(
+    file: Annotated[
+        Path, argument("JSON Lines or a table, with question, table, and sql or answer.", "FILE")
+    ],
+    *,
+    out: Annotated[Path, option("The JSON Lines file to write.", "SUITE")],
+    settings: ImportSettings,
+    as_json: Json = False,
+    reading: ReadOptions,
+) -> None:
+    """Turn your own questions into a suite, and check their gold queries, with no LLM."""
+    from .api.queries import import_questions
+    from .views.terminal.questions.scores import show_import
+
+    with reporting() as listener:
+        imported = import_questions(file, out, settings, reading, listener)
+    show(imported, show_import, as_json)
 
 
 @queries.command("run")
@@ -418,46 +437,64 @@ def run_suite(
     suite: SuiteArgument,
     *,
     out: Annotated[Path, option("The JSON Lines file to write.", "ANSWERS")],
-    strategy: Annotated[
-        list[str] | None,
-        option(
-            "natural, order_fixed, template, table, json, quarter, half, pre_instruction or "
-            "table_sql. By default, all.",
-            "NAME",
-        ),
-    ] = None,
+    settings: RunSettings,
+    standard: Standard,
     run: RunOption = None,
     as_json: Json = False,
     llm: LLMOptions,
-    small_model: SmallModel = False,
 ) -> None:
     """Have an LLM answer a suite by each strategy, and score the answers."""
     from .api import queries
     from .api.blocking import run_blocking
     from .graph.llm_job import Job
     from .views.terminal.questions.results import show_result
+    from .views.terminal.questions.scores import exit_if_under
 
     with reporting() as listener:
-        job, names = Job(llm.required(), run, listener), strategy or ()
+        job = Job(llm.required(), run, listener)
         if llm.dry_run:
-            estimate = queries.estimate_run(suite, out, names, job, small_model=small_model)
-            return show_result(estimate, as_json=as_json)
-        result = run_blocking(queries.run(suite, out, names, job, small_model=small_model))
+            return show_result(queries.estimate_run(suite, out, settings, job), as_json=as_json)
+        result = run_blocking(queries.run(suite, out, settings, job))
     show_result(result, as_json=as_json, out=out)
+    exit_if_under(result.report, standard.fail_under)
 
 
 @queries.command("score")
+@grouped
 def score_suite(
     suite: SuiteArgument,
     answers: Annotated[list[Path], argument("Stored answers, from any system.", "ANSWERS...")],
+    *,
     plot: Annotated[Path | None, option("Draw the scores, as PNG, SVG or PDF.", "FILE")] = None,
+    standard: Standard,
     as_json: Json = False,
 ) -> None:
     """Score stored answers with no call, and compare several files pair by pair."""
     from .api.queries import score
     from .views.terminal.questions.results import show_result
+    from .views.terminal.questions.scores import exit_if_under
 
-    show_result(score(suite, answers, plot), as_json=as_json, out=plot)
+    with reporting() as listener:
+        report = score(suite, answers, plot, listener)
+    show_result(report, as_json=as_json, out=plot)
+    exit_if_under(report, standard.fail_under)
+
+
+@queries.command("attention")
+def measure_attention(
+    suite: Annotated[Path, argument("A suite that `queries make` wrote.", "SUITE")],
+    model: Annotated[str, option("A language model on Hugging Face, or its folder.", "NAME")],
+    level: Annotated[list[str] | None, option("Only this level of structure.", "NAME")] = None,
+    plot: Annotated[Path | None, option("Draw it by layer, as PNG, SVG or PDF.", "FILE")] = None,
+    as_json: Json = False,
+) -> None:
+    """Measure how much a local model attends to the facts that a request is about."""
+    from .api.queries import attention
+    from .views.terminal.questions.results import show_result
+
+    with reporting() as listener:
+        report = attention(suite, model, level or (), plot, listener)
+    show_result(report, as_json=as_json, out=plot)
 
 
 def main() -> None:

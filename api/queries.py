@@ -1,8 +1,9 @@
-"""`tabthink queries`: make a suite of questions, run strategies on it, and score the answers."""
+"""`tabthink queries`: make or import a suite of questions, run strategies on it, and score them."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from datetime import date
 from pathlib import Path
 from typing import Any
 
@@ -10,44 +11,47 @@ import polars as pl
 
 from ..agents.llm.tokens import Estimate
 from ..evaluation.suites import people
-from ..evaluation.suites.formats import (
-    Suite,
-    add_answers,
-    read_answers_file,
-    read_suite,
-    write_suite,
-)
-from ..evaluation.suites.making import SuiteSettings, make_suite
-from ..evaluation.suites.report import Report, score_suite
-from ..evaluation.suites.runs import SuiteResult, run_suite
-from ..evaluation.suites.strategies import STRATEGIES, SuiteInputs
+from ..evaluation.suites.answers import add_answers, read_answers_file
+from ..evaluation.suites.attention import AttentionReport, measure_attention
+from ..evaluation.suites.formats import AnySuite, Suite, read_suite, write_suite
+from ..evaluation.suites.imported.importing import Importer
+from ..evaluation.suites.imported.question_file import is_file, read_questions
+from ..evaluation.suites.imported.sources import changed
+from ..evaluation.suites.imported.strategies import ImportedStrategies
+from ..evaluation.suites.making import make_suite
+from ..evaluation.suites.report import Report
+from ..evaluation.suites.runs import SuiteResult, run_suite, score_files
+from ..evaluation.suites.settings import ImportSettings, RunSettings, SuiteSettings
+from ..evaluation.suites.sql_answers import run_sql_answers
+from ..evaluation.suites.strategies import MadeStrategies, Strategies
 from ..graph.llm_job import Job
 from ..store.base.errors import InputError, check_choice
-from ..store.base.events import Listener
+from ..store.base.events import Listener, warn
+from ..store.base.wording import option_name
 from ..store.files.atomic import check_output
 from ..store.schema.typed import typed_frame
 from ..store.tables.names import find_column
-from ..store.tables.options import ReadOptions
+from ..store.tables.options import DEFAULT_OPTIONS, ReadOptions
 from ..store.tables.source import open_table
-from ..views.plots import check_plot_output, write_plot
+from ..views.plots import check_plot_output, write_attention_plot, write_plot
 
 
 @dataclass(frozen=True)
 class SuiteTable:
     """The table that a suite is made from."""
 
-    table: Path
+    table: Any
     key: str
     drop: Sequence[str] = ()
-    options: ReadOptions = ReadOptions()  # noqa: RUF009 (it is frozen)
+    options: ReadOptions = DEFAULT_OPTIONS
 
 
 def make(
     given: SuiteTable, out: Path, settings: SuiteSettings, listener: Listener
 ) -> dict[str, Any]:
     """Write a suite, and say what is in it."""
-    check_output(out, [given.table])
-    name = str(given.table)
+    check_output(out, [given.table] if is_file(given.table) else [])
+    name = str(given.table) if is_file(given.table) else "the data"
     if name == people.NAME:
         frame = people.people(settings.entities, settings.seed)
     else:
@@ -71,52 +75,103 @@ def make(
     }
 
 
-async def run(
-    path: Path, out: Path, strategies: Sequence[str], job: Job, *, small_model: bool = False
-) -> SuiteResult:
-    suite, names = read_suite(path), _chosen(strategies)
+def import_questions(
+    source: Any, out: Path, settings: ImportSettings, options: ReadOptions, listener: Listener
+) -> dict[str, Any]:
+    """Write a suite of written questions, and say what is in it and what is wrong with it."""
+    path = Path(source).expanduser() if is_file(source) else None
     check_output(out, [path])
-    inputs, details = (
-        SuiteInputs.of(suite, small_model=small_model),
-        {"suite": str(path), "out": str(out), "strategies": names},
-    )
-    async with job.start("suite", _identity(suite, small_model), details) as (folder, client):
-        answers = await run_suite(suite, inputs, names, folder, client, job.listener)
+    written, folder = read_questions(source, options, listener), path.parent if path else Path()
+    check_output(out, {folder / each.question.table for each in written})
+    importer = Importer(folder, options, settings.today or date.today(), listener)
+    suite = importer.suite(written, settings.sample, settings.seed)
+    write_suite(out, suite)
+    return {
+        "out": str(out),
+        "questions": len(suite.questions),
+        "sources": len(suite.sources),
+        "tags": dict(Counter(question.tag for question in suite.questions if question.tag)),
+        "problems": [asdict(problem) for problem in importer.problems],
+    }
+
+
+async def run(path: Path, out: Path, settings: RunSettings, job: Job) -> SuiteResult:
+    suite, strategies, names = _planned(path, out, settings, job.listener)
+    details = {"suite": str(path), "out": str(out), "strategies": names}
+    async with job.start("suite", _identity(suite, settings), details) as (folder, client):
+        answers = await run_suite(suite, strategies, names, folder, client)
     answers = add_answers(out, answers, suite)
-    report = score_suite(suite, [replace(answers, name=str(out))])
+    run_sql_answers(suite, [answers], job.listener)
+    report = score_files(suite, [replace(answers, name=str(out))])
     return SuiteResult(report, folder.path, client.usage)
 
 
-def estimate_run(
-    path: Path, out: Path, strategies: Sequence[str], job: Job, *, small_model: bool = False
-) -> Estimate:
-    suite, names = read_suite(path), _chosen(strategies)
-    check_output(out, [path])
-    inputs = SuiteInputs.of(suite, small_model=small_model)
-    requests = (request for name in names for request in inputs.requests(name))
+def estimate_run(path: Path, out: Path, settings: RunSettings, job: Job) -> Estimate:
+    suite, strategies, names = _planned(path, out, settings, job.listener)
+    prompts = (prompt for name in names for prompt in strategies.prompts(name))
     counts = {"questions": len(suite.questions), "strategies": len(names)}
-    return job.estimate("suite", _identity(suite, small_model), requests, counts)
+    return job.estimate("suite", _identity(suite, settings), prompts, counts)
 
 
-def score(path: Path, answers: Sequence[Path], plot: Path | None = None) -> Report:
+def score(
+    path: Path, answers: Sequence[Path], plot: Path | None = None, listener: Listener = warn
+) -> Report:
     """Score stored answers, with no call."""
+    if not answers:
+        raise InputError("There is no answers file to score.")
     if len(set(answers)) < len(answers):
         raise InputError("The same answers file is given twice.")
     if plot is not None:
         check_plot_output(plot, [path, *answers])
     suite = read_suite(path)
-    report = score_suite(suite, [read_answers_file(file, suite) for file in answers])
+    files = [read_answers_file(file, suite) for file in answers]
+    run_sql_answers(suite, files, listener)
+    report = score_files(suite, files)
     if plot is not None:
         write_plot(report, plot)
     return report
 
 
-def _chosen(strategies: Sequence[str]) -> list[str]:
-    names = [name.strip().replace("-", "_") for given in strategies for name in given.split(",")]
+def attention(
+    path: Path, model: str, levels: Sequence[str], plot: Path | None, listener: Listener
+) -> AttentionReport:
+    if plot is not None:
+        check_plot_output(plot, [path])
+    if not isinstance(suite := read_suite(path), Suite):
+        raise InputError(
+            f"{path} was imported, so it has no levels of structure to compare. Make a suite with "
+            "`tabthink queries make`.",
+            file=str(path),
+        )
+    report = measure_attention(suite, model, _names(levels), listener)
+    if plot is not None:
+        write_attention_plot(report, plot)
+    return report
+
+
+def _planned(
+    path: Path, out: Path, settings: RunSettings, listener: Listener
+) -> tuple[AnySuite, Strategies, list[str]]:
+    suite = read_suite(path)
+    strategies: Strategies
+    if isinstance(suite, Suite):
+        check_output(out, [path])
+        strategies = MadeStrategies.of(suite, settings, listener)
+    else:
+        check_output(out, [path, *(source.path for source in suite.sources.values())])
+        if error := changed(suite.sources.values()):
+            raise error
+        strategies = ImportedStrategies(suite, settings, listener)
+    names = _names(settings.strategy)
     for name in names:
-        check_choice("--strategy", name, STRATEGIES)
-    return list(dict.fromkeys(names)) or list(STRATEGIES)
+        check_choice(f"For this suite, {option_name('strategy')}", name, strategies.names)
+    return suite, strategies, names or list(strategies.names)
 
 
-def _identity(suite: Suite, small_model: bool) -> dict[str, Any]:
-    return {"suite": suite.fingerprint, "small_model": small_model}
+def _names(given: Sequence[str]) -> list[str]:
+    names = (name.strip().replace("-", "_") for each in given for name in each.split(","))
+    return list(dict.fromkeys(names))
+
+
+def _identity(suite: AnySuite, settings: RunSettings) -> dict[str, Any]:
+    return {"suite": suite.fingerprint, "small_model": settings.small_model}

@@ -1,4 +1,4 @@
-"""Pictures: the critical-difference diagram of a benchmark, and the scores of a suite."""
+"""Pictures: the critical-difference diagram of a benchmark, a suite's scores, and attention."""
 
 import math
 from collections.abc import Iterable
@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from ..evaluation.bench.ranks import LEVEL, Ranking
 from ..evaluation.leaderboard.methods import kind_of
+from ..evaluation.suites.attention import AttentionReport
 from ..evaluation.suites.report import Report
 from ..store.base.errors import InputError
 from ..store.files.atomic import check_output, writing_file
@@ -19,7 +20,7 @@ _COLORS = {"tabthink": "#c2410c", "baseline": "#111827", "model": "#2563eb"}
 _INCHES_A_LINE = 0.26
 _BAR_SPACING = 0.5
 _SUFFIXES = (".png", ".svg", ".pdf")
-_ACROSS = 4
+_ACROSS, _MOST_PANELS = 4, 40
 
 
 def save_diagram(ranking: Ranking, title: str, paths: Iterable[Path]) -> None:
@@ -88,7 +89,7 @@ def check_plot_output(path: Path, inputs: Iterable[object]) -> None:
 def write_plot(report: Report, path: Path) -> None:
     from matplotlib.figure import Figure
 
-    systems, count = report.systems, len(report.systems[0].scores)
+    systems, count = report.systems, min(len(report.systems[0].scores), _MOST_PANELS)
     across, down = min(count, _ACROSS), -(-count // _ACROSS)
     size = (2 + 2.8 * across, down * (1.1 + 0.27 * len(systems)) + 0.4)
     figure = Figure(figsize=size, layout="constrained")
@@ -99,7 +100,7 @@ def write_plot(report: Report, path: Path) -> None:
             axes.barh(place, score.value, color=f"C{place % 10}", alpha=0.8)
             if score.low is not None and score.high is not None:
                 axes.hlines(place, score.low, score.high, color="black", linewidth=1)
-        axes.set_title(scores[0].kind, loc="left", fontweight="bold")
+        axes.set_title(scores[0].kind, loc="left", fontweight="bold", parse_math=False)
         if scores[0].metric == "absolute_difference":
             axes.set_xlabel("absolute difference (lower is better)")
             axes.set_xlim(left=0)
@@ -111,6 +112,27 @@ def write_plot(report: Report, path: Path) -> None:
     for axes in panels[count:]:
         axes.set_visible(False)
     panels[0].invert_yaxis()
-    figure.suptitle(f"{report.questions} questions on {report.entities} entities; 95% intervals")
+    about = f" on {report.entities} entities" if report.entities else ""
+    figure.suptitle(f"{report.questions} questions{about}; 95% intervals")
+    _save(figure, path)
+
+
+def write_attention_plot(report: AttentionReport, path: Path) -> None:
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(8, 4.5), layout="constrained")
+    axes = figure.subplots()
+    for level, found in report.details.items():
+        layers = range(1, len(found.by_layer) + 1)
+        axes.plot(layers, found.by_layer, marker=".", label=words(level))
+    axes.set(xlabel="layer", ylabel="share of attention to the matching facts", ylim=(0, None))
+    axes.xaxis.get_major_locator().set_params(integer=True)  # type: ignore[call-arg]
+    axes.set_title(f"{report.model}: {report.requests} retrieval requests", parse_math=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.legend(frameon=False)
+    _save(figure, path)
+
+
+def _save(figure: "Figure", path: Path) -> None:
     with writing_file(path) as temporary:
         figure.savefig(temporary, format=path.suffix.lower()[1:], dpi=130)

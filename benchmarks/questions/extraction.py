@@ -12,8 +12,9 @@ from pathlib import Path
 import polars as pl
 
 from tabthink import LLM, tabulate
-from tabthink.evaluation.suites.making import SuiteSettings, make_suite
+from tabthink.evaluation.suites.making import make_suite
 from tabthink.evaluation.suites.report import t_interval
+from tabthink.evaluation.suites.settings import SuiteSettings
 from tabthink.tools.answers.agreement import comparable
 
 E2E_CHOICES = ("eatType", "food", "priceRange", "customer_rating", "area")

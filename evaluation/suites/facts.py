@@ -2,8 +2,10 @@
 
 import json
 import random
+import re
 from typing import Any
 
+from ...store.base.errors import InputError
 from ...tools.sql.literals import spelled
 from ...tools.sql.pipe_table import write_pipe_table
 from ...tools.sql.spellings import words_of
@@ -11,6 +13,8 @@ from .domains import Domain
 
 LEVELS = ("natural", "order_fixed", "template", "table", "json", "quarter", "half")
 Row = dict[str, Any]
+Span = tuple[int, int]
+_TABLE_PARTS = {"table": 1, "half": 2, "quarter": 4}
 
 
 def render_facts(rows: list[Row], key: str, domain: Domain, seed: int) -> dict[str, str]:
@@ -31,9 +35,24 @@ def render_facts(rows: list[Row], key: str, domain: Domain, seed: int) -> dict[s
         "template": "\n\n".join(_in_order(row, key, domain, None) for row in rows),
         "table": table(len(rows)),
         "json": "[\n" + ",\n".join(json.dumps(row, ensure_ascii=False) for row in rows) + "\n]",
-        "quarter": partly(len(rows) // 4),
-        "half": partly(len(rows) // 2),
+        **{level: partly(len(rows) // _TABLE_PARTS[level]) for level in ("quarter", "half")},
     }
+
+
+def fact_spans(level: str, text: str, entities: int) -> tuple[list[Span], list[Span]]:
+    """Where each entity's facts stand in a level's text, in the rows' order; and its header."""
+    lines = [line.span() for line in re.finditer(".+", text)]
+    header: list[Span] = []
+    if level == "json":
+        lines = lines[1:-1]
+    elif level in _TABLE_PARTS:
+        prose = entities - entities // _TABLE_PARTS[level]
+        header, lines = lines[prose : prose + 1], lines[prose + 1 :] + lines[:prose]
+    if len(lines) != entities:
+        raise InputError(
+            f"The suite's facts at the level {level!r} are not a line for each entity."
+        )
+    return lines, header
 
 
 def series(parts: list[str], word: str = "and") -> str:

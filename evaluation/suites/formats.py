@@ -1,33 +1,32 @@
-"""Suites and answers files. Both are JSON Lines, and both say their format on the first line."""
+"""The two kinds of suite: made from a table (format 1), and imported (format 2)."""
 
-import json
-from collections.abc import Iterable, Iterator
+import os
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass
+from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import polars as pl
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel
 
 from ...agents.questions.answerer import Form
 from ...store.base.errors import InputError
-from ...store.base.events import warn
-from ...store.files.atomic import PathLike, writing_file
+from ...store.files.atomic import PathLike
 from ...store.files.manifest import digest
+from ...store.tables.options import DateOrder, DecimalMark, ReadOptions
 from ...store.text.columns import ColumnSpec
-from ...store.text.documents import read_text
 from ...tools.extraction.cell_values import cell_value, dtype_of
 from ...tools.sql.execution import Engine
 from ...tools.sql.query import Query
 from ...tools.sql.table import Table
+from .lines import Line, read_lines, typed_lines, write_lines
 
-FORMAT = 1
+MADE, IMPORTED = 1, 2
 SuiteKind = Literal[
     "retrieval", "deletion", "update", "superlative", "sum", "count", "existence", "projection"
 ]
-M = TypeVar("M", bound=BaseModel)
 
 
 class Reference(BaseModel):
@@ -80,45 +79,68 @@ class Suite:
         return digest([self.facts, [[q.id, q.question] for q in self.questions]])[:16]
 
 
-class SystemAnswer(BaseModel):
-    """One system's answer to one question."""
+class SuiteSource(BaseModel):
+    """A source of `ask` that imported questions are about."""
+
+    table: str
+    """As the questions name it."""
+    path: Path
+    """In the suite's file, from that file's folder."""
+    hash: str
+    date_order: DateOrder | None = None
+    decimal: DecimalMark | None = None
+
+    @property
+    def options(self) -> ReadOptions:
+        return ReadOptions(date_order=self.date_order, decimal=self.decimal)
+
+
+class ImportedQuestion(BaseModel):
+    """A system may be shown `question` and `table`. The rest is for scoring."""
 
     id: str
-    strategy: str = "answers"
-    answer: Any = None
-    rationale: Any = None
-    request: Query | None = None
-    error: str | None = None
-    """Why there is no answer."""
-    input_tokens: int = Field(default=0, ge=0)
-    output_tokens: int = Field(default=0, ge=0)
-    calls: list[str] = []
+    question: str
+    table: str
+    tag: str | None = None
+    sql: str | None = None
+    answer: Any
+    """As written or, from `sql`, a value, a list of values or a list of rows."""
+    ranks: tuple[int, ...] = ()
+    """If `sql` orders, a number for each row, which rows that tie share."""
+    least: int | None = None
+    """If its LIMIT cut a tie, how many rows it kept. `answer` then has the whole tie."""
 
-
-class SystemTable(BaseModel):
-    """The table that a strategy built before it answered."""
-
-    strategy: str = "answers"
-    rows: list[dict[str, Any]]
-    input_tokens: int = Field(default=0, ge=0)
-    output_tokens: int = Field(default=0, ge=0)
+    @property
+    def kind(self) -> str:
+        """What it is scored under, besides the whole suite."""
+        return self.tag or "untagged"
 
 
 @dataclass(frozen=True)
-class Answers:
-    name: str
-    answers: list[SystemAnswer]
-    tables: list[SystemTable] = field(default_factory=list)
-    llm: str | None = None
+class ImportedSuite:
+    sources: dict[str, SuiteSource]
+    questions: list[ImportedQuestion]
+    today: date
+    """The date for the gold queries, and for every strategy."""
+    left_out: tuple[str, ...] = ()
+    """The ids of questions that were not drawn, or whose gold query failed."""
 
-    def after(self, earlier: "Answers") -> "Answers":
-        """These answers, and those that the same LLM gave earlier by other strategies."""
-        if earlier.llm != self.llm:
-            return self
-        new = {given.strategy for given in self.answers}
-        answers = [given for given in earlier.answers if given.strategy not in new]
-        tables = [table for table in earlier.tables if table.strategy not in new]
-        return replace(self, answers=answers + self.answers, tables=tables + self.tables)
+    @cached_property
+    def fingerprint(self) -> str:
+        """Without the gold, so that answers can be scored again after it has been corrected."""
+        read = {
+            name: source.model_dump(exclude={"table", "path"}, exclude_none=True)
+            for name, source in self.sources.items()
+        }
+        return digest([[q.id, q.question, read[q.table]] for q in self.questions])[:16]
+
+
+class _ImportedHead(BaseModel):
+    today: date
+    left_out: tuple[str, ...] = ()
+
+
+AnySuite = Suite | ImportedSuite
 
 
 def reference_engine(reference: Reference) -> Engine:
@@ -133,97 +155,60 @@ def _stored(column: ColumnSpec, value: Any) -> Any:
     return cell_value(column, value) if column.type in ("date", "float") else value
 
 
-def write_suite(path: PathLike, suite: Suite) -> None:
-    head = {"format": FORMAT, "type": "suite", "hash": suite.fingerprint}
-    head |= suite.reference.model_dump(mode="json")
+def write_suite(path: PathLike, suite: AnySuite) -> None:
+    lines = _made_lines(suite) if isinstance(suite, Suite) else _imported_lines(suite, Path(path))
+    write_lines(path, [*lines, *typed_lines("question", suite.questions)])
+
+
+def _made_lines(suite: Suite) -> list[dict[str, Any]]:
+    head = {"format": MADE, "type": "suite", "hash": suite.fingerprint}
     facts = (Facts(level=level, text=text) for level, text in suite.facts.items())
-    _write(path, [head, *_lines("facts", facts), *_lines("question", suite.questions)])
+    return [head | suite.reference.model_dump(mode="json"), *typed_lines("facts", facts)]
 
 
-def read_suite(path: PathLike) -> Suite:
-    lines = list(_read(Path(path)))
-    if not lines or lines[0][1].get("type") != "suite":
-        raise InputError(f"{path} is not a suite. Make one with `tabthink queries make`.")
-    facts = [_parse(Facts, *line) for line in lines if line[1].get("type") == "facts"]
-    questions = [_parse(Question, *line) for line in lines if line[1].get("type") == "question"]
-    suite = Suite(_parse(Reference, *lines[0]), {f.level: f.text for f in facts}, questions)
-    try:
-        whole = suite.reference.key in suite.engine.table.fields
-    except (KeyError, TypeError, ValueError, pl.exceptions.PolarsError):
-        whole = False
-    if not whole or not questions or len({q.id for q in questions}) < len(questions):
-        raise InputError(f"The suite {path} is damaged: its table or its questions are not whole.")
+def _imported_lines(suite: ImportedSuite, path: Path) -> list[dict[str, Any]]:
+    head = {"format": IMPORTED, "type": "suite", "hash": suite.fingerprint}
+    sources = list(typed_lines("source", suite.sources.values()))
+    for source in sources:
+        with suppress(ValueError):  # On Windows, no relative path leads to another drive.
+            source["path"] = Path(os.path.relpath(source["path"], path.resolve().parent)).as_posix()
+    return [head | {"today": suite.today.isoformat(), "left_out": suite.left_out}, *sources]
+
+
+def read_suite(path: PathLike) -> AnySuite:
+    lines = list(read_lines(path))
+    if not lines or lines[0].kind != "suite":
+        raise InputError(
+            f"{path} is not a suite. Make one with `tabthink queries make` or, from your own "
+            "questions, with `tabthink queries import`.",
+            file=str(path),
+        )
+    lines[0].check_format(IMPORTED)
+    imported = lines[0].fields.get("format") == IMPORTED
+    suite = _read_imported(lines, Path(path)) if imported else _read_made(lines)
+    if suite is None or not 0 < len(suite.questions) == len({q.id for q in suite.questions}):
+        raise InputError(
+            f"The suite {path} is damaged: its table or its questions are not whole.",
+            file=str(path),
+        )
     return suite
 
 
-def write_answers(path: PathLike, answers: Answers, suite: Suite) -> None:
-    head = {"format": FORMAT, "type": "answers", "suite": suite.fingerprint, "llm": answers.llm}
-    _write(path, [head, *_lines("table", answers.tables), *_lines("answer", answers.answers)])
-
-
-def add_answers(path: Path, answers: Answers, suite: Suite) -> Answers:
-    """Write answers, keeping the file's other strategies if it answers the same suite."""
-    with suppress(InputError):
-        answers = answers.after(read_answers_file(path, suite)) if path.is_file() else answers
-    write_answers(path, answers, suite)
-    return answers
-
-
-def read_answers_file(path: PathLike, suite: Suite) -> Answers:
-    ids, tables, llm = {question.id for question in suite.questions}, [], None
-    answers: dict[tuple[str, str], SystemAnswer] = {}
-    for place, line in _read(Path(path)):
-        if line.get("type") == "suite":
-            raise InputError(f"{path} is a suite, not a file of answers.")
-        if line.get("type") == "answers" or ("format" in line and "id" not in line):
-            llm = None if line.get("llm") is None else str(line["llm"])
-            if line.get("suite", suite.fingerprint) != suite.fingerprint:
-                raise InputError(f"{path} answers another suite.")
-        elif line.get("type") == "table":
-            tables.append(_parse(SystemTable, place, line))
-        else:
-            given = _parse(SystemAnswer, place, line)
-            if given.id not in ids:
-                raise InputError(f"{place}: the suite has no question {given.id!r}.")
-            if answers.setdefault((given.strategy, given.id), given) is not given:
-                raise InputError(f"{place}: {given.strategy!r} answers {given.id!r} twice.")
-    if not answers:
-        raise InputError(f'{path} holds no answers. A line is like {{"id": "…", "answer": 3}}.')
-    return Answers(str(path), list(answers.values()), tables, llm)
-
-
-def _lines(kind: str, records: Iterable[BaseModel]) -> Iterator[dict[str, Any]]:
-    return ({"type": kind, **r.model_dump(mode="json", exclude_defaults=True)} for r in records)
-
-
-def _write(path: PathLike, lines: list[dict[str, Any]]) -> None:
-    text = "".join(json.dumps(line, ensure_ascii=False) + "\n" for line in lines)
-    with writing_file(path) as temporary:
-        temporary.write_text(text, encoding="utf-8", newline="\n")
-
-
-def _read(path: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    for number, text in enumerate(read_text(path, warn).split("\n"), 1):
-        if not text.strip():
-            continue
-        try:
-            line = json.loads(text)
-        except (ValueError, RecursionError):
-            line = None
-        if not isinstance(line, dict):
-            raise InputError(f"{path}, line {number}: it is not a JSON object on one line.")
-        if line.get("format", FORMAT) not in range(1, FORMAT + 1):
-            raise InputError(
-                f"{path} is of format {line['format']!r}, and this tabthink reads up to format "
-                f"{FORMAT}. Upgrade tabthink."
-            )
-        yield f"{path}, line {number}", line
-
-
-def _parse(model: type[M], place: str, line: dict[str, Any]) -> M:
+def _read_made(lines: list[Line]) -> Suite | None:
+    facts = [line.parse(Facts) for line in lines if line.kind == "facts"]
+    questions = [line.parse(Question) for line in lines if line.kind == "question"]
+    suite = Suite(lines[0].parse(Reference), {f.level: f.text for f in facts}, questions)
     try:
-        return model.model_validate(line)
-    except ValidationError as error:
-        first = error.errors()[0]
-        name = ".".join(map(str, first["loc"]))
-        raise InputError(f"{place}: `{name}` is wrong ({first['msg'].lower()}).") from None
+        return suite if suite.reference.key in suite.engine.table.fields else None
+    except (KeyError, TypeError, ValueError, pl.exceptions.PolarsError):
+        return None
+
+
+def _read_imported(lines: list[Line], path: Path) -> ImportedSuite | None:
+    sources = {s.table: s for s in (x.parse(SuiteSource) for x in lines if x.kind == "source")}
+    for source in sources.values():
+        source.path = (path.resolve().parent / source.path).resolve()
+    questions = [line.parse(ImportedQuestion) for line in lines if line.kind == "question"]
+    head = lines[0].parse(_ImportedHead)
+    suite = ImportedSuite(sources, questions, head.today, head.left_out)
+    return suite if all(question.table in sources for question in questions) else None

@@ -1,14 +1,13 @@
 """Making a suite from a table, with no LLM: seeded requests, their wordings and gold answers."""
 
 import random
-from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import polars as pl
 
 from ...store.base.errors import InputError, check_choice
 from ...store.base.events import Listener, Notice
+from ...store.base.wording import option_name
 from ...store.text.columns import ColumnSpec
 from ...tools.sql.query import Change, Comparison, Condition, Logic, Query
 from ...tools.sql.spellings import words_of
@@ -17,6 +16,7 @@ from .facts import render_facts
 from .formats import Question, Reference, Suite, SuiteKind, reference_engine
 from .forms import FORMS, answer_in_form
 from .reference import choose_reference
+from .settings import SuiteSettings
 from .wordings import WORDINGS, word
 
 KINDS: tuple[SuiteKind, ...] = get_args(SuiteKind)
@@ -25,28 +25,9 @@ _JOININGS: tuple[Joining, ...] = ("and", "or", "difference")
 _ATTEMPTS, _LONGEST_LITERAL = 30, 60
 
 
-@dataclass(frozen=True)
-class SuiteSettings:
-    entities: int = 100
-    questions: int = 360
-    """In all; each request counts three times, once for each wording."""
-    seed: int = 0
-    kinds: Sequence[str] = ()
-    """By default, all eight."""
-    conditions: Sequence[int] = ()
-    """How many a request may have; by default, one to five."""
-
-    def __post_init__(self) -> None:
-        for name, least in (("entities", 2), ("questions", 1)):
-            if getattr(self, name) < least:
-                raise InputError(f"--{name} must be at least {least}; got {getattr(self, name)}.")
-        for kind in self.kinds:
-            check_choice("--kind", kind, KINDS)
-        if not all(1 <= count <= 5 for count in self.conditions):
-            raise InputError("--conditions takes numbers from 1 to 5.")
-
-
 def make_suite(frame: pl.DataFrame, key: str, settings: SuiteSettings, listener: Listener) -> Suite:
+    for kind in settings.kinds:
+        check_choice(option_name("kind"), kind, KINDS)
     reference = choose_reference(frame, key, settings.entities, settings.seed, listener)
     maker = _Maker(reference, settings)
     wanted = set(settings.kinds or KINDS)
@@ -75,7 +56,9 @@ class _Maker:
         self.rng = random.Random(f"questions {settings.seed}")
         self.others = [c for c in reference.columns[1:] if self._values(c)]
         if not self.others:
-            raise InputError("The chosen rows have no value besides their key. Raise --entities.")
+            raise InputError(
+                f"The chosen rows have no value besides their key. Raise {option_name('entities')}."
+            )
         self.numeric = [c for c in self.others if c.type in ("int", "float")]
         self.testable = [c for c in self.others if self._is_testable(c)] or self.others
         self.seen: set[Query] = set()

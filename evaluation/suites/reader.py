@@ -20,7 +20,7 @@ class SuiteReader(TableReader):
         return super().summary() | {"report": self.run and self.run.report().to_json()}
 
     def ids(self) -> dict[int, set[str]]:
-        return {at: {q.id} for at, q in enumerate(self.run.suite.questions)} if self.run else {}
+        return {at: {id} for at, id in enumerate(self.run.ids)} if self.run else {}
 
     def item(self, row: int) -> tuple[QuestionTrace, list[str]]:
         assert self.run is not None
@@ -30,12 +30,13 @@ class SuiteReader(TableReader):
     def frames(self) -> dict[str, pl.DataFrame]:
         if (run := self.run) is None:
             return super().frames()
-        about = {"id", "kind", "wording", "conditions", "logic", "question"}
+        about = {"id", "table", "tag", "kind", "wording", "conditions", "logic", "question"}
         results = [
             {"row": trace.number, **trace.question.model_dump(include=about)}
             | {"strategy": a.given.strategy, "answer": json_text(a.given.answer)}
             | {"expected": json_text(trace.question.answer)}
-            | a.model_dump(include={"right", "readable", "blame"})
+            | a.model_dump(include={"right", "readable", "refused", "blame"})
+            | a.given.model_dump(include={"status", "query", "error"})
             | {str(metric): value for metric, value in a.scores.items()}
             for trace in map(run.trace, self.ids())
             for a in trace.attempts

@@ -9,7 +9,7 @@ from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.base.wording import counted
 from ...store.text.columns import SOURCE_ID, ColumnSpec, ColumnType, check_names
-from ...tools.answers.agreement import comparable
+from ...tools.answers.matching import value_key
 from ...tools.sql.table import SqlColumn, Table, json_value
 from .domains import domain_of
 from .formats import Reference
@@ -31,7 +31,7 @@ def choose_reference(
     check_names((field.name for field in fields), "A suite")
     first: dict[str, int] = {}
     for row, name in enumerate(json_value(table.frame[key].to_list())):
-        first.setdefault(comparable(name), row)
+        first.setdefault(value_key(name), row)
     first.pop("", None)
     if len(first) < 2 or len(fields) < 2 or table.fields[key].type == "list":
         raise InputError(

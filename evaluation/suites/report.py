@@ -10,7 +10,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from .formats import Answers, Question, Suite, SystemAnswer
+from .answers import Answers, SystemAnswer
+from .formats import ImportedQuestion, Question, Suite
 from .scoring import METRICS, Blame, MetricName, Score, blame, fill_rate, score_answer
 
 BASELINE = "natural"
@@ -23,12 +24,12 @@ class KindScore(BaseModel):
     low: float | None
     """The 95% interval, over requests: the wordings of one are not independent."""
     high: float | None
-    wording_variance: float
-    """The variance of the three wordings' means."""
+    wording_variance: float | None = None
+    """In a made suite, the variance of the three wordings' means."""
     requests: int
     questions: int
     unreadable: int
-    by_conditions: dict[int, float]
+    by_conditions: dict[int, float] = {}
 
 
 class Miss(BaseModel):
@@ -37,8 +38,29 @@ class Miss(BaseModel):
     expected: Any
     answer: Any
     readable: bool
-    blame: Blame | None
-    """Only for a strategy that writes requests."""
+    refused: bool = False
+    error: str | None = None
+    blame: Blame | None = None
+    """Only in a made suite, for a strategy that writes requests."""
+
+    @classmethod
+    def of(
+        cls,
+        question: Question | ImportedQuestion,
+        given: SystemAnswer | None,
+        score: Score,
+        blame: Blame | None = None,
+    ) -> "Miss":
+        return cls(
+            id=question.id,
+            question=question.question,
+            expected=question.answer,
+            answer=given and given.answer,
+            readable=score.readable,
+            refused=score.refused,
+            error=given.error if given else None,
+            blame=blame,
+        )
 
 
 class System(BaseModel):
@@ -50,10 +72,10 @@ class System(BaseModel):
     llm: str | None
     scores: list[KindScore]
     unreadable: int
-    fill_rate: float | None
+    fill_rate: float | None = None
     input_tokens: int
     output_tokens: int
-    blamed: dict[Blame, int] | None
+    blamed: dict[Blame, int] | None = None
     misses: list[Miss]
 
 
@@ -72,7 +94,9 @@ class PairedComparison(BaseModel):
 
 
 class Report(BaseModel):
-    entities: int
+    """The scores of one or more systems on a suite."""
+
+    entities: int | None = None
     questions: int
     systems: list[System]
     comparisons: list[PairedComparison]
@@ -80,9 +104,12 @@ class Report(BaseModel):
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
 
+    def share_right(self, system: System) -> float:
+        return (self.questions - len(system.misses)) / self.questions
+
 
 @dataclass(frozen=True)
-class _Scored:
+class Scored:
     system: System
     scores: dict[str, Score]
 
@@ -90,33 +117,24 @@ class _Scored:
 def score_suite(suite: Suite, files: Sequence[Answers]) -> Report:
     """Files are compared pair by pair; within one file, each strategy with natural text."""
     scored = [
-        [
-            _score(suite, file, name, len(files) > 1)
-            for name in dict.fromkeys(a.strategy for a in file.answers)
-        ]
-        for file in files
+        [_score(suite, file, name, len(files) > 1) for name in file.strategies] for file in files
     ]
     return Report(
         entities=len(suite.reference.rows),
         questions=len(suite.questions),
         systems=[one.system for file in scored for one in file],
-        comparisons=[c for pair in _pairs(scored) for c in _compare(suite, *pair)],
+        comparisons=[c for pair in pairs(scored, BASELINE) for c in _compare(suite, *pair)],
     )
 
 
-def _score(suite: Suite, file: Answers, strategy: str, qualified: bool) -> _Scored:
-    given: dict[str, SystemAnswer] = {a.id: a for a in file.answers if a.strategy == strategy}
+def _score(suite: Suite, file: Answers, strategy: str, qualified: bool) -> Scored:
+    given = file.of(strategy)
     tables = [table for table in file.tables if table.strategy == strategy]
     scores = {q.id: score_answer(q, given.get(q.id), suite.reference) for q in suite.questions}
     requests = strategy == "table_sql" or any(answer.request for answer in given.values())
     misses = [
-        Miss(
-            id=q.id,
-            question=q.question,
-            expected=q.answer,
-            answer=given[q.id].answer if q.id in given else None,
-            readable=scores[q.id].readable,
-            blame=blame(q, given.get(q.id), suite) if requests else None,
+        Miss.of(
+            q, given.get(q.id), scores[q.id], blame(q, given.get(q.id), suite) if requests else None
         )
         for q in suite.questions
         if not scores[q.id].right
@@ -139,7 +157,7 @@ def _score(suite: Suite, file: Answers, strategy: str, qualified: bool) -> _Scor
         blamed={c: sum(miss.blame == c for miss in misses) for c in causes} if requests else None,
         misses=misses,
     )
-    return _Scored(system, scores)
+    return Scored(system, scores)
 
 
 def _by_kind(suite: Suite) -> dict[str, list[Question]]:
@@ -177,39 +195,45 @@ def _kind_score(
     )
 
 
-def _pairs(files: list[list[_Scored]]) -> Iterator[tuple[_Scored, _Scored]]:
+def pairs(files: list[list[Scored]], baseline: str) -> Iterator[tuple[Scored, Scored]]:
     if len(files) == 1:
-        base = next((one for one in files[0] if one.system.strategy == BASELINE), files[0][0])
+        base = next((one for one in files[0] if one.system.strategy == baseline), files[0][0])
         yield from ((base, other) for other in files[0] if other is not base)
     for first, second in combinations(files, 2):
         every = list(product(first, second))
         yield from [(a, b) for a, b in every if a.system.strategy == b.system.strategy] or every
 
 
-def _compare(suite: Suite, first: _Scored, second: _Scored) -> Iterator[PairedComparison]:
+def _compare(suite: Suite, first: Scored, second: Scored) -> Iterator[PairedComparison]:
     for kind, questions in _by_kind(suite).items():
         metric = METRICS[kind][0]
         gaps = {
             q.id: second.scores[q.id].values[metric] - first.scores[q.id].values[metric]
             for q in questions
         }
-        requests = list(_means(questions, "group", gaps).values())
-        difference, (low, high) = fmean(requests), t_interval(requests)
-        if low is not None and high is not None and metric != "absolute_difference":
-            low, high = max(low, -1.0), min(high, 1.0)
-        # Even a clean sweep of five requests happens by chance once in sixteen times.
-        decided = low is not None and high is not None and low * high > 0 and len(requests) > 5
-        ahead = second if (difference > 0) == (metric != "absolute_difference") else first
-        yield PairedComparison(
-            first=first.system.name,
-            second=second.system.name,
-            kind=kind,
-            metric=metric,
-            difference=difference,
-            low=low,
-            high=high,
-            better=ahead.system.name if decided else None,
-        )
+        yield compared(first, second, kind, metric, list(_means(questions, "group", gaps).values()))
+
+
+def compared(
+    first: Scored, second: Scored, kind: str, metric: MetricName, gaps: Sequence[float]
+) -> PairedComparison:
+    """`gaps` are independent differences, the second's score minus the first's."""
+    difference, (low, high) = fmean(gaps), t_interval(gaps)
+    if low is not None and high is not None and metric != "absolute_difference":
+        low, high = max(low, -1.0), min(high, 1.0)
+    # Even a clean sweep of five happens by chance once in sixteen times.
+    decided = low is not None and high is not None and low * high > 0 and len(gaps) > 5
+    ahead = second if (difference > 0) == (metric != "absolute_difference") else first
+    return PairedComparison(
+        first=first.system.name,
+        second=second.system.name,
+        kind=kind,
+        metric=metric,
+        difference=difference,
+        low=low,
+        high=high,
+        better=ahead.system.name if decided else None,
+    )
 
 
 def wilson_interval(values: Sequence[float]) -> tuple[float, float]:

@@ -9,40 +9,27 @@ import polars as pl
 from pydantic import BaseModel
 
 from ...agents.llm.client import Client
-from ...store.base.events import Listener
 from ...store.runs.journal import Usage, read_calls
 from ...store.runs.run_folder import RunFolder
-from .formats import (
-    Answers,
-    Question,
-    Suite,
-    SystemAnswer,
-    SystemTable,
-    add_answers,
-    read_answers_file,
-    read_suite,
-    write_suite,
-)
+from ...tools.answers.matching import SAME, Difference
+from .answers import Answers, SystemAnswer, SystemTable, add_answers, read_answers_file
+from .formats import AnySuite, ImportedQuestion, Question, Suite, read_suite, write_suite
+from .imported import scoring as imported
 from .report import Report, score_suite
-from .scoring import Blame, MetricName, blame, score_answer
-from .strategies import SuiteInputs, run_strategy
+from .scoring import Blame, MetricName, blame, difference, score_answer
+from .strategies import Strategies
 
 _SUITE, _ANSWERS = "suite.jsonl", "answers.jsonl"
 
 
 async def run_suite(
-    suite: Suite,
-    inputs: SuiteInputs,
-    strategies: Sequence[str],
-    folder: RunFolder,
-    client: Client,
-    listener: Listener,
+    suite: AnySuite, strategies: Strategies, names: Sequence[str], folder: RunFolder, client: Client
 ) -> Answers:
     """The folder gets the answers as each strategy ends, so a stopped run can be traced."""
     write_suite(folder.path / _SUITE, suite)
     answers = Answers(str(folder.path), [], [], client.llm.name)
-    for name in strategies:
-        outcome = await run_strategy(name, inputs, client, listener)
+    for name in names:
+        outcome = await strategies.run(name, client)
         calls = read_calls(folder.path)
         spent = calls.group_by("key").agg(pl.col("input_tokens", "output_tokens").sum())
         tokens = {key: (sent, written) for key, sent, written in spent.iter_rows()}
@@ -67,8 +54,18 @@ def _charge(
     record.output_tokens = sum(tokens.get(key, (0, 0))[1] for key in keys)
 
 
+def score_files(suite: AnySuite, files: Sequence[Answers]) -> Report:
+    return (
+        score_suite(suite, files)
+        if isinstance(suite, Suite)
+        else imported.score_imported(suite, files)
+    )
+
+
 @dataclass(frozen=True)
 class SuiteResult:
+    """The scores of `run_suite`, its run folder, and what it has cost."""
+
     report: Report
     run: Path
     usage: Usage
@@ -85,12 +82,15 @@ class Attempt(BaseModel):
     scores: dict[MetricName, float]
     right: bool
     readable: bool
+    refused: bool
     blame: Blame | None
+    difference: Difference
+    """What only the answer has, and what only the gold has, as they were compared."""
 
 
 class QuestionTrace(BaseModel):
     number: int
-    question: Question
+    question: Question | ImportedQuestion
     attempts: list[Attempt]
 
     def to_json(self) -> dict[str, Any]:
@@ -99,28 +99,41 @@ class QuestionTrace(BaseModel):
 
 @dataclass(frozen=True)
 class SuiteRun:
-    suite: Suite
+    suite: AnySuite
     answers: Answers
 
+    @property
+    def ids(self) -> list[str]:
+        return [question.id for question in self.suite.questions]
+
     def report(self) -> Report:
-        return score_suite(self.suite, [self.answers])
+        return score_files(self.suite, [self.answers])
 
     def trace(self, number: int) -> QuestionTrace:
-        question, attempts = self.suite.questions[number], []
-        for given in self.answers.answers:
-            if given.id == question.id:
-                score = score_answer(question, given, self.suite.reference)
-                blamed = given.strategy == "table_sql" and not score.right
-                attempts.append(
-                    Attempt(
-                        given=given,
-                        scores=score.values,
-                        right=score.right,
-                        readable=score.readable,
-                        blame=blame(question, given, self.suite) if blamed else None,
-                    )
-                )
+        question = self.suite.questions[number]
+        attempts = [self._attempt(question, a) for a in self.answers.answers if a.id == question.id]
         return QuestionTrace(number=number, question=question, attempts=attempts)
+
+    def _attempt(self, question: Question | ImportedQuestion, given: SystemAnswer) -> Attempt:
+        blamed = None
+        if isinstance(question, ImportedQuestion):
+            score = imported.score_answer(question, given)
+            found = SAME if score.right else imported.difference(question, given.answer)
+        else:
+            assert isinstance(self.suite, Suite)
+            score = score_answer(question, given, self.suite.reference)
+            found = SAME if score.right else difference(question, given, self.suite.reference)
+            if given.strategy == "table_sql" and not score.right:
+                blamed = blame(question, given, self.suite)
+        return Attempt(
+            given=given,
+            scores=score.values,
+            right=score.right,
+            readable=score.readable,
+            refused=score.refused,
+            blame=blamed,
+            difference=found,
+        )
 
 
 def read_suite_run(run: RunFolder) -> SuiteRun | None:

@@ -5,11 +5,12 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ...tools.answers.agreement import comparable
-from ...tools.sql.literals import as_number, as_truth, means_empty
+from ...tools.answers.matching import Difference, items_of, number_in, unmatched, value_key
+from ...tools.sql.literals import as_truth, means_empty
 from ...tools.sql.query import QueryError
 from ...tools.sql.spellings import normalize_value, words_of
-from .formats import Question, Reference, Suite, SystemAnswer
+from .answers import SystemAnswer
+from .formats import Question, Reference, Suite
 from .forms import answer_in_form
 
 MetricName = Literal["f1", "accuracy", "absolute_difference", "rationale_accuracy"]
@@ -30,6 +31,7 @@ METRICS: dict[str, tuple[MetricName, ...]] = {
 class Score:
     values: dict[MetricName, float]
     readable: bool = True
+    refused: bool = False
 
     @property
     def right(self) -> bool:
@@ -43,7 +45,7 @@ class _UnreadableError(Exception):
 def score_answer(question: Question, given: SystemAnswer | None, reference: Reference) -> Score:
     """An answer that is missing or of the wrong form gets the worst score that a real one could."""
     try:
-        if given is None or given.error:
+        if given is None or given.error or given.refused:
             raise _UnreadableError
         return Score(_values(question, given, reference))
     except _UnreadableError:
@@ -69,23 +71,50 @@ def blame(question: Question, given: SystemAnswer | None, suite: Suite) -> Blame
 
 def fill_rate(rows: list[dict[str, Any]], reference: Reference) -> float:
     """The share of the reference's filled cells that a table has right, in the row of their key."""
+    key = _heading(reference.key)
     built: dict[str, dict[str, Any]] = {}
     for row in rows:
-        cells = {normalize_value(words_of(name)): value for name, value in row.items()}
-        built.setdefault(comparable(cells.get(normalize_value(words_of(reference.key)))), cells)
-    hits = [
-        _cell(value) == _cell(found.get(normalize_value(words_of(name))), isinstance(value, list))
-        for row in reference.rows
-        for found in [built.get(comparable(row[reference.key]), {})]
-        for name, value in row.items()
-        if value is not None
-    ]
-    return sum(hits) / len(hits)
+        cells = {_heading(name): value for name, value in row.items()}
+        built.setdefault(value_key(cells.get(key)), cells)
+    filled, found = [], []
+    for at, row in enumerate(reference.rows):
+        cells = built.get(value_key(row[reference.key]), {})
+        for name, value in row.items():
+            if value is not None:
+                filled.append([at, name, _cell(value)])
+                found.append([at, name, _cell(cells.get(_heading(name)), isinstance(value, list))])
+    return (len(filled) - len(unmatched(found, filled).missed)) / len(filled)
 
 
-def f1(given: set[Any], expected: set[Any]) -> float:
-    """1 if both are empty."""
-    return 2 * len(given & expected) / (len(given) + len(expected)) if given or expected else 1.0
+def difference(question: Question, given: SystemAnswer, reference: Reference) -> Difference:
+    """For a deletion, among the names removed; for an update, among the cells changed."""
+    try:
+        return _compared(question, given.answer, reference)[0]
+    except _UnreadableError:
+        return Difference(items_of(given.answer), items_of(question.answer))
+
+
+def _compared(question: Question, answer: Any, reference: Reference) -> tuple[Difference, int]:
+    """How the items differ, as multisets, and how many the gold has."""
+    invented: list[Any] = []
+    match question.kind:
+        case "retrieval" | "superlative":
+            ours, theirs = _names(answer), _names(question.answer)
+        case "projection":
+            ours, theirs = _pairs(answer), _pairs(question.answer)
+        case "deletion":
+            # On those removed: nearly all rows remain, so a list of everyone would score near 1.
+            everyone = [row[reference.key] for row in reference.rows]
+            invented, ours = unmatched(_names(answer), everyone)
+            theirs = unmatched(_names(question.answer), everyone).missed
+        case "update":
+            column = question.request.changes[0].column
+            before = _pairs([[row[reference.key], row[column]] for row in reference.rows])
+            ours, theirs = (unmatched(_pairs(a), before).extra for a in (answer, question.answer))
+        case _:
+            ours, theirs = items_of(answer), items_of(question.answer)
+    extra, missed = unmatched(ours, theirs)
+    return Difference(extra + invented, missed), len(theirs)
 
 
 def _values(
@@ -93,18 +122,10 @@ def _values(
 ) -> dict[MetricName, float]:
     answer, gold = given.answer, question.answer
     match question.kind:
-        case "retrieval":
-            return {"f1": f1(_names(answer), _names(gold))}
-        case "deletion":
-            # On those removed: nearly all rows remain, so a list of everyone would score near 1.
-            everyone = _names([row[reference.key] for row in reference.rows])
-            return {"f1": f1(everyone ^ _names(answer), everyone - _names(gold))}
-        case "update":
-            column = question.request.changes[0].column
-            before = _pairs([[row[reference.key], row[column]] for row in reference.rows])
-            return {"f1": f1(_pairs(answer) - before, _pairs(gold) - before)}
-        case "projection":
-            return {"f1": f1(_pairs(answer), _pairs(gold))}
+        case "retrieval" | "deletion" | "update" | "projection":
+            (extra, missed), wanted = _compared(question, answer, reference)
+            hits, errors = wanted - len(missed), len(extra) + len(missed)
+            return {"f1": 2 * hits / (2 * hits + errors) if errors else 1.0}
         case "superlative":
             return {"accuracy": float(_among(_names(answer), _names(gold)))}
         case "existence":
@@ -112,12 +133,10 @@ def _values(
             if verdict is None or isinstance(answer, list | dict):
                 raise _UnreadableError
             cited = given.rationale if isinstance(given.rationale, list) else [given.rationale]
-            reasoned = given.rationale is not None and _among(
-                set(map(comparable, cited)), _names(question.rationale or [])
-            )
+            reasoned = given.rationale is not None and _among(cited, question.rationale or [])
             return {"accuracy": float(verdict == gold), "rationale_accuracy": float(reasoned)}
         case _:
-            number = as_number(answer)
+            number = number_in(answer)
             runaway = question.kind == "count" and number is not None and abs(number) > 2**53
             if number is None or runaway or not math.isfinite(number):
                 raise _UnreadableError
@@ -127,28 +146,32 @@ def _values(
             return {"absolute_difference": abs(number - gold), "accuracy": right}
 
 
-def _among(given: set[str], expected: set[str]) -> bool:
-    """Whether some of those expected are named, and no others."""
-    return given <= expected and bool(given) == bool(expected)
+def _among(given: list[Any], expected: list[Any]) -> bool:
+    """Whether some of those expected are named, once each, and no others."""
+    return not unmatched(given, expected).extra and bool(given) == bool(expected)
 
 
-def _names(answer: Any) -> set[str]:
+def _names(answer: Any) -> list[Any]:
     names = [answer] if isinstance(answer, str) else answer
     if not isinstance(names, list) or any(isinstance(name, list | dict) for name in names):
         raise _UnreadableError
-    return set(map(comparable, names))
+    return names
 
 
-def _pairs(answer: Any) -> set[tuple[str, str]]:
+def _pairs(answer: Any) -> list[list[Any]]:
     pairs = [list(pair) for pair in answer.items()] if isinstance(answer, dict) else answer
     if not isinstance(pairs, list) or not all(isinstance(p, list) and len(p) == 2 for p in pairs):
         raise _UnreadableError
-    return {(comparable(name), _cell(value)) for name, value in pairs}
+    return [[name, _cell(value)] for name, value in pairs]
 
 
-def _cell(value: Any, listed: bool = False) -> str:
+def _cell(value: Any, listed: bool = False) -> Any:
     if listed and isinstance(value, str):
         value = re.split(r"[,;|]| and ", value)
     if isinstance(value, list):
-        return ",".join(sorted(map(comparable, value)))
-    return "" if means_empty(value) else comparable(value)
+        return ",".join(sorted(map(value_key, value)))
+    return None if means_empty(value) else value
+
+
+def _heading(name: str) -> str:
+    return normalize_value(words_of(name))

@@ -1,8 +1,10 @@
-"""The ways to answer a suite. Each sees the facts and the questions, and nothing of the gold."""
+"""The ways to answer a made suite. Each sees the facts and the questions, and none the gold."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
+
+import numpy as np
 
 from ...agents.llm.client import Client
 from ...agents.llm.prompt import Prompt
@@ -13,8 +15,11 @@ from ...agents.questions.guides import writer_guide
 from ...agents.questions.settings import AskSettings, Extraction
 from ...graph.ask.extraction import TablePlan, build_table, each
 from ...graph.ask.graph import QueryContext, answer_question
+from ...graph.ask.plain_table import plain_table
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
+from ...store.base.wording import option_name
+from ...store.tables.raw import RawTable
 from ...store.text.built_table import BuiltTable
 from ...store.text.columns import SOURCE_ID, ColumnSpec
 from ...store.text.documents import Corpus, Document
@@ -22,12 +27,34 @@ from ...tools.answers.queried_table import QueriedTable
 from ...tools.answers.table_set import TableSet
 from ...tools.sql.pipe_table import read_pipe_table
 from ...tools.sql.table import json_value
+from .answers import SystemAnswer, SystemTable
 from .facts import LEVELS
-from .formats import Suite, SystemAnswer, SystemTable
+from .formats import Suite
 from .forms import answer_in_form
+from .settings import RunSettings
 
-STRATEGIES = (*LEVELS, "pre_instruction", "table_sql")
 _TOKENS_FOR_EACH_ENTITY = {"names": 10, "verdict": 10, "pairs": 20}
+_ANY_COLUMN = "if there are several, with | between them"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    answers: list[SystemAnswer]
+    table: SystemTable | None = None
+    table_call: str | None = None
+    built: BuiltTable | None = None
+
+
+class Strategies(Protocol):
+    """The ways to answer one suite."""
+
+    @property
+    def names(self) -> Sequence[str]: ...
+
+    def prompts(self, name: str) -> Iterator[Prompt[Any]]:
+        """What a dry run counts."""
+
+    async def run(self, name: str, client: Client) -> Outcome: ...
 
 
 @dataclass(frozen=True)
@@ -38,25 +65,31 @@ class SuitePrompt:
 
 
 @dataclass(frozen=True)
-class SuiteInputs:
-    """What a strategy may see of a suite."""
+class MadeStrategies:
+    """It holds only what a strategy may see: of the reference table, no more than its header."""
 
     facts: dict[str, str]
     plural: str
     key: str
-    columns: tuple[ColumnSpec, ...]
-    prompts: list[SuitePrompt]
+    columns: list[str]
+    questions: list[SuitePrompt]
     extraction: Extraction
+    listener: Listener
+
+    names = (*LEVELS, "pre_instruction", "table_sql")
 
     @classmethod
-    def of(cls, suite: Suite, *, small_model: bool = False) -> "SuiteInputs":
-        reference, prompts = (
-            suite.reference,
+    def of(cls, suite: Suite, settings: RunSettings, listener: Listener) -> "MadeStrategies":
+        reference = suite.reference
+        return cls(
+            suite.facts,
+            reference.plural,
+            reference.key,
+            [column.name for column in reference.columns],
             [SuitePrompt(q.id, q.question, q.form) for q in suite.questions],
+            Extraction(row_per="paragraph", small_model=settings.small_model),
+            listener,
         )
-        columns = tuple(reference.columns)
-        extraction = Extraction(row_per="paragraph", small_model=small_model)
-        return cls(suite.facts, reference.plural, reference.key, columns, prompts, extraction)
 
     def at(self, level: str) -> str:
         if level not in self.facts:
@@ -70,7 +103,7 @@ class SuiteInputs:
 
     def pre_instruction(self) -> Prompt[str]:
         facts = self.at("natural")
-        request = answerer.pre_instruction(facts, self.plural, [c.name for c in self.columns])
+        request = answerer.pre_instruction(facts, self.plural, self.columns)
         return self._limited(request, 64 + count_tokens(facts))
 
     def _limited(self, request: Prompt[Any], needed: int) -> Prompt[Any]:
@@ -79,55 +112,46 @@ class SuiteInputs:
 
     def table_plan(self) -> TablePlan:
         corpus = Corpus([Document("facts", self.at("natural"))], "the suite's natural text")
-        return TablePlan(corpus, self.columns, self.key, self.extraction)
+        columns = tuple(
+            ColumnSpec(name=name, description="" if name == self.key else _ANY_COLUMN)
+            for name in self.columns
+        )
+        return TablePlan(corpus, columns, self.key, self.extraction)
 
-    def requests(self, strategy: str) -> Iterator[Prompt[Any]]:
-        """What a dry run counts; prompts that hold a built table are stood in for."""
-        if strategy == "table_sql":
+    def prompts(self, name: str) -> Iterator[Prompt[Any]]:
+        """Those that hold a built table are stood in for."""
+        if name == "table_sql":
             yield from self.table_plan().requests()
             sample = self.at("table")[:1500]
             guide = writer_guide(
                 sql=False, several=False, short=self.extraction.profile.short_prompts
             )
             yield from (
-                Prompt("write_request", f"{sample}\n{p.question}", str, guide) for p in self.prompts
+                Prompt("write_request", f"{sample}\n{p.question}", str, guide)
+                for p in self.questions
             )
             return
-        if strategy == "pre_instruction":
+        if name == "pre_instruction":
             yield self.pre_instruction()
             facts = f"{self.at('natural')}\n\n{self.at('table')}"
         else:
-            facts = self.at(strategy)
-        yield from (self.direct(facts, prompt) for prompt in self.prompts)
+            facts = self.at(name)
+        yield from (self.direct(facts, prompt) for prompt in self.questions)
+
+    async def run(self, name: str, client: Client) -> Outcome:
+        if name == "table_sql":
+            return await _table_and_sql(self, client)
+        if name != "pre_instruction":
+            return Outcome(await _directly(name, self.at(name), self, client))
+        # Whatever the model wrote stays in its context, as in a conversation, even if cut off.
+        reply = await client.ask(self.pre_instruction())
+        answers = await _directly(name, f"{self.at('natural')}\n\n{reply.text}", self, client)
+        table = SystemTable(strategy=name, rows=_rows(read_pipe_table(reply.text), self.columns))
+        return Outcome(answers, table, reply.key)
 
 
-@dataclass(frozen=True)
-class Outcome:
-    answers: list[SystemAnswer]
-    table: SystemTable | None = None
-    table_call: str | None = None
-    built: BuiltTable | None = None
-
-
-async def run_strategy(
-    name: str, inputs: SuiteInputs, client: Client, listener: Listener
-) -> Outcome:
-    if name == "table_sql":
-        return await _table_and_sql(inputs, client, listener)
-    if name != "pre_instruction":
-        return Outcome(await _directly(name, inputs.at(name), inputs, client, listener))
-    # Whatever the model wrote stays in its context, as in a conversation, even if it was cut off.
-    reply = await client.ask(inputs.pre_instruction())
-    answers = await _directly(
-        name, f"{inputs.at('natural')}\n\n{reply.text}", inputs, client, listener
-    )
-    table = SystemTable(strategy=name, rows=_rows(read_pipe_table(reply.text), inputs.columns))
-    return Outcome(answers, table, reply.key)
-
-
-def _rows(lines: list[list[str]], columns: Sequence[ColumnSpec]) -> list[dict[str, Any]]:
+def _rows(lines: list[list[str]], header: Sequence[str]) -> list[dict[str, Any]]:
     """A first line is the header if it names a column; the model may have left the header out."""
-    header = [column.name for column in columns]
     spoken = {name.lower().replace("_", " ") for name in header}
     if lines and any(cell.lower().replace("_", " ") in spoken for cell in lines[0]):
         header, *lines = lines
@@ -135,7 +159,7 @@ def _rows(lines: list[list[str]], columns: Sequence[ColumnSpec]) -> list[dict[st
 
 
 async def _directly(
-    name: str, facts: str, inputs: SuiteInputs, client: Client, listener: Listener
+    name: str, facts: str, inputs: MadeStrategies, client: Client
 ) -> list[SystemAnswer]:
     async def answer(prompt: SuitePrompt) -> SystemAnswer:
         reply = await client.ask(inputs.direct(facts, prompt))
@@ -144,18 +168,24 @@ async def _directly(
             given.answer, given.rationale = reply.value.value, reply.value.rationale
         return given
 
-    answers = await each(inputs.prompts, answer, name, client, listener)
+    answers = await each(inputs.questions, answer, name, client, inputs.listener)
     if any(given.error == "context_overflow" for given in answers):
         text = (
-            f"The facts of `{name}` overflow the LLM's context. Use a suite with fewer --entities."
+            f"The facts of `{name}` overflow the LLM's context. Use a suite with a lower "
+            f"{option_name('entities')}."
         )
-        listener(Notice(text, "warning"))
+        inputs.listener(Notice(text, "warning"))
     return answers
 
 
-async def _table_and_sql(inputs: SuiteInputs, client: Client, listener: Listener) -> Outcome:
-    built = await build_table(inputs.table_plan(), client, listener)
+async def _table_and_sql(inputs: MadeStrategies, client: Client) -> Outcome:
+    built = await build_table(inputs.table_plan(), client, inputs.listener)
+    # The cells come as text, and are typed as those of a CSV file would be.
+    cells = built.frame.drop(SOURCE_ID)
     queried = QueriedTable.of_built(built, "")
+    if len(cells):
+        raw = RawTable(cells, np.arange(len(cells)), "the built table")
+        queried = plain_table(inputs.key, raw, None, lambda _: None)
 
     async def load() -> TableSet:
         return TableSet.of(queried)
@@ -177,8 +207,6 @@ async def _table_and_sql(inputs: SuiteInputs, client: Client, listener: Listener
             )
         return given
 
-    answers = await each(inputs.prompts, answer, "table_sql", client, listener)
-    rows = [
-        {n: json_value(v) for n, v in row.items()} for row in built.frame.drop(SOURCE_ID).to_dicts()
-    ]
+    answers = await each(inputs.questions, answer, "table_sql", client, inputs.listener)
+    rows = [{n: json_value(v) for n, v in row.items()} for row in cells.to_dicts()]
     return Outcome(answers, SystemTable(strategy="table_sql", rows=rows), built=built)

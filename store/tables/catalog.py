@@ -46,7 +46,7 @@ def holds_tables(source: Any) -> bool:
         return False
     path = _path(source)
     if path.is_dir():
-        files = _files(path)
+        files = files_in(path)
         return bool(files) and all(file.suffix.lower() in _SUFFIXES for file in files)
     return open_database(path) is not None
 
@@ -65,7 +65,7 @@ def open_tables(
             ]
         )
     path = _path(source)
-    files = _files(path) if path.is_dir() else [path]
+    files = files_in(path) if path.is_dir() else [path]
     found = _distinct([named for file in files for named in _in_file(file, options, listener)])
     if not found:
         raise InputError(f"{path} holds no table.", file=str(path))
@@ -122,7 +122,7 @@ def _distinct(tables: list[tuple[str, NamedTable]]) -> dict[str, NamedTable]:
     return found
 
 
-def _files(folder: Path) -> list[Path]:
+def files_in(folder: Path) -> list[Path]:
     """Without hidden files, a spreadsheet's lock files, and the passages beside a built table."""
 
     def wanted(file: Path) -> bool:

@@ -9,6 +9,7 @@ from support.llm_server import LLMServer
 from support.query_llm import request, text_of, where
 from tabthink.api import queries
 from tabthink.evaluation.suites.formats import read_suite
+from tabthink.evaluation.suites.settings import RunSettings
 from tabthink.graph.llm_job import Job
 from tabthink.graph.trace.kinds import read_run
 from tabthink.store.base.errors import InputError
@@ -57,7 +58,7 @@ def oracle(suite, spoil=lambda row: row):
 
 def run(server, *strategies):
     job = Job(server.llm(), None, lambda event: None)
-    return asyncio.run(queries.run(SUITE, Path("a.jsonl"), strategies, job))
+    return asyncio.run(queries.run(SUITE, Path("a.jsonl"), RunSettings(strategies), job))
 
 
 def test_strategies_are_run_scored_and_traced(capsys):
@@ -137,3 +138,25 @@ def test_a_runaway_count_is_unreadable_and_an_empty_error_is_none():
     Path("a.jsonl").write_text("\n".join(map(json.dumps, lines)))
     (system,) = queries.score(SUITE, [Path("a.jsonl")]).systems
     assert system.unreadable == sum(line["answer"] == 10**200 for line in lines) > 0
+
+
+def test_no_strategy_is_told_the_gold_tables_types_or_values():
+    suite = read_suite(SUITE)
+    assert any(column.type == "int" for column in suite.reference.columns)
+    with LLMServer(oracle(suite)) as server:
+        run(server, "table_sql")
+    for asked in server.requests[:6]:
+        assert asked.step == "extract_rows"
+        assert not re.search("integer|enum", json.dumps(asked.schema))
+
+
+def test_answers_to_a_made_suite_may_be_sql():
+    first = next(q for q in read_suite(SUITE).questions if q.kind == "count")
+    lines = [
+        {"id": first.id, "sql": f"SELECT count(*) FROM data WHERE _row < {first.answer}"},
+        {"id": "sum-0-a", "sql": "garbage"},
+    ]
+    Path("a.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    misses = {miss.id: miss for miss in queries.score(SUITE, [Path("a.jsonl")]).systems[0].misses}
+    assert first.id not in misses
+    assert "does not parse" in misses["sum-0-a"].error

@@ -7,7 +7,7 @@ import pytest
 
 from support.llm_project import make_project
 from tabthink.agents.reasoners.settings import Reasoning
-from tabthink.api.audit import audit
+from tabthink.api.audit import audit_model
 from tabthink.evaluation.audit.audit import RESULTS_FILE, AuditSettings
 from tabthink.store.runs.journal import read_calls
 from tabthink.views.terminal.audit import show_audit
@@ -50,7 +50,7 @@ def test_every_hard_row_is_put_to_the_llm(llm, projects, task, mode):
 
 def test_an_audit_counts_what_the_llm_answered(llm, projects):
     settings = AuditSettings(llm, Reasoning(), rows=HARD_ROWS)
-    found = audit(projects["classification"].model, settings, lambda _: None)
+    found = audit_model(projects["classification"].model, settings, lambda _: None)
     show_audit(found)
     results = pl.read_parquet(Path(found.run, RESULTS_FILE))
     before, after = (

@@ -13,7 +13,7 @@ from support.tables import tabthink
 from tabthink.api import queries
 from tabthink.api.ask import ask
 from tabthink.api.tabulate import tabulate
-from tabthink.evaluation.suites.making import SuiteSettings
+from tabthink.evaluation.suites.settings import RunSettings, SuiteSettings
 from tabthink.graph.llm_job import Job
 
 MARKUP = "</script></template></pre><img src=x onerror='window.hit=1'><script>window.hit=1</script>"
@@ -108,4 +108,6 @@ def suite_run(folder: Path):
     queries.make(table, suite, settings, lambda _: None)
     with LLMServer(lambda asked: {"answer": 1 if "the number}" in asked.prompt else [MARKUP]}) as s:
         job = Job(s.llm(), folder / "run", lambda _: None)
-        return asyncio.run(queries.run(suite, folder / "answers.jsonl", ["natural", "table"], job))
+        return asyncio.run(
+            queries.run(suite, folder / "answers.jsonl", RunSettings(["natural", "table"]), job)
+        )

@@ -10,6 +10,7 @@ from ...store.base.errors import InputError, StoppedError
 from ...store.base.wording import command_line_wording
 from .console import show_error, tolerate_any_encoding
 
+UNDER_STANDARD = 1
 BAD_INPUT = 2
 STOPPED = 3
 INTERRUPTED = 130

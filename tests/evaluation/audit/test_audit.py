@@ -10,9 +10,10 @@ import pytest
 from support.llm_project import MARKER, make_project
 from support.llm_reasoning import follow_model
 from support.llm_server import LLMServer, in_turn
+from tabthink import load
 from tabthink.agents.reasoners.replies import CLOSING
 from tabthink.agents.reasoners.settings import Reasoning
-from tabthink.api.audit import audit, estimate_audit
+from tabthink.api.audit import audit, audit_model, estimate_audit
 from tabthink.api.blocking import run_blocking
 from tabthink.evaluation.audit.audit import RESULTS_FILE, AuditSettings, run_audit
 from tabthink.graph.fit import held_out
@@ -35,7 +36,7 @@ def project(projects):
 
 def run(project, llm, mode="single", agreement=0.75, **settings):
     settings = AuditSettings(llm, Reasoning(mode, agreement), **{"rows": 60, **settings})
-    found = audit(project.model, settings, lambda _: None)
+    found = audit_model(project.model, settings, lambda _: None)
     return found, pl.read_parquet(Path(found.run) / RESULTS_FILE)
 
 
@@ -159,3 +160,13 @@ def test_a_dry_run_counts_the_calls_and_sends_and_writes_nothing(project):
 def test_a_wrong_setting_is_named(settings):
     with LLMServer(follow_model()) as server, pytest.raises(InputError, match="a whole number"):
         AuditSettings(server.llm(), Reasoning(), **settings)
+
+
+def test_python_audits_a_folder_or_an_estimator(project):
+    with LLMServer(follow_model()) as server:
+        stored = audit(str(project.model), llm=server.llm(), rows=5, mode="single")
+        estimator = load(project.model, llm=server.llm()).set_params(mode="single")
+        assert audit(estimator, rows=5).run == stored.run
+        with pytest.raises(InputError, match="A keyword of audit must be one of mode"):
+            audit(estimator, row=5)
+    assert (stored.rows, stored.mode, len(server.requests)) == (5, "single", 5)

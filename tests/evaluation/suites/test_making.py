@@ -5,8 +5,9 @@ import polars as pl
 import pytest
 
 from tabthink.evaluation.suites.formats import read_suite, write_suite
-from tabthink.evaluation.suites.making import KINDS, SuiteSettings, make_suite
+from tabthink.evaluation.suites.making import KINDS, make_suite
 from tabthink.evaluation.suites.people import people
+from tabthink.evaluation.suites.settings import SuiteSettings
 from tabthink.store.base.errors import InputError
 from tabthink.store.files.database import connect
 from tabthink.tools.sql.pipe_table import read_pipe_table
@@ -87,5 +88,5 @@ def test_any_table_gives_a_seeded_suite_that_survives_its_file():
 def test_a_table_without_enough_to_ask_about_is_refused():
     with pytest.raises(InputError, match="one more column"):
         make_suite(ODD.select("id"), "id", SuiteSettings(), print)
-    with pytest.raises(InputError, match="--kind must be one of"):
-        SuiteSettings(kinds=["join"])
+    with pytest.raises(InputError, match="kind= must be one of"):
+        make_suite(ODD, "id", SuiteSettings(kinds=["join"]), print)

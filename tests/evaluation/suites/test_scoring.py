@@ -2,7 +2,8 @@
 
 import pytest
 
-from tabthink.evaluation.suites.formats import Answers, Question, Reference, Suite, SystemAnswer
+from tabthink.evaluation.suites.answers import Answers, SystemAnswer
+from tabthink.evaluation.suites.formats import Question, Reference, Suite
 from tabthink.evaluation.suites.forms import FORMS
 from tabthink.evaluation.suites.report import score_suite, t_interval, wilson_interval
 from tabthink.evaluation.suites.scoring import blame, fill_rate, score_answer
@@ -51,7 +52,13 @@ def score(kind, answer, rationale=None):
 @pytest.mark.parametrize(
     ("kind", "answer", "values"),
     [
-        ("retrieval", [" bo", "ADA", "Ada"], [1]),
+        ("retrieval", [" bo", "ADA"], [1]),
+        ("retrieval", ["Bo", "ADA", "Ada"], [2 * 2 / (3 + 2)]),
+        ("deletion", ["Cy", "Di", "Di"], [2 * 2 / (3 + 2)]),
+        ("projection", [["Ada", "$10.00"], ["Bo", 10], ["Bo", 10]], [2 * 2 / (3 + 2)]),
+        ("superlative", ["Bo", "Bo"], [0]),
+        ("sum", "$20.00", [1]),
+        ("sum", "20.", [1]),
         ("retrieval", ["Ada", "Cy", "Zed"], [2 * 1 / (3 + 2)]),
         ("retrieval", [], [0]),
         ("deletion", ["Di", "Cy"], [1]),

@@ -3,17 +3,21 @@
 from pathlib import Path
 
 from ....agents.llm.tokens import Estimate
+from ....evaluation.suites.attention import AttentionReport
 from ....evaluation.suites.report import Report
 from ....evaluation.suites.runs import SuiteResult
 from ....store.text.built_table import BuiltTable
 from ..console import print_json, say
 from ..usage import show_estimate, show_usage
-from .scores import show_report
+from .scores import show_attention, show_report
 from .tables import show_table
 
 
 def show_result(
-    result: BuiltTable | Estimate | Report | SuiteResult, *, as_json: bool, out: Path | None = None
+    result: BuiltTable | Estimate | Report | SuiteResult | AttentionReport,
+    *,
+    as_json: bool,
+    out: Path | None = None,
 ) -> None:
     if as_json:
         print_json(result.to_json() | ({"out": str(out)} if out else {}))
@@ -22,7 +26,10 @@ def show_result(
     elif isinstance(result, Estimate):
         show_estimate(result)
     else:
-        show_report(result if isinstance(result, Report) else result.report)
+        if isinstance(result, AttentionReport):
+            show_attention(result)
+        else:
+            show_report(result if isinstance(result, Report) else result.report)
         if isinstance(result, SuiteResult):
             show_usage(result.usage)
             say(f"One question: tabthink trace {result.run} --row 0", style="dim")

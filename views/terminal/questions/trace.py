@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ....evaluation.suites.formats import Question
 from ....evaluation.suites.reader import SuiteReader
 from ....evaluation.suites.runs import QuestionTrace
 from ....graph.trace.question_readers import AnswerReader, QueryTrace, TableReader, TableRow
@@ -55,17 +56,21 @@ def show_answer_steps(trace: QueryTrace[Answer], *, prompts: bool = False) -> No
 def show_attempts(trace: QueryTrace[QuestionTrace], *, prompts: bool = False) -> None:
     question = trace.item.question
     say(f"{question.id}: {question.question}", style="bold")
-    say(f"Gold request: {describe(question.request)}")
+    if isinstance(question, Question):
+        say(f"Gold request: {describe(question.request)}")
+    else:
+        say(f"Source: {question.table}" + (f"\nGold SQL: {question.sql}" if question.sql else ""))
     say(f"Gold answer: {brief(question.answer)}")
     rows = [
         [
             attempt.given.strategy,
             cell(attempt.given.error or brief(attempt.given.answer)),
             scores(attempt.scores),
-            attempt.blame,
-            attempt.given.request and describe(attempt.given.request),
+            attempt.blame or attempt.given.status,
+            describe(attempt.given.request) if attempt.given.request else attempt.given.query,
         ]
         for attempt in trace.item.attempts
     ]
-    out.print(table(["strategy", "answer", "score", "missed by", "request"], rows))
+    cause = "missed by" if isinstance(question, Question) else "status"
+    out.print(table(["strategy", "answer", "score", cause, "request"], rows))
     show_calls(trace.calls, prompts)

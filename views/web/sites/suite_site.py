@@ -6,10 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from ....evaluation.suites.formats import Question
+from ....evaluation.suites.imported.scoring import WHOLE_SUITE
 from ....evaluation.suites.reader import SuiteReader
-from ....evaluation.suites.report import Report
+from ....evaluation.suites.report import Miss, Report
 from ....evaluation.suites.runs import SuiteRun
-from ....tools.answers.matching import SAME, items_of, unmatched
 from ....tools.sql.plain_words import describe
 from ...formatting import brief, words
 from ..listing import KEY, Cell, Heading, Listing, Option, options_of
@@ -20,6 +21,7 @@ from .table_site import TableSite
 _RESULTS = {
     "right": Cell("✓ right", "right"),
     "miss": Cell("✗ miss", "wrong"),
+    "refused": Cell("✗ refused", "wrong"),
     "unreadable": Cell("✗ unreadable", "wrong"),
 }
 
@@ -48,10 +50,18 @@ class SuiteSite(TableSite[SuiteReader]):
             return super().overview() | {"report": None}
         missed = self._answers.frame.filter(pl.col("result") != "right")
         misses = Counter(missed["strategy", "kind"].iter_rows())
-        return super().overview() | {"report": self._answers.report, "misses": misses}
+        misses.update((strategy, WHOLE_SUITE) for strategy in missed["strategy"])
+        scores = {"report": self._answers.report, "misses": misses, "whole": WHOLE_SUITE}
+        return super().overview() | scores
 
     def own_listings(self) -> list[Listing[Any]]:
         return [*([self._answers] if self._answers else []), *super().own_listings()]
+
+
+def _result(miss: Miss | None) -> str:
+    if miss is None:
+        return "right"
+    return "refused" if miss.refused else "miss" if miss.readable else "unreadable"
 
 
 class _Answers(Listing[SuiteReader]):
@@ -61,7 +71,7 @@ class _Answers(Listing[SuiteReader]):
     def __init__(self, reader: SuiteReader, run: SuiteRun) -> None:
         super().__init__(reader)
         self.run = run
-        self._numbers = {question.id: n for n, question in enumerate(run.suite.questions)}
+        self._numbers = {id: number for number, id in enumerate(run.ids)}
 
     @cached_property
     def report(self) -> Report:
@@ -73,10 +83,9 @@ class _Answers(Listing[SuiteReader]):
         for key, given in enumerate(self.run.answers.answers):
             question = self.run.suite.questions[self._numbers[given.id]]
             miss = misses.get((given.strategy, given.id))
-            result = "right" if miss is None else "miss" if miss.readable else "unreadable"
             lines.append(
-                {KEY: key, "strategy": given.strategy, "result": result}
-                | question.model_dump(include={"id", "kind", "question"})
+                {KEY: key, "strategy": given.strategy, "result": _result(miss)}
+                | {"id": question.id, "kind": question.kind, "question": question.question}
                 | {"answer": brief(given.answer), "gold": brief(question.answer)}
                 | {"blame": miss and miss.blame}
             )
@@ -85,6 +94,7 @@ class _Answers(Listing[SuiteReader]):
     def facets(self) -> dict[str, dict[str, Option]]:
         show = {
             "missed": Option("missed", pl.col("result") != "right"),
+            "refused": Option("refused", pl.col("result") == "refused"),
             "unreadable": Option("unreadable", pl.col("result") == "unreadable"),
         }
         return {"show": show} | {
@@ -107,16 +117,14 @@ class _Answers(Listing[SuiteReader]):
         trace = self.run.trace(self._numbers[line["id"]])
         attempt = next(each for each in trace.attempts if each.given.strategy == line["strategy"])
         given, question = attempt.given, trace.question
-        found = unmatched(items_of(given.answer), items_of(question.answer))
+        gold = question.request if isinstance(question, Question) else None
         others = self.frame.filter(pl.col(KEY) != key, id=line["id"]).to_dicts()
         return {
             "question": question,
             "attempt": attempt,
             "result": _RESULTS[line["result"]],
-            "difference": side_by_side(
-                given.answer, question.answer, SAME if attempt.right else found
-            ),
-            "requests": [describe(r) if r else None for r in (given.request, question.request)],
+            "difference": side_by_side(given.answer, question.answer, attempt.difference),
+            "requests": [describe(r) if r else None for r in (given.request, gold)],
             "others": [(other, _RESULTS[other["result"]]) for other in others],
             "attempts": self.reader.calls(given.calls),
         }

@@ -1,0 +1,1 @@
+"""Suites of your own questions: importing, running and scoring them."""

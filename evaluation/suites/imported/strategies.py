@@ -1,0 +1,139 @@
+"""The ways to answer imported questions. All are told the same of the tables, and none the gold."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from ....agents.llm.client import Client
+from ....agents.llm.prompt import Prompt
+from ....agents.questions.conversation import UserQuestion
+from ....agents.questions.settings import AskSettings, Profile
+from ....agents.questions.text_to_sql import text_to_sql
+from ....graph.ask.extraction import TablePlan, together
+from ....graph.ask.graph import QueryContext, answer_question, prepare
+from ....graph.ask.sources import OpenedSource
+from ....store.base.errors import InputError
+from ....store.base.events import Listener, Notice, Progress
+from ....store.base.wording import option_name
+from ....tools.sql.guard import SqlError
+from ....tools.sql.ties import rows_of
+from ..answers import SystemAnswer
+from ..formats import ImportedQuestion, ImportedSuite
+from ..settings import RunSettings
+from ..strategies import Outcome
+from .scoring import as_answer
+from .sources import by_table, opened
+
+Strategy = Callable[[str, QueryContext], Awaitable[dict[str, Any]]]
+"""From a question to the fields of its answer."""
+
+_MOST_OPEN_SOURCES = 64
+
+
+async def _from_table(question: str, context: QueryContext) -> dict[str, Any]:
+    prompt = (await context.prepared()).own_answer(UserQuestion(question))
+    if prompt is None:
+        return {"error": f"The tables do not fit in {option_name('table_tokens')}."}
+    reply = await context.client.ask(prompt)
+    return {"answer": reply.value and reply.value.value, "error": reply.cause, "calls": [reply.key]}
+
+
+async def _by_plain_sql(question: str, context: QueryContext) -> dict[str, Any]:
+    prepared = await context.prepared()
+    reply = await context.client.ask(text_to_sql(prepared.writer, UserQuestion(question)))
+    found = {"query": reply.value, "error": reply.cause, "calls": [reply.key]}
+    if reply.value is None:
+        return found
+    try:
+        frame = await asyncio.to_thread(prepared.tables.select, reply.value)
+    except SqlError as error:
+        return found | {"error": str(error)}
+    return found | {"answer": as_answer(rows_of(frame))}
+
+
+async def _by_ask(question: str, context: QueryContext) -> dict[str, Any]:
+    found = await answer_question(question, context)
+    refused = found.status == "unanswerable"
+    return {
+        "answer": found.answer,
+        "request": found.request,
+        "query": found.sql,
+        "status": found.status,
+        "warnings": found.warnings,
+        "refused": refused,
+        "error": found.reason if refused else None,
+        "calls": [step.call for step in found.steps if step.call],
+    }
+
+
+_STRATEGIES: dict[str, Strategy] = {
+    "table": _from_table,
+    "text_to_sql": _by_plain_sql,
+    "ask": _by_ask,
+}
+
+
+@dataclass(frozen=True)
+class ImportedStrategies:
+    suite: ImportedSuite
+    settings: RunSettings
+    listener: Listener
+
+    names = tuple(_STRATEGIES)
+
+    async def run(self, name: str, client: Client) -> Outcome:
+        """Only so many sources are open at once, since each may have a process for its SQL."""
+        questions, answers = self.suite.questions, dict[str, SystemAnswer]()
+        sources = asyncio.Semaphore(min(client.llm.concurrency, _MOST_OPEN_SOURCES))
+        turns = asyncio.Semaphore(client.llm.concurrency)
+
+        def keep(question: ImportedQuestion, found: dict[str, Any]) -> None:
+            answers[question.id] = SystemAnswer(id=question.id, strategy=name, **found)
+            self.listener(Progress(name, len(answers), len(questions), client.usage.brief()))
+
+        async def answer(question: ImportedQuestion, context: QueryContext) -> None:
+            async with turns:
+                keep(question, await _STRATEGIES[name](question.question, context))
+
+        async def on_source(table: str, own: list[ImportedQuestion]) -> None:
+            async with sources:
+                if isinstance(source := self._opened(table), InputError):
+                    for question in own:
+                        keep(question, {"error": str(source)})
+                    return
+                load = partial(source.tables, None, client, self.listener)
+                with QueryContext(client, load, *self._asking()) as context:
+                    await together(answer(question, context) for question in own)
+
+        self.listener(Progress(name, 0, len(questions)))
+        await together(on_source(*each) for each in by_table(questions).items())
+        return Outcome([answers[question.id] for question in questions])
+
+    def prompts(self, name: str) -> Iterator[Prompt[Any]]:
+        for table, own in by_table(self.suite.questions).items():
+            if isinstance(source := self._opened(table), InputError):
+                continue
+            if isinstance(source.content, TablePlan):
+                yield from source.content.requests()
+            prepared = prepare(source.for_dry_run(), *self._asking())
+            for asked in (UserQuestion(question.question) for question in own):
+                if name == "ask":
+                    yield from prepared.prompts(asked.text)
+                elif name == "text_to_sql":
+                    yield text_to_sql(prepared.writer, asked)
+                elif prompt := prepared.own_answer(asked):
+                    yield prompt
+
+    def _opened(self, table: str) -> OpenedSource | InputError:
+        """A source that cannot be read fails its own questions, and the others go on."""
+        try:
+            return opened(self.suite.sources[table], self.suite.today, self.listener)
+        except InputError as error:
+            text = f"The questions on {table} count as failed. {error}"
+            self.listener(Notice(text, "warning", error.file, error.line, error.column))
+            return error
+
+    def _asking(self) -> tuple[AskSettings, Profile]:
+        return AskSettings(self.settings.table_tokens), Profile.of(self.settings.small_model)
