@@ -195,6 +195,9 @@ def audit(
     *,
     rows: Annotated[int, option("How many hard training rows to ask about.", "N")] = 200,
     seed: Annotated[int, option("Seeds the sample of rows.", "N")] = 0,
+    threshold: Annotated[
+        str | None, option("The one you will predict with, for --hard-share.", "CLASS=P")
+    ] = None,
     run: RunOption = None,
     as_json: Json = False,
     llm: LLMOptions,
@@ -206,7 +209,9 @@ def audit(
     from .views.terminal.audit import show_audit
     from .views.terminal.usage import show_estimate
 
-    settings = AuditSettings(llm.required(), reasoning, rows, seed, run)
+    settings = AuditSettings(
+        llm.required(), replace(reasoning, threshold=threshold), rows, seed, run
+    )
     if llm.dry_run:
         return show(estimate_audit(model, settings), show_estimate, as_json)
     with reporting() as listener:

@@ -1,6 +1,7 @@
 """`tabthink audit`: is this LLM worth paying for on this model's data?"""
 
 import os
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -50,7 +51,7 @@ def audit(
     if not stored and not hasattr(model, "model_"):
         raise InputError("audit takes a model folder, or a tabthink estimator that is fitted.")
     own = {} if stored else model.get_params(deep=False)
-    asked = Reasoning.from_keywords(own | reasoning)
+    asked = Reasoning.from_keywords(own | {"trust": None} | reasoning)
     settings = AuditSettings(required(llm or own.get("llm")), asked, rows, seed, run)
     if stored:
         return audit_model(Path(model).expanduser(), settings, warn)
@@ -59,6 +60,7 @@ def audit(
 
 def audit_model(model: Path, settings: AuditSettings, listener: Listener) -> Audit:
     """Set the LLM against the statistical reasoner on a sample of hard training rows."""
+    settings = replace(settings, model_path=str(model))
     return run_blocking(run_audit(_load(model, settings), settings, listener))
 
 

@@ -61,6 +61,7 @@ def estimate_bench(data: Path, out: Path, settings: BenchSettings, listener: Lis
         max_cost=sum(one.max_cost or 0.0 for one in each) if priced else None,
         sample_prompt=next((one.sample_prompt for one in each if one.sample_prompt), ""),
         counts=dict(counts),
+        shared=tuple(dict.fromkeys(name for one in each for name in one.shared)),
     )
 
 

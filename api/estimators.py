@@ -1,7 +1,7 @@
 """The scikit-learn estimators."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Self
 
@@ -60,6 +60,10 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
     mode: str = Reasoning.mode
     agreement: float = Reasoning.agreement
     model_names: bool = Reasoning.model_names
+    share: str | Sequence[str] = Reasoning.share
+    about: str | None = Reasoning.about
+    hard_share: float | None = Reasoning.hard_share
+    trust: PathLike | None = Reasoning.trust
     n_jobs: int | None = FitSettings.jobs
     ray: str | None = FitSettings.ray
     random_state: int | np.random.RandomState | None = FitSettings.seed
@@ -226,6 +230,8 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
     def _job(self, run: PathLike | None = None, *, keep_run: bool = False) -> JobSettings:
         run = None if run is None else Path(run).expanduser()
         reasoning = Reasoning.from_keywords(self.get_params(deep=False))
+        if self.llm is None:  # So that `llm=None` alone takes the LLM away.
+            reasoning = replace(reasoning, share=(), about=None, trust=None)
         return JobSettings(
             reasoning, self.llm, run, keep_run=keep_run, jobs=self.n_jobs, ray=self.ray
         )

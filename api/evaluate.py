@@ -76,6 +76,7 @@ def estimate_evaluation(
     """What its LLM would cost. Nothing is sent or written."""
     fitted = load_model(model)
     _check(fitted, scored, job)
+    job = job.near(scored.settings.threshold)
     if scored.data is None:
         return run_blocking(rehearse_audit(fitted, audit_settings(fitted, job)))
     reader, _ = _open(fitted, scored, job, listener)
@@ -121,7 +122,7 @@ async def _predict(
 ) -> tuple[Outcomes, RunFolder | None, int]:
     """The outcomes, their run, and how many of their rows the model was trained on."""
     _check(model, scored, job)
-    job = replace(job, keep_run=False)
+    job = replace(job, keep_run=False).near(scored.settings.threshold)
     if scored.data is None:
         if job.run is None or job.llm is not None:
             return *await cross_fit(model, job, listener), 0

@@ -46,7 +46,7 @@ def predict(
     reader = given.open(listener)
     table = Output(reader, output)
     details = {"model": str(given.model.resolve()), "threshold": output.threshold}
-    written = 0
+    job, written = settings.near(output.threshold), 0
     with table_writer(out, escape=escape, listener=listener) as write:
 
         def deliver(rows: NewRows, record: pl.DataFrame) -> None:
@@ -54,7 +54,7 @@ def predict(
             write(table.frame(rows, record))
             written += len(rows)
 
-        folder = run_blocking(run_job(reader, settings, deliver, listener, details))
+        folder = run_blocking(run_job(reader, job, deliver, listener, details))
     assert folder is not None
     return {
         "out": str(out),
@@ -75,7 +75,7 @@ def estimate_prediction(
     _check_places(given, out, settings)
     reader = given.open(listener)
     Output(reader, output)
-    return run_blocking(rehearse_job(reader, settings, listener))
+    return run_blocking(rehearse_job(reader, settings.near(output.threshold), listener))
 
 
 def _check_places(given: PredictInput, out: Path, settings: JobSettings) -> None:

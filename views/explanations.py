@@ -1,17 +1,11 @@
 """What a result means, in the sentences that both the terminal and the viewer show."""
 
-import math
-from typing import TYPE_CHECKING
-
-from ..graph.trace.trace_types import RowTrace
-from ..store.base.wording import counted
-from ..store.runs.journal import dollars
+from ..graph.trace.trace_types import LLMStep, RowTrace
+from ..store.base.wording import counted, quoted
 from ..tools.answers.answer import Answer
 from ..tools.sql.execution import CHANGE_KINDS
+from .audit_findings import vote_effect
 from .formatting import brief, number, percent
-
-if TYPE_CHECKING:
-    from ..evaluation.audit.report import Audit
 
 DECIDERS = {
     "statistical": "the statistical reasoner",
@@ -104,43 +98,16 @@ def _prediction(trace: RowTrace) -> str:
     return " ".join(said)
 
 
-def verdict(audit: "Audit") -> str:
-    if not audit.rows:
-        more = "higher" if audit.metric == "accuracy" else "lower"
-        return (
-            f"No held-out row is hard, so the LLM was not asked. A {more} --agreement marks more."
-        )
-    if audit.verdict == "helps":
-        return "On hard rows, the LLM beats the statistical reasoner by more than luck explains."
-    if audit.verdict == "hurts":
-        return "On hard rows, the LLM is worse than the statistical reasoner: predict without it."
-    if sum(audit.fallbacks.values()) == audit.rows:
-        return "The LLM gave no usable answer."
-    more = " More --rows would narrow the interval." if audit.rows < audit.hard_rows else ""
-    return f"Luck could explain the difference from the statistical reasoner.{more}"
-
-
-def gain(audit: "Audit") -> str:
-    found, share = audit.gain, audit.hard_rows / audit.held_out_rows
-    p_value = "p < 0.001" if found.p_value < 0.001 else f"p = {found.p_value:.3f}"
-    if audit.metric == "accuracy":
-        mean, low, high = (f"{100 * x:+.1f}" for x in (found.mean, found.low, found.high))
-        return (
-            f"Net gain on hard rows: {mean} points of accuracy (95% interval {low} to {high}; "
-            f"{p_value}). Over all rows, that is {100 * found.mean * share:+.2f} points."
-        )
-    bounded = math.isfinite(found.low) and math.isfinite(found.high)
-    ends = f"95% interval {number(found.low)} to {number(found.high)}" if bounded else "no interval"
-    return f"Net gain on hard rows: {number(found.mean)} in squared error ({ends}; {p_value})."
-
-
-def cost_of_fixes(audit: "Audit") -> str:
-    each = f"Each of the {audit.fixed - audit.broken:,} net fixes cost"
-    if audit.cost_per_net_fix is not None:
-        return f"{each} {dollars(audit.cost_per_net_fix)}."
-    if audit.tokens_per_net_fix is not None:
-        return f"{each} {audit.tokens_per_net_fix:,.0f} tokens; give --price for dollars."
-    return ""
+def sent_and_weighed(llm: LLMStep, classifying: bool) -> str:
+    """What of the user's cells a step sent, and what its vote counted for."""
+    said = []
+    if llm.shared:
+        columns = ", ".join(map(quoted, llm.shared))
+        said.append(f"Sent: {columns}, of this row and its nearest neighbours.")
+    if llm.weight is not None:
+        effect = vote_effect(llm.weight, classifying)
+        said.append(f"By its audit, its vote for {number(llm.vote)} {effect}.")
+    return " ".join(said)
 
 
 def headline(answer: Answer, shown: int = 25) -> str:

@@ -47,6 +47,8 @@ class Estimate:
     sample_prompt: str
     counts: Mapping[str, int] = field(default_factory=dict)
     """What the job would work on, such as `rows` and `hard_rows`."""
+    shared: tuple[str, ...] = ()
+    """The columns whose cells a prediction would send."""
 
     def to_json(self) -> dict[str, Any]:
         fields = asdict(self)

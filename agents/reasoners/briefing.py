@@ -9,6 +9,7 @@ import numpy as np
 
 from ...store.base.arrays import Floats, Ints
 from ...tools.metrics import Metric, root_mean_square
+from .shared_cells import Sharing
 
 # Beyond this many classes, a prompt gives the shares of those in its evidence only.
 _FEW_CLASSES = 10
@@ -16,7 +17,7 @@ _FEW_CLASSES = 10
 
 @dataclass(frozen=True)
 class Briefing:
-    """It holds no feature, column name or class name, so no prompt can."""
+    """Without `sharing`, it holds no feature, column name or class name, so no prompt can."""
 
     models: tuple[str, ...]
     metric: Metric
@@ -26,6 +27,7 @@ class Briefing:
     """For regression: the lowest and highest training target."""
     scale: float = 1.0
     """For regression: the size of an error that matters. It sets the digits shown."""
+    sharing: Sharing | None = None
 
     @property
     def classes(self) -> int:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 import numpy as np
@@ -119,11 +119,15 @@ class LLMReasoner:
         question: Callable[[int, RowEvidence], StepPrompt[T] | None],
     ) -> tuple[Mapping[int, T], list[Note | None]]:
         """The valid answers by row, and a note for every row that was asked about."""
-        pool = track.cases.predictions
+        cases, pool = track.cases, track.cases.predictions
         targets = pool.argmax(axis=2).astype(float) if pool.shape[2] > 1 else pool[:, :, 0]
 
         async def settle(row: int) -> Reply[T] | None:
-            seen = RowEvidence(evidence.labels[row], evidence.predicted[row], targets[row])
+            seen = RowEvidence(
+                evidence.labels[row], evidence.predicted[row], targets[row], cases.neighbors[row]
+            )
+            if cases.cells is not None and cases.statistical is not None:
+                seen = replace(seen, cells=cases.cells.row(row), statistical=cases.statistical[row])
             asked = None if _has_failed(track, row) else question(row, seen)
             reply = await self.ask(asked) if asked else None
             self.advance(1 / 3 if self.mode == "steps" else 1)

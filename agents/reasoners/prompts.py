@@ -6,14 +6,17 @@ from functools import partial
 
 import numpy as np
 
-from ...store.base.arrays import Floats
+from ...store.base.arrays import Floats, Ints
 from ...tools.evidence import ModelScores
 from ..llm.prompt import Prompt
 from . import replies
 from .briefing import Briefing
 from .replies import CLOSING, Allowed, Picked, Predicted
+from .shared_cells import MOST_NEIGHBORS, Cells
 
 TEMPERATURE = 0.2
+# Of more classes than this, a prompt with shared cells names the likeliest and the neighbours'.
+_MOST_CLASSES = 30
 
 _STEPS = """Reason briefly, in four steps:
 1. Trust the models that score well and do not overfit.
@@ -32,6 +35,11 @@ class RowEvidence:
     """[k, models]"""
     target: Floats
     """[models]: their class indices or values for the row itself."""
+    positions: Ints
+    """[k]: where the neighbours stand among the training rows."""
+    cells: Cells = ()
+    statistical: Floats | None = None
+    """With shared cells: the statistical reasoner's probabilities, or its value."""
 
     @property
     def neighbors(self) -> list[int]:
@@ -63,6 +71,7 @@ def detect_outliers(briefing: Briefing, row: RowEvidence) -> Prompt[Picked]:
         "A target's neighbors, nearest first, with true labels and trusted models' predictions:",
         f"{header}|{name}",
         *(f"{line}|{error}" for line, error in zip(lines, errors, strict=True)),
+        *_shared(briefing, row),
         f"List the outliers, if any: neighbors that most of these models {how}.",
         _shape('"outliers": [neighbor numbers]'),
     )
@@ -97,6 +106,7 @@ def predict(
         + (", ".join(map(briefing.value, labels)) or "none"),
         f"Predictions for the target by the models that do best near it: {predictions(selected)}",
         f"By the models that do best overall: {predictions(trusted)}",
+        *_shared(briefing, row, deciding=True),
         "Weigh the neighbors and the models, and predict the target's label.",
         _shape(f'"prediction": <{_answer(briefing)}>'),
     )
@@ -116,6 +126,7 @@ def all_at_once(
         "The target's neighbors, nearest first, with true labels and models' predictions:",
         *_neighbor_table(briefing, row, models),
         _line("target", "?", *map(briefing.value, row.target)),
+        *_shared(briefing, row, deciding=True),
         _STEPS if with_steps else "Predict the target's label.",
         f'End with the sentence "{CLOSING} <{_answer(briefing)}>".',
     )
@@ -127,6 +138,31 @@ def all_at_once(
         temperature=TEMPERATURE,
         expected_tokens=300 if with_steps else 120,
     )
+
+
+def _shared(briefing: Briefing, row: RowEvidence, deciding: bool = False) -> list[str]:
+    """The lines that shared columns add to a prompt."""
+    if (sharing := briefing.sharing) is None or row.statistical is None:
+        return []
+    nearest = row.neighbors[:MOST_NEIGHBORS]
+    kind = "class" if briefing.classes else "label"
+    headed = [
+        (f"neighbor {n + 1}, {kind} {briefing.value(row.labels[n])}", int(row.positions[n]))
+        for n in nearest
+    ]
+    likeliest = np.argsort(-row.statistical, kind="stable")[: briefing.classes][:_MOST_CLASSES]
+    named = sorted(map(int, {*likeliest, *row.labels[nearest]})) if briefing.classes else []
+    lines = [*sharing.task(named), *sharing.block(row.cells, headed)]
+    if not deciding:
+        return lines
+    chances = (f"class {c}: {row.statistical[c]:.0%}" for c in sorted(likeliest))
+    result = ", ".join(chances) or briefing.value(row.statistical[0])
+    return [
+        *lines,
+        f"A statistical reasoner, which combines the models, gives the target: {result}",
+        "Read the target's cells yourself, and overrule the models where the cells say otherwise."
+        + (" Answer with a class's number, not its name." if briefing.classes else ""),
+    ]
 
 
 def _models_request(step: str, briefing: Briefing, *lines: str) -> Prompt[Picked]:

@@ -1,8 +1,11 @@
-"""What a reasoner is: four steps over a batch of cases, in which no feature appears."""
+"""What a reasoner is: four steps over a batch of cases, which hold no feature unless shared."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
+
+import numpy as np
+import polars as pl
 
 from ...store.base.arrays import Bools, Floats, Ints
 from ...tools.evidence import ModelScores, NeighborEvidence
@@ -20,12 +23,19 @@ class Cases:
     """[rows, k]: positions among the training rows, nearest first; -1 where there are fewer."""
     distances: Floats
     """[rows, k]"""
+    hard: Bools | None = None
+    """[rows], where that is settled already, and not by the gate."""
+    cells: pl.DataFrame | None = None
+    """The rows' values in the columns that the user shares with an LLM."""
+    statistical: Floats | None = None
+    """With those, [rows, classes]: the statistical reasoner's result, which the LLM is told."""
 
     def __len__(self) -> int:
         return len(self.predictions)
 
     def take(self, rows: Ints | Bools | slice) -> "Cases":
-        return Cases(self.predictions[rows], self.neighbors[rows], self.distances[rows])
+        places = np.arange(len(self))[rows]
+        return Cases(**{name: None if a is None else a[places] for name, a in vars(self).items()})
 
 
 @dataclass(frozen=True)

@@ -12,20 +12,26 @@ from ...agents.llm.tokens import Estimate
 from ...agents.reasoners.reasoner import Cases, Note, Reasoner, Track
 from ...agents.reasoners.settings import Reasoning
 from ...agents.reasoners.statistical import StatisticalReasoner
-from ...graph.fit.held_out import held_out_rows, sample_held_out
 from ...graph.fit.model import FittedModel
 from ...graph.llm_job import Job, required
 from ...graph.predict.graph import Context, decide_batch
-from ...graph.predict.llm_reasoning import DryRun, llm_reasoner, reasoning_identity
+from ...graph.predict.llm_reasoning import (
+    REPORT_FILE,
+    DryRun,
+    llm_reasoner,
+    reasoning_identity,
+    spelled_for,
+)
 from ...graph.predict.parts import pick
-from ...store.base.arrays import Floats, Ints
+from ...store.base.arrays import Ints
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Progress, warn
+from ...store.base.wording import option_name
 from ...store.files.atomic import PathLike
 from .report import Audit, report
+from .sample import Sample, draw_sample
 
 RESULTS_FILE = "results.parquet"
-REPORT_FILE = "audit.json"
 
 
 @dataclass(frozen=True)
@@ -37,29 +43,25 @@ class AuditSettings:
     run: PathLike | None = None
     among: Ints | None = None
     """The training positions to draw the hard rows from; by default, all that were held out."""
+    model_path: str = "MODEL"
+    """For the command that the audit recommends."""
 
     def __post_init__(self) -> None:
         required(self.llm)
+        if self.reasoning.trust is not None:
+            raise InputError(f"{option_name('trust')} is for a prediction, after its audit.")
         for name, least in (("rows", 1), ("seed", 0)):
             value = getattr(self, name)
             if not isinstance(value, int | np.integer) or value < least:
                 raise InputError(f"{name} must be a whole number, at least {least}; got {value!r}.")
 
 
-@dataclass(frozen=True)
-class _Sample:
-    positions: Ints
-    hard_rows: int
-    cases: Cases
-    statistical: Floats
-    """[rows]: the class or value, from strengths that were fitted without the row's fold."""
-
-
 async def run_audit(model: FittedModel, settings: AuditSettings, listener: Listener) -> Audit:
+    reasoning = spelled_for(model, settings.reasoning)
     job, identity = Job(settings.llm, settings.run, listener), _identity(model, settings)
     details = {"rows": int(settings.rows), "classes": model.card.target.classes}
     async with job.start("audit", identity, details) as (folder, client):
-        sample = await asyncio.to_thread(_sample, model, settings)
+        sample = await _draw(model, settings)
         done = 0.0
 
         def advance(rows: float) -> None:
@@ -69,10 +71,10 @@ async def run_audit(model: FittedModel, settings: AuditSettings, listener: Liste
             job.listener(Progress("Auditing", round(done), len(sample.cases), detail))
 
         advance(0)
-        reasoner = llm_reasoner(client, model, settings.reasoning, advance)
-        results = _results(model, sample, await _ask(model, settings, sample, reasoner))
-        audit = report(
-            results, model, sample.hard_rows, settings.llm, settings.reasoning.mode, folder.path
+        reasoner = llm_reasoner(client, model, reasoning, advance)
+        results = _results(model, sample, await _ask(model, sample, reasoner))
+        audit = await asyncio.to_thread(
+            report, model, settings.model_path, job.llm, reasoning, sample, results, folder.path
         )
         folder.write_frame(RESULTS_FILE, _as_written(model, results))
         folder.write_json(REPORT_FILE, audit.to_json())
@@ -82,31 +84,24 @@ async def run_audit(model: FittedModel, settings: AuditSettings, listener: Liste
 async def rehearse_audit(model: FittedModel, settings: AuditSettings) -> Estimate:
     counter = Job(settings.llm, settings.run, warn).rehearse("audit", _identity(model, settings))
     dry_run = DryRun(counter, model, settings.reasoning)
-    sample = await asyncio.to_thread(_sample, model, settings)
-    await _ask(model, settings, sample, dry_run.reasoner)
+    sample = await _draw(model, settings)
+    await _ask(model, sample, dry_run.reasoner)
     return dry_run.estimate({"hard_rows": sample.hard_rows, "rows": len(sample.cases)})
 
 
 def _identity(model: FittedModel, settings: AuditSettings) -> dict[str, Any]:
     chosen = {"model": model.card.identity, "seed": int(settings.seed)}
-    return chosen | reasoning_identity(settings.reasoning, settings.llm)
+    return chosen | reasoning_identity(spelled_for(model, settings.reasoning), settings.llm)
 
 
-def _sample(model: FittedModel, settings: AuditSettings) -> _Sample:
-    training = model.training
-    held = training.held if settings.among is None else settings.among
-    hard = held[model.card.gate.hard(training.held_out[held], settings.reasoning.agreement)]
-    # A prefix of one shuffle, so that a larger audit reuses every call of a smaller one.
-    chosen = np.sort(np.random.default_rng(settings.seed).permutation(hard)[: settings.rows])
-    held_rows = held_out_rows(model, np.union1d(sample_held_out(training, model.card.seed), chosen))
-    audited = np.searchsorted(held_rows.positions, chosen)
-    statistical = pick(held_rows.cross_fit(model.card.scoring)[audited])
-    return _Sample(chosen, len(hard), held_rows.cases.take(audited), statistical)
+async def _draw(model: FittedModel, settings: AuditSettings) -> Sample:
+    reasoning = spelled_for(model, settings.reasoning)
+    return await asyncio.to_thread(
+        draw_sample, model, reasoning, settings.rows, settings.seed, settings.among
+    )
 
 
-async def _ask(
-    model: FittedModel, settings: AuditSettings, sample: _Sample, llm: Reasoner
-) -> Track | None:
+async def _ask(model: FittedModel, sample: Sample, llm: Reasoner) -> Track | None:
     """The same graph as for new rows. It is given the cases, which hold no label of their own."""
 
     async def gather() -> Cases:
@@ -114,14 +109,14 @@ async def _ask(
 
     if not len(sample.cases):
         return None
-    card, agreement = model.card, settings.reasoning.agreement
+    statistical = StatisticalReasoner(model.card.strengths)
     with model.open_evidence() as evidence:
-        context = Context(evidence, card.gate, agreement, StatisticalReasoner(card.strengths), llm)
+        context = Context(evidence, model.card.gate, Reasoning.agreement, statistical, llm)
         return (await decide_batch(gather, context))["llm"]
 
 
-def _results(model: FittedModel, sample: _Sample, track: Track | None) -> pl.DataFrame:
-    y, statistical = model.training.y[sample.positions], sample.statistical
+def _results(model: FittedModel, sample: Sample, track: Track | None) -> pl.DataFrame:
+    y, statistical = model.training.y[sample.positions], pick(sample.results[sample.audited])
     llm, notes = statistical, []
     if track is not None and track.decision is not None:
         failed = np.isnan(track.decision.values).any(axis=1)

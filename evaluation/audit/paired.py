@@ -1,13 +1,14 @@
 """Whether one method beats another on the same rows, or only had luck."""
 
 import math
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass
+from typing import Literal, Self
 
 import numpy as np
 from scipy.stats import binomtest
 
-from ...store.base.arrays import Floats
+from ...store.base.arrays import Bools, Floats, Labels, Weights
+from ...tools.metrics import Metric, root_mean_square
 
 Verdict = Literal["helps", "hurts", "inconclusive"]
 
@@ -15,6 +16,7 @@ _LEVEL = 0.05
 _Z = 1.959964
 _DRAWS = 20_000
 _DRAWS_AT_ONCE = 200
+_EXCHANGES = 499
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,14 @@ class Gain:
     low: float
     high: float
     p_value: float
+
+    def to_json(self) -> dict[str, float | None]:
+        return {name: x if math.isfinite(x) else None for name, x in asdict(self).items()}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, float | None]) -> Self:
+        unbounded = {"mean": math.nan, "low": -math.inf, "high": math.inf}
+        return cls(**unbounded | {name: x for name, x in stored.items() if x is not None})
 
     @property
     def verdict(self) -> Verdict:
@@ -77,3 +87,25 @@ def mean_gain(gains: Floats) -> Gain:
     tail = math.ceil(_LEVEL / 2 * len(lows)) - 1
     p_value = min(1.0, 2 * min((lows <= 0).mean(), (highs >= 0).mean()))
     return Gain(float(gains.mean()), float(lows[tail]), float(highs[tail]), float(p_value))
+
+
+def metric_gain(metric: Metric, y: Labels, before: Floats, after: Floats, weights: Weights) -> Gain:
+    """In any metric, by exchanging the two results of a random half of the rows.
+
+    The interval is the normal one, from the spread of the gains that such exchanges give.
+    """
+
+    def gain(exchanged: Bools) -> float:
+        first, second = before.copy(), after.copy()
+        first[exchanged], second[exchanged] = after[exchanged], before[exchanged]
+        return metric.loss(y, first, weights) - metric.loss(y, second, weights)
+
+    random, changed = np.random.default_rng(0), (before != after).any(axis=1)
+    if not changed.any():
+        return Gain(0.0, 0.0, 0.0, 1.0)
+    if math.isnan(found := gain(np.zeros_like(changed))):
+        return Gain(0.0, -math.inf, math.inf, 1.0)
+    by_luck = np.array([gain(changed & (random.random(len(y)) < 0.5)) for _ in range(_EXCHANGES)])
+    margin = _Z * root_mean_square(by_luck)
+    as_large = (np.abs(by_luck) >= abs(found) * (1 - 1e-9)).sum()
+    return Gain(found, found - margin, found + margin, float((as_large + 1) / (_EXCHANGES + 1)))

@@ -4,15 +4,22 @@ import math
 from collections import Counter
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 import polars as pl
+from pydantic import TypeAdapter
 
 from ...agents.llm.settings import LLM
+from ...agents.reasoners.settings import Reasoning
 from ...graph.fit.model import FittedModel
+from ...graph.predict.parts import pick, with_answers
+from ...store.base.arrays import Floats, Labels, Weights, weights_of
 from ...store.runs.journal import Usage, read_calls, total_usage
-from ...tools.metrics import root_mean_square
-from .paired import Gain, Verdict, accuracy_gain, squared_error_gain
+from ...tools.metrics import Metric
+from .paired import Gain, Verdict, accuracy_gain, metric_gain, squared_error_gain
+from .sample import Sample
+from .shares import Recommendation, ShareSent, best_share, recommend, shares_sent, trust_weight
 
 
 @dataclass(frozen=True)
@@ -29,11 +36,11 @@ class Audit:
     hard_rows: int
     held_out_rows: int
     metric: str
-    """`accuracy` or `rmse`, whatever the model was fitted for."""
+    """The one that the model was fitted for."""
     statistical_score: float | None
     llm_score: float | None
     gain: Gain
-    """For a hard row: in accuracy, or the fall in squared error."""
+    """On the hard rows, in that metric, and above 0 if better; for RMSE, in squared error."""
     cost_per_net_fix: float | None
     """In US dollars; None without a price or a net fix."""
     tokens_per_net_fix: float | None
@@ -41,41 +48,82 @@ class Audit:
     llm: str
     mode: str
     run: str
+    shared: tuple[str, ...] = ()
+    trust_weight: float | None = None
+    """What the LLM's vote counts for under `trust`."""
+    shares: tuple[ShareSent, ...] = ()
+    recommendation: Recommendation | None = None
 
     def to_json(self) -> dict[str, Any]:
-        gain = {name: x if math.isfinite(x) else None for name, x in asdict(self.gain).items()}
-        return asdict(self) | {"gain": gain}
+        shares = [asdict(point) | {"gain": point.gain.to_json()} for point in self.shares]
+        return asdict(self) | {"gain": self.gain.to_json(), "shares": shares}
+
+    @classmethod
+    def from_json(cls, stored: dict[str, Any]) -> Self:
+        shares = [one | {"gain": Gain.from_json(one["gain"])} for one in stored.get("shares", ())]
+        exact = {"gain": Gain.from_json(stored["gain"]), "shares": shares}
+        return TypeAdapter(cls).validate_python(stored | exact)
 
 
 def report(
-    results: pl.DataFrame, model: FittedModel, hard_rows: int, llm: LLM, mode: str, path: Path
+    model: FittedModel,
+    model_path: str,
+    llm: LLM,
+    reasoning: Reasoning,
+    sample: Sample,
+    results: pl.DataFrame,
+    run: Path,
 ) -> Audit:
-    """From the audited rows, with classes as indices, and the journal of the run at `path`."""
-    outcomes, y = Counter(results["outcome"]), results["label"].to_numpy()
-    fixed, broken, classifying = outcomes["fixed"], outcomes["broken"], model.card.width > 1
-    errors = [results[name].to_numpy() - y for name in ("statistical_prediction", "prediction")]
-    gain = accuracy_gain(fixed, broken, len(y)) if classifying else squared_error_gain(*errors)
-    score = (lambda error: float((error == 0).mean())) if classifying else root_mean_square
+    """From the audited rows' `results`, with classes as indices, and the journal of `run`."""
+    outcomes, metric = Counter(results["outcome"]), model.card.scoring
+    fixed, broken = outcomes["fixed"], outcomes["broken"]
+    y, weights = sample.held.y[sample.audited], weights_of(sample.held.weights, sample.audited)
+    votes = np.where(results["cause"].is_null(), results["prediction"], np.nan)
+    before = sample.results[sample.audited]
+    after = with_answers(before, votes, None)
+
+    def score(values: Floats) -> float | None:
+        found = metric.score(y, values, weights) if len(y) else math.nan
+        return found if math.isfinite(found) else None
+
     # The journal may also hold the rows of an earlier, larger audit.
-    calls = read_calls(path, {key for keys in results["keys"] for key in keys})
-    sent, written = int(calls["input_tokens"].sum()), int(calls["output_tokens"].sum())
+    calls = read_calls(run, {key for keys in results["keys"] for key in keys})
+    tokens = int(calls["input_tokens"].sum() + calls["output_tokens"].sum())
     cost, net = float(calls["cost"].sum()) if calls["cost"].count() else None, fixed - broken
+    gain = _gain(metric, y, before, after, weights)
+    weight = trust_weight(model, sample, votes)
+    shares = shares_sent(model, reasoning, sample, votes, tokens, cost)
+    best = best_share(shares) if weight else None
     return Audit(
         verdict=gain.verdict,
         fixed=fixed,
         broken=broken,
         fallbacks=dict(Counter(results["cause"].drop_nulls()).most_common()),
         rows=len(y),
-        hard_rows=hard_rows,
-        held_out_rows=len(model.training.held),
-        metric="accuracy" if classifying else "rmse",
-        statistical_score=score(errors[0]) if len(y) else None,
-        llm_score=score(errors[1]) if len(y) else None,
+        hard_rows=sample.hard_rows,
+        held_out_rows=sample.all_rows,
+        metric=metric.name,
+        statistical_score=score(before),
+        llm_score=score(after),
         gain=gain,
         cost_per_net_fix=cost / net if cost is not None and net > 0 else None,
-        tokens_per_net_fix=(sent + written) / net if net > 0 else None,
-        usage=total_usage(path),
+        tokens_per_net_fix=tokens / net if net > 0 else None,
+        usage=total_usage(run),
         llm=llm.name,
-        mode=mode,
-        run=str(path),
+        mode=reasoning.mode,
+        run=str(run),
+        shared=tuple(reasoning.share),
+        trust_weight=weight,
+        shares=tuple(shares),
+        recommendation=recommend(model, model_path, llm, reasoning, best, run),
     )
+
+
+def _gain(metric: Metric, y: Labels, before: Floats, after: Floats, weights: Weights) -> Gain:
+    if metric.name == "rmse":
+        scale = 1 if weights is None or not len(y) else np.sqrt(weights / weights.mean())
+        return squared_error_gain((pick(before) - y) * scale, (pick(after) - y) * scale)
+    if metric.name == "accuracy" and weights is None:
+        was, now = pick(before) == y, pick(after) == y
+        return accuracy_gain(int((now & ~was).sum()), int((was & ~now).sum()), len(y))
+    return metric_gain(metric, y, before, after, weights)

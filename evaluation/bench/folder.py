@@ -9,6 +9,8 @@ from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from ...agents.llm.settings import LLM
+from ...agents.reasoners.settings import Reasoning
 from ...store.base.arrays import Task
 from ...store.base.errors import InputError
 from ...store.files.manifest import digest, read_manifest
@@ -18,7 +20,7 @@ from ...store.runs.locked_folder import LockedFolder, write_json
 
 FORMAT = 1
 _MANIFEST = "bench.json"
-_AFTER_THE_POOLS = {"agreement", "mode", "model_names", "llm", "temperature", "prompts"}
+_AFTER_THE_POOLS = {*Reasoning.options(), *LLM.options(), "llm", "prompts"}
 
 
 class Trial(BaseModel, frozen=True, ser_json_inf_nan="strings"):

@@ -25,6 +25,7 @@ _SWEEPS: dict[str, tuple[Callable[[str], Any], str]] = {
     "models": (lambda text: text.replace("+", ","), "names"),
     "preset": (str, "names"),
     "agreement": (float, "numbers"),
+    "hard_share": (float, "numbers"),
     "mode": (str, "names"),
     "model_names": (lambda text: _SWITCHES[text.lower()], "on and off"),
     "temperature": (float, "numbers"),
@@ -81,6 +82,8 @@ class BenchSettings:
             raise InputError(f"--rows must be at least {FEWEST_ROWS}; got {self.rows!r}.")
         if not all(variant.pool_identity()["models"] for variant in self.variants()):
             raise InputError("A benchmark trains its own pool, so the models cannot be none.")
+        if self.job.reasoning.trust is not None:
+            raise InputError("--trust is for one fitted model, and a benchmark fits its own.")
         self.metric_for("classification")
 
     def metric_for(self, task: Task) -> str:

@@ -10,7 +10,9 @@ from ...agents.reasoners.statistical import decide
 from ...graph.fit.held_out import HeldOutRows, held_out_rows, sample_held_out
 from ...graph.fit.model import FittedModel
 from ...graph.predict.job import JobSettings
-from ...graph.predict.parts import majority_vote, pick, with_decision
+from ...graph.predict.llm_reasoning import audited_weight
+from ...graph.predict.parts import majority_vote, pick, with_answers, with_decision
+from ...graph.predict.routing import hard_held_out
 from ...store.base.arrays import Bools, Floats, weights_of
 from ...store.base.events import Listener, Notice, Progress
 from ...store.runs.run_folder import RunFolder, open_run
@@ -31,7 +33,7 @@ async def cross_fit(
     if not is_affordable(held_rows.cases.predictions, held_rows.evidence):
         listener(LEFT_OUT)
     rows = model.training.about[held_rows.positions].with_columns(
-        hard=model.card.gate.hard(held_rows.cases.predictions, job.reasoning.agreement),
+        hard=await asyncio.to_thread(_hard, model, held_rows, job),
         answer=pl.lit(None, pl.Float64),
         cause=pl.lit(None, pl.String),
     )
@@ -42,10 +44,19 @@ async def cross_fit(
     return await asyncio.to_thread(_by_fold, model, held_rows, rows, job, listener), folder
 
 
+def _hard(model: FittedModel, held_rows: HeldOutRows, job: JobSettings) -> Bools:
+    """As an audit finds them."""
+    if job.reasoning.hard_share is None:
+        return model.card.gate.hard(held_rows.cases.predictions, job.reasoning.agreement)
+    return hard_held_out(model, held_rows, held_rows.cross_fit(model.card.scoring), job.reasoning)
+
+
 def audit_settings(model: FittedModel, job: JobSettings) -> AuditSettings:
     assert job.llm is not None
     among = sample_held_out(model.training, model.card.seed)
-    return AuditSettings(job.llm, job.reasoning, len(among), run=job.run, among=among)
+    audited_weight(model, job.reasoning, job.llm)  # Another job's audit is refused before any call.
+    reasoning = replace(job.reasoning, trust=None)
+    return AuditSettings(job.llm, reasoning, len(among), run=job.run, among=among)
 
 
 def _answers(model: FittedModel, folder: RunFolder) -> pl.DataFrame:
@@ -66,6 +77,7 @@ def _by_fold(
     listener: Listener,
 ) -> Outcomes:
     collector = Collector(model.card.summary(), job.llm.name if job.llm else None)
+    trust = audited_weight(model, job.reasoning, job.llm)
     folds = [held_rows.parts == part for part in np.unique(held_rows.parts)]
     with start_workers(job.jobs, threads=True) as workers:
         tasks = [workers.submit(_one_fold, model, held_rows, inside) for inside in folds]
@@ -73,7 +85,7 @@ def _by_fold(
             listener(Progress("Cross-fitting", done, len(folds)))
             statistical, others = task.result()
             pool = held_rows.cases.predictions[inside]
-            collector.add(_record(model, rows.filter(inside), pool, statistical), others)
+            collector.add(_record(model, rows.filter(inside), pool, statistical, trust), others)
     listener(Progress("Cross-fitting", len(folds), len(folds)))
     groups = group_numbers(pl.concat(rows["group"].filter(inside) for inside in folds))
     weights = weights_of(held_rows.weights, np.concatenate([np.flatnonzero(f) for f in folds]))
@@ -91,16 +103,15 @@ def _one_fold(
 
 
 def _record(
-    model: FittedModel, rows: pl.DataFrame, pool: Floats, statistical: Floats
+    model: FittedModel, rows: pl.DataFrame, pool: Floats, statistical: Floats, trust: float | None
 ) -> pl.DataFrame:
     """What a run would have recorded for these rows."""
     decided = pick(statistical)
     if model.card.method.vote_on_easy_rows:
         decided = np.where(rows["hard"].to_numpy(), decided, majority_vote(pool))
     answers = rows["answer"].to_numpy()
-    decided = np.where(np.isnan(answers), decided, answers)
     return rows.with_columns(
         decided_by=np.where(np.isnan(answers), "statistical", "llm"),
-        values=pl.Series(with_decision(statistical, decided)),
+        values=pl.Series(with_answers(with_decision(statistical, decided), answers, trust)),
         statistical=pl.Series(statistical),
     )

@@ -27,6 +27,13 @@ class Context:
     agreement: float
     statistical: Reasoner
     llm: Reasoner | None = None
+    trust: float | None = None
+    """The audited weight of the LLM's vote. Without one, the vote decides."""
+
+    def hard(self, cases: Cases) -> Bools:
+        if cases.hard is not None:
+            return cases.hard
+        return self.gate.hard(cases.predictions, self.agreement)
 
 
 class Batch(TypedDict, total=False):
@@ -42,7 +49,7 @@ class Batch(TypedDict, total=False):
 async def gather_evidence(state: Batch, runtime: Runtime[Context]) -> Batch:
     """Get the pool's predictions and the neighbours, and mark the hard rows."""
     context, cases = runtime.context, await state["gather"]()
-    hard = context.gate.hard(cases.predictions, context.agreement)
+    hard = context.hard(cases)
     update = Batch(hard=hard, statistical=Track(np.arange(len(cases)), cases))
     if context.llm is not None and hard.any():
         update["llm"] = Track(np.flatnonzero(hard), cases.take(hard))

@@ -25,7 +25,8 @@ from ..fit.model import FittedModel
 from ..llm_job import Job
 from .batches import BATCH_ROWS, BatchReader, NewRows
 from .graph import Context
-from .llm_reasoning import DryRun, llm_reasoner, reasoning_identity
+from .llm_reasoning import DryRun, audited_weight, llm_reasoner, reasoning_identity, spelled_for
+from .routing import Router
 from .runner import Deliver, Runner
 from .stored_run import MODEL_FILE, TRAINING_FILE
 from .workload import Workload
@@ -55,6 +56,13 @@ class JobSettings:
             raise InputError(
                 f"llm must be a tabthink.LLM, such as LLM('gpt-4o'); got {self.llm!r}."
             )
+        for name in ("share", "trust"):
+            if self.llm is None and getattr(self.reasoning, name):
+                raise InputError(f"{option_name(name)} needs {option_name('llm')}.")
+
+    def near(self, threshold: str | None) -> "JobSettings":
+        """With the output's threshold, by which `hard_share` finds the least sure rows."""
+        return replace(self, reasoning=replace(self.reasoning, threshold=threshold))
 
 
 async def run_job(
@@ -84,8 +92,7 @@ async def rehearse_job(reader: BatchReader, settings: JobSettings, listener: Lis
         counts["rows"] += len(rows)
         counts["hard_rows"] += int(record["hard"].sum())
 
-    unkept = replace(settings, llm=None, run=None, keep_run=False)
-    await _run(reader, unkept, count, listener, {}, dry_run.reasoner)
+    await _run(reader, settings, count, listener, {}, dry_run.reasoner)
     return dry_run.estimate(counts)
 
 
@@ -97,10 +104,15 @@ async def _run(
     details: dict[str, Any],
     reasoner: Reasoner | None = None,
 ) -> RunFolder | None:
+    """With a `reasoner` in place of the LLM, it is a dry run, and keeps nothing."""
     model, cores = reader.model, count_jobs(settings.jobs)
     total = reader.count(settings.limit)
     threads = min(cores, _MOST_BATCHES, -(-total // BATCH_ROWS))
     causes: Counter[str] = Counter()
+    trust = audited_weight(model, settings.reasoning, settings.llm)
+    if trust == 0:
+        text = "By its audit, the LLM's vote has no weight: its calls will change no prediction."
+        listener(Notice(text, "warning"))
 
     def deliver_and_report(rows: NewRows, record: pl.DataFrame) -> None:
         deliver(rows, record)
@@ -109,7 +121,8 @@ async def _run(
 
     async with AsyncExitStack() as stack:
         folder = workload = None
-        if settings.keep_run or settings.run is not None or settings.llm is not None:
+        kept = settings.keep_run or settings.run is not None or settings.llm is not None
+        if kept and reasoner is None:
             identity = job_identity(reader, settings)
             path = _folder_path(settings, identity)
             details = {"rows": total, **reader.describe(), **details}
@@ -130,10 +143,11 @@ async def _run(
         evidence = stack.enter_context(model.open_evidence())
         statistical = StatisticalReasoner(model.card.strengths)
         agreement = settings.reasoning.agreement
-        context = Context(evidence, model.card.gate, agreement, statistical, reasoner)
+        context = Context(evidence, model.card.gate, agreement, statistical, reasoner, trust)
         listener(Progress("Predicting", 0, total))
         search_threads = 1 if settings.ray else cores // threads
-        runner = Runner(model, context, workers, folder, search_threads, workload)
+        router = Router(model, settings.reasoning)
+        runner = Runner(model, context, router, workers, folder, search_threads, workload)
         await runner.run(reader.batches(settings.limit), deliver_and_report)
     for notice in reader.notices():
         listener(notice)
@@ -151,7 +165,8 @@ def job_identity(reader: BatchReader, settings: JobSettings) -> dict[str, Any]:
         "model": reader.model.card.identity,
         "data": reader.source.fingerprint(),
         "predictions": reader.brought.fingerprint() if reader.brought else None,
-        **reasoning_identity(settings.reasoning, settings.llm),
+        "trust": audited_weight(reader.model, settings.reasoning, settings.llm),
+        **reasoning_identity(spelled_for(reader.model, settings.reasoning), settings.llm),
     }
 
 

@@ -8,13 +8,16 @@ import polars as pl
 
 from ...agents.reasoners.gate import votes
 from ...agents.reasoners.reasoner import STEPS, Track
+from ...agents.reasoners.trust import weigh
 from ...store.base.arrays import Floats
 from .graph import Batch
 
 DECIDERS = ("statistical", "vote", "llm", "fallback")
 
 
-def record_batch(state: Batch, about: pl.DataFrame, vote_on_easy_rows: bool) -> pl.DataFrame:
+def record_batch(
+    state: Batch, about: pl.DataFrame, vote_on_easy_rows: bool, trust: float | None = None
+) -> pl.DataFrame:
     """`about` holds each row's `row`, `id` and `label`. The columns are in docs/storage.md."""
     track, hard = state["statistical"], state["hard"]
     assert track.kept and track.selected and track.decision  # noqa: PT018
@@ -24,21 +27,25 @@ def record_batch(state: Batch, about: pl.DataFrame, vote_on_easy_rows: bool) -> 
     if vote_on_easy_rows:
         decided[~hard] = majority_vote(cases.predictions[~hard])
         deciders[~hard] = DECIDERS.index("vote")
+    answers = np.full(len(cases), np.nan)
     steps = causes = pl.repeat(None, len(cases), dtype=pl.String, eager=True)
     if "llm" in state:
         llm = state["llm"]
         assert llm.decision is not None
         failed = np.isnan(llm.decision.values).any(axis=1)
-        decided[llm.rows[~failed]] = pick(llm.decision.values[~failed])
+        answers[llm.rows[~failed]] = pick(llm.decision.values[~failed])
         deciders[llm.rows] = np.where(failed, DECIDERS.index("fallback"), DECIDERS.index("llm"))
         notes = [_llm_steps(llm, row) for row in range(len(llm.rows))]
+        for row in np.flatnonzero(~failed) if trust is not None else ():
+            notes[row]["predict"] |= {"vote": answers[llm.rows[row]], "weight": trust}
         steps = steps.clone().scatter(llm.rows, [json.dumps(row) for row in notes])
         causes = causes.clone().scatter(llm.rows, pl.Series(map(_cause, notes), dtype=pl.String))
+    values = with_answers(with_decision(statistical, decided), answers, trust)
     return about.with_columns(
         hard=pl.Series(hard),
         decided_by=pl.Series(DECIDERS).gather(deciders),
-        decided=pl.Series(decided),
-        values=pl.Series(with_decision(statistical, decided)),
+        decided=pl.Series(pick(values)),
+        values=pl.Series(values),
         statistical=pl.Series(statistical),
         pool=pl.Series(cases.predictions.reshape(len(cases), -1)),
         neighbors=pl.Series(cases.neighbors),
@@ -74,6 +81,16 @@ def with_decision(statistical: Floats, decided: Floats) -> Floats:
     values[rows, top[rows]] = statistical[rows, chosen[rows]]
     # One step up, or an exact tie would still go to the earlier class.
     values[rows, chosen[rows]] = np.nextafter(statistical[rows, top[rows]], np.inf)
+    return values
+
+
+def with_answers(values: Floats, answers: Floats, trust: float | None) -> Floats:
+    """The results after an LLM's [rows] answers, NaN for none: taken as given, or weighed."""
+    rows, values = np.flatnonzero(~np.isnan(answers)), values.copy()
+    if trust is None:
+        values[rows] = with_decision(values[rows], answers[rows])
+    else:
+        values[rows] = weigh(values[rows], answers[rows], trust)
     return values
 
 

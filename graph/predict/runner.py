@@ -21,6 +21,7 @@ from .cases import CaseBuilder, gather_cases
 from .draft import Draft, discard_draft
 from .graph import Context, decide_batch
 from .parts import record_batch
+from .routing import Router
 from .stored_run import part_name
 from .workload import MOST_ROWS_IN_A_SLICE, Workload
 
@@ -36,6 +37,7 @@ _POLL_SECONDS = 0.05
 class Runner:
     model: FittedModel
     context: Context
+    router: Router
     workers: Workers
     folder: RunFolder | None
     """Where finished batches are kept; None keeps nothing."""
@@ -51,7 +53,7 @@ class Runner:
 
         async def gather(rows: NewRows) -> Cases:
             task = self.workers.submit(gather_cases, builder, rows.queries, self.search_threads)
-            return await asyncio.wrap_future(task)
+            return self.router.route(await asyncio.wrap_future(task), rows, self.context.evidence)
 
         async def deliver_oldest() -> None:
             rows, task = flight[0]
@@ -104,12 +106,13 @@ class Runner:
 
     async def _decide(self, gather: Gather, about: pl.DataFrame) -> pl.DataFrame:
         state = await decide_batch(gather, self.context)
-        return record_batch(state, about, self.model.card.method.vote_on_easy_rows)
+        vote_on_easy_rows = self.model.card.method.vote_on_easy_rows
+        return record_batch(state, about, vote_on_easy_rows, self.context.trust)
 
     async def _decide_in_slices(self, gather: Gather, about: pl.DataFrame) -> pl.DataFrame:
         """A node waits for its slowest reply; meanwhile, other slices go on to their next step."""
         cases = await gather()
-        hard = np.flatnonzero(self.context.gate.hard(cases.predictions, self.context.agreement))
+        hard = np.flatnonzero(self.context.hard(cases))
         if self.workload:
             self.workload.add(len(cases), len(hard))
 

@@ -9,6 +9,7 @@ import polars as pl
 from ...agents.reasoners import statistical
 from ...agents.reasoners.gate import spread, votes
 from ...agents.reasoners.reasoner import STEPS
+from ...agents.reasoners.shared_cells import SHARING_STEPS
 from ...store.base.arrays import Floats
 from ...store.runs.call_log import CallLog
 from ...tools.evidence import MODEL_SCORES, Evidence, NeighborEvidence, neighbor_query
@@ -177,7 +178,16 @@ class _Tracer:
             by_rank = STEPS[step] == "detect_outliers"
             kept = [index + 1 if by_rank else self.model.names[index] for index in kept]
         attempts = [call for call in self.calls if call["key"] == note["call"]]
-        return LLMStep(kept=kept, reason=note["reason"], cause=note["cause"], attempts=attempts)
+        shared = self.run.folder.identity.get("share", []) if STEPS[step] in SHARING_STEPS else []
+        return LLMStep(
+            kept=kept,
+            reason=note["reason"],
+            cause=note["cause"],
+            attempts=attempts,
+            shared=shared,
+            vote=self.label(note["vote"]) if "vote" in note else None,
+            weight=note.get("weight"),
+        )
 
 
 def _classes(model: Summary) -> list[Label]:

@@ -17,6 +17,11 @@ class LLMStep(BaseModel):
     """Why the step failed, if it did."""
     attempts: list[dict[str, Any]]
     """The journal's entries: prompt, reply, tokens, seconds and cause."""
+    shared: list[str] = []
+    """The columns whose cells, of the row and its nearest neighbours, this step sent."""
+    vote: Label | None = None
+    weight: float | None = None
+    """Under `trust`, in step 4: the LLM's answer, and what it counted for."""
 
 
 class Step(BaseModel):

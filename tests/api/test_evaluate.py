@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,7 @@ from support.llm_project import TARGET, make_project
 from support.llm_reasoning import follow_model
 from support.llm_server import LLMServer
 from support.tables import CHEAP, customers, fitted, tabthink
+from tabthink.agents.llm import client
 from tabthink.api.evaluate import Scored, evaluate_model
 from tabthink.evaluation.leaderboard.from_run import run_leaderboard
 from tabthink.graph.fit import held_out
@@ -193,8 +196,9 @@ def test_the_llm_is_asked_only_about_the_sample_that_is_scored(project, monkeypa
 
 
 @pytest.mark.parametrize("with_file", [True, False])
-def test_rows_that_the_llm_fails_on_keep_the_statistical_answer(project, with_file):
+def test_rows_that_the_llm_fails_on_keep_the_statistical_answer(project, with_file, monkeypatch):
     arguments = new_rows(project) if with_file else [project.model]
+    monkeypatch.setattr(client, "POLICY", replace(client.POLICY, wasted=1000))
     with LLMServer(lambda _: "No idea.") as server:
         report = tabthink(
             "evaluate", *arguments, *asking(server), "--agreement", 0.5, "--json"

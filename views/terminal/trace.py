@@ -30,6 +30,8 @@ def show_trace(trace: RowTrace, *, prompts: bool = False) -> None:
             say(
                 "LLM: ", f"failed ({llm.cause})" if llm.cause else llm.reason or "(no reason given)"
             )
+            if said := explanations.sent_and_weighed(llm, bool(trace.classes)):
+                say(said)
             show_calls(llm.attempts, prompts)
     say("Result: ", _label(trace, trace.written), style="bold")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ...agents.llm.tokens import Estimate
-from ...store.base.wording import counted
+from ...store.base.wording import counted, quoted
 from ...store.runs.journal import Usage, dollars
 from ..formatting import duration, words
 from .console import say
@@ -84,6 +84,11 @@ def show_estimate(estimate: Estimate) -> None:
     width = max(len(name) for name, _ in lines)
     for name, value in lines:
         say(f"  {name.capitalize():<{width}}  {value}")
+    if estimate.shared:
+        say(
+            f"For each hard row and its nearest neighbours, the LLM would see: "
+            f"{', '.join(map(quoted, estimate.shared))}; the label's name; and its classes' names."
+        )
     say("Retries, and a model that thinks before it replies, cost more.", style="dim")
 
 

@@ -14,7 +14,7 @@ from ...evaluation.leaderboard.leaderboard import Leaderboard
 from ...store.base.wording import counted
 from ...store.runs.journal import dollars
 from ...tools.metrics import METRICS
-from .. import explanations, formatting
+from .. import audit_findings, explanations, formatting
 from .row_picture import draw
 
 _SHEETS = ("base.css", "lists.css", "steps.css", "questions.css")
@@ -33,7 +33,8 @@ def _environment() -> Environment:
     environment.filters |= {"count": "{:,}".format, "counted": counted}
     environment.filters |= {"dollars": dollars, "json": _json}
     environment.globals |= {"zip": zip, "draw": draw, "metrics": METRICS, "reach_of": _reach}
-    environment.globals |= {"explain": explanations, "interval": formatting.interval}
+    environment.globals |= {"explain": explanations, "findings": audit_findings}
+    environment.globals["interval"] = formatting.interval
     return environment
 
 

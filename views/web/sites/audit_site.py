@@ -4,8 +4,9 @@ from typing import Any
 
 import polars as pl
 
-from ....evaluation.audit.audit import REPORT_FILE, RESULTS_FILE
+from ....evaluation.audit.audit import RESULTS_FILE
 from ....evaluation.audit.reader import AuditReader
+from ....graph.predict.llm_reasoning import REPORT_FILE
 from ...formatting import number, words
 from ..listing import KEY, Cell, Heading, Line, Listing, Option
 from ..site import RunStatus, Site

@@ -48,8 +48,11 @@ class FeatureValues:
             nearby = {column.name: list(map(formatting.value, column)) for column in frame}
         if raw is not None:
             own = self._own_values(raw, place, model)
+        shared = self.folder.identity.get("share", [])
         return {
             "gaps": gaps,
+            "shared": shared,
+            "sent": shared if record["hard"] else [],
             "own": raw is not None,
             "ranks": list(range(1, len(positions) + 1)) if nearby else [],
             "columns": [(name, own.get(name), nearby.get(name, [])) for name in nearby or own],
