@@ -80,7 +80,10 @@ class AskOptions:
 
     def questions(self, listener: Listener) -> list[str]:
         if self.is_empty:
-            raise InputError(f"Give a question, in quotes, several, or {option_name('sql')}.")
+            raise InputError(
+                "Give a question in quotes, --questions FILE or --sql QUERY. With none, `ask` "
+                "holds a conversation, but only on a terminal."
+            )
         given = _read_questions(self.file, listener) if self.file else self.question or []
         questions = [given] if isinstance(given, str) else list(given)
         if not questions or not all(isinstance(q, str) and q.strip() for q in questions):
@@ -147,6 +150,8 @@ async def aask(
     >>> ask("sales.csv", sql="SELECT sum(amount) FROM data").answer
     """
     keywords = dict(locals())
+    if question is None and sql is None:
+        raise InputError("Give a question, a list of them, or sql=.")
     asking = AskOptions(
         question=question,
         sql=sql,

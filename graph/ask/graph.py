@@ -27,7 +27,7 @@ from ...agents.questions.table_description import TableDescription
 from ...store.base.wording import option_name
 from ...tools.answers.agreement import agrees, changed_names, difference
 from ...tools.answers.answer import Answer, AnswerStep, NodeName, Status, Turn
-from ...tools.answers.attempt import attempt
+from ...tools.answers.attempt import Attempt, attempt
 from ...tools.answers.findings import findings
 from ...tools.answers.table_set import TableSet
 from ...tools.sql.plain_words import describe
@@ -104,6 +104,8 @@ class QueryState(TypedDict, total=False):
     """What is waiting to be run."""
     feedback: Annotated[list[Feedback], operator.add]
     repairs: int
+    failed: dict[Request, Attempt]
+    """These are not run again, since one may have taken all the time that it is allowed."""
     again: bool
     """Whether the last feedback has yet to go back to the LLM."""
     refusal: str
@@ -164,10 +166,15 @@ async def run_sql(state: QueryState, runtime: Runtime[QueryContext]) -> QuerySta
     """DuckDB answers. An error, or a literal that matches nothing, goes back to the LLM."""
     if (request := state["request"]) is None:
         return {} if state["feedback"] else {"steps": _step("run_sql", "There was nothing to run.")}
-    tried = await asyncio.to_thread(attempt, state["prepared"].tables, request.query, request.table)
+    tables, failed = state["prepared"].tables, state.get("failed", {})
+    tried = failed.get(request) or await asyncio.to_thread(
+        attempt, tables, request.query, request.table
+    )
     update: QueryState = {"refusal": tried.error, "steps": _step("run_sql", tried.summary)}
     if tried.result is not None:
         update |= {"result": tried.result, "answered_by": request}
+    else:
+        update["failed"] = failed | {request: tried}
     if tried.faults and (repairs := state.get("repairs", 0)) < REPAIRS:
         told = Feedback.on_error if tried.result is None else Feedback.on_misses
         update |= {"feedback": [told(request, tried.faults)], "repairs": repairs + 1, "again": True}

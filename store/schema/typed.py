@@ -20,6 +20,7 @@ from ..tables.raw import RawTable
 from .column import Notation
 from .inference import Inferred, infer_column
 
+_SAMPLE = 2000
 _PHONE = r"^\+[0-9]{7,}$"
 _VERSION_NAME = re.compile(r"(?:(?<![A-Za-z])[vV]|(?<=[a-z])V)(?i:er|ersion)$|(?i:^release$)")
 # Among years, (2011) and 2011- are not negative.
@@ -62,7 +63,7 @@ def _typed(raw: RawTable, name: str, listener: Listener) -> TypedColumn:
     if (lists := _lists(cells)) is not None:
         return TypedColumn(lists)
     text = blank_missing_words(as_text(cells))
-    if not text.str.contains("[0-9]").any() or _are_codes(name, text):
+    if not text.str.contains("[0-9]").any() or _are_codes(name, text) or _is_plain(raw, name):
         return TypedColumn(_words(text))
     events: list[Event] = []
     try:
@@ -76,6 +77,17 @@ def _typed(raw: RawTable, name: str, listener: Listener) -> TypedColumn:
     for event in events:
         listener(event)
     return TypedColumn(_values(inferred, text), inferred.column.notation)
+
+
+def _is_plain(raw: RawTable, name: str) -> bool:
+    """Whether a sample shows that a long column is text with no values, such as "order 17"."""
+    cells = raw.cells(name)
+    if cells.count() <= 10 * _SAMPLE:
+        return False
+    filled = cells.is_not_null().arg_true().sample(_SAMPLE, seed=0).sort().to_numpy()
+    events: list[Event] = []
+    sample = _typed(replace(raw, frame=cells.to_frame(name)).take(filled), name, events.append)
+    return sample.values.dtype == pl.String and sample.parsed is None and not events
 
 
 def _are_codes(name: str, text: pl.Series) -> bool:

@@ -40,7 +40,7 @@ class TableSet:
             self._named[TABLE_NAME] = self._named[self.main]
         self._owners = {queried.table: (name, queried) for name, queried in tables.items()}
         self._sandboxes: dict[bool, Sandbox] = {}
-        self._lock = threading.Lock()
+        self._lock, self._turn = threading.Lock(), threading.Lock()
 
     @classmethod
     def of(cls, queried: QueriedTable, today: date | None = None) -> Self:
@@ -100,7 +100,8 @@ class TableSet:
         """Through the guard and the sandbox. Raises SqlError."""
         from ..sql.selects.running import run_select  # A typed request need not load sqlglot.
 
-        return run_select(sql, self._named, self._sandbox(masked=False), by_model=by_model)
+        with self._turn:  # So that the time allowed for its checks is not spent waiting.
+            return run_select(sql, self._named, self._sandbox(masked=False), by_model=by_model)
 
     def select(self, sql: str, *, masked: bool = False) -> pl.DataFrame:
         """The result alone. With `masked`, that of tables whose withheld columns are empty."""

@@ -3,6 +3,7 @@
 import json
 import sqlite3
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -15,6 +16,8 @@ from support.tables import tabthink
 from tabthink import InputError, ask, tabulate
 from tabthink.agents.questions import table_description
 from tabthink.graph.ask import named_tables
+from tabthink.tools.answers import table_set
+from tabthink.tools.sql.sandbox import Limits, Sandbox
 
 SALES = "shop,item,amount\nNorth,tea,10\nSouth,tea,5\nNorth,jam,1\nEast,jam,8\n"
 SHOPS = pl.DataFrame({"shop": ["North", "South", "East"], "town": ["Oslo", "Oslo", "Bergen"]})
@@ -89,6 +92,15 @@ def test_a_query_goes_back_twice_at_most_and_the_other_questions_go_on(server):
     assert "There is no table" in refused.reason
     assert [step.name for step in refused.steps].count("write_request") == 3
     assert counted.answer == 4
+
+
+def test_a_query_that_never_ends_is_ended_once_and_the_other_questions_go_on(server, monkeypatch):
+    monkeypatch.setattr(table_set, "Sandbox", partial(Sandbox, limits=Limits(seconds=1)))
+    endless = "WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT n FROM t) SELECT count(*) FROM t"
+    server.script = Reader({"All?": sql(endless), "Count?": request("count")})
+    ended, counted = ask("sales.csv", ["All?", "Count?"], llm=server.llm())
+    assert (ended.status, counted.answer) == ("unanswerable", 4)
+    assert "time limit of 1 second" in ended.reason
 
 
 def test_a_value_that_is_not_there_stands_with_its_warning(server):

@@ -7,6 +7,7 @@ import pytest
 from support.reading import Heard, column, table
 from tabthink.store.schema.typed import typed_columns
 from tabthink.store.tables.cells.durations import in_seconds, spell_seconds
+from tabthink.store.tables.source import open_table
 from tabthink.tools.sql.literals import parsed_literal, wordings
 from tabthink.tools.sql.spellings import normalize_value, normalize_values
 from tabthink.tools.sql.table import Table
@@ -91,3 +92,11 @@ def test_a_literal_may_be_written_as_the_cells_are():
 def test_typographic_marks_are_the_plain_ones():
     assert normalize_value("O’Neil – “ﬁne”") == normalize_value('o\'neil-"fine"')
     assert normalize_values(pl.Series(["O’Neil – “ﬁne”"]))[0] == 'o\'neil-"fine"'
+
+
+def test_a_long_column_is_typed_by_a_sample_only_if_that_shows_plain_text():
+    numbers = pl.int_range(21_000, eager=True).cast(pl.String)
+    frame = pl.DataFrame({"order": "order " + numbers, "weight": numbers.scatter(5, "lost")})
+    typed = typed_columns(open_table(frame).read(), lambda _: None)
+    assert typed["order"].parsed is None
+    assert typed["weight"].parsed.null_count() == 1

@@ -36,11 +36,12 @@ def rows_behind(statement: Statement, probe: Probe) -> RowsBehind | None:
     if not found or len(found) < len(traced) or len({one.table for one in found}) > 1:
         return None
     table, first = found[0].table, selects[0]
-    if first is found[0].base and len(found) == len(sources(first)) == 1 and _is_uncut(first):
+    plain = first is found[0].base and len(found) == len(sources(first)) == 1 and _is_uncut(first)
+    counting = statement.standalone(_over_rows(first, exp.Count(this=exp.Star())))
+    if plain and (count := probe(counting)) is not None:
         # The cheap way, which matters on a large table.
         numbers = statement.standalone(_over_rows(first, exp.column(table.row_name)))
-        counted = probe(statement.standalone(_over_rows(first, exp.Count(this=exp.Star()))))
-        query = f"SELECT *, {0 if counted is None else counted.item()} FROM ({numbers})"
+        query = f"SELECT *, {count.item()} FROM ({numbers})"
     else:
         parts = (
             f"SELECT unnest({t.column}) n FROM ({statement.standalone(t.select)})" for t in found
@@ -70,6 +71,8 @@ def _answering(query: Node | None) -> Iterator[Node]:
 
 def _traced(statement: Statement, select: Node, depth: int = 0) -> _Traced | None:
     if not isinstance(select, exp.Select) or not sources(select) or depth > _DEEPEST:
+        return None
+    if any(distinct.args.get("on") for distinct in select.find_all(exp.Distinct)):
         return None
     at, copy, column = _leading(statement, select), select.copy(), f"_behind_{depth}"
     source = sources(select)[at]

@@ -1,6 +1,8 @@
 """Running a written SELECT in the sandbox, and gathering what its answer rests on."""
 
+import time
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -22,24 +24,43 @@ def result_frame(statement: Statement, sandbox: Sandbox) -> pl.DataFrame:
     return pl.DataFrame([column for column in frame if column.name not in stray] or frame)
 
 
+@dataclass
+class _Prober:
+    """Runs the queries that check another, for about as long in all as one query may take."""
+
+    statement: Statement
+    sandbox: Sandbox
+    seconds: float = 0.0
+    gave_up: bool = False
+
+    def __call__(self, sql: str) -> pl.DataFrame | None:
+        self.gave_up = self.seconds > self.sandbox.limits.seconds
+        if self.gave_up:
+            return None
+        started = time.monotonic()
+        try:
+            return self.sandbox.run(self.statement.runnable(sql))
+        except SqlError:
+            return None
+        finally:
+            self.seconds += time.monotonic() - started
+
+
 def run_select(
     sql: str, tables: Mapping[str, Table], sandbox: Sandbox, *, by_model: bool
 ) -> Result:
     """Raises SqlError."""
     statement = Statement(sql, tables)
     frame = result_frame(statement, sandbox)
-
-    def probe(query: str) -> pl.DataFrame | None:
-        try:
-            return sandbox.run(statement.runnable(query))
-        except SqlError:
-            return None
-
-    behind = rows_behind(statement, probe)
-    warnings = [*checks.cut_ties(statement, probe), *checks.ordered_as_text(statement)]
+    probe = _Prober(statement, sandbox)
+    texts, ties = checks.text_literals(statement, probe), list(checks.cut_ties(statement, probe))
+    # Run again, a query may choose another of the groups that tie.
+    behind = None if ties and statement.find(exp.Group) else rows_behind(statement, probe)
+    warnings = [*ties, *checks.ordered_as_text(statement)]
     warnings += checks.uncomputed(statement) if by_model else ()
-    if statement.tree is None:
-        warnings.append("The query ran, but it could not be analysed, so its parts are unchecked.")
+    if statement.tree is None or probe.gave_up:
+        why = "too slow to run again" if probe.gave_up else "too unusual to analyse"
+        warnings.append(f"The query is {why}, so it was not checked for ties or empty cells.")
     whole = all(table.sample is table for table in statement.tables.values())
     return Result(
         answer=shaped(frame),
@@ -50,7 +71,7 @@ def run_select(
         warnings=tuple(dict.fromkeys(warnings)),
         columns=statement.columns(),
         grouped=statement.grouped(),
-        texts=checks.text_literals(statement, probe),
+        texts=texts,
         constants=tuple(node.name for node in statement.find(exp.Literal)),
         ranking=checks.ranking(statement, frame, probe) if by_model and whole else None,
         uses_today=statement.admitted.uses_today,

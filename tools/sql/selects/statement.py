@@ -159,12 +159,15 @@ def whole_number(select: Node, clause: str) -> int | None:
     """The number after LIMIT or OFFSET."""
     part = select.args.get(clause)
     number = part and (part.args.get("expression") or part.args.get("count"))
-    return int(number.name) if number is not None and number.is_int else None
+    share = part and part.find(exp.LimitOptions) and "PERCENT" in part.sql()
+    return int(number.name) if number is not None and number.is_int and not share else None
 
 
 def _meant(select: Node, key: Node) -> Node:
     """The expression that a position or an alias stands for."""
     shown: list[Node] = select.expressions
+    if key.is_int and select.is_star:
+        return exp.PositionalColumn(this=key.copy())
     if key.is_int and 0 < int(key.name) <= len(shown):
         return shown[int(key.name) - 1].unalias()
     bare = isinstance(key, exp.Column) and not key.table

@@ -47,7 +47,10 @@ def _query(query: Node) -> str:
     for clause, what in (("having", "groups"), ("qualify", "rows")):
         if condition := query.args.get(clause):
             steps.append(f"keep the {what} where {_phrase(condition.this)}")
-    once = ", without repeats" if query.args.get("distinct") else ""
+    once = ""
+    if distinct := query.args.get("distinct"):
+        each = distinct.args.get("on")
+        once = f", once for each {_phrase(each)}" if each else ", without repeats"
     return "; ".join([*steps, *_ranking(query), f"show {_each(query.expressions)}{once}"])
 
 
@@ -77,7 +80,8 @@ def _ranking(query: Node) -> list[str]:
     if skipped := whole_number(query, "offset"):
         steps.append(f"skip {skipped}")
     if limit := query.args.get("limit"):
-        steps.append(f"keep the first {whole_number(query, 'limit') or _phrase(limit)}")
+        count = whole_number(query, "limit")
+        steps.append(f"keep the first {count}" if count else _phrase(limit).strip())
     return steps
 
 
