@@ -12,6 +12,7 @@ from ...store.files.memo import Memo
 from ...store.runs.call_log import CallLog
 from ...store.runs.journal import Usage, read_calls, total_usage
 from ...store.runs.run_folder import RunFolder
+from ...store.runs.status import Status, read_status
 
 
 class RunReader(ABC):
@@ -29,16 +30,22 @@ class RunReader(ABC):
     def usage(self) -> Usage:
         return total_usage(self.folder.path)
 
+    @cached_property
+    def status(self) -> Status | None:
+        return read_status(self.folder.path)
+
     @abstractmethod
     def summary(self) -> dict[str, Any]:
-        """What `trace --json` prints after the run's kind and path."""
+        """What `trace --json` prints after the run's kind, path and status."""
 
     @abstractmethod
     def trace(self, row: int | None = None, id: object = None) -> Any:
         """The steps behind one item, found by its number from 0 or else by its id."""
 
     def to_json(self) -> dict[str, Any]:
-        return {"kind": self.folder.kind, "run": str(self.folder.path), **self.summary()}
+        status = self.status and self.status.model_dump(mode="json", exclude={"process"})
+        head = {"kind": self.folder.kind, "run": str(self.folder.path), "status": status}
+        return head | self.summary()
 
     def frames(self) -> dict[str, pl.DataFrame]:
         """What SQL can query besides `calls`."""

@@ -15,6 +15,7 @@ from tabthink.api.ask import ask
 from tabthink.api.tabulate import tabulate
 from tabthink.evaluation.suites.settings import RunSettings, SuiteSettings
 from tabthink.graph.llm_job import Job
+from tabthink.views.web.viewer import Pages, Viewer
 
 MARKUP = "</script></template></pre><img src=x onerror='window.hit=1'><script>window.hit=1</script>"
 FEATURE = f"{MARKER}_value_"
@@ -111,3 +112,15 @@ def suite_run(folder: Path):
         return asyncio.run(
             queries.run(suite, folder / "answers.jsonl", RunSettings(["natural", "table"]), job)
         )
+
+
+def html(run, path, **given):
+    return Pages(Viewer(run).site()).at(path, given)
+
+
+def text(run, path, **given):
+    return html(run, path, **given).striptags()
+
+
+def listed(run, name="rows", **given):
+    return list(map(int, re.findall(r'class="item"[^>]*>(\d+)<', html(run, name, **given))))

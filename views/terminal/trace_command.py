@@ -22,6 +22,8 @@ def show_result(run: RunFolder, result: object, *, as_json: bool, prompts: bool)
             show(result, lambda _: say(f"Wrote the tables {', '.join(tables)} to {path}."), as_json)
         case RunReader():
             show(result, part_for(run, "summary"), as_json)
+            if result.status and result.status.message and not as_json:
+                say(f"{result.status.state.capitalize()}: {result.status.message}", style="yellow")
         case _:
             show(result, partial(part_for(run, "trace"), prompts=prompts), as_json)
 

@@ -9,12 +9,11 @@ from ..formatting import duration, words
 from .listing import KEY, Cell, Heading, Line, Listing, Option, options_of
 
 _ENDED = pl.col("cause").ne_missing("unfinished")
-_FAILED = pl.col("cause").is_not_null() & _ENDED
+_FAILED = pl.col("cause").is_not_null()
 _RETRY = pl.col("retry")
 _SECONDS = pl.col("seconds").filter(_ENDED)
 _TOTALS = {
     "calls": pl.len(),
-    "failed": _FAILED.sum(),
     "unfinished": (~_ENDED).sum(),
     "retries": _RETRY.sum(),
     **{name: pl.col(name).sum() for name in ("input_tokens", "output_tokens", "estimated")},
@@ -27,6 +26,11 @@ _TOTALS = {
 class CallList(Listing[RunReader]):
     name, title, noun, template = "calls", "Calls", "call", "call.html"
     searched, search_hint = ("detail", "request"), "Call number or error"
+
+    def __init__(self, reader: RunReader, users: list[Listing[Any]]) -> None:
+        super().__init__(reader)
+        self.users = users
+        """The lists whose items these calls were made for."""
 
     def read(self) -> pl.DataFrame:
         index = self.reader.log.index().rename({"key": "request", "call": KEY})
@@ -50,15 +54,19 @@ class CallList(Listing[RunReader]):
 
     def item(self, key: int) -> dict[str, Any]:
         line = self.line(key)
-        return {"line": line, "attempts": self.reader.calls([line["request"]])}
+        users = [(listing, listing.made_with(line["request"])) for listing in self.users]
+        return {"line": line, "users": users, "attempts": self.reader.calls([line["request"]])}
 
-    def usage(self) -> dict[str, Any] | None:
+    def usage(self, running: bool) -> dict[str, Any] | None:
+        """The totals as the command counts them, but a call that is on its way has not failed."""
         if self.frame.is_empty():
             return None
-        causes = self.frame.filter(_FAILED)["cause"].sort().value_counts(sort=True)
+        failed = _FAILED & _ENDED if running else _FAILED
+        totals = _TOTALS | {"failed": failed.sum()}
+        causes = self.frame.filter(failed)["cause"].sort().value_counts(sort=True)
         return {
-            **self.frame.select(**_TOTALS).row(0, named=True),
-            "steps": self.frame.group_by("step", maintain_order=True).agg(**_TOTALS).to_dicts(),
+            **self.frame.select(**totals).row(0, named=True),
+            "steps": self.frame.group_by("step", maintain_order=True).agg(**totals).to_dicts(),
             "causes": dict(causes.iter_rows()),
         }
 

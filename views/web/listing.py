@@ -15,6 +15,8 @@ from ..formatting import value, words
 
 PAGE_ROWS = 50
 KEY = "key"
+CALLS = "calls"
+"""The column, if a list has it, of the keys of each item's LLM requests."""
 Line = dict[str, Any]
 Reader = TypeVar("Reader", bound=RunReader)
 
@@ -27,6 +29,8 @@ class NoSuchPageError(LookupError):
 class Option:
     title: str
     test: pl.Expr
+    offered: bool = True
+    """False while nothing could pass it. An address that names it still works."""
 
 
 @dataclass(frozen=True)
@@ -126,11 +130,19 @@ class Listing(ABC, Generic[Reader]):
             for each in self.headings()
         ]
 
+    def warnings(self) -> list[str]:
+        return []
+
     def keys(self) -> pl.Series:
         return self.frame[KEY]
 
     def line(self, key: int) -> dict[str, Any]:
         return self.frame.row(by_predicate=pl.col(KEY) == key, named=True)
+
+    def made_with(self, request: str) -> pl.Series:
+        """The keys of the items for which this request was sent."""
+        used = pl.col(CALLS).list.contains(request) if CALLS in self.frame.columns else False
+        return self.frame.filter(used)[KEY]
 
     def parse(self, given: Mapping[str, str]) -> Selection:
         if not given:  # The filters depend on every item, and one item must open without them.
@@ -138,7 +150,8 @@ class Listing(ABC, Generic[Reader]):
         chosen = {}
         for facet, options in self.facets().items():
             if option := given.get(facet):
-                if option not in options:
+                # The other facets offer the values that occur, and those come and go.
+                if facet == "show" and option not in options:
                     raise NoSuchPageError(f"This run's {self.name} have no filter {option!r}.")
                 chosen[facet] = option
         sort, page = given.get("sort", ""), given.get("page", "1")
@@ -156,18 +169,39 @@ class Listing(ABC, Generic[Reader]):
         lines = self.frame.lazy().filter(True, *self._tests(query))
         if query.sort:
             column, descending = query.sort.removeprefix("-"), query.sort.startswith("-")
-            lines = lines.sort(column, descending=descending, nulls_last=True, maintain_order=True)
+            by = self.order(column)
+            lines = lines.sort(by, descending=descending, nulls_last=True, maintain_order=True)
+        elif query.search:
+            typed = self._typed(query)
+            exact = [text.eq_missing(typed) for text in self.texts()]
+            by = [pl.any_horizontal(False, *exact), pl.col(KEY).cast(pl.String) == typed]
+            lines = lines.sort(by, descending=True, maintain_order=True)
         return lines.select(KEY).collect().to_series()
 
+    def order(self, column: str) -> list[pl.Expr]:
+        """What a column sorts by. In text, numbers go by their value: c-9 comes before c-10."""
+        if self.frame.schema[column] != pl.String:
+            return [pl.col(column)]
+        text = _folded(pl.col(column))
+        padded = text.str.replace_all("[0-9]+", "0" * 20 + "$0").str.replace_all(
+            "0*([0-9]{20})", "$1"
+        )
+        return [text.cast(pl.Float64, strict=False), padded]
+
+    def texts(self) -> list[pl.Expr]:
+        """What a search looks through."""
+        return [_folded(pl.col(name).cast(pl.String)) for name in self.searched]
+
+    def _typed(self, query: Selection) -> str:
+        return str(pl.select(_folded(pl.lit(query.search))).item())
+
     def _tests(self, query: Selection) -> list[pl.Expr]:
-        facets = self.facets()
-        tests = [facets[facet][option].test for facet, option in query.chosen.items()]
-        if text := query.search.lower():
-            found = (
-                pl.col(name).cast(pl.String).str.to_lowercase().str.contains(text, literal=True)
-                for name in self.searched
-            )
-            tests.append(pl.any_horizontal(pl.col(KEY).cast(pl.String) == text, *found))
+        facets, nothing = self.facets(), Option("", pl.col(KEY) < 0)
+        tests = [facets[name].get(option, nothing).test for name, option in query.chosen.items()]
+        if query.search:
+            typed = self._typed(query)
+            found = (text.str.contains(typed, literal=True) for text in self.texts())
+            tests.append(pl.any_horizontal(pl.col(KEY).cast(pl.String) == typed, *found))
         return tests
 
     def counts(self, query: Selection, facet: str) -> dict[str | None, int]:
@@ -181,6 +215,11 @@ class Listing(ABC, Generic[Reader]):
 
     def lines(self, keys: pl.Series) -> list[dict[str, Any]]:
         return self.frame[self.frame[KEY].search_sorted(keys)].to_dicts()
+
+
+def _folded(text: pl.Expr) -> pl.Expr:
+    """Without case and accents. exported.js does the same."""
+    return text.str.normalize("NFKD").str.replace_all(r"\p{M}", "").str.to_lowercase()
 
 
 def number_in(text: str) -> int:

@@ -1,21 +1,23 @@
 """The geometry of a row's picture: what is highlighted, struck out, and how long each bar is."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...agents.reasoners.briefing import model_labels
-from ...graph.trace.trace_types import Label, Neighbor, RowTrace, Step
+from ...graph.trace.trace_types import FilterModels, Label, Neighbor, RowTrace, SelectModels, Step
+from ..explanations import DECIDERS
 from ..formatting import number
 
-_TONES = 6
+_SEGMENTS = 6
+_TONES = 12
 
 
 @dataclass(frozen=True)
 class ModelColumn:
     letter: str
     name: str
-    chosen: bool
 
 
 @dataclass(frozen=True)
@@ -30,8 +32,10 @@ class Stage:
 @dataclass(frozen=True)
 class Picture:
     columns: list[ModelColumn]
-    chooser: str
-    """Whose choices are highlighted and struck out."""
+    chosen: list[Collection[object]]
+    """For each step, the names of the models that are highlighted."""
+    choosers: list[str]
+    """Whose choice that is."""
     names: list[str]
     """Of the neighbours."""
     id_width: int
@@ -41,7 +45,7 @@ class Picture:
     """The ranks of the neighbours that the deciding reasoner set aside."""
     stages: list[Stage]
     shown: list[int]
-    """The classes that get a colour and a segment of their own."""
+    """The classes that get a segment of their own."""
     tones: dict[Label, int]
     right: bool | None
     axis: tuple[float, float]
@@ -54,18 +58,15 @@ class Picture:
 
 
 def draw(trace: RowTrace) -> Picture:
-    _, outliers, selected, result = trace.steps
+    trusted, outliers, selected, result = trace.steps
     names = [model.model for model in selected.models]
-    chosen = _llm_choice(trace, selected)
-    chooser = "the statistical reasoner" if chosen is None else "the LLM"
-    if chosen is None:
-        chosen = [model.model for model in selected.models if model.weight > 0]
+    choosing = (trusted, trusted, selected, selected)
     kept = _llm_choice(trace, outliers)
     if kept is None:
-        kept = [neighbor.rank for neighbor in outliers.neighbors if not neighbor.outlier]
+        kept = [n.rank for n in outliers.neighbors if not (n.outlier and outliers.effect)]
     stages, classes = _stages(trace), trace.classes or []
     peaks = np.max([result.final, *(stage.values for stage in stages)], axis=0)
-    shown = sorted(np.argsort(-peaks, kind="stable")[:_TONES].tolist()) if classes else []
+    shown = sorted(np.argsort(-peaks, kind="stable")[:_SEGMENTS].tolist()) if classes else []
     points = [0.0]
     if not classes:
         points = [stage.values[0] for stage in stages] + [m.values[0] for m in selected.models]
@@ -73,17 +74,18 @@ def draw(trace: RowTrace) -> Picture:
     ids = [_name(neighbor) for neighbor in outliers.neighbors]
     return Picture(
         columns=[
-            ModelColumn(letter, name, name in chosen)
+            ModelColumn(letter, name)
             for letter, name in zip(model_labels(names, named=False), names, strict=True)
         ],
-        chooser=chooser,
+        chosen=[_in_play(trace, step) for step in choosing],
+        choosers=[_chooser(trace, step) for step in choosing],
         names=ids,
         id_width=_width(ids, 26),
         label_width=_width([number(n.label, outliers.tolerance) for n in outliers.neighbors], 14),
         struck={neighbor.rank for neighbor in outliers.neighbors if neighbor.rank not in kept},
         stages=stages,
         shown=shown,
-        tones={classes[index]: tone for tone, index in enumerate(shown)},
+        tones={name: index % _TONES for index, name in enumerate(classes)},
         right=_is_right(trace),
         axis=(min(points), max(points)),
     )
@@ -100,6 +102,15 @@ def _width(texts: list[str], margin: int) -> int:
     return min(max(widest + margin, 68), 150)
 
 
+def _in_play(trace: RowTrace, step: FilterModels | SelectModels) -> Collection[object]:
+    chosen = _llm_choice(trace, step)
+    return [model.model for model in step.models if model.weight] if chosen is None else chosen
+
+
+def _chooser(trace: RowTrace, step: Step) -> str:
+    return DECIDERS["statistical" if _llm_choice(trace, step) is None else "llm"]
+
+
 def _llm_choice(trace: RowTrace, step: Step) -> list[str] | list[int] | None:
     return step.llm.kept if trace.decided_by == "llm" and step.llm else None
 
@@ -109,7 +120,7 @@ def _is_right(trace: RowTrace) -> bool | None:
     if trace.label is None:
         return None
     if tolerance is None:
-        return trace.label == trace.prediction
+        return trace.label == trace.written
     return abs(float(trace.label) - float(trace.prediction)) <= tolerance
 
 

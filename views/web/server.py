@@ -89,15 +89,19 @@ async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
     return response
 
 
-def _page(viewer: Viewer, path: str, given: Mapping[str, str]) -> tuple[str, int]:
+def _page(
+    viewer: Viewer, path: str, given: Mapping[str, str], again: bool = True
+) -> tuple[str, int]:
     # Before the run is read, so that a change in between is caught by the next poll.
     state, site, status = viewer.state(), None, HTTPStatus.OK
     try:
         site = viewer.site()
         main = Pages(site).at(path, given)
-        progress = site.status()
+        progress = site.status(), site.extent()
     except (NoSuchPageError, InputError) as error:
         missing = isinstance(error, NoSuchPageError)
+        if not missing and again and viewer.state()["stamp"] != state["stamp"]:
+            return _page(viewer, path, given, again=False)  # The writer replaced a file meanwhile.
         status = HTTPStatus.NOT_FOUND if missing else HTTPStatus.INTERNAL_SERVER_ERROR
         main, progress = render("problem.html", {"missing": missing, "text": str(error)}), None
     if path.startswith("/panels/"):

@@ -1,21 +1,28 @@
 """What the viewer needs to know of any kind of run."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Generic
 
 from ...store.files.memo import signature
+from ...store.runs.status import Status
 from .call_list import CallList
 from .listing import Listing, NoSuchPageError, Reader
 
 
 @dataclass(frozen=True)
-class RunStatus:
-    finished: bool
+class Extent:
+    """How much a run holds, by its files."""
+
+    looks_finished: bool
+    """It decides only for a run that did not record how it ended."""
     done: int = 0
     total: int | None = None
     nouns: str = "rows"
+    gaps: Sequence[str] = ()
+    """What is missing from its result, as sentences."""
 
 
 class Site(ABC, Generic[Reader]):
@@ -28,8 +35,12 @@ class Site(ABC, Generic[Reader]):
         self.reader, self.folder = reader, reader.folder
 
     @abstractmethod
-    def status(self) -> RunStatus:
+    def extent(self) -> Extent:
         """Every page shows it, so it must be quick."""
+
+    def status(self) -> Status:
+        guess = Status(state="finished" if self.extent().looks_finished else "running")
+        return self.reader.status or guess
 
     @abstractmethod
     def overview(self) -> dict[str, Any]: ...
@@ -40,6 +51,10 @@ class Site(ABC, Generic[Reader]):
     def holds(self, with_features: bool) -> str:
         """What of the user's data a reader of an export will see."""
         return "It holds ids and labels, but no feature values."
+
+    def classes(self) -> Sequence[str]:
+        """The names behind the numbers by which prompts call the classes."""
+        return list(self.folder.details.get("classes", ()))
 
     def panel(self, name: str, key: int | None) -> dict[str, Any]:
         """What the template `name` needs: a slow part of a page, which loads after the rest."""
@@ -53,9 +68,9 @@ class Site(ABC, Generic[Reader]):
 
     @cached_property
     def calls(self) -> CallList:
-        return CallList(self.reader)
+        return CallList(self.reader, self.own_listings())
 
     @cached_property
     def listings(self) -> dict[str, Listing[Any]]:
         calls = [self.calls] if self.reader.log.path.exists() else []
-        return {listing.name: listing for listing in [*self.own_listings(), *calls]}
+        return {listing.name: listing for listing in [*self.calls.users, *calls]}

@@ -13,6 +13,7 @@ from ...graph.trace.kinds import part_for, read_run
 from ...store.files.manifest import digest
 from ...store.files.memo import Memo, signature
 from ...store.runs.run_folder import open_run
+from ...store.runs.status import read_status
 from .listing import PAGE_ROWS, Listing, NoSuchPageError, Selection, number_in
 from .rendering import render
 from .site import Site
@@ -27,9 +28,11 @@ class Viewer:
 
     def state(self) -> dict[str, Any]:
         """A stamp that changes with the run, and the seconds since it last did."""
-        files = signature(sorted([*self.path.glob("[!.]*"), *self.path.glob("*/[!.]*")]))
+        files = signature(sorted([*self.path.glob("[!.]*"), *self.path.glob("[!.]*/[!.]*")]))
         changed = max((moment for *_, moment in files), default=0) / 1e9
-        return {"stamp": digest(files)[:16], "idle": max(time.time() - changed, 0)}
+        status = read_status(self.path)  # A killed command changes no file.
+        stamp = digest([files, status and status.state])[:16]
+        return {"stamp": stamp, "idle": max(time.time() - changed, 0)}
 
     def site(self) -> Site[Any]:
         def reopen() -> Site[Any]:
@@ -64,11 +67,14 @@ class Pages:
                 return self.listing(listing, listing.parse(given))
             case [name, key] if listing := self.site.listings.get(name):
                 return self.item(listing, number_in(key), listing.parse(given))
-        raise NoSuchPageError("This run has no such page.")
+        raise NoSuchPageError(f"This run has no such page{self._so_far()}.")
 
     def overview(self) -> Markup:
         site = self.site
-        common = {"usage": site.calls.usage(), "status": site.status(), "run": site.folder}
+        common = {
+            "usage": site.calls.usage(running=site.status().state == "running"),
+            "run": site.folder,
+        }
         return self._render(site.template, common | site.overview())
 
     def panel(self, name: str, key: int | None = None) -> Markup:
@@ -91,8 +97,7 @@ class Pages:
 
     def item(self, listing: Listing[Any], key: int, query: Selection) -> Markup:
         if listing.keys().index_of(key) is None:
-            when = "" if self.site.status().finished else " so far"
-            raise NoSuchPageError(f"This run has no {listing.noun} {key}{when}.")
+            raise NoSuchPageError(f"This run has no {listing.noun} {key}{self._so_far()}.")
         keys = listing.select(query)
         if (position := keys.index_of(key)) is None:
             query, keys = Selection(), listing.keys()
@@ -107,8 +112,13 @@ class Pages:
         context = {"listing": listing, "key": key, "query": query.on_page(1), "place": place}
         return self._render(listing.template, context | listing.item(key))
 
+    def _so_far(self) -> str:
+        return "" if self.site.status().state == "finished" else " so far"
+
     def _render(self, template: str, context: dict[str, Any]) -> Markup:
-        return render(template, {"root": self.root, "slot": self._slot, **context})
+        return render(
+            template, {"root": self.root, "slot": self._slot, "site": self.site, **context}
+        )
 
     def _slot(self, name: str, key: int | None = None) -> Markup:
         if self.inline is not None:

@@ -72,7 +72,7 @@ async def test_the_overview_counts_what_the_run_holds_and_leads_to_the_rows(page
 
 
 async def test_the_keys_walk_a_filtered_and_sorted_list(page, opened, llm_run):
-    wrong = rows_where(llm_run, "prediction <> label", "id desc")
+    wrong = rows_where(llm_run, "prediction <> label", "row desc")
     await page.goto(await opened(llm_run) + "rows")
     await page.locator(".chip", has_text="wrong").click()
     for order in ("ascending", "descending"):
@@ -101,7 +101,7 @@ async def test_a_row_draws_its_steps_and_shows_markup_as_text(page, opened, llm_
     marks = ["✓" if right else "✗" for neighbor in outliers.neighbors for right in neighbor.right]
     await expect(page.locator(".neighbors .mark")).to_have_text(marks)
     await expect(page.locator(".neighbors .struck .rank")).to_have_text(["2"])
-    await expect(page.locator(".neighbors th.chosen")).to_have_text(["D", "E"])
+    await expect(page.locator("[data-step=select_models] th.chosen")).to_have_text(["D", "E"])
     await expect(page.locator("#features")).to_contain_text("Never sent")
     await expect(page.locator("#features td.own").last).to_contain_text(FEATURE + MARKUP)
     step = page.locator("[data-step=detect_outliers]")
@@ -145,7 +145,7 @@ async def test_the_page_follows_a_run_that_another_process_is_writing(
             await page.goto(await serve(tmp_path / "run"))
             await page.evaluate("window.sameDocument = true")
             await expect(page.locator("#progress")).to_contain_text(
-                f"{BATCH_ROWS:,} of {rows:,} rows"
+                re.compile(f"4,1[0-9]{{2}} of {rows:,} rows")
             )
             await expect(page.locator("#usage")).to_contain_text("1 unanswered")
             await page.get_by_role("link", name="See each call").focus()
@@ -214,6 +214,15 @@ async def test_an_export_says_so_when_a_row_is_beyond_its_cap(page, llm_run):
     await page.goto(exported(llm_run, rows=3) + "rows/69")
     await expect(page.locator("#exported")).to_contain_text("3 of 70 rows")
     await expect(page.get_by_role("alert")).to_contain_text("not among those that were exported")
+
+
+async def test_an_export_searches_as_the_server_does_and_says_what_it_may_miss(page, llm_run):
+    await page.goto(exported(llm_run, rows=3) + "rows")
+    await expect(page.locator("#partial")).to_be_hidden()
+    row = await page.locator("a.item").last.text_content()
+    await page.keyboard.type(f"/tést-{row}\n")
+    await expect(page.locator("a.item").first).to_have_text(row)
+    await expect(page.locator("#partial")).to_be_visible()
 
 
 async def test_a_notebooks_trace_is_inert_and_styles_nothing_outside_it(page, llm_run):

@@ -1,10 +1,12 @@
+import json
 import re
+from html import unescape
 from pathlib import Path
 
 import pytest
 
 from support.tables import tabthink
-from support.viewed_runs import FEATURE
+from support.viewed_runs import FEATURE, suite_run
 from tabthink.api.run import open_run
 
 
@@ -50,3 +52,15 @@ def test_bad_options_are_refused_before_anything_is_written(llm_run, options, me
 
 def test_a_folder_that_is_no_run_is_named(project):
     assert "is not a run folder" in tabthink("view", project.model, status=2).err
+
+
+def test_every_link_of_an_export_opens_something(tmp_path):
+    run = suite_run(tmp_path).run
+    tabthink("view", run, "--export", "a.html", "--rows", 8)
+    page = Path("a.html").read_text(encoding="utf-8")
+    assert set(re.findall(r'href="#(/\w+/\d+)', page)) <= set(re.findall('data-path="(.*?)"', page))
+    held = [json.loads(unescape(m))["filters"] for m in re.findall('data-marks="(.*?)"', page)]
+    queries = re.findall(r'href="#/answers\?(.*?)"', page.partition("</main>")[0])
+    assert len(queries) > 4
+    for query in queries:
+        assert any(set(unescape(query).split("&")) <= set(filters) for filters in held), query

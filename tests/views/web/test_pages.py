@@ -11,7 +11,7 @@ from markupsafe import Markup
 from support.llm_project import make_project
 from support.llm_server import LLMServer
 from support.tables import tabthink
-from support.viewed_runs import FEATURE, opinionated, text_run
+from support.viewed_runs import FEATURE, html, listed, opinionated, text, text_run
 from tabthink.api.predict import predict
 from tabthink.api.run import open_run
 from tabthink.evaluation.leaderboard.from_run import run_leaderboard
@@ -22,18 +22,6 @@ from tabthink.store.runs.journal import dollars
 from tabthink.views.web.notebook import leaderboard_html
 from tabthink.views.web.sites.prediction_rows import PredictionRows
 from tabthink.views.web.viewer import Pages, Viewer
-
-
-def html(run, path, **given):
-    return Pages(Viewer(run).site()).at(path, given)
-
-
-def text(run, path, **given):
-    return html(run, path, **given).striptags()
-
-
-def listed(run, name="rows", **given):
-    return list(map(int, re.findall(r'class="item"[^>]*>(\d+)<', html(run, name, **given))))
 
 
 @pytest.mark.parametrize(

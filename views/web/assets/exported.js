@@ -21,10 +21,14 @@ const filtersOf = (query) => [...query].filter(([name]) => !["sort", "search", "
 
 // The lines of a list that a query finds, in its order.
 function select(list, query) {
-  const text = (query.get("search") ?? "").trim().toLowerCase();
+  const text = (query.get("search") ?? "").trim().normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
   const sort = query.get("sort") ?? "";
   const [column, sign] = sort.startsWith("-") ? [sort.slice(1), -1] : [sort, 1];
-  const rank = (marks) => (marks.ranks[column] == null ? Number.MAX_VALUE : sign * marks.ranks[column]);
+  const exactness = (marks) => 2 * marks.texts.includes(text) + (`${marks.key}` === text);
+  const rank = (marks) => {
+    if (!column) return -exactness(marks);
+    return marks.ranks[column] == null ? Number.MAX_VALUE : sign * marks.ranks[column];
+  };
   return all("tr[data-marks]", list)
     .map((line) => ({ line, marks: marksOf(line) }))
     .filter(({ marks }) => filtersOf(query).every((pair) => marks.filters.includes(pair.join("="))))
@@ -39,7 +43,8 @@ function arrangeList(path, query) {
   byId("none").hidden = lines.length > 0;
   byId("found").textContent = `${lines.length} of the ${byId("found").textContent} in this file`;
   byId("search").value = query.get("search") ?? "";
-  for (const link of all("tbody a", byId("list"))) {
+  if (byId("partial")) byId("partial").hidden = !byId("search").value && !filtersOf(query).length;
+  for (const link of all("tbody a[href]", byId("list"))) {
     const [target, own] = link.getAttribute("href").slice(1).split("?");
     link.href = address(target, query, { at: new URLSearchParams(own).get("at") });
   }

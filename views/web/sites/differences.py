@@ -1,6 +1,8 @@
 """Two answers side by side, with what only one of them has."""
 
 from dataclasses import dataclass
+from decimal import Decimal
+from math import isfinite
 from typing import Any
 
 from ....tools.answers.matching import Difference, items_of
@@ -23,7 +25,9 @@ class Side:
 def side_by_side(given: Any, expected: Any, difference: Difference) -> dict[str, Any]:
     """`difference` is what the command found between them. `gap` lies between two numbers."""
     first, second = as_number(given), as_number(expected)
-    gap = first - second if any(difference) and first is not None and second is not None else None
+    gap = None
+    if any(difference) and first is not None and second is not None and isfinite(first + second):
+        gap = float(Decimal(str(first)) - Decimal(str(second)))
     sides = _side(given, difference.extra), _side(expected, difference.missed)
     return {"given": sides[0], "expected": sides[1], "gap": gap}
 

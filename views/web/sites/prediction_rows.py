@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-import pyarrow.parquet as pq
 
 from ....agents.reasoners.gate import spread, votes
 from ....graph.trace.prediction_reader import PredictionReader
-from ....store.base.arrays import Floats
+from ....store.base.arrays import Floats, Ints
+from ....store.files.memo import signature
+from ....tools.threshold import choose_classes, parse_threshold
 from ...formatting import number, percent, words
-from ..listing import KEY, Cell, Heading, Line, Listing, Option, options_of
+from ..listing import CALLS, KEY, Cell, Heading, Line, Listing, Option, options_of
 
-_COPIED = ("id", "hard", "decided_by", "cause", "decided", "label")
+_COPIED = ("id", "hard", "decided_by", "cause", "label")
 _READ = ["row", *_COPIED, "values", "statistical", "pool", "model_weights", "llm"]
 _KEPT = pl.Struct({"kept": pl.List(pl.Int64)})
 _CHOICES = pl.Struct({"filter_models": _KEPT, "select_models": _KEPT})
@@ -34,37 +35,37 @@ class _Part:
 class PredictionRows(Listing[PredictionReader]):
     name, title, noun, template = "rows", "Rows", "row", "row.html"
     searched, search_hint = ("id",), "Row number or id"
-    empty = "No row is finished yet. Rows are stored a batch at a time."
+    empty = "No row is finished yet."
 
     def __init__(self, reader: PredictionReader) -> None:
         super().__init__(reader)
         run = reader.run
         self._run, self._model = run, run.model
-        self.paths = run.folder.parts()
+        self.paths = run.parts
         self.classifying = run.model.width > 1
+        self._threshold = parse_threshold(run.folder.details.get("threshold"), run.model.target)
 
     def keys(self) -> pl.Series:
         return self._keys
 
     @cached_property
     def _keys(self) -> pl.Series:
-        """From the parts' names and lengths alone, so that opening one row reads one part."""
-        ranges = [np.arange(0)]
-        for name, path in self.paths.items():
-            rows = self._run.memo.of_files(("rows", name), [path], partial(self._count, path))
-            ranges.append(np.arange(int(name), int(name) + rows))
-        return pl.Series(KEY, np.concatenate(ranges))
+        """From one column alone, so that a row opens before the list has been read."""
+        rows = [
+            self._run.memo.of_files(("rows", name), [path], partial(self._rows_in, path))
+            for name, path in self.paths.items()
+        ]
+        return pl.Series(KEY, np.concatenate([np.arange(0), *rows]))
 
-    def _count(self, path: Path) -> int:
-        try:
-            return int(pq.read_metadata(path).num_rows)
-        except (OSError, ValueError):
-            return len(self._run.folder.read_frame(path))  # It says what is damaged.
+    def _rows_in(self, path: Path) -> Ints:
+        return self._run.folder.read_frame(path, ["row"])["row"].to_numpy()
 
     @cached_property
     def _parts(self) -> list[_Part]:
         return [
-            self._run.memo.of_files(("part", name), [path], partial(self._read_part, path))
+            self._run.memo.get(
+                ("part", name), (signature([path]), self._threshold), partial(self._read_part, path)
+            )
             for name, path in self.paths.items()
         ]
 
@@ -72,11 +73,18 @@ class PredictionRows(Listing[PredictionReader]):
         part, models = self._run.folder.read_frame(path, _READ), len(self._model.members)
         pool = part["pool"].to_numpy().reshape(len(part), models, -1)
         statistical, weights = part["statistical"].to_numpy(), part["model_weights"].to_numpy()
+        values = part["values"].to_numpy()
+        decided, before, sure = values[:, 0], statistical[:, 0], values[:, 0]
+        if self.classifying:
+            decided, before = (choose_classes(x, self._threshold) for x in (values, statistical))
+            sure = values[np.arange(len(part)), decided]
         lines = part.select(
             pl.col("row").alias(KEY),
             *_COPIED,
-            statistical=statistical.argmax(axis=1) if self.classifying else statistical[:, 0],
-            probability=part["values"].to_numpy().max(axis=1),
+            pl.col("llm").str.extract_all("[0-9a-f]{32,}").alias(CALLS),
+            decided=decided,
+            statistical=before,
+            probability=sure,
             gate=votes(pool).max(axis=1) if self.classifying else spread(pool[:, :, 0]),
         )
         totals = {
@@ -108,16 +116,16 @@ class PredictionRows(Listing[PredictionReader]):
         return self.frame["label"].count() > 0
 
     def facets(self) -> dict[str, dict[str, Option]]:
-        show = {"hard": Option("hard", pl.col("hard"))}
-        if self._run.folder.identity.get("llm"):
-            overruled = _BY_LLM & (pl.col("decided") != pl.col("statistical"))
-            show["fallback"] = Option("fallback", pl.col("decided_by") == "fallback")
-            show["overruled"] = Option("overruled by the LLM", overruled)
-            if self.labelled:
-                show["fixed"] = Option("fixed", _BY_LLM & (pl.col("gain") > 0))
-                show["broken"] = Option("broken", _BY_LLM & (pl.col("gain") < 0))
-        if self.labelled:
-            show["wrong"] = Option("wrong", pl.col("error") > self._tolerance)
+        asked, labelled = bool(self._run.folder.identity.get("llm")), self.labelled
+        overruled = _BY_LLM & (pl.col("decided") != pl.col("statistical"))
+        show = {
+            "hard": Option("hard", pl.col("hard")),
+            "fallback": Option("fallback", pl.col("decided_by") == "fallback", asked),
+            "overruled": Option("overruled by the LLM", overruled, asked),
+            "fixed": Option("fixed", _BY_LLM & (pl.col("gain") > 0), asked and labelled),
+            "broken": Option("broken", _BY_LLM & (pl.col("gain") < 0), asked and labelled),
+            "wrong": Option("wrong", pl.col("error") > self._tolerance, labelled),
+        }
         return {"show": show, "cause": options_of(self.frame["cause"])}
 
     @property

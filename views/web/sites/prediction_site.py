@@ -1,5 +1,6 @@
 """A prediction run in the viewer."""
 
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +10,7 @@ from ....graph.trace.prediction_reader import PredictionReader
 from ....store.files.memo import signature
 from ....tools.metrics import root_mean_square
 from ..listing import Listing, NoSuchPageError, Selection
-from ..site import RunStatus, Site
+from ..site import Extent, Site
 from .features import FeatureValues
 from .prediction_rows import PredictionRows
 
@@ -19,7 +20,7 @@ class PredictionSite(Site[PredictionReader]):
         super().__init__(reader)
         folder = reader.folder
         # A writer puts the manifest down a moment before the model's summary.
-        self._starting = not (folder.path / MODEL_FILE).exists() and not folder.parts()
+        self._starting = not (folder.path / MODEL_FILE).exists() and not reader.run.parts
         self.template = "starting.html" if self._starting else "prediction.html"
 
     @cached_property
@@ -31,13 +32,16 @@ class PredictionSite(Site[PredictionReader]):
             return "It holds ids, labels and, where they could be read, feature values."
         return super().holds(with_features)
 
+    def classes(self) -> Sequence[str]:
+        return self.reader.run.model.target.classes
+
     def own_listings(self) -> list[Listing[Any]]:
         return [] if self._starting else [self._rows]
 
-    def status(self) -> RunStatus:
+    def extent(self) -> Extent:
         done = 0 if self._starting else len(self._rows.keys())
         total = max(self.folder.details.get("rows", 0), done)
-        return RunStatus(0 < done == total, done, total)
+        return Extent(0 < done == total, done, total)
 
     def overview(self) -> dict[str, Any]:
         if self._starting:
@@ -91,7 +95,7 @@ class PredictionSite(Site[PredictionReader]):
         if name == "leaderboard":
             from ....evaluation.leaderboard.from_run import run_leaderboard
 
-            version = signature(self._rows.paths.values()), self.folder.details.get("threshold")
+            version = signature(self.folder.parts().values()), self.folder.details.get("threshold")
             return {
                 "board": self.reader.memo.get(name, version, lambda: run_leaderboard(self.folder))
             }

@@ -15,7 +15,7 @@ from ... import formatting
 from ...explanations import headline
 from ...formatting import brief
 from ..listing import KEY, Cell, Heading, Listing, Option
-from ..site import RunStatus
+from ..site import Extent
 from .differences import side_by_side
 from .table_rows import TableRows
 from .table_site import TableSite
@@ -31,9 +31,9 @@ _STATUSES = {
 class QuestionSite(TableSite[AnswerReader]):
     template = "ask.html"
 
-    def status(self) -> RunStatus:
+    def extent(self) -> Extent:
         done, total = len(self.reader.answers), len(answer_numbers(self.folder))
-        return RunStatus(0 < done == total, done, total, "questions")
+        return Extent(0 < done == total, done, total, "questions", self.gaps())
 
     def overview(self) -> dict[str, Any]:
         counts = Counter(answer.status for answer in self.reader.answers)

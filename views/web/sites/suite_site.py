@@ -14,7 +14,7 @@ from ....evaluation.suites.runs import SuiteRun
 from ....tools.sql.plain_words import describe
 from ...formatting import brief, words
 from ..listing import KEY, Cell, Heading, Listing, Option, options_of
-from ..site import RunStatus
+from ..site import Extent
 from .differences import side_by_side
 from .table_site import TableSite
 
@@ -37,11 +37,11 @@ class SuiteSite(TableSite[SuiteReader]):
         files = set(self.folder.path.glob("*.jsonl")) - {self.reader.log.path}
         return self.reader.memo.of_files("scored", files, read)
 
-    def status(self) -> RunStatus:
+    def extent(self) -> Extent:
         given = self._answers.run.answers.answers if self._answers else []
         ended = {answer.strategy for answer in given}
         wanted = set(self.folder.details.get("strategies") or ended)
-        return RunStatus(
+        return Extent(
             bool(wanted) and wanted <= ended, len(wanted & ended), len(wanted), "strategies"
         )
 

@@ -8,7 +8,7 @@ import polars as pl
 from ....graph.trace.question_readers import TableReader, table_row
 from ....store.text.columns import SOURCE_ID
 from ... import formatting
-from ..listing import KEY, Cell, Heading, Listing, Option
+from ..listing import CALLS, KEY, Cell, Heading, Listing, Option
 
 # From the mark that most needs a look. A cell shows the first that any of its statements has.
 MARKS = ("conflict", "unsupported", "corrected", "inferred", "quoted")
@@ -41,7 +41,12 @@ class TableRows(Listing[TableReader]):
             else column.alias(name)
             for name, column in zip(self._names, self.table.frame, strict=True)
         ]
-        return pl.DataFrame(columns).with_columns(pl.int_range(pl.len()).alias(KEY))
+        calls = self.table.cells.group_by(pl.col("row").alias(KEY)).agg(pl.col("call").alias(CALLS))
+        lines = pl.DataFrame(columns).with_columns(pl.int_range(pl.len()).alias(KEY))
+        return lines.join(calls, KEY, "left", maintain_order="left")
+
+    def warnings(self) -> list[str]:
+        return self.table.gaps()
 
     @cached_property
     def _marks(self) -> dict[tuple[int, str], str]:

@@ -3,11 +3,9 @@
 from functools import cached_property
 from typing import Any, TypeVar
 
-import polars as pl
-
 from ....graph.trace.question_readers import TableReader
 from ..listing import Listing
-from ..site import RunStatus, Site
+from ..site import Extent, Site
 from .table_rows import TableRows
 
 Reader = TypeVar("Reader", bound=TableReader)
@@ -23,13 +21,13 @@ class TableSite(Site[Reader]):
     def holds(self, with_features: bool) -> str:
         return "It holds table cells, source text and prompts."
 
-    def status(self) -> RunStatus:
-        if self.ended_with("table"):
-            return RunStatus(finished=True)
-        read = self.reader.log.index().filter(pl.col("cause").is_null(), step="extract_rows")
-        done, total = read["key"].n_unique(), self.folder.details.get("chunks")
-        # A chunk that is too long is read in halves, so there can be more replies than chunks.
-        return RunStatus(False, min(done, total or done), total, "chunks")
+    def extent(self) -> Extent:
+        table = self.reader.table
+        read_nothing = table is not None and not len(table) and not table.complete
+        return Extent(self.ended_with("table") and not read_nothing, gaps=self.gaps())
+
+    def gaps(self) -> list[str]:
+        return [] if self.reader.table is None else self.reader.table.gaps()
 
     def overview(self) -> dict[str, Any]:
         return {"built": self.table.summary() if self.table else None}
