@@ -129,3 +129,8 @@ def status(answer: Answer) -> str:
         "disagreed": f"the LLM's own answer is {brief(answer.llm_answer)}.",
     }
     return detail.get(answer.status) or answer.reason or ""
+
+
+def warnings(answer: Answer) -> list[str]:
+    changed = "This answer is outdated: a later command changed the table. Ask again."
+    return [changed] * answer.outdated + answer.warnings

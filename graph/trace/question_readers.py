@@ -91,11 +91,11 @@ class AnswerReader(TableReader):
 
     @cached_property
     def answers(self) -> list[Answer]:
-        files = self.folder.path.glob("answers/[!.]*")
+        files = [*self.folder.path.glob("answers/[!.]*"), *self.folder.path.glob("table/*")]
         return self.memo.of_files("answers", files, lambda: read_answers(self.folder))
 
     def summary(self) -> dict[str, Any]:
-        fields = {"number", "question", "answer", "status", "complete"}
+        fields = {"number", "question", "answer", "status", "complete", "outdated"}
         answers = [answer.model_dump(mode="json", include=fields) for answer in self.answers]
         return super().summary() | {"answers": answers}
 

@@ -8,8 +8,11 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ...store.base.errors import InputError
+from ...store.files.manifest import digest
 from ...store.runs.journal import Usage
 from ...store.runs.run_folder import RunFolder
+from ...store.text.built_table import read_run_table
+from ...store.text.columns import SOURCE_ID
 from ..sql.query import Query
 
 Status = Literal["agreed", "disagreed", "sql_only", "unanswerable"]
@@ -67,6 +70,8 @@ class Answer(BaseModel):
     """If they disagree, the items that only the LLM's own answer has, and those that it lacks."""
     complete: bool = True
     """False if part of the text is missing from the table."""
+    outdated: bool = Field(default=False, repr=False)
+    """For an answer read from a run: whether a later command has changed the cells behind it."""
     warnings: list[str] = []
     reading: str = Field(default="", repr=False)
     """How the source was read."""
@@ -123,15 +128,30 @@ def answer_numbers(run: RunFolder) -> dict[str, int]:
 
 
 def write_answer(run: RunFolder, answer: Answer) -> None:
-    run.write_json(f"answers/{answer.number}.json", answer.to_json())
+    hashes = _column_hashes(run)
+    used = {name: hashes[name] for name in (SOURCE_ID, *answer.used) if name in hashes}
+    stored = answer.to_json() | {"column_hashes": used if answer.used else hashes}
+    run.write_json(f"answers/{answer.number}.json", stored)
 
 
 def read_answers(run: RunFolder) -> list[Answer]:
     """The latest answer to each question of a run, in the order of asking."""
     stored = (run.read_json(f"answers/{number}.json") for number in answer_numbers(run).values())
+    now = _column_hashes(run)
+
+    def outdated(answer: dict[str, Any]) -> bool:
+        then = answer.get("column_hashes", {})
+        return any(now[name] != then[name] for name in now.keys() & then.keys())
+
     try:
-        return [Answer.model_validate(answer) for answer in stored if answer is not None]
+        return [Answer.model_validate(a | {"outdated": outdated(a)}) for a in stored if a]
     except ValidationError as error:
         raise InputError(
             f"The run folder {run.path} is damaged: an answer is unreadable."
         ) from error
+
+
+def _column_hashes(run: RunFolder) -> dict[str, str]:
+    """Of the table that the run built from text, which corrections and later commands change."""
+    table = read_run_table(run)
+    return {} if table is None else {c.name: digest(repr(c.to_list())) for c in table.frame}

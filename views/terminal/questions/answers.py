@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ....store.base.wording import counted
 from ....tools.answers.answer import Answer
 from ....tools.sql.query import CHANGE_KINDS
-from ...explanations import headline, status
+from ...explanations import headline, status, warnings
 from ...formatting import brief
 from ..console import out, plain, print_json, say, table
 from ..usage import show_usage
@@ -64,7 +64,7 @@ def show_answer(answer: Answer, *, in_full: bool = True) -> None:
         _line("SQL", answer.sql)
         bound = (json.dumps(value, ensure_ascii=False) for value in answer.parameters)
         _line("", ", ".join(f"${number} = {value}" for number, value in enumerate(bound, 1)))
-    for warning in answer.warnings:
+    for warning in warnings(answer):
         _line("Warning", warning, "yellow")
     if in_full and answer.rows:
         say()
@@ -94,7 +94,7 @@ def show_questions(answers: Sequence[Answer]) -> None:
             a.number,
             cell(a.question),
             cell(headline(a, 3)),
-            plain(a.status, _STYLES[a.status]),
+            plain(a.status + ", outdated" * a.outdated, _STYLES[a.status]),
             "yes" if a.complete else "no",
         ]
         for a in answers

@@ -9,6 +9,8 @@ from ....tools.answers.matching import Difference, items_of
 from ....tools.sql.literals import as_number
 from ...formatting import brief
 
+SHOWN_ITEMS = 3
+"""Of an answer on one line of a list."""
 _SHOWN = 200
 
 
@@ -30,6 +32,11 @@ def side_by_side(given: Any, expected: Any, difference: Difference) -> dict[str,
         gap = float(Decimal(str(first)) - Decimal(str(second)))
     sides = _side(given, difference.extra), _side(expected, difference.missed)
     return {"given": sides[0], "expected": sides[1], "gap": gap}
+
+
+def in_full(*answers: Any) -> str:
+    """Every item of these answers, for a search."""
+    return "\n".join(brief(item) for answer in answers for item in items_of(answer))
 
 
 def _side(answer: Any, alone: list[Any]) -> Side:

@@ -7,16 +7,16 @@ from typing import Any
 import polars as pl
 
 from ....graph.trace.question_readers import AnswerReader
-from ....tools.answers.answer import answer_numbers
-from ....tools.answers.matching import Difference
+from ....tools.answers.answer import Answer, answer_numbers
+from ....tools.answers.matching import Difference, items_of
 from ....tools.sql.execution import CHANGE_KINDS
 from ....tools.sql.table import json_value
 from ... import formatting
-from ...explanations import headline
+from ...explanations import headline, warnings
 from ...formatting import brief
-from ..listing import KEY, Cell, Heading, Listing, Option
+from ..listing import CALLS, KEY, Cell, Heading, Line, Listing, Option
 from ..site import Extent
-from .differences import side_by_side
+from .differences import SHOWN_ITEMS, in_full, side_by_side
 from .table_rows import TableRows
 from .table_site import TableSite
 
@@ -39,7 +39,7 @@ class QuestionSite(TableSite[AnswerReader]):
         counts = Counter(answer.status for answer in self.reader.answers)
         return super().overview() | {
             "answers": self.reader.answers,
-            "badges": _STATUSES,
+            "badge": lambda answer: _status(vars(answer)),
             "counts": counts,
         }
 
@@ -49,46 +49,58 @@ class QuestionSite(TableSite[AnswerReader]):
 
 class _Questions(Listing[AnswerReader]):
     name, title, noun, template = "questions", "Questions", "question", "question.html"
-    searched, search_hint = ("question", "answer"), "Question or answer"
+    searched, search_hint = ("question", "answer", "items"), "Question or answer"
     empty = "No question is answered yet."
 
     def read(self) -> pl.DataFrame:
         lines = [
-            (a.number, a.question, headline(a), brief(a.llm_answer), a.status, len(a.warnings))
+            {KEY: a.number, "question": a.question, "status": a.status, "outdated": a.outdated}
+            | {"answer": headline(a, SHOWN_ITEMS), "llm_answer": _own_answer(a)}
+            | {"items": in_full(a.answer, a.llm_answer), "follows": bool(a.earlier)}
+            | {"warnings": len(warnings(a)), "tries": _tries(a)}
+            | {CALLS: [step.call for step in a.steps if step.call]}
             for a in self.reader.answers
         ]
-        texts = dict.fromkeys(("question", "answer", "llm_answer", "status"), str)
-        return pl.DataFrame(lines, {KEY: int, **texts, "warnings": int}, orient="row")
+        texts = dict.fromkeys(("question", "answer", "llm_answer", "items", "status"), str)
+        others = {"outdated": bool, "follows": bool, "warnings": int, "tries": int}
+        return pl.DataFrame(lines, {KEY: int, **texts, **others, CALLS: pl.List(pl.String)})
 
     def facets(self) -> dict[str, dict[str, Option]]:
         show = {
             name: Option(cell.text.lstrip("≠✓ "), pl.col("status") == name)
             for name, cell in _STATUSES.items()
         }
-        return {"show": show | {"warned": Option("with warnings", pl.col("warnings") > 0)}}
+        show["warned"] = Option("with warnings", pl.col("warnings") > 0)
+        show["retried"] = Option("tried again", pl.col("tries") > 1)
+        show["outdated"] = Option("outdated", pl.col("outdated"), self.frame["outdated"].any())
+        return {"show": show}
 
     def headings(self) -> list[Heading]:
         return [
             Heading(KEY, "#"),
-            Heading("question", "Question", "wrap"),
+            Heading("question", "Question", draw=_question),
             Heading("answer", "SQL’s answer", "strong short"),
             Heading("llm_answer", "The LLM’s own", "short"),
-            Heading("status", "Status", draw=lambda line: _STATUSES[line["status"]]),
+            Heading("status", "Status", draw=_status),
+            Heading("tries", "Tries", numeric=True),
             Heading("warnings", "Warnings", spell=lambda count: str(count or ""), numeric=True),
         ]
 
     def item(self, key: int) -> dict[str, Any]:
         answer = self.reader.item(key)[0]
-        # SQL counts the rows of a change where the LLM lists them, so no item can match.
-        change = answer.request is not None and answer.request.kind in CHANGE_KINDS
-        marks = {} if change else answer.difference
-        found = Difference(marks.get("extra", []), marks.get("missed", []))
+        found = Difference(*(answer.difference.get(side, []) for side in ("extra", "missed")))
+        expected = answer.answer
+        if answer.request and answer.request.kind in CHANGE_KINDS:
+            # The rows that change were compared by name, if that is how the LLM gave them.
+            shared = [item for item in items_of(answer.llm_answer) if item not in found.extra]
+            by_name = any(found) and isinstance(answer.llm_answer, list)
+            expected = shared + found.missed if by_name else expected
         calls = [[step.call] if step.call else [] for step in answer.steps]
         return {
             "answer": answer,
-            "badge": _STATUSES[answer.status],
-            "change": change,
-            "difference": side_by_side(answer.llm_answer, answer.answer, found),
+            "badge": _status(vars(answer)),
+            "earlier": self._earlier(answer),
+            "difference": side_by_side(answer.llm_answer, expected, found),
             "request": answer.request and answer.request.model_dump(exclude_defaults=True),
             "rows": [
                 (number, self._cells(number, row))
@@ -96,6 +108,14 @@ class _Questions(Listing[AnswerReader]):
             ],
             "attempts": list(map(self.reader.calls, calls)),
         }
+
+    def _earlier(self, answer: Answer) -> list[tuple[str, int | None]]:
+        """Each question that a follow-up continues, and its number if this run answered it."""
+        numbers = {
+            (*(t.question for t in a.earlier), a.question): a.number for a in self.reader.answers
+        }
+        said = tuple(turn.question for turn in answer.earlier)
+        return [(question, numbers.get(said[:end])) for end, question in enumerate(said, 1)]
 
     @cached_property
     def _table(self) -> TableRows | None:
@@ -109,3 +129,20 @@ class _Questions(Listing[AnswerReader]):
             if row == {name: json_value(value) for name, value in now.items()}:
                 return [rows.cell(number, name, value) for name, value in row.items()]
         return [Cell(formatting.value(value)) for value in row.values()]
+
+
+def _tries(answer: Answer) -> int:
+    return sum(step.name == "write_request" for step in answer.steps)
+
+
+def _own_answer(answer: Answer) -> str | None:
+    return None if answer.llm_answer is None else brief(answer.llm_answer, SHOWN_ITEMS)
+
+
+def _question(line: Line) -> Cell:
+    follows = line["follows"]
+    return Cell("↳ " * follows + line["question"], "wrap", hint="A follow-up" * follows)
+
+
+def _status(line: Line) -> Cell:
+    return Cell("outdated", badge="warn") if line["outdated"] else _STATUSES[line["status"]]
