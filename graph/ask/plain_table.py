@@ -6,8 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from ...store.base.errors import InputError
-from ...store.base.events import Event, Listener, Notice
+from ...store.base.events import Listener
 from ...store.base.wording import counted, listed, option_name, quoted
 from ...store.schema.typed import TypedColumn, typed_columns
 from ...store.tables.raw import RawTable
@@ -22,12 +21,7 @@ def plain_table(
     key: str | None, raw: RawTable, beside: BuiltTable | None, listener: Listener
 ) -> QueriedTable:
     """`beside` is the table as it was built, if the file has been edited since."""
-    if not len(raw):
-        raise InputError(f"{raw.name} has no rows to ask about.", file=raw.name)
-    notices: list[Event] = []
-    typed = typed_columns(raw, notices.append)
-    for notice in notices:
-        listener(notice)
+    typed = typed_columns(raw, listener)
     key = key and raw.find(key)
     if beside is not None:
         key = key or (beside.about.key if beside.about.key in typed else None)
@@ -38,10 +32,7 @@ def plain_table(
     private = [] if beside is None else _still_withheld(beside, key, frame.columns)
     table = Table(frame, key, private=private, descriptions=notes, typed=typed)
     reading = f"Read {raw.name} as a table of {size_of(table.frame)}.{_prose_hint(table)}"
-    cautions = tuple(n for n in notices if isinstance(n, Notice) and n.level == "warning")
-    return QueriedTable(
-        table, reading, None, tuple(beside.gaps() if beside else ()), raw.frame, cautions
-    )
+    return QueriedTable(table, reading, None, tuple(beside.gaps() if beside else ()), raw.frame)
 
 
 def _note(written: pl.Series, column: TypedColumn) -> str:

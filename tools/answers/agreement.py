@@ -17,12 +17,12 @@ _ROUNDING = Tolerance(places=1)
 
 def agrees(own: Any, result: Result) -> bool:
     """The same items, and in the same order if the query ranks them."""
-    ranking = result.ranking
-    ranks = ranking.ranks if ranking else []
+    order = result.order
+    ranks = order.ranks if order else []
     for items in _readings(own, result):
         rows = [item if isinstance(item, list) else [item] for item in items]
         ranked = len(ranks) == len(rows)
-        strict = ranked and ranking is not None and ranking.strict
+        strict = ranked and order is not None and order.strict
         if same_result(own, Expected(rows, ranks if strict else ()), _ROUNDING):
             # An order that may be only for tidiness still cannot be the very opposite.
             loose = ranked and not strict and len(set(ranks)) > 2

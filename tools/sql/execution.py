@@ -12,7 +12,7 @@ from .compiler import TABLE_NAME, BoundSql, Plan, compile_request
 from .literals import spelled
 from .plain_words import describe
 from .query import CHANGE_KINDS, ROW_KINDS, Query, QueryError, comparisons
-from .result import Ranking, Result, RowsBehind
+from .result import Order, Result, RowsBehind
 from .sandbox import undecimal
 from .scanned_table import ScannedTable
 from .table import Place, Table, json_value
@@ -52,7 +52,7 @@ class Engine:
             ),
             texts=plan.texts,
             constants=tuple(spelled(v) for test in comparisons(request.where) for v in test.values),
-            ranking=self._ranking(request, frame, behind),
+            order=self._order(request, frame, behind),
             request=request,
         )
 
@@ -106,14 +106,14 @@ class Engine:
             return json_value(frame.rows() if frame.width > 1 else frame.to_series().to_list())
         return json_value(frame.item())
 
-    def _ranking(self, request: Query, frame: pl.DataFrame, behind: RowsBehind) -> Ranking | None:
+    def _order(self, request: Query, frame: pl.DataFrame, behind: RowsBehind) -> Order | None:
         if request.kind == "top" and self.table.sample is self.table:
             keys = self.table.cells(self.table.field(request.column or "")).gather(behind.numbers)
         elif request.kind == "group" and request.order is not None:
             keys = frame.to_series(1)
         else:
             return None
-        return Ranking(keys.rle_id().to_list())
+        return Order(keys.rle_id().to_list())
 
 
 @cache

@@ -69,7 +69,7 @@ def parsed_literal(field: SqlColumn, literal: Scalar) -> Any:
 
 
 def typed_literal(field: SqlColumn, literal: Scalar) -> Any:
-    """A literal as a number, truth value or date. Raises RequestError if it is not one."""
+    """A literal as a number, truth value or date. Raises QueryError if it is not one."""
     value: Any
     if field.type == "boolean":
         value, wanted = as_truth(literal), "yes or no"

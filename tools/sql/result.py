@@ -32,7 +32,7 @@ class TextLiteral:
 
 
 @dataclass(frozen=True)
-class Ranking:
+class Order:
     ranks: list[int]
     """For each row of the result; rows that tie share one."""
     strict: bool = True
@@ -57,7 +57,7 @@ class Result:
     texts: tuple[TextLiteral, ...]
     constants: tuple[str, ...]
     """All its literals, as text."""
-    ranking: Ranking | None = None
+    order: Order | None = None
     uses_today: bool = False
     request: Query | None = None
 

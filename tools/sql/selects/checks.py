@@ -5,18 +5,17 @@ from collections.abc import Iterator
 import polars as pl
 from sqlglot import exp
 
-from ....store.base.wording import counted
 from ....store.files.database import quote_name
-from ..result import Ranking, TextLiteral
+from ..result import Order, TextLiteral
 from ..table import Place
+from ..ties import Ranking, rows_of
 from .lineage import Probe
-from .statement import Node, Statement, group_keys, sort_keys, whole_number
+from .statement import Node, Statement, group_keys, sort_keys
 
 _EQUALITIES = (exp.EQ, exp.NEQ, exp.In)
 _PATTERNS = (exp.Like, exp.ILike, exp.Contains, exp.StartsWith, exp.EndsWith, exp.ArrayContains)
 _ORDERS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Min, exp.Max)
 _MOST_PROBED = 30
-_BEYOND_LIMIT = 20
 
 
 def text_literals(statement: Statement, probe: Probe) -> tuple[TextLiteral, ...]:
@@ -52,59 +51,25 @@ def _tests(statement: Statement) -> Iterator[tuple[Place, Node, str]]:
                 yield place, kind(this=bare.copy(), expression=value.copy()), texts[0]
 
 
-def ranking(statement: Statement, result: pl.DataFrame, probe: Probe) -> Ranking | None:
+def order(statement: Statement, result: pl.DataFrame, ties: Ranking) -> Order | None:
     """The order that a result is in, if the query asks for one."""
-    tree = statement.tree
-    if tree is None or len(result) < 2 or all(map(statement.is_row_number, sort_keys(tree))):
+    tree = statement.tree and statement.tree.unnest()
+    if tree is None or not ties.ranks or all(map(statement.is_row_number, sort_keys(tree))):
         return None
-    keyed = _with_keys(statement, tree, len(result), probe)
-    if keyed is None or len(keyed) != len(result):
-        return Ranking(list(range(len(result))))
     # Names or groups are often put in ascending order only to be tidy.
-    names = [
-        shown.unalias()
-        for shown, cells in zip(tree.expressions, result, strict=False)
-        if cells.dtype == pl.String
-    ]
+    shown = zip(tree.expressions, result, strict=False)
+    names = [part.unalias() for part, cells in shown if cells.dtype == pl.String]
     tidy = all(key in [*names, *group_keys(tree)] for key in sort_keys(tree))
     tidy &= not any(term.args.get("desc") for term in tree.args["order"].expressions)
-    return Ranking(_ranks(keyed[:, result.width :]), strict=not tidy)
+    return Order(list(ties.ranks[: len(result)]), strict=not tidy)
 
 
-def cut_ties(statement: Statement, probe: Probe) -> Iterator[str]:
-    for select in statement.find(exp.Select):
-        limit, skipped = whole_number(select, "limit"), whole_number(select, "offset") or 0
-        if not limit or not (keys := sort_keys(select)):
-            continue
-        unskipped = select.copy()
-        unskipped.set("offset", None)
-        keyed = _with_keys(statement, unskipped, skipped + limit + _BEYOND_LIMIT, probe)
-        if keyed is None:
-            continue
-        shown = keyed[:, : -len(keys)].rows()
-        ranked = list(zip(_ranks(keyed[:, -len(keys) :]), shown, strict=True))
-        kept = ranked[skipped : skipped + limit]
-        edges = {rank for rank, _ in kept[:1] + kept[-1:]}
-        if rivals := [row for rank, row in ranked if rank in edges and (rank, row) not in kept]:
-            least = "at least " * (
-                ranked[-1][0] in edges and len(ranked) == skipped + limit + _BEYOND_LIMIT
-            )
-            yield (
-                f"LIMIT {limit} cuts a tie: it leaves out {least}{counted(len(rivals), 'row')} of "
-                f"the same rank, such as {', '.join(str(cell)[:60] for cell in rivals[0][:3])}."
-            )
-
-
-def _with_keys(statement: Statement, select: Node, rows: int, probe: Probe) -> pl.DataFrame | None:
-    """A query's first rows, followed by the values that it sorts them on."""
-    if not isinstance(select, exp.Select):
-        return None
-    keys = [exp.alias_(key, f"_key_{at}") for at, key in enumerate(sort_keys(select))]
-    return probe(statement.standalone(select.select(*keys).limit(rows)))
-
-
-def _ranks(keys: pl.DataFrame) -> list[int]:
-    return keys.to_struct().rle_id().to_list()
+def cut_tie(result: pl.DataFrame, ties: Ranking) -> str:
+    kept = rows_of(result)
+    if not (rivals := [row for row in ties.rows if row not in kept]):
+        return "A LIMIT cuts a tie, so other rows could as well have been chosen."
+    example = ", ".join(str(cell)[:60] for cell in rivals[0][:3])
+    return f"A LIMIT cuts a tie: it leaves out others of the same rank, such as {example}."
 
 
 def ordered_as_text(statement: Statement) -> Iterator[str]:

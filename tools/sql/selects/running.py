@@ -12,14 +12,20 @@ from ..guard import SqlError
 from ..result import Result
 from ..sandbox import Sandbox
 from ..table import Table, json_value
+from ..ties import Ranking, find_ties, rows_of
 from . import checks
 from .lineage import rows_behind
 from .statement import Statement
 from .words import describe
 
+_MOST_RANKED = 2000
+
 
 def result_frame(statement: Statement, sandbox: Sandbox) -> pl.DataFrame:
-    frame = sandbox.run(statement.runnable(statement.admitted.sql))
+    return _without_strays(statement, sandbox.run(statement.runnable(statement.admitted.sql)))
+
+
+def _without_strays(statement: Statement, frame: pl.DataFrame) -> pl.DataFrame:
     stray = statement.stray_columns()
     return pl.DataFrame([column for column in frame if column.name not in stray] or frame)
 
@@ -53,15 +59,15 @@ def run_select(
     statement = Statement(sql, tables)
     frame = result_frame(statement, sandbox)
     probe = _Prober(statement, sandbox)
-    texts, ties = checks.text_literals(statement, probe), list(checks.cut_ties(statement, probe))
+    texts, ties = checks.text_literals(statement, probe), _ties(statement, frame, probe, by_model)
     # Run again, a query may choose another of the groups that tie.
-    behind = None if ties and statement.find(exp.Group) else rows_behind(statement, probe)
-    warnings = [*ties, *checks.ordered_as_text(statement)]
+    behind = None if ties.cuts_tie and statement.find(exp.Group) else rows_behind(statement, probe)
+    warnings = [checks.cut_tie(frame, ties)] if ties.cuts_tie else []
+    warnings += checks.ordered_as_text(statement)
     warnings += checks.uncomputed(statement) if by_model else ()
     if statement.tree is None or probe.gave_up:
         why = "too slow to run again" if probe.gave_up else "too unusual to analyse"
         warnings.append(f"The query is {why}, so it was not checked for ties or empty cells.")
-    whole = all(table.sample is table for table in statement.tables.values())
     return Result(
         answer=shaped(frame),
         frame=frame,
@@ -73,9 +79,24 @@ def run_select(
         grouped=statement.grouped(),
         texts=texts,
         constants=tuple(node.name for node in statement.find(exp.Literal)),
-        ranking=checks.ranking(statement, frame, probe) if by_model and whole else None,
+        order=checks.order(statement, frame, ties),
         uses_today=statement.admitted.uses_today,
     )
+
+
+def _ties(statement: Statement, result: pl.DataFrame, probe: _Prober, by_model: bool) -> Ranking:
+    """Ranks matter only where an LLM may have read the rows. A user's bare LIMIT is a preview."""
+
+    def run(sql: str) -> pl.DataFrame:
+        if (frame := probe(sql)) is None:
+            raise SqlError("The query could not be run again.")
+        return _without_strays(statement, frame)
+
+    compared = by_model and all(table.sample is table for table in statement.tables.values())
+    cut = statement.find(exp.Limit, exp.Fetch) and (by_model or statement.find(exp.Order))
+    if len(result) > _MOST_RANKED or not (compared or cut):
+        return Ranking([])
+    return find_ties(statement.admitted.sql, "duckdb", run, rows_of(result))
 
 
 def shaped(frame: pl.DataFrame) -> Any:
