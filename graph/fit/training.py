@@ -16,7 +16,12 @@ from ...tools.pool.inputs import Form
 from ...tools.pool.presets import PRESETS
 from ...tools.pool.registry import resolve_models
 from ...tools.pool.training import folds as splits
-from ...tools.pool.training.cross_validation import PoolSettings, TrainedPool, train_pool
+from ...tools.pool.training.cross_validation import (
+    PoolSettings,
+    TrainedPool,
+    takes_any_form,
+    train_pool,
+)
 from ...tools.threshold import parse_positive
 from ...tools.workers.local import start_workers
 from .calibration import calibrate, finite
@@ -160,7 +165,7 @@ def _train_pool(
     )
     small = settings.jobs is None and len(folds) < _WORTH_WORKERS
     with start_workers(1 if small else settings.jobs, settings.ray) as workers:
-        if not classes and any(model.kind != "estimator" for model in models):
+        if not classes and any(takes_any_form(model, pool) for model in models):
             scale = choose_scale(data, validated, metric, pool, workers, listener)
             pool = replace(pool, scale=scale, time_limit=_time_left(settings))
         return train_pool(

@@ -25,6 +25,8 @@ class ModelKind:
     """Its rough share of the training time."""
     defaults: Mapping[str, Any] = field(default_factory=dict)
     space: SearchSpace = field(default_factory=dict)
+    averages: bool = False
+    """Whether it predicts by averaging other rows' labels."""
 
     @property
     def is_network(self) -> bool:
@@ -36,6 +38,7 @@ def _network(
     cost: float,
     defaults: Mapping[str, Any],
     space: SearchSpace,
+    averages: bool = False,
 ) -> ModelKind:
     training = {
         "learning_rate": 0.02,
@@ -54,7 +57,12 @@ def _network(
         "dropout": Between(0.0, 0.4),
     }
     return ModelKind(
-        f"networks.{location}", "safetensors", cost, {**training, **defaults}, {**searched, **space}
+        f"networks.{location}",
+        "safetensors",
+        cost,
+        {**training, **defaults},
+        {**searched, **space},
+        averages,
     )
 
 
@@ -156,6 +164,7 @@ CATALOG = {
         cost=1.0,
         defaults={"trees": 60, "max_features": 0.5, "min_samples_leaf": 1},
         space={"max_features": Between(0.15, 1.0), "min_samples_leaf": Between(1, 16)},
+        averages=True,
     ),
     "knn": ModelKind(
         "classical.knn.KNN",
@@ -163,6 +172,7 @@ CATALOG = {
         cost=0.2,
         defaults={"rows": 10_000, "most_neighbors": 40},
         space={"most_neighbors": Between(8, 128)},
+        averages=True,
     ),
     "linear": ModelKind(
         "classical.linear.Linear",
@@ -187,6 +197,7 @@ CATALOG = {
             **_EMBEDDING,
         },
         {"width": (14, 22, 46), "hidden": (64, 128, 256), **_FREQUENCY},
+        averages=True,
     ),
     "realmlp": _network(
         "dense.RealMLP",

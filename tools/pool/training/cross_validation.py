@@ -43,7 +43,7 @@ class PoolSettings:
     scale: TargetScale | None = None
     """For regression, the form in which the built-in models learn the target; None for plain."""
     unbiased: bool = True
-    """Whether predictions from logarithms are scaled up to the labels' mean."""
+    """Whether the labels' mean is wanted, as for RMSE, even from a model of their logarithms."""
     refit_by: int = 0
     """If above 0, new models learn from all rows, as this many of the last splits' models chose."""
 
@@ -88,8 +88,8 @@ def train_pool(
     sample = np.linspace(0, len(shown) - 1, min(len(shown), TRAINING_SCORE_ROWS)).astype(int)
     shown = shown if len(splits) == 1 else shown[sample]
 
-    # A user's estimator gets the target as it is.
-    scales = {s.name: scale if s.kind == "estimator" else settings.scale or scale for s in specs}
+    chosen = settings.scale or scale
+    scales = {spec.name: chosen if takes_any_form(spec, settings) else scale for spec in specs}
     jobs = {s.name: _jobs(s, splits, shown, settings.seed, scales[s.name]) for s in specs}
     end, now = deadline, time.monotonic()
     if settings.refit_by:
@@ -110,7 +110,7 @@ def train_pool(
             held_out[rows, index] = fold.held_out
         if not n_classes:
             if scales[name].form == "log" and settings.unbiased:
-                scales[name] = unbiased(scales[name], held_out[:, index, 0], y, weights)
+                scales[name] = _unbiased(scales[name], held_out[:, index, 0], y, weights)
             for values in (held_out, seen):
                 values[:, index] = scales[name].restore(values[:, index])
     in_sample = None
@@ -133,7 +133,12 @@ def train_pool(
     return TrainedPool(pool, held_out, in_sample, shown, seen, seconds, failures)
 
 
-def unbiased(scale: TargetScale, predicted: Floats, y: Floats, weights: Weights) -> TargetScale:
+def takes_any_form(spec: ModelSpec, settings: PoolSettings) -> bool:
+    """An average of labels is already their mean; one of logarithms would miss the large ones."""
+    return spec.kind != "estimator" and not (settings.unbiased and KINDS[spec.kind].averages)
+
+
+def _unbiased(scale: TargetScale, predicted: Floats, y: Floats, weights: Weights) -> TargetScale:
     """The scale under which held-out predictions of logarithms have the labels' mean."""
     held = ~np.isnan(predicted)
     wanted, found = (
