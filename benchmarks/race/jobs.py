@@ -12,6 +12,7 @@ import json
 import os
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from rival import ONE_THREAD, autogluon
@@ -114,28 +115,38 @@ def read(folder: Path, system: str) -> dict:
     return json.loads((folder / f"{system}.json").read_text())
 
 
+def is_finished(folder: Path) -> bool:
+    return all((folder / f"{system}.json").exists() for system in SYSTEMS)
+
+
 def print_figures(out: Path) -> None:
     rows = []
     for name, job in JOBS.items():
         folders = [out / f"{name}-{number}" for number in range(SPLITS)]
-        if not all((f / f"{system}.json").exists() for f in folders for system in SYSTEMS):
+        folders = list(takewhile(is_finished, folders))
+        if not folders:
             continue
         scores = np.array([resampled_scores(job, folder) for folder in folders])
         means = scores[:, 0].mean(axis=0)
         rival = 1 + (means[1:].argmin() if job.metric == "rmse" else means[1:].argmax())
         gaps = scores[:, :, 0] - scores[:, :, rival]
-        error = np.sqrt(gaps[:, 1:].var(axis=1).sum()) / SPLITS
+        error = np.sqrt(gaps[:, 1:].var(axis=1).sum()) / len(folders)
         seconds = [np.mean([read(f, system)["fit_cpu"] for f in folders]) for system in SYSTEMS]
         rows.append(
             [
                 f"{name} ({job.metric})",
+                len(folders),
                 *map(shown, means),
                 f"{shown(gaps[:, 0].mean(), '+')} ± {shown(error)}",
                 " / ".join(map(shown, scores[0, 0])),
                 " / ".join(f"{each:.0f}" for each in seconds),
             ]
         )
-    print(table(["Job", *SYSTEMS, "Ours less the better", "Given split", "Fit, CPU s"], rows))
+    print(
+        table(
+            ["Job", "Splits", *SYSTEMS, "Ours less the better", "Given split", "Fit, CPU s"], rows
+        )
+    )
 
 
 def shown(value: float, sign: str = "") -> str:
@@ -153,8 +164,8 @@ def main() -> None:
     with ExitStack() as stack:
         if "autogluon" in arguments.systems:
             rival = stack.enter_context(autogluon(arguments.autogluon))
-        for name in arguments.jobs:
-            for number in range(SPLITS):
+        for number in range(SPLITS):
+            for name in arguments.jobs:
                 folder, job = write_split(arguments.data, name, number, arguments.out), JOBS[name]
                 for system in arguments.systems:
                     result = folder / f"{system}.json"

@@ -36,6 +36,7 @@ from .training_data import TrainingData
 _WORTH_WORKERS = 300
 _FEW_ROWS = 250
 _COMMON = 0.55
+_TRENDING = 0.8
 # What a time limit keeps for the neighbours, the reasoner, saving and the features' importance.
 _RESERVE_SECONDS = 6.0
 _LEAST_RESERVE, _MOST_RESERVE = 0.05, 0.25
@@ -162,6 +163,7 @@ def _train_pool(
         _time_left(settings),
         unbiased=metric.name == "rmse",
         refit_by=0 if data.order is None else len(validated),
+        trends=() if data.order is None else _trends(data),
     )
     small = settings.jobs is None and len(folds) < _WORTH_WORKERS
     with start_workers(1 if small else settings.jobs, settings.ray) as workers:
@@ -171,6 +173,15 @@ def _train_pool(
         return train_pool(
             data.features, data.y, classes, pairs, pool, workers, listener, data.weights
         )
+
+
+def _trends(data: TrainingData) -> tuple[int, ...]:
+    times = data.about["moment"]
+    correlations = (
+        pl.select(pl.corr(times, pl.Series(column, nan_to_null=True), method="spearman")).item()
+        for column in data.features.numeric.T
+    )
+    return tuple(n for n, found in enumerate(correlations) if abs(found or 0) > _TRENDING)
 
 
 def _time_left(settings: FitSettings) -> float | None:

@@ -5,9 +5,11 @@ import pandas as pd
 import pytest
 from sklearn.dummy import DummyRegressor
 
+from support.pools import table
 from support.tables import CHEAP, tabthink
 from tabthink import InputError, TabThinkRegressor
 from tabthink.graph.fit.held_out import held_out_rows
+from tabthink.tools.pool.pool import Pool
 
 DAYS = np.arange(400)
 X = pd.DataFrame({"day": DAYS, "noise": np.random.default_rng(0).normal(size=400)})
@@ -41,6 +43,14 @@ def test_the_newest_rows_are_learned_and_the_oldest_can_be_neighbors():
     assert model.predict(X[:5].assign(day=400, noise=0)).min() > 15
     run = model.run(X[10:11])
     assert sorted(run.sql("from neighbors")["training_row"]) == list(range(10))
+
+
+def test_a_network_holds_the_time_at_its_last_value():
+    pool = regressor("modernnca").fit(X, np.sin(DAYS / 40), order_by="day").model_.pool
+    later = table([[day, 0.0] for day in (399, 500, 5000)])
+    stored = Pool.from_files(pool.to_files()).predict(later)
+    np.testing.assert_allclose(stored, np.sin(399 / 40), atol=0.3)
+    assert np.ptp(stored) < 1e-5
 
 
 def test_an_order_of_dates_gives_its_calendar_and_a_new_file_may_lack_it():

@@ -144,6 +144,5 @@ def test_every_model_follows_weights_in_the_poisson_form_when_refitted_and_store
     new, signal = planted(0, seed=1)
     predicted = Pool.from_files(pool.to_files()).predict(new)[:, :, 0]
     ratios = predicted.mean(axis=0) / np.exp((signal - 1000) / 200).mean()
-    assert dict(zip(MODELS, ratios, strict=True)) == pytest.approx(
-        dict.fromkeys(MODELS, 2.8), abs=0.4
-    )
+    # Weighted, the mean is 2.8 times the rate; unweighted, twice.
+    assert [name for name, ratio in zip(MODELS, ratios, strict=True) if not 2.3 < ratio < 3.2] == []

@@ -1,6 +1,7 @@
 """The layers that several networks share."""
 
 import math
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -62,6 +63,30 @@ class Periodic(nn.Module):
         return torch.cat([x, self.mix @ waves], dim=1).flatten(0, 1).T
 
 
+class Hold(nn.Module):
+    """Keeps some numbers within the range that training saw, as a tree does by itself.
+
+    Every new row lies beyond that range in a column that grows with time, and there a network's
+    output is arbitrary.
+    """
+
+    low: Tensor
+    high: Tensor
+
+    def __init__(self, count: int, columns: Sequence[int]) -> None:
+        super().__init__()
+        high = torch.full((count,), math.inf)
+        high[list(columns)] = -math.inf
+        self.register_buffer("low", -high)
+        self.register_buffer("high", high)
+
+    def forward(self, numbers: Tensor) -> Tensor:
+        if self.training:
+            self.low = self.low.minimum(numbers.amin(0))
+            self.high = self.high.maximum(numbers.amax(0))
+        return numbers.clamp(self.low, self.high)
+
+
 class Encoder(nn.Module):
     """A row as one vector: its numbers, embedded if `embedding` is above 1, flags and levels."""
 
@@ -69,13 +94,15 @@ class Encoder(nn.Module):
         super().__init__()
         each = params.get("embedding", 1) if 0 < shape.numbers <= MOST_EMBEDDED else 1
         self.numbers = Periodic(shape.numbers, each, params["frequency"]) if each > 1 else None
+        self.hold = Hold(shape.numbers, params["trends"]) if params.get("trends") else None
         # From zero, so that a level which training never saw adds nothing.
         self.levels = nn.ParameterList(torch.zeros(n + 1, LEVEL_WIDTH) for n in shape.levels)
         self.chunks = [each] * shape.numbers + [1] * shape.flags + [LEVEL_WIDTH] * len(shape.levels)
         self.width = sum(self.chunks)
 
     def forward(self, batch: TensorBatch) -> Tensor:
-        numbers = batch.numbers if self.numbers is None else self.numbers(batch.numbers)
+        numbers = batch.numbers if self.hold is None else self.hold(batch.numbers)
+        numbers = numbers if self.numbers is None else self.numbers(numbers)
         levels = [table[batch.codes[:, index]] for index, table in enumerate(self.levels)]
         return torch.cat([numbers, batch.flags, *levels], dim=1)
 

@@ -5,7 +5,6 @@ import time
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -46,6 +45,8 @@ class PoolSettings:
     """Whether the labels' mean is wanted, as for RMSE, even from a model of their logarithms."""
     refit_by: int = 0
     """If above 0, new models learn from all rows, as this many of the last splits' models chose."""
+    trends: tuple[int, ...] = ()
+    """The numeric features that grow or fall with time."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,12 @@ def train_pool(
     weights: Weights = None,
 ) -> TrainedPool:
     """Train the pool. `n_classes` is 0 for regression; each split is (training, held-out) rows."""
-    specs = resolve_models(settings.preset, settings.models)
+    specs = [
+        replace(spec, params=spec.params | {"trends": settings.trends})
+        if settings.trends and KINDS[spec.kind].is_network
+        else spec
+        for spec in resolve_models(settings.preset, settings.models)
+    ]
     limit = settings.time_limit or PRESETS[settings.preset].time_limit
     deadline = time.monotonic() + (limit or math.inf)
     scale = TargetScale() if n_classes else TargetScale.fit(y)
@@ -215,13 +221,16 @@ def _refit(
     schedule: Schedule,
     listener: Listener,
 ) -> dict[str, list[FoldResult]]:
-    """Train each model on every row. With none left to stop by, it does as its guides chose."""
+    """Train each model on every row. With none left to stop by, it does as its guides chose.
+
+    It takes the most that any chose: it has more rows, and a shift in time stops a fold too soon.
+    """
     everything, tasks = np.arange(rows), []
     for folds in _in_order({name: jobs[name] for name in guides}):
         spec = folds[0].spec
         chosen = [fold.choices for fold in guides[spec.name] if fold.choices]
-        means = {key: fmean(each[key] for each in chosen) for key in next(iter(chosen), {})}
-        spec = replace(spec, params=spec.params | means)
+        most = {key: max(each[key] for each in chosen) for key in next(iter(chosen), {})}
+        spec = replace(spec, params=spec.params | most)
         for fold in folds[: REFITS if KINDS[spec.kind].is_network else 1]:
             job = FoldJob(spec, everything, everything[:0], everything[:0], fold.seed, fold.scale)
             tasks.append(_task(job, fit_fold, problem, job))
