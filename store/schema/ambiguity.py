@@ -54,17 +54,20 @@ def _choose_decimal(
         raise _undecided(raw, column, numbers, ambiguous)
     mark = proved or "."
     thousands = _as_thousands(numbers, mark)
-    # One mistyped cell, or a column of lists such as 1,2, must not scale a column by 1,000 unseen.
-    proofs = sum(cells.sum() for cells in numbers.proofs.values())
-    if mark == "." and not european:
-        dollars = raw.cells(column).filter(thousands).str.contains(r"^-?[$£]").all()
-        expected = proved is not None or dollars
+    dollars = raw.cells(column).filter(ambiguous).str.contains(r"^-?[$£]").all()
+    if mark == ".":
+        usual = not european and (proved is not None or dollars)
+        doubtful = thousands & (not usual)
+    elif marks:
+        doubtful = thousands & (not european)
     else:
-        # Nor does 12,50 in one column show that 48.137 in another is above a thousand.
-        expected = european and mark == "," and proofs > 0
-    if thousands.sum() > 9 * proofs and not expected:
-        row, other = int(thousands.argmax()), option_name("decimal", "," if mark == "." else ".")
-        advice = f"It was read as the larger; for the smaller, give {other}"
+        # 12,50 in another column does not show that 48.137 is above a thousand, or $8,040 below.
+        doubtful = thousands if european and not dollars else ambiguous
+    # One mistyped cell, or a column of lists such as 1,2, must not scale a column by 1,000 unseen.
+    if doubtful.sum() > 9 * sum(cells.sum() for cells in numbers.proofs.values()):
+        row, other = int(doubtful.argmax()), option_name("decimal", "," if mark == "." else ".")
+        taken, left = ("larger", "smaller") if thousands[row] else ("smaller", "larger")
+        advice = f"It was read as the {taken}; for the {left}, give {other}"
         listener(raw.notice(f"{_either(raw, column, numbers, row)} {advice}", column, row))
     return mark
 

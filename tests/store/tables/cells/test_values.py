@@ -64,6 +64,14 @@ def test_a_number_that_nothing_settles_is_never_read_in_silence():
     assert "'1,234' could be 1234 or 1.234" in heard.warnings
 
 
+def test_dollars_need_no_warning_unless_another_column_has_a_decimal_comma():
+    heard = Heard()
+    assert values("$8,040", separator=",", heard=heard) == [8040]
+    assert not heard.warnings
+    typed_frame(table("fee;n\n$8,040;1,5\n"), heard)
+    assert "read as the smaller; for the larger, give decimal='.'" in heard.warnings
+
+
 def test_one_stray_comma_does_not_scale_a_column_in_silence():
     heard = Heard()
     values(*(f"1.{n}" for n in range(101, 120)), "2,5", heard=heard)
