@@ -64,10 +64,15 @@ class RequestWriter:
         """Small tables are shown whole, unless `rows` is false: real cells are seldom tidy."""
         told = [f"You wrote: {given.request.text}\n{given.text}" for given in feedback]
         about, asked = self.knowledge(question, told, rows=rows)
+        parts = [about, self._example_lines, asked]
+        if self.profile.short_prompts:
+            # A small model goes by the pattern, so nothing parts the examples from the question.
+            background, mark, rest = asked.partition(f"\nQ: {question.text}")
+            parts = [about, background, self._example_lines + mark + rest]
         several = len(self.tables.tables) > 1
         return Prompt(
             "write_request",
-            "\n\n".join(filter(None, [about, self._example_lines, asked, *told])),
+            "\n\n".join(filter(None, [*parts, *told])),
             partial(read_request, tables=self.tables, sql=self.sql),
             writer_guide(sql=self.sql, several=several, short=self.profile.short_prompts),
             request_schema(self.tables, sql=self.sql),

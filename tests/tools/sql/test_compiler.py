@@ -7,9 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tabthink.store.files.database import connect
 from tabthink.tools.sql.execution import Engine
+from tabthink.tools.sql.guard import admit
 from tabthink.tools.sql.query import Change, Comparison, Logic, Query
-from tabthink.tools.sql.table import Table
+from tabthink.tools.sql.table import Table, json_value
 
 TEXT, NUMBER, LIST, DIGITS, JOINED = "order", 'say "hi"', "O'Neil; --", "50%", "a|b"
 WORDS = ["order", 'say "hi"', "O'Neil; --", "50%", "5_%", "a|b", "Café", "CAFE ", "Austria", "$1"]
@@ -224,3 +226,15 @@ def test_deletion_and_update_spare_the_unknown_rows(rows, where, text, value):
     changed = [row | {TEXT: text, NUMBER: value} if holds(where, row) else row for row in rows]
     assert update.frame.to_dicts() == changed
     assert update.answer == deletion.answer == len(matching(rows, where))
+
+
+@settings(max_examples=40)
+@given(tables, conditions, st.sampled_from(["retrieval", "top", "distinct"]))
+def test_the_shown_sql_passes_the_guard_and_gives_the_answer_by_itself(rows, where, kind):
+    column = JOINED if kind == "distinct" else DIGITS
+    result = run(rows, kind=kind, where=where, column=column, order="lowest", n=2)
+    with connect() as connection:
+        connection.register("given", result.behind.table.sql_frame.to_arrow())
+        connection.execute("CREATE TABLE data AS FROM given")
+        again = connection.execute(admit(result.sql, ["data"]).sql).fetchall()
+    assert json_value([value for (value,) in again]) == result.answer
