@@ -7,7 +7,8 @@ from difflib import get_close_matches
 class InputError(ValueError):
     """A file, option, key or model name is wrong. The command line exits with status 2.
 
-    `file`, `line` (from 1) and `column` say where, each if it is known.
+    `file`, `line` (from 1) and `column` say where, each if it is known. For a file that cannot
+    be read, `cause` is what the message says after the file's name.
     """
 
     def __init__(
@@ -16,9 +17,10 @@ class InputError(ValueError):
         file: str | None = None,
         line: int | None = None,
         column: str | None = None,
+        cause: str | None = None,
     ) -> None:
         super().__init__(*args)
-        self.file, self.line, self.column = file, line, column
+        self.file, self.line, self.column, self.cause = file, line, column, cause
 
 
 class StoppedError(RuntimeError):

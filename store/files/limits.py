@@ -1,4 +1,4 @@
-"""How large a table may be. Each limit is checked before the memory it guards is spent."""
+"""How large a table or a document may be. A limit is checked before the memory is spent."""
 
 import polars as pl
 
@@ -12,6 +12,7 @@ MAX_CELL_CHARACTERS = 4_000_000
 MAX_LINE_CHARACTERS = 16_000_000
 MAX_CELLS_IN_MEMORY = 500_000_000
 MAX_SHEET_CELLS = 50_000_000
+MAX_PAGES = 2_000
 UNPACKED_BYTES = 100 * 2**20
 UNPACKED_RATIO = 200
 
@@ -36,11 +37,11 @@ def check_cells(name: str, rows: int, columns: int) -> None:
 
 def check_unpacked(name: str, packed: int, unpacked: int) -> None:
     if unpacked > max(UNPACKED_BYTES, UNPACKED_RATIO * packed):
-        raise InputError(
-            f"{name} decompresses to over {UNPACKED_BYTES // 2**20} MB and over {UNPACKED_RATIO} "
-            "times its size, which is the limit. If you trust it, save it as a plain CSV file.",
-            file=name,
+        cause = (
+            f"decompresses to over {UNPACKED_BYTES // 2**20} MB and over {UNPACKED_RATIO} times "
+            "its size, which is the limit. If you trust it, save it as plain CSV or text."
         )
+        raise InputError(f"{name} {cause}", file=name, cause=cause)
 
 
 def check_lengths(cells: pl.DataFrame, lines: Ints, name: str, unit: str) -> None:

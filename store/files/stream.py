@@ -72,7 +72,8 @@ class File:
     def error(self, text: str, line: int | None = None) -> InputError:
         """An error whose text follows the file's name, or its name and line."""
         place = self.name if line is None else f"{self.name}, line {line}:"
-        return InputError(f"{place} {text}", file=self.name, line=line)
+        cause = text if line is None else f"has a fault on line {line}: {text}"
+        return InputError(f"{place} {text}", file=self.name, line=line, cause=cause)
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

@@ -11,21 +11,22 @@ from typing import Any
 import polars as pl
 
 from ..base.errors import InputError
-from ..base.events import Listener, Notice
-from ..base.wording import counted, listed, option_name
+from ..base.events import Listener, Notice, Progress
+from ..base.wording import counted, listed, option_name, quoted
 from ..files.manifest import digest
-from ..files.stream import File, TextFile
+from ..files.stream import File
 from ..schema.typed import typed_frame
 from ..tables.cells.keys import canonical_keys
 from ..tables.formats.frames import is_missing
 from ..tables.options import ReadOptions
 from ..tables.source import open_table
+from .formats.content import Content
+from .formats.reading import READERS, TEXT_SUFFIXES, UNREAD_SUFFIXES, read_content
 
-TEXT_SUFFIXES = (".txt", ".text", ".md", ".markdown", ".rst")
+DOCUMENT_SUFFIXES = (*READERS, *UNREAD_SUFFIXES)
 TABLE_SUFFIXES = (
     ".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson",
 )  # fmt: skip
-_UNREAD_SUFFIXES = (".pdf", ".doc", ".docx", ".odt", ".rtf", ".pptx", ".epub")
 
 
 @dataclass(frozen=True)
@@ -56,11 +57,9 @@ class Corpus:
         return digest([digest([document.id, document.text]) for document in self.documents])
 
 
-def read_text(path: Path, listener: Listener, encoding: str | None = None) -> str:
-    """A text file, with every line ending as a line feed."""
-    if path.suffix.lower() in _UNREAD_SUFFIXES:
-        raise InputError(f"{path} is not plain text. Convert it to .txt or .md first.")
-    return TextFile(File(path), encoding, listener).read()
+def read_text(path: Path, listener: Listener) -> str:
+    """A file's text, with every line ending as a line feed."""
+    return read_content(File(path), None, listener).text
 
 
 def as_paths(source: Any) -> list[Path] | None:
@@ -69,7 +68,7 @@ def as_paths(source: Any) -> list[Path] | None:
         return [Path(source).expanduser()]
     if isinstance(source, list | tuple) and source:
         # One text that happens to name a file must not get that file sent to an LLM.
-        named = all(isinstance(item, os.PathLike) or _ends_as_text_file(item) for item in source)
+        named = all(isinstance(item, os.PathLike) or _ends_as_document(item) for item in source)
         # If one name is a file's, another that is not is a slip, and reading it will say so.
         found = named and any(isinstance(p, os.PathLike) or os.path.isfile(p) for p in source)  # noqa: PTH113 (it never raises)
         return [Path(item).expanduser() for item in source] if found else None
@@ -91,14 +90,17 @@ def read_documents(source: Any, listener: Listener, encoding: str | None = None)
         root = os.path.commonpath(
             [p.absolute() if p.is_dir() else p.absolute().parent for p in paths]
         )
-        ids = [file.absolute().relative_to(root).as_posix() for file in files]
-        texts: list[Any] = [read_text(file, listener, encoding) for file in files]
-        reading = f"{listed(map(str, paths), len(paths), 3)} as {counted(len(files), 'text file')}"
-        return _corpus(ids, texts, reading, listener, tuple(files))
+        named_files = {file.absolute().relative_to(root).as_posix(): file for file in files}
+        plain = all(file.suffix.lower() not in set(READERS) - set(TEXT_SUFFIXES) for file in files)
+        kind = counted(len(files), "text file" if plain else "document")
+        reading = f"{listed(map(str, paths), len(paths), 3)} as {kind}"
+        return _read_files(named_files, reading, encoding, listener)
     if not isinstance(source, Iterable) or isinstance(source, bytes):
         raise InputError(f"Give texts, paths or a table; got {type(source).__name__}.")
     named = source if isinstance(source, Mapping) else None
-    texts = [source] if isinstance(source, str) else list(named.values() if named else source)
+    texts: list[Any] = (
+        [source] if isinstance(source, str) else list(named.values() if named else source)
+    )
     for position, text in enumerate(texts):
         if not isinstance(text, str) and not is_missing(text):
             raise InputError(f"Text {position} is a {type(text).__name__}, not a string.")
@@ -136,6 +138,37 @@ def read_text_column(
     return _corpus(ids, texts, reading, listener, tuple(paths), kept)
 
 
+def _read_files(
+    files: dict[str, Path], reading: str, encoding: str | None, listener: Listener
+) -> Corpus:
+    """A file that gives no text is named, and the rest go on."""
+    contents: dict[str, Content] = {}
+    unread: dict[str, str] = {}
+    for done, (id, path) in enumerate(files.items(), 1):
+        try:
+            content = contents[id] = read_content(File(path), encoding, listener)
+        except InputError as error:
+            if error.cause is None or len(files) == 1:
+                raise
+            content = Content("", gap=error.cause.removesuffix("."))
+        if content.gap:
+            unread[id] = content.gap
+            listener(Notice(f"{path} {content.gap}.", "warning", str(path)))
+        if inside := content.attachments:
+            names = listed(map(quoted, inside), len(inside), 20)
+            text = f"{path} has {counted(len(inside), 'attachment')}, not read: {names}."
+            listener(Notice(text, "warning", str(path)))
+        if len(files) > 1:
+            listener(Progress("Reading files", done, len(files)))
+    if not contents:
+        causes = listed((f"{id} {cause}" for id, cause in unread.items()), len(unread))
+        raise InputError(f"None of the files could be read: {causes}.")
+    texts = [content.text for content in contents.values()]
+    corpus = _corpus(list(contents), texts, reading, listener, tuple(files.values()))
+    documents = [replace(one, pages=contents[one.id].pages) for one in corpus.documents]
+    return replace(corpus, documents=documents, unread=unread)
+
+
 def _corpus(
     ids: list[str],
     texts: list[Any],
@@ -162,29 +195,26 @@ def _files(path: Path, listener: Listener) -> list[Path]:
         for file in sorted(path.rglob("*"))
         if file.is_file() and not any(_is_hidden(part) for part in file.relative_to(path).parts)
     ]
-    files = [file for file in visible if file.suffix.lower() in TEXT_SUFFIXES]
+    files = [file for file in visible if file.suffix.lower() in DOCUMENT_SUFFIXES]
     if not files:
-        raise InputError(f"The folder {path} holds no {', '.join(TEXT_SUFFIXES)} file.")
-    if others := [file.name for file in visible if file.suffix.lower() not in TEXT_SUFFIXES]:
-        listener(
-            Notice(
-                f"Only text files in {path} are read, not {listed(others, len(others))}.", "warning"
-            )
-        )
+        raise InputError(f"The folder {path} holds no {', '.join(READERS)} file.", file=str(path))
+    if others := [file.name for file in visible if file.suffix.lower() not in DOCUMENT_SUFFIXES]:
+        text = f"Only texts and documents in {path} are read, not {listed(others, len(others))}."
+        listener(Notice(text, "warning", str(path)))
     return files
 
 
 def _is_hidden(name: str) -> bool:
-    return name.startswith(".") or name.endswith(".tabthink") or name == "tabthink-runs"
+    return name.startswith((".", "~$")) or name.endswith(".tabthink") or name == "tabthink-runs"
 
 
 def _is_path(text: str) -> bool:
     if "\n" in text or not text.strip():
         return False
-    suffixes = TEXT_SUFFIXES + TABLE_SUFFIXES + _UNREAD_SUFFIXES
+    suffixes = DOCUMENT_SUFFIXES + TABLE_SUFFIXES
     looks_like_one = text.lower().endswith(suffixes) or (" " not in text and "/" in text)
     return looks_like_one or os.path.exists(text)  # noqa: PTH110 (Path raises on a long name)
 
 
-def _ends_as_text_file(item: object) -> bool:
-    return isinstance(item, str) and "\n" not in item and item.lower().endswith(TEXT_SUFFIXES)
+def _ends_as_document(item: object) -> bool:
+    return isinstance(item, str) and "\n" not in item and item.lower().endswith(DOCUMENT_SUFFIXES)

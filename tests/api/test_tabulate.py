@@ -85,7 +85,7 @@ def test_a_folder_gives_its_text_files_with_their_paths_as_ids(server):
     Path("notes/old/b.md").write_bytes(("# Squad\r\n\r\n" + TEXTS[1]).encode("utf-16"))
     Path("notes/a.txt").write_text(TEXTS[0])
     Path("notes/scan.pdf").write_text("%PDF")
-    with pytest.warns(UserWarning, match="not scan.pdf"):
+    with pytest.warns(UserWarning, match="scan.pdf is damaged"):
         table = tabulate("notes", llm=server.llm(), columns="name,club", out="t.csv")
     assert table.frame["source_id"].to_list() == ["a.txt", "old/b.md", "old/b.md"]
     kept, intact = read_beside(Path("t.csv"))

@@ -1,0 +1,1 @@
+"""From PDF, Word, HTML and e-mail to text."""
