@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from ...store.base.events import Listener, Progress
 from .listing import KEY, Listing, Selection
-from .rendering import render, script, styles
+from .rendering import render, script, styles, without_shared_cells
 from .site import Site
 from .viewer import Pages
 
@@ -38,6 +38,8 @@ def export_html(
             parts[f"/{listing.name}/{key}"] = pages.item(listing, key, Selection())
             listener(Progress(listing.title, done, len(keys)))
     parts = {path: _unlinked(part, parts) for path, part in parts.items()}
+    if not with_features and site.folder.identity.get("share"):
+        parts = {path: without_shared_cells(part) for path, part in parts.items()}
     css, js = styles(), script(exported=True)
     context = {
         "name": name,

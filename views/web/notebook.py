@@ -6,11 +6,11 @@ from markupsafe import Markup
 
 from ...evaluation.leaderboard.leaderboard import Leaderboard
 from ...graph.trace.trace_types import RowTrace
-from .rendering import render, styles
+from .rendering import render, styles, without_shared_cells
 
 
 def trace_html(trace: RowTrace) -> str:
-    return _cell("trace.html", {"trace": trace})
+    return str(without_shared_cells(_cell("trace.html", {"trace": trace})))
 
 
 def leaderboard_html(board: Leaderboard) -> str:

@@ -2,14 +2,16 @@
 
 import json
 import math
+import re
 from functools import cache
 from importlib.resources import files
 from inspect import getmembers, isfunction
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
+from ...agents.reasoners.shared_cells import CLOSING, OPENING
 from ...evaluation.leaderboard.leaderboard import Leaderboard
 from ...store.base.wording import counted
 from ...store.runs.journal import dollars
@@ -66,3 +68,9 @@ def script(exported: bool) -> str:
 
 def _asset(name: str) -> str:
     return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
+
+
+def without_shared_cells(page: str) -> Markup:
+    """A page whose prompts lack the block of cells that the user shared with the LLM."""
+    block = f"(?s){escape(OPENING)}\n.*?\n{escape(CLOSING)}"
+    return Markup(re.sub(block, "[The shared cells are left out of this page.]", str(page)))

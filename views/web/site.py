@@ -50,6 +50,9 @@ class Site(ABC, Generic[Reader]):
 
     def holds(self, with_features: bool) -> str:
         """What of the user's data a reader of an export will see."""
+        if self.folder.identity.get("share"):
+            cells = "the shared cells" if with_features else "replies that may quote shared cells"
+            return f"It holds ids, labels and {cells}."
         return "It holds ids and labels, but no feature values."
 
     def classes(self) -> Sequence[str]:

@@ -9,18 +9,17 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
-from typer.testing import CliRunner
 
 from support.llm_project import CLASSES, MARKER, NUMBER_MARKER, TARGET, make_project
 from support.llm_reasoning import follow_model, step_of
 from support.llm_server import LLMServer
+from support.tables import tabthink
 from tabthink import InputError, load, open_run
 from tabthink.agents.reasoners.replies import CLOSING
 from tabthink.agents.reasoners.settings import Reasoning
 from tabthink.api.audit import audit_model
 from tabthink.api.evaluate import Scored, evaluate
 from tabthink.api.predict import estimate_prediction, predict
-from tabthink.cli import app
 from tabthink.evaluation.audit.audit import AuditSettings
 from tabthink.graph.predict.job import JobSettings
 from tabthink.graph.predict.settings import OutputSettings
@@ -54,8 +53,8 @@ def predicted(project, llm, reasoning, threshold=None, **settings):
     return report, pl.read_csv("out.csv")
 
 
-def audited(project, llm, reasoning=BY_SIZE):
-    return audit_model(project.model, AuditSettings(llm, reasoning, rows=50), quiet)
+def audited(project, llm, reasoning=BY_SIZE, rows=50, run=None):
+    return audit_model(project.model, AuditSettings(llm, reasoning, rows, run=run), quiet)
 
 
 def knowing(project, right):
@@ -161,14 +160,14 @@ def test_under_trust_a_good_llm_keeps_its_gain_by_the_recommended_command(projec
         obeyed = accuracy(project, predicted(project, server.llm(), BY_SIZE)[1])
         files = {"DATA": project.given.data, "PREDICTIONS": project.given.predictions}
         words = [str(files.get(w, w)) for w in shlex.split(found.recommendation.command)[1:]]
-        done = CliRunner().invoke(app, [*words, "--json", "--jobs", "1"], catch_exceptions=False)
+        done = tabthink(*words, "--json", "--jobs", 1)
     table = pl.read_csv("predictions.csv")
     assert accuracy(project, table) - alone > 0.7 * (obeyed - alone) > 0.03
     costs = [point.cost_per_1000_rows / point.share for point in found.shares]
     assert [point.hard_share for point in found.shares] == [0.1, 0.2, 0.3, 0.4]
     assert costs == pytest.approx([1000 * found.usage.cost / 50] * 4)
 
-    step = open_run(json.loads(done.stdout)["run"]).trace(table["hard"].arg_true()[0]).steps[3]
+    step = open_run(done.json["run"]).trace(table["hard"].arg_true()[0]).steps[3]
     odds = step.statistical * np.where(step.llm.vote == CLASSES, np.exp(step.llm.weight), 1)
     assert step.llm.weight == found.trust_weight
     assert step.final == pytest.approx(odds / odds.sum())
@@ -213,3 +212,19 @@ def test_python_takes_the_same_settings_and_no_llm_sends_nothing(project):
         assert model.set_params(llm=None).run(rows, predictions=own).summary()["usage"] is None
     assert summary["decided_by"]["llm"] == summary["hard"] == len(server.requests)
     assert all(KIND in asked.prompt and "Crates." in asked.prompt for asked in server.requests)
+
+
+def test_the_viewer_marks_what_was_sent_and_an_export_holds_it_only_on_request(project):
+    with LLMServer(follow_model()) as server:
+        audited(project, server.llm(), rows=3, run="audit")
+        predicted(project, server.llm(), replace(BY_SIZE, trust="audit"), limit=4, run="run")
+    for run in ("audit", "run"):
+        tabthink("view", run, "--export", "a.html")
+        tabthink("view", run, "--export", "b.html", "--with-features")
+        without, with_them = (Path(name).read_text("utf-8") for name in ("a.html", "b.html"))
+        assert NUMBER_MARKER + "00" not in without
+        assert "shared cells are left out" in without
+        assert "&lt;data&gt;" in with_them
+        assert ("Recommended: no LLM" if run == "audit" else "its vote for") in without
+    assert f'{SIZE} <span class="badge warn">sent</span>' in with_them
+    assert f"{KIND} <span" not in with_them
