@@ -40,7 +40,7 @@ def gain(audit: "Audit") -> str:
             f"Net gain on hard rows: {mean} points of accuracy ({ends}; {p_value}). Over all rows, "
             f"that is {100 * found.mean * share:+.2f} points."
         )
-    unit = "squared error" if audit.metric == "rmse" else METRICS[audit.metric].title
+    unit = "squared error" if audit.metric == "rmse" else audit.metric_title
     return f"Net gain on hard rows: {mean} in {unit} ({ends}; {p_value})."
 
 
@@ -68,7 +68,7 @@ def vote_effect(weight: float, classifying: bool) -> str:
 
 def shares(audit: "Audit") -> tuple[list[str], list[list[object]]]:
     """The headings and the lines of a table."""
-    title = "points" if audit.metric == "accuracy" else METRICS[audit.metric].title
+    title = "points" if audit.metric == "accuracy" else audit.metric_title
     lines: list[list[object]] = [
         [
             percent(point.share),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from string import ascii_uppercase
 
 import numpy as np
@@ -23,6 +23,8 @@ class Briefing:
     metric: Metric
     shares: tuple[float, ...] = ()
     """Of each class among the training rows; empty for regression."""
+    floor: float | None = field(default=None, kw_only=True)
+    """For regression: a lower answer is raised to it. No prompt says so."""
     span: tuple[float, float] = (0.0, 0.0)
     """For regression: the lowest and highest training target."""
     scale: float = 1.0

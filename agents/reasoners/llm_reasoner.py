@@ -110,7 +110,8 @@ class LLMReasoner:
         values = np.full((len(track.cases), width), np.nan)
         for row, predicted in answers.items():
             values[row] = np.arange(width) == predicted.value if width > 1 else predicted.value
-        return Decision(values, notes=notes)
+        floor = self.briefing.floor
+        return Decision(values if floor is None else values.clip(floor), notes=notes)
 
     async def _ask_rows(
         self,

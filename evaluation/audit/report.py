@@ -16,7 +16,7 @@ from ...graph.fit.model import FittedModel
 from ...graph.predict.parts import pick, with_answers
 from ...store.base.arrays import Floats, Labels, Weights, weights_of
 from ...store.runs.journal import Usage, read_calls, total_usage
-from ...tools.metrics import Metric
+from ...tools.metrics import METRICS, Metric
 from .paired import Gain, Verdict, accuracy_gain, metric_gain, squared_error_gain
 from .sample import Sample
 from .shares import Recommendation, ShareSent, best_share, recommend, shares_sent, trust_weight
@@ -53,6 +53,12 @@ class Audit:
     """What the LLM's vote counts for under `trust`."""
     shares: tuple[ShareSent, ...] = ()
     recommendation: Recommendation | None = None
+    positive: str | None = None
+    """The class that F1 and PR AUC are of."""
+
+    @property
+    def metric_title(self) -> str:
+        return METRICS[self.metric].title_for(self.positive)
 
     def to_json(self) -> dict[str, Any]:
         shares = [asdict(point) | {"gain": point.gain.to_json()} for point in self.shares]
@@ -116,6 +122,7 @@ def report(
         trust_weight=weight,
         shares=tuple(shares),
         recommendation=recommend(model, model_path, llm, reasoning, best, run),
+        positive=model.card.positive_label,
     )
 
 

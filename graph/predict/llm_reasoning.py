@@ -84,7 +84,7 @@ def briefing_of(model: FittedModel, reasoning: Reasoning) -> Briefing:
     labels = model_labels(card.names, reasoning.model_names)
     metric = METRICS[card.metric]
     briefing = brief(labels, metric, model.training.y, card.width, card.strengths.tolerance)
-    return replace(briefing, sharing=sharing_of(model, reasoning))
+    return replace(briefing, sharing=sharing_of(model, reasoning), floor=card.strengths.floor)
 
 
 def llm_reasoner(

@@ -31,7 +31,7 @@ def _show_record(audit: Audit) -> None:
     say()
     metric, ties = METRICS[audit.metric], audit.rows - audit.fixed - audit.broken
     scores = [("statistical", audit.statistical_score), (audit.llm, audit.llm_score)]
-    out.print(table(["reasoner", metric.title], scores))
+    out.print(table(["reasoner", audit.metric_title], scores))
     say()
     meaning = " A row is fixed when the LLM comes closer." * (metric.task == "regression")
     say(f"Rows fixed {audit.fixed:,}, broken {audit.broken:,}, tied {ties:,}.{meaning}")

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -41,6 +43,7 @@ async def decide(server, mode="steps", regression=False, advance=lambda rows: No
     scores = {"training_score": [0.9, np.nan, 1.0], "validation_score": [0.85, 0.8, 0.5]}
     models = pl.DataFrame({"number": range(3), "model": list("xyz"), **scores})
     briefing = brief("ABC", METRICS["rmse" if regression else "accuracy"], y, 2, 1.0)
+    briefing = replace(briefing, floor=0.0 if regression else None)
 
     async def gather():
         return Cases(as_predictions(ON_TARGETS, regression), NEIGHBORS, np.ones((2, 3)))
@@ -59,6 +62,12 @@ def prompts_of(server, step):
 
 def choosing(**changes):
     return lambda asked: (CHOICES | changes)[asked.step]
+
+
+async def test_an_answer_below_the_floor_is_raised_to_it():
+    with LLMServer(choosing(predict={"reason": "It falls.", "prediction": -2})) as server:
+        track = await decide(server, regression=True)
+    assert track.decision.values.tolist() == [[0], [0]]
 
 
 async def test_what_a_step_chose_limits_the_next_steps_evidence():
