@@ -344,6 +344,9 @@ def ask(
     ] = False,
     sql: Annotated[str | None, option("Run your own SELECT, with no LLM.", "QUERY")] = None,
     also: Annotated[list[Path] | None, option("Add this file's tables.", "FILE")] = None,
+    reference: Annotated[
+        Path | None, option("Run the query on this trusted table too, and compare.", "FILE")
+    ] = None,
     out: Annotated[Path | None, option("Write the result as a new table.", "FILE")] = None,
     settings: AskSettings,
     run: RunOption = None,
@@ -369,6 +372,7 @@ def ask(
         file=questions,
         sql=sql,
         also=also,
+        reference=reference,
         follow_up=follow_up,
         out=out,
         escape=escape,

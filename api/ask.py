@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
@@ -51,6 +51,7 @@ class AskOptions:
     file: Path | None = None
     sql: str | None = None
     also: Any = None
+    reference: Any = None
     follow_up: bool = False
     after: Answer | None = None
     out: PathLike | None = None
@@ -102,6 +103,8 @@ class AskOptions:
     def open(self, source: TextOptions, listener: Listener) -> OpenedSource:
         today = self.settings.today
         opened = open_source(source, listener, also=self.also, today=today, sql=self.sql)
+        if self.reference is not None:
+            opened = opened.with_reference(self.reference, source.options, listener)
         if self.out is not None:
             check_table_and_folder(self.out, [*source.inputs(), *opened.paths, self.file])
         return opened
@@ -114,6 +117,7 @@ async def aask(
     llm: LLM | None = None,
     sql: str | None = None,
     also: Any = None,
+    reference: Any = None,
     after: Answer | None = None,
     follow_up: bool = False,
     today: date | str | None = None,
@@ -144,6 +148,7 @@ async def aask(
     folder of tables, a mapping of names to tables, or anything that `tabulate` takes. `also` adds
     files, or such a mapping. `after` is the answer that the question follows up, and `follow_up`
     makes a list one conversation. `sql` runs your own SELECT in place of a question, with no LLM.
+    `reference` is a trusted table on which the query is run too.
     The other keywords are the options of `tabthink ask`.
 
     >>> ask({"sales": sales, "shops": shops}, "Which shop sold most?", llm=llm).answer
@@ -156,6 +161,7 @@ async def aask(
         question=question,
         sql=sql,
         also=also,
+        reference=reference,
         follow_up=follow_up,
         after=after,
         out=out,
@@ -205,7 +211,8 @@ async def open_ask_run(
 ) -> AsyncIterator[AskRun]:
     async with job.start("ask", opened.identity(), {}) as (folder, client):
         load = partial(opened.tables, folder, client, job.listener)
-        with QueryContext(client, load, settings, source.extraction.profile) as context:
+        context = QueryContext(client, load, settings, source.extraction.profile, opened.reference)
+        with context, opened.reference or nullcontext():
             yield AskRun(folder, context)
 
 
@@ -254,6 +261,9 @@ async def run_own_sql(
         steps=[AnswerStep(name="run_sql", summary=result.sql)],
         **findings(tables, result, None) | run,
     )
+    if opened.reference is not None:
+        with opened.reference:
+            await asyncio.to_thread(opened.reference.check, answer, result, tables)
     _write([answer], asking, tables, listener)
     return [answer]
 
@@ -320,6 +330,10 @@ def _summary(answers: list[Answer]) -> pl.DataFrame:
         "question", "answer", "status", "complete", "llm_answer", "words", "basis", "reason", "sql",
         "parameters", "warnings",
     )  # fmt: skip
+    checked = ("reference_answer", "correct") if any(a.correct is not None for a in answers) else ()
     return pl.DataFrame(
-        [pl.Series(name, [text(getattr(a, name)) for a in answers], pl.String) for name in names]
+        [
+            pl.Series(name, [text(getattr(a, name)) for a in answers], pl.String)
+            for name in (*names, *checked)
+        ]
     )

@@ -1,7 +1,7 @@
 """What a result means, in the sentences that both the terminal and the viewer show."""
 
 from ..graph.trace.trace_types import LLMStep, RowTrace
-from ..store.base.wording import counted, quoted
+from ..store.base.wording import counted, listed, quoted
 from ..tools.answers.answer import Answer
 from ..tools.sql.execution import CHANGE_KINDS
 from .audit_findings import vote_effect
@@ -134,3 +134,27 @@ def status(answer: Answer) -> str:
 def warnings(answer: Answer) -> list[str]:
     changed = "This answer is outdated: a later command changed the table. Ask again."
     return [changed] * answer.outdated + answer.warnings
+
+
+def against_reference(answer: Answer) -> list[str]:
+    """The verdict of a reference table, and then what caused a miss."""
+    if answer.correct is None:
+        return []
+    if answer.correct:
+        return ["Correct: the reference table gives the same."]
+    causes = {
+        "Rows missing from the table": list(map(brief, answer.missing_rows)),
+        "Rows that the reference lacks": list(map(brief, answer.extra_rows)),
+        "Wrong cells": [
+            f"{c.column} of {brief(c.name)} is {_held(c.value)}, not {_held(c.expected)}"
+            for c in answer.wrong_cells
+        ],
+    }
+    return [
+        f"Wrong: the reference table gives {brief(answer.reference_answer)}.",
+        *(f"{kind}: {listed(found, len(found), 10)}." for kind, found in causes.items() if found),
+    ]
+
+
+def _held(value: object) -> str:
+    return "empty" if value is None else brief(value)

@@ -15,7 +15,7 @@ from tabthink import LLM, tabulate
 from tabthink.evaluation.suites.making import make_suite
 from tabthink.evaluation.suites.report import t_interval
 from tabthink.evaluation.suites.settings import SuiteSettings
-from tabthink.tools.answers.agreement import comparable
+from tabthink.tools.answers.matching import value_key
 
 E2E_CHOICES = ("eatType", "food", "priceRange", "customer_rating", "area")
 
@@ -48,7 +48,7 @@ def accuracy(table, truth):
             "text": text,
             "column": name,
             "filled": value is not None,
-            "right": text in built and comparable(built[text][name]) == comparable(value),
+            "right": text in built and value_key(built[text][name]) == value_key(value),
         }
         for text, row in enumerate(truth)
         for name, value in row.items()

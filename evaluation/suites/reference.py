@@ -8,15 +8,13 @@ import polars as pl
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.base.wording import counted
-from ...store.text.columns import SOURCE_ID, ColumnSpec, ColumnType, check_names
+from ...store.text.columns import SOURCE_ID, ColumnSpec, check_names
 from ...tools.answers.matching import value_key
+from ...tools.extraction.cell_values import COLUMN_TYPES
 from ...tools.sql.table import SqlColumn, Table, json_value
 from .domains import domain_of
 from .formats import Reference
 
-_TYPES: dict[str, ColumnType] = {
-    "integer": "int", "number": "float", "boolean": "bool", "date": "date",
-}  # fmt: skip
 _MOST_ALLOWED_VALUES, _LONGEST_NAME = 4, 8
 
 
@@ -71,7 +69,7 @@ def _cell(field: SqlColumn, value: Any) -> Any:
 def _column(table: Table, field: SqlColumn) -> ColumnSpec:
     """What a user would tell the table builder: the type, and the values if they are very few."""
     if field.type not in ("text", "list"):
-        return ColumnSpec(name=field.name, type=_TYPES.get(field.type, "text"))
+        return ColumnSpec(name=field.name, type=COLUMN_TYPES.get(field.type, "text"))
     values = [" ".join(value.split()) for value in table.values(field)["value"].head(1000)]
     if len(values) <= min(_MOST_ALLOWED_VALUES, len(table) / 4):
         return ColumnSpec(

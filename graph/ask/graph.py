@@ -29,6 +29,7 @@ from ...tools.answers.agreement import agrees, changed_names, difference
 from ...tools.answers.answer import Answer, AnswerStep, NodeName, Status, Turn
 from ...tools.answers.attempt import Attempt, attempt
 from ...tools.answers.findings import findings
+from ...tools.answers.reference import ReferenceTables
 from ...tools.answers.table_set import TableSet
 from ...tools.sql.plain_words import describe
 from ...tools.sql.result import Result
@@ -77,6 +78,7 @@ class QueryContext:
     """Reads or builds the tables. It is called once."""
     settings: AskSettings = field(default_factory=AskSettings)
     profile: Profile = field(default_factory=Profile)
+    reference: ReferenceTables | None = None
     _prepared: Prepared | None = None
     _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -207,6 +209,8 @@ async def verify(state: QueryState, runtime: Runtime[QueryContext]) -> QueryStat
         steps=[*state["steps"], *steps],
         **found,
     )
+    if result is not None and (reference := runtime.context.reference) is not None:
+        await asyncio.to_thread(reference.check, answer, result, tables)
     return {"answer": answer}
 
 

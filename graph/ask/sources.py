@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import polars as pl
 
@@ -18,10 +18,12 @@ from ...store.files.manifest import digest
 from ...store.files.stream import File
 from ...store.runs.run_folder import RunFolder
 from ...store.tables.catalog import WORKBOOK_SUFFIXES, NamedTable, holds_tables
+from ...store.tables.options import ReadOptions
 from ...store.tables.source import open_table
 from ...store.text.built_table import BuiltTable, read_beside
 from ...store.text.documents import as_paths, is_table
 from ...tools.answers.queried_table import QueriedTable
+from ...tools.answers.reference import ReferenceTables
 from ...tools.answers.table_set import TableSet
 from ...tools.sql.compiler import TABLE_NAME
 from ...tools.sql.guard import SqlError, admit
@@ -44,6 +46,23 @@ class OpenedSource:
     others: Mapping[str, QueriedTable] = field(default_factory=dict)
     """The tables that join the one which is built from the texts."""
     today: date | None = None
+    reference: ReferenceTables | None = None
+
+    def with_reference(self, data: Any, options: ReadOptions, listener: Listener) -> Self:
+        """A table that is yet to be built gets the reference's columns, unless it has its own."""
+        given = TextOptions(data, options=replace(options, sheet=None, header=True))
+        if not _holds_tables(data := Path(data) if isinstance(data, str) else data):
+            raise InputError(f"{option_name('reference')} takes a table, a workbook or a database.")
+        opened, content = open_source(given, listener, today=self.today), self.content
+        reference = ReferenceTables(opened.for_dry_run())
+        if isinstance(content, TablePlan) and content.columns is None:
+            kept = [] if content.corpus.kept is None else content.corpus.kept.columns
+            columns = tuple(c for c in reference.columns() or () if c.name not in kept)
+            content = content.checked(columns) if columns else content
+        reference.namesakes(self.for_dry_run())
+        identity = self.identity if content is self.content else partial(plan_identity, content)
+        paths = (*self.paths, *opened.paths)
+        return replace(self, content=content, identity=identity, paths=paths, reference=reference)
 
     @property
     def reading(self) -> str:

@@ -1,13 +1,10 @@
 """Whether an LLM's own answer says the same as SQL's."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
-from ..sql.literals import as_number, spelled
 from ..sql.query import CHANGE_KINDS
 from ..sql.result import Result
-from ..sql.spellings import normalize_value
 from ..sql.table import json_value
 from .matching import Difference, Expected, Tolerance, items_of, same_result, unmatched
 
@@ -55,18 +52,3 @@ def _readings(own: Any, result: Result) -> Iterator[list[Any]]:
         yield from ([winner] for winner in expected)
     elif request is not None and request.kind == "group" and request.n is not None:
         yield [name for name, _ in expected]
-
-
-def comparable(value: Any) -> str:
-    """Equal for values that differ only in how they are written."""
-    if isinstance(value, list):
-        return comparable(spelled(value))
-    number = as_number(value)
-    if number is not None:
-        return (
-            str(int(number))
-            if math.isfinite(number) and number == int(number)
-            else f"{number:.12g}"
-        )
-    text = "" if value is None else normalize_value(spelled(value))
-    return {"true": "yes", "false": "no"}.get(text, text)

@@ -43,6 +43,16 @@ class Passage(BaseModel):
     passage_start: int | None
 
 
+class WrongCell(BaseModel):
+    """A cell that differs from the reference table's, in the row that has the same `name`."""
+
+    row: int
+    name: Any
+    column: str
+    value: Any
+    expected: Any
+
+
 class Turn(BaseModel):
     """An earlier question of a conversation, as the LLM is reminded of it."""
 
@@ -73,6 +83,15 @@ class Answer(BaseModel):
     outdated: bool = Field(default=False, repr=False)
     """For an answer read from a run: whether a later command has changed the cells behind it."""
     warnings: list[str] = []
+    reference_answer: Any = Field(default=None, repr=False)
+    """The same query's answer on the reference table, if one was given."""
+    correct: bool | None = Field(default=None, repr=False)
+    """Whether `answer` is the same as that; None if the two could not be compared."""
+    missing_rows: list[Any] = Field(default=[], repr=False)
+    """If it is not: the names of the rows behind the reference's answer that the table lacks."""
+    extra_rows: list[Any] = Field(default=[], repr=False)
+    """Those of the rows behind this answer that the reference lacks."""
+    wrong_cells: list[WrongCell] = Field(default=[], repr=False)
     reading: str = Field(default="", repr=False)
     """How the source was read."""
     request: Query | None = Field(default=None, repr=False)

@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from ...store.tables.cells.missing import ANYWHERE
-from ...store.text.columns import ColumnSpec
+from ...store.text.columns import ColumnSpec, ColumnType
 from ..sql.literals import as_number, as_truth, means_empty, spelled
 from ..sql.spellings import normalize_value
 
@@ -14,6 +14,10 @@ _DTYPES: dict[str, pl.DataType] = {
     "text": pl.String(), "name": pl.String(), "int": pl.Int64(), "float": pl.Float64(),
     "bool": pl.Boolean(), "date": pl.Date(),
 }  # fmt: skip
+COLUMN_TYPES: dict[str, ColumnType] = {
+    "integer": "int", "number": "float", "boolean": "bool", "date": "date",
+}  # fmt: skip
+"""What a column of a queried table is built as, if not as text."""
 _WANTED = {
     "int": "a whole number", "float": "a number", "bool": "true or false",
     "date": "a date as YYYY-MM-DD",

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ....store.base.wording import counted
 from ....tools.answers.answer import Answer
 from ....tools.sql.query import CHANGE_KINDS
-from ...explanations import headline, status, warnings
+from ...explanations import against_reference, headline, status, warnings
 from ...formatting import brief
 from ..console import out, plain, print_json, say, table
 from ..usage import show_usage
@@ -58,6 +58,8 @@ def show_answer(answer: Answer, *, in_full: bool = True) -> None:
     _line("Status", f"{answer.status}: {status(answer)}", _STYLES[answer.status])
     if answer.status == "unanswerable" and answer.llm_answer is not None:
         _line("LLM says", f"{brief(answer.llm_answer)} (unverified)", "yellow")
+    for at, text in enumerate(against_reference(answer)):
+        _line("" if at else "Reference", text, "green" if answer.correct else "red")
     _line("Request", answer.words)
     _line("Rests on", answer.basis)
     if in_full:
