@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,12 @@ from ...agents.llm.client import Client
 from ...store.runs.journal import Usage, read_calls
 from ...store.runs.run_folder import RunFolder
 from ...tools.answers.matching import SAME, Difference
+from ...tools.sql.query import comparisons
 from .answers import Answers, SystemAnswer, SystemTable, add_answers, read_answers_file
 from .formats import AnySuite, ImportedQuestion, Question, Suite, read_suite, write_suite
 from .imported import scoring as imported
 from .report import Report, score_suite
-from .scoring import Blame, MetricName, blame, difference, score_answer
+from .scoring import Blame, MetricName, WrongCell, blame, difference, score_answer, wrong_cells
 from .strategies import Strategies
 
 _SUITE, _ANSWERS = "suite.jsonl", "answers.jsonl"
@@ -86,6 +88,8 @@ class Attempt(BaseModel):
     blame: Blame | None
     difference: Difference
     """What only the answer has, and what only the gold has, as they were compared."""
+    wrong_cells: list[WrongCell] = []
+    """If the extraction is to blame: its mistakes in the columns that the request uses."""
 
 
 class QuestionTrace(BaseModel):
@@ -133,7 +137,21 @@ class SuiteRun:
             refused=score.refused,
             blame=blamed,
             difference=found,
+            wrong_cells=self._wrong_cells(given) if blamed == "extraction" else [],
         )
+
+    def _wrong_cells(self, given: SystemAnswer) -> list[WrongCell]:
+        assert isinstance(self.suite, Suite)
+        assert given.request is not None
+        request, reference = given.request, self.suite.reference
+        tested = [test.column for test in comparisons(request.where)]
+        used = {reference.key, request.column, request.by, *request.columns, *tested}
+        return [cell for cell in self._mistakes.get(given.strategy, []) if cell.column in used]
+
+    @cached_property
+    def _mistakes(self) -> dict[str, list[WrongCell]]:
+        assert isinstance(self.suite, Suite)
+        return {t.strategy: wrong_cells(t.rows, self.suite.reference) for t in self.answers.tables}
 
 
 def read_suite_run(run: RunFolder) -> SuiteRun | None:

@@ -38,6 +38,16 @@ class Score:
         return self.values.get("f1", self.values.get("accuracy")) == 1
 
 
+@dataclass(frozen=True)
+class WrongCell:
+    row: int | None
+    """In the built table; None if that has no row with this key."""
+    key: Any
+    column: str
+    found: Any
+    expected: Any
+
+
 class _UnreadableError(Exception):
     pass
 
@@ -71,19 +81,26 @@ def blame(question: Question, given: SystemAnswer | None, suite: Suite) -> Blame
 
 def fill_rate(rows: list[dict[str, Any]], reference: Reference) -> float:
     """The share of the reference's filled cells that a table has right, in the row of their key."""
-    key = _heading(reference.key)
-    built: dict[str, dict[str, Any]] = {}
-    for row in rows:
-        cells = {_heading(name): value for name, value in row.items()}
-        built.setdefault(value_key(cells.get(key)), cells)
-    filled, found = [], []
-    for at, row in enumerate(reference.rows):
-        cells = built.get(value_key(row[reference.key]), {})
+    filled = sum(value is not None for row in reference.rows for value in row.values())
+    return (filled - len(wrong_cells(rows, reference))) / filled
+
+
+def wrong_cells(rows: list[dict[str, Any]], reference: Reference) -> list[WrongCell]:
+    """The reference's filled cells that a table lacks or has otherwise."""
+    built = [{_heading(name): value for name, value in row.items()} for row in rows]
+    numbers: dict[str, int] = {}
+    for number, cells in enumerate(built):
+        numbers.setdefault(value_key(cells.get(_heading(reference.key))), number)
+    filled, found, every = [], [], []
+    for row in reference.rows:
+        at = numbers.get(value_key(row[reference.key]))
         for name, value in row.items():
             if value is not None:
-                filled.append([at, name, _cell(value)])
-                found.append([at, name, _cell(cells.get(_heading(name)), isinstance(value, list))])
-    return (len(filled) - len(unmatched(found, filled).missed)) / len(filled)
+                given = None if at is None else built[at].get(_heading(name))
+                filled.append([len(every), _cell(value)])
+                found.append([len(every), _cell(given, isinstance(value, list))])
+                every.append(WrongCell(at, row[reference.key], name, given, value))
+    return [every[place] for place in sorted(x[0] for x in unmatched(found, filled).missed)]
 
 
 def difference(question: Question, given: SystemAnswer, reference: Reference) -> Difference:

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.llm_server import LLMServer
-from support.query_llm import request, text_of, where
+from support.suite_llm import oracle
 from tabthink.api import queries
 from tabthink.evaluation.suites.formats import read_suite
 from tabthink.evaluation.suites.settings import RunSettings
@@ -18,42 +18,6 @@ from tabthink.views.terminal.questions.scores import show_report
 from tabthink.views.terminal.questions.trace import show_attempts
 
 SUITE = Path(__file__).parents[1] / "fixtures" / "suite-format-1.jsonl"
-_ACTIONS = {"retrieval": "list", "deletion": "delete", "projection": "show"}
-
-
-def as_form(gold):
-    """A stored request as a model would write it."""
-
-    def condition(part):
-        if hasattr(part, "conditions"):
-            return {part.op: [condition(inner) for inner in part.conditions]}
-        return where(part.column, part.op, part.values[0])
-
-    exists = "none_exists" if gold.negated else "exists"
-    do = gold.order or (_ACTIONS | {"existence": exists}).get(gold.kind, gold.kind)
-    changes = [change.model_dump() for change in gold.changes]
-    return request(do, condition(gold.where), column=gold.column, columns=gold.columns, set=changes)
-
-
-def oracle(suite, spoil=lambda row: row):
-    """Knows the table and the requests, and answers directly only from a `|` table."""
-    questions = {q.question: q for q in suite.questions}
-
-    def script(asked):
-        if asked.step == "extract_rows":
-            return spoil(next(r for r in suite.reference.rows if r["name"] in text_of(asked)))
-        if asked.step == "write_request":
-            return as_form(
-                questions[re.findall("^Q: (.*)", asked.prompt, re.MULTILINE)[-1]].request
-            )
-        if asked.step is None:
-            return suite.facts["table"]
-        if asked.step == "find_evidence" or "|" not in asked.prompt:
-            return {"answer": None}
-        gold = questions[re.search("Question: (.*)", asked.prompt)[1]]
-        return {"answer": gold.answer, "rationale": gold.rationale}
-
-    return script
 
 
 def run(server, *strategies):

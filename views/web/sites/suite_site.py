@@ -11,11 +11,12 @@ from ....evaluation.suites.imported.scoring import WHOLE_SUITE
 from ....evaluation.suites.reader import SuiteReader
 from ....evaluation.suites.report import Miss, Report
 from ....evaluation.suites.runs import SuiteRun
+from ....tools.answers.matching import items_of, unmatched
 from ....tools.sql.plain_words import describe
 from ...formatting import brief, words
-from ..listing import KEY, Cell, Heading, Listing, Option, options_of
+from ..listing import CALLS, KEY, Cell, Heading, Listing, Option, options_of
 from ..site import Extent
-from .differences import side_by_side
+from .differences import SHOWN_ITEMS, in_full, side_by_side
 from .table_site import TableSite
 
 _RESULTS = {
@@ -34,7 +35,8 @@ class SuiteSite(TableSite[SuiteReader]):
         def read() -> _Answers | None:
             return None if self.reader.run is None else _Answers(self.reader, self.reader.run)
 
-        files = set(self.folder.path.glob("*.jsonl")) - {self.reader.log.path}
+        files = {*self.folder.path.glob("*.jsonl"), *self.folder.path.glob("table/*")}
+        files.discard(self.reader.log.path)
         return self.reader.memo.of_files("scored", files, read)
 
     def extent(self) -> Extent:
@@ -66,7 +68,7 @@ def _result(miss: Miss | None) -> str:
 
 class _Answers(Listing[SuiteReader]):
     name, title, noun, template = "answers", "Answers", "answer", "suite_answer.html"
-    searched, search_hint = ("question", "id"), "Question or its id"
+    searched, search_hint = ("question", "id", "items"), "Question, its id or answer"
 
     def __init__(self, reader: SuiteReader, run: SuiteRun) -> None:
         super().__init__(reader)
@@ -86,10 +88,11 @@ class _Answers(Listing[SuiteReader]):
             lines.append(
                 {KEY: key, "strategy": given.strategy, "result": _result(miss)}
                 | {"id": question.id, "kind": question.kind, "question": question.question}
-                | {"answer": brief(given.answer), "gold": brief(question.answer)}
-                | {"blame": miss and miss.blame}
+                | {"answer": brief(given.answer, SHOWN_ITEMS), CALLS: given.calls}
+                | {"gold": brief(question.answer, SHOWN_ITEMS), "blame": miss and miss.blame}
+                | {"items": in_full(given.answer, question.answer)}
             )
-        return pl.DataFrame(lines, schema_overrides={"blame": pl.String})
+        return pl.DataFrame(lines, schema_overrides={"blame": pl.String, CALLS: pl.List(pl.String)})
 
     def facets(self) -> dict[str, dict[str, Option]]:
         show = {
@@ -118,12 +121,17 @@ class _Answers(Listing[SuiteReader]):
         attempt = next(each for each in trace.attempts if each.given.strategy == line["strategy"])
         given, question = attempt.given, trace.question
         gold = question.request if isinstance(question, Question) else None
+        found = attempt.difference
+        if gold and gold.kind == "deletion" and any(found):
+            # The score compares the names removed, and the answers list those that remain.
+            found = unmatched(items_of(given.answer), items_of(question.answer))
         others = self.frame.filter(pl.col(KEY) != key, id=line["id"]).to_dicts()
         return {
             "question": question,
             "attempt": attempt,
             "result": _RESULTS[line["result"]],
-            "difference": side_by_side(given.answer, question.answer, attempt.difference),
+            "difference": side_by_side(given.answer, question.answer, found),
+            "columns": self.reader.table.frame.columns if self.reader.table else [],
             "requests": [describe(r) if r else None for r in (given.request, gold)],
             "others": [(other, _RESULTS[other["result"]]) for other in others],
             "attempts": self.reader.calls(given.calls),
