@@ -29,6 +29,8 @@ async def atabulate(
     corrections: Any = None,
     limit: int | None = None,
     row_per: RowPer | None = None,
+    rows_are: str | None = None,
+    merge: Sequence[str] = (),
     chunk_size: int = Extraction.chunk_size,
     small_model: bool = False,
     drop_unsupported: bool = False,

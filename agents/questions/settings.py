@@ -56,6 +56,8 @@ class AskSettings(Settings):
 class Extraction:
     row_per: RowPer | None = None
     """What gives exactly one row. By default the model finds as many rows as there are."""
+    rows_are: str | None = None
+    """What one row is, as in "an incident"."""
     chunk_size: int = 3000
     """The most characters of text in one request."""
     small_model: bool = False
@@ -65,6 +67,10 @@ class Extraction:
     def __post_init__(self) -> None:
         if self.row_per is not None:
             check_choice("row_per", self.row_per, ("text", "paragraph"))
+        if self.rows_are is not None and not (
+            isinstance(self.rows_are, str) and self.rows_are.strip()
+        ):
+            raise InputError(f"Say what a row is, as in {option_name('rows_are', 'an incident')}.")
         if not isinstance(self.chunk_size, int) or self.chunk_size < 50:
             given = option_name("chunk_size", self.chunk_size)
             raise InputError(f"{given} is too small: a chunk has at least 50 characters.")

@@ -1,29 +1,29 @@
 """Building a table: every chunk goes to the LLM, and every value is looked up in its text."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
 from ...agents.llm.client import Client
 from ...agents.llm.prompt import Prompt, Reply
 from ...agents.questions.settings import Extraction
 from ...agents.questions.table_builder import Row, TableBuilder, propose_columns, statement
 from ...store.base.errors import InputError
-from ...store.base.events import Listener, Notice, Progress
+from ...store.base.events import Listener, Notice
 from ...store.base.wording import counted, listed, option_name
 from ...store.tables.names import find_column
 from ...store.text.built_table import BuiltTable, Failure, TableMetadata
 from ...store.text.columns import ColumnSpec, check_names
 from ...store.text.documents import Corpus, Document
-from ...tools.extraction.assembly import Mention, assemble
+from ...tools.extraction.assembly import Mention, Rules, assemble
 from ...tools.extraction.chunks import Chunk, halves, paragraphs, split
-from ...tools.extraction.claims import Claim, ground
+from ...tools.extraction.claims import Grounding
 from ...tools.extraction.corrections import Correction, check_corrections, correct
 from ...tools.extraction.grounding import SourceText
+from ...tools.extraction.merging import merged_table, without_spellings, written_name
+from .concurrency import each, together
+from .reconciling import group_spellings, weigh_parts
 
-T = TypeVar("T")
-R = TypeVar("R")
 _STATEMENTS_IN_A_CALL = 40
 
 
@@ -38,6 +38,9 @@ class TablePlan:
     settings: Extraction = field(default_factory=Extraction)
     corrections: Sequence[Correction] = ()
     limit: int | None = None
+    merge: Sequence[str] = ()
+    """The columns whose spellings the LLM groups."""
+    named_by: str | None = None
 
     @property
     def documents(self) -> list[Document]:
@@ -52,8 +55,11 @@ class TablePlan:
         key = None if self.key is None else find_column(self.key, names, "The table")
         if any(column.many and column.name == key for column in columns):
             raise InputError(f"The key {key!r} is a list. Choose a column with one value a row.")
-        check_corrections(self.corrections, columns, kept)
-        return replace(self, columns=columns, key=key)
+        merge = [_mergeable(find_column(name, names, "The table"), columns) for name in self.merge]
+        written = [written_name(name) for name in dict.fromkeys(merge)]
+        check_names([*names, *written], option_name("merge"))
+        check_corrections(without_spellings(self.corrections, merge), columns, [*kept, *written])
+        return replace(self, columns=columns, key=key, merge=tuple(dict.fromkeys(merge)))
 
     def pieces(self) -> Iterator["Piece"]:
         row_per = self.settings.row_per
@@ -66,10 +72,21 @@ class TablePlan:
     def requests(self) -> Iterator[Prompt[Any]]:
         """What a dry run counts. Columns that are yet to be proposed are taken to be eight."""
         if self.columns is None:
-            yield propose_columns(self.documents)
+            yield propose_columns(self.documents, self.settings.rows_are)
         columns = self.columns or tuple(ColumnSpec(name=f"column_{n}") for n in range(1, 9))
         builder = TableBuilder(columns, self.settings)
         yield from (builder.rows(SourceText(piece.chunk)) for piece in self.pieces())
+
+
+def _mergeable(name: str, columns: Sequence[ColumnSpec]) -> str:
+    column = next((column for column in columns if column.name == name), None)
+    if column is None or column.type not in ("text", "name"):
+        fault = "is kept from the LLM" if column is None else "does not hold text"
+        raise InputError(
+            f"{option_name('merge')} has the LLM group a column's spellings, and {name!r} {fault}.",
+            column=name,
+        )
+    return name
 
 
 @dataclass(frozen=True)
@@ -88,6 +105,12 @@ async def build_table(plan: TablePlan, client: Client, listener: Listener) -> Bu
     results = await each(pieces, reader.read, "Reading text", client, listener)
     outcomes = [outcome for result in results for outcome in result]
     mentions = [outcome for outcome in outcomes if isinstance(outcome, Mention)]
+    if plan.settings.profile.asks_for_evidence:
+        mentions = await weigh_parts(mentions, columns, client, listener)
+    claims, merged = [claim for mention in mentions for claim in mention.claims], {}
+    for name in plan.merge:
+        values = (claim.value for claim in claims if claim.column == name)
+        merged[name] = await group_spellings(name, values, plan.corrections, client, listener)
     documents = plan.documents
     about = TableMetadata(
         columns=columns,
@@ -97,50 +120,23 @@ async def build_table(plan: TablePlan, client: Client, listener: Listener) -> Bu
         texts=len(documents),
         unread=len(plan.corpus.documents) - len(documents),
         failures=tuple(outcome for outcome in outcomes if isinstance(outcome, Failure)),
+        rows_are=plan.settings.rows_are,
+        row_per=plan.settings.row_per,
+        named_by=plan.named_by,
     )
     heard = {piece.document for piece, result in zip(pieces, results, strict=True) if result}
     if silent := [d.id for number, d in enumerate(documents) if number not in heard]:
         listener(
             Notice(f"{counted(len(silent), 'text')} gave no row: {listed(silent, len(silent))}.")
         )
-    table = assemble(mentions, plan.corpus, about, drop_unsupported=plan.settings.drop_unsupported)
-    return correct(table, plan.corrections, listener) if plan.corrections else table
-
-
-async def each(
-    items: Sequence[T],
-    work: Callable[[T], Awaitable[R]],
-    task: str,
-    client: Client,
-    listener: Listener,
-) -> list[R]:
-    """Work on the items in order, with only as many under way as the client can serve."""
-    results: dict[int, R] = {}
-    waiting = iter(enumerate(items))
-
-    async def worker() -> None:
-        for position, item in waiting:
-            results[position] = await work(item)
-            listener(Progress(task, len(results), len(items), client.usage.brief()))
-
-    listener(Progress(task, 0, len(items)))
-    await together(worker() for _ in range(min(client.llm.concurrency, len(items))))
-    return [results[position] for position in range(len(items))]
-
-
-async def together(jobs: Iterable[Awaitable[R]]) -> list[R]:
-    """Like `gather`, but the first error ends the other jobs."""
-    tasks = [asyncio.ensure_future(job) for job in jobs]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+    table = assemble(mentions, plan.corpus, about, Rules(plan.settings.drop_unsupported, merged))
+    table = merged_table(table, merged)
+    corrections = without_spellings(plan.corrections, plan.merge)
+    return correct(table, corrections, listener) if corrections else table
 
 
 async def _propose(plan: TablePlan, client: Client, listener: Listener) -> tuple[ColumnSpec, ...]:
-    reply = await client.ask(propose_columns(plan.documents))
+    reply = await client.ask(propose_columns(plan.documents, plan.settings.rows_are))
     if reply.value is None:
         raise InputError(
             f"The LLM proposed no usable columns ({reply.detail.rstrip('.')}). Name them with "
@@ -167,24 +163,24 @@ class _Reader:
             results = [await self.read(replace(piece, chunk=part)) for part in parts]
             return [outcome for result in results for outcome in result]
         if reply.value is None:
-            return [_failure(chunk, reply)]
+            return [failure_of(chunk, reply)]
         rows, settings = reply.value, self.builder.settings
-        claims = list(ground(source, rows, self.builder.columns, reply.key))
+        grounding = Grounding(source, rows, self.builder.columns, reply.key)
         asks = settings.profile.asks_for_evidence
-        failed = await self._ask_for_evidence(source, rows, claims) if asks else []
-        kept = (row for row in claims if row or settings.row_per == "text")
+        failed = await self._ask_for_evidence(source, rows, grounding) if asks else []
+        kept = (row for row in grounding.claims if row or settings.row_per == "text")
         # Without its evidence, a true value would be dropped.
         lost = failed[:1] if settings.drop_unsupported else []
         return [*(Mention(piece.document, tuple(row), piece.unit) for row in kept), *lost]
 
     async def _ask_for_evidence(
-        self, source: SourceText, rows: list[Row], claims: list[list[Claim]]
+        self, source: SourceText, rows: list[Row], grounding: Grounding
     ) -> list[Failure]:
         """Mark as inferred the values for which the LLM can quote words that are in the text."""
         columns = {column.name: column for column in self.builder.columns}
         doubted = [
             (row, at, statement(rows[row], columns[claim.column], claim.value))
-            for row, line in enumerate(claims)
+            for row, line in enumerate(grounding.claims)
             for at, claim in enumerate(line)
             if claim.span is None
         ]
@@ -193,17 +189,13 @@ class _Reader:
             batch = doubted[start : start + _STATEMENTS_IN_A_CALL]
             reply = await self.client.ask(self.builder.evidence(source, [s for *_, s in batch]))
             if reply.value is None:
-                failures.append(_failure(source.chunk, reply))
+                failures.append(failure_of(source.chunk, reply))
             for (row, at, _), quote in zip(batch, reply.value or (), strict=False):
-                if spans := source.occurrences(quote or ""):
-                    span = source.nearest(
-                        spans, next((c.span for c in claims[row] if c.span), None)
-                    )
-                    claims[row][at] = replace(claims[row][at], mark="inferred", span=span)
+                grounding.support(row, at, quote)
         return failures
 
 
-def _failure(chunk: Chunk, reply: Reply[Any]) -> Failure:
+def failure_of(chunk: Chunk, reply: Reply[Any]) -> Failure:
     return Failure(
         source_id=chunk.document.id,
         start=chunk.start,

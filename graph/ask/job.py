@@ -29,6 +29,7 @@ class TextOptions:
     keep: Sequence[str] | None = None
     corrections: Any = None
     limit: int | None = None
+    merge: Sequence[str] | None = None
     extraction: Extraction = field(default_factory=Extraction)
     options: ReadOptions = field(default_factory=ReadOptions)
 
@@ -44,6 +45,10 @@ class TextOptions:
             "options": ReadOptions(**named(ReadOptions)),
         }
         return cls(data, **nested | named(cls))
+
+    @property
+    def merged_columns(self) -> tuple[str, ...]:
+        return (self.merge,) if isinstance(self.merge, str) else tuple(self.merge or ())
 
     def plan(self, listener: Listener) -> TablePlan:
         """Read the texts, and check all that can be checked before the first call."""
@@ -66,7 +71,9 @@ class TextOptions:
         corrections = []
         if self.corrections is not None:
             corrections = read_corrections(self.corrections, self.options, listener)
-        plan = TablePlan(corpus, None, self.key, self.extraction, corrections, self.limit)
+        plan = TablePlan(
+            corpus, None, self.key, self.extraction, corrections, self.limit, self.merged_columns
+        )
         return plan if columns is None else plan.checked(columns)
 
     def inputs(self) -> list[object]:

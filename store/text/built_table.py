@@ -25,7 +25,10 @@ FORMAT = 1
 _MANIFEST = "table.json"
 _FRAMES = ("frame", "cells", "texts")
 
-Mark = Literal["quoted", "inferred", "unsupported", "conflict", "corrected", "replaced"]
+Mark = Literal[
+    "quoted", "inferred", "unsupported", "conflict", "corrected", "replaced", "passed_over"
+]
+_SET_ASIDE = ("replaced", "passed_over")
 CELL_COLUMNS = pl.Schema(
     {
         "row": pl.Int64,
@@ -70,6 +73,13 @@ class TableMetadata(BaseModel):
     unread: int = 0
     """How many more texts there are beyond `--limit`."""
     failures: tuple[Failure, ...] = ()
+    rows_are: str | None = None
+    """What one row is, as in "an incident"."""
+    row_per: str | None = None
+    named_by: str | None = None
+    """The column that names a row, if it is not the key."""
+    merged: dict[str, dict[str, list[str]]] = {}
+    """By column, each merged value with the spellings that it stands for."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -126,12 +136,14 @@ class BuiltTable:
     def marks(self) -> dict[str, int]:
         """How many cells have each mark."""
         marked = self.cells.unique(["row", "column", "mark"])["mark"].to_list()
-        return {mark: marked.count(mark) for mark in get_args(Mark) if mark != "replaced"}
+        return {mark: marked.count(mark) for mark in get_args(Mark) if mark not in _SET_ASIDE}
 
     def unit(self) -> str:
         """What a row stands for."""
         if self.about.key is not None:
             return f"one for each {self.about.key}"
+        if self.about.rows_are is not None:
+            return f"each {self.about.rows_are}"
         if self.frame[SOURCE_ID].is_unique().all():
             return "one for each text"
         return "one for each mention in the text"

@@ -203,6 +203,47 @@ def test_a_long_text_that_is_one_row_is_read_in_pieces_and_joined(server):
     assert table.frame.rows() == [("0", "Ada Quill", "Harbour FC", 10)]
 
 
+@pytest.mark.parametrize(
+    ("chosen", "club", "marks"),
+    [
+        ([2], "Mill Town", ["passed_over", "quoted"]),
+        ([1, 2], None, ["conflict", "conflict"]),
+        ([7], None, ["conflict", "conflict"]),
+    ],
+)
+def test_the_llm_weighs_the_parts_of_a_text_that_differ(server, chosen, club, marks):
+    server.script = lambda a: {"club": chosen} if a.step == "choose_values" else Reader()(a)
+    text = f"{TEXTS[0]}\n\nAda Quill plays for Mill Town."
+    table = tabulate([text], llm=server.llm(), columns=COLUMNS, row_per="text", chunk_size=50)
+    assert table.frame.rows() == [("0", "Ada Quill", club, 10)]
+    assert [mark for *_, mark in cells(table, "club")] == marks
+    assert TEXTS[0] in server.requests[-1].prompt
+
+
+def test_the_user_can_say_what_a_row_is(server):
+    table = tabulate(TEXTS[:1], llm=server.llm(), rows_are="a player")
+    assert ["One row is a player" in asked.prompt for asked in server.requests] == [True, True]
+    assert table.unit() == "each a player"
+
+
+def test_merging_groups_spellings_and_keeps_the_written_ones(server):
+    server.script = lambda a: (
+        {"groups": [[2, 1, 3]]} if a.step == "merge_spellings" else Reader()(a)
+    )
+    clubs = ["Harbour", "Harbour FC", "Harbour Ladies", "Mill Town", "Harbour Ladies"]
+    texts = [f"Ada Quill plays for {club}." for club in clubs]
+    settings = {"llm": server.llm(), "columns": COLUMNS}
+    assert tabulate(texts, **settings).frame["club"].to_list() == clubs
+    table = tabulate(texts, merge="Club", **settings)
+    assert table.frame["club_written"].to_list() == clubs
+    assert table.frame["club"].to_list() == [*["Harbour FC"] * 3, "Mill Town", "Harbour FC"]
+    assert table.to_json()["merged"] == {"club": {"Harbour FC": [clubs[1], clubs[0], clubs[2]]}}
+    Path("fix.csv").write_text("club_written,column,value,note\nharbour ladies,club,,its own\n")
+    table = tabulate(texts, merge=["club"], key="club", corrections="fix.csv", **settings)
+    assert table.frame["club"].to_list() == ["Harbour FC", "Harbour Ladies", "Mill Town"]
+    assert [asked.step for asked in server.requests].count("merge_spellings") == 1
+
+
 def test_cells_are_quoted_inferred_or_unsupported(server):
     text = (
         "Cotto is kid friendly. It opened on 3 March 2021, seats a dozen, and serves tea and CAFÉ."
@@ -211,7 +252,7 @@ def test_cells_are_quoted_inferred_or_unsupported(server):
         "name": "Cotto", "familyFriendly": "yes", "opened": "2021-03-03", "seats": "12",
         "drinks": ["Tea", "cafe", "ale"], "area": "Riverside",
     }  # fmt: skip
-    quotes = {"1": "a dozen", "2": None, "3": "by the river"}
+    quotes = {"1": "kid friendly", "2": "a dozen", "3": None, "4": "by the river"}
     server.script = lambda asked: row if asked.step == "extract_rows" else quotes
     columns = {
         "name": str, "familyFriendly": bool, "opened": date, "seats": int, "drinks": list[str],
@@ -228,7 +269,7 @@ def test_cells_are_quoted_inferred_or_unsupported(server):
     )
     found = [(c["mark"], c["end"] and text[c["start"] : c["end"]]) for c in table.cells.to_dicts()]
     assert found == [
-        ("quoted", "Cotto"), ("inferred", "friendly"), ("inferred", "3 March 2021"),
+        ("quoted", "Cotto"), ("inferred", "kid friendly"), ("inferred", "3 March 2021"),
         ("inferred", "a dozen"), ("quoted", "tea"), ("quoted", "CAFÉ"), ("unsupported", None),
         ("unsupported", None),
     ]  # fmt: skip
@@ -281,6 +322,8 @@ def test_corrections_override_cells_and_keep_the_old_value_in_view(server):
         ({"source": pl.DataFrame({"a": ["x"]})}, "text with text_column="),
         ({"key": "nmae"}, "Did you mean 'name'"),
         ({"keep": ["a"]}, "needs text_column="),
+        ({"merge": ["number"]}, "'number' does not hold text"),
+        ({"rows_are": " "}, "Say what a row is"),
         ({"limit": 0}, "at least 1"),
         ({"out": "t.xlsx"}, "must end in .csv"),
         ({"llm": None}, "OPENAI_API_KEY.*base_url"),

@@ -1,19 +1,22 @@
 """From the rows that each chunk gave to one table: merging on the key, and noting conflicts."""
 
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
 
-from ...store.text.built_table import CELL_COLUMNS, BuiltTable, Mark, TableMetadata
+from ...store.text.built_table import CELL_COLUMNS, BuiltTable, TableMetadata
 from ...store.text.columns import SOURCE_ID, ColumnSpec
 from ...store.text.documents import Corpus
-from ..sql.literals import spelled
+from ..sql.literals import means_empty, spelled
 from ..sql.spellings import normalize_value
 from .cell_values import dtype_of
-from .chunks import sentence_at
 from .claims import Claim
+
+_ABSENT = re.compile(r"(?:not|none|no)\b.{0,40}|unspecified", re.I)
 
 
 @dataclass(frozen=True)
@@ -26,49 +29,70 @@ class Mention:
     """Mentions with the same unit are parts of one row: a long text that had to be cut."""
 
 
+@dataclass(frozen=True)
+class Rules:
+    """How the claims on a cell become its value."""
+
+    drop_unsupported: bool = False
+    merged: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    """By column, the spelling that stands for each of several."""
+
+    def identity(self, claim: Claim) -> str:
+        """Equal for the claims that give one value."""
+        return same_value(self.merged.get(claim.column, {}).get(claim.value, claim.value))
+
+
 def assemble(
-    mentions: Sequence[Mention], corpus: Corpus, about: TableMetadata, *, drop_unsupported: bool
+    mentions: Sequence[Mention], corpus: Corpus, about: TableMetadata, rules: Rules
 ) -> BuiltTable:
     """The table of some mentions, which come in the order of the text."""
-    groups = _groups(mentions, corpus, about.key)
-    values: dict[str, list[Any]] = {column.name: [] for column in about.columns}
-    cells = []
-    for row, group in enumerate(groups):
-        for column in about.columns:
-            claims = [c for mention in group for c in mention.claims if c.column == column.name]
-            used = [c for c in claims if not (drop_unsupported and c.mark == "unsupported")]
-            value, conflict = _settle(column, used)
-            values[column.name].append(value)
-            cells += [
-                _cell(row, c, "conflict" if conflict and c in used else c.mark) for c in claims
-            ]
+    groups = _groups(mentions, corpus, about.key, rules)
+    rows = [[claim for mention in group for claim in mention.claims] for group in groups]
+    extracted, cells = fill(about.columns, rows, rules)
     documents, copied = corpus.documents, () if corpus.kept is None else corpus.kept
     kept = [_kept(column, groups, corpus, about.key) for column in copied]
-    cells += [line for _, conflicts in kept for line in conflicts]
-    frame = pl.DataFrame(
-        [
-            pl.Series(SOURCE_ID, [documents[g[0].document].id for g in groups], pl.String),
-            *(column for column, _ in kept),
-            *(pl.Series(c.name, values[c.name], dtype_of(c)) for c in about.columns),
-        ]
-    )
+    conflicts = [line for _, lines in kept for line in lines]
+    cells = pl.concat([cells, pl.DataFrame(conflicts, CELL_COLUMNS, orient="row")])
+    ids = pl.Series(SOURCE_ID, [documents[g[0].document].id for g in groups], pl.String)
+    frame = pl.DataFrame([ids, *(column for column, _ in kept), *extracted])
     read = [(document.id, document.text) for document in documents[: about.texts]]
     texts = pl.DataFrame(read, {SOURCE_ID: pl.String, "text": pl.String}, orient="row")
-    return BuiltTable(frame, pl.DataFrame(cells, CELL_COLUMNS, orient="row"), texts, about)
+    return BuiltTable(frame, cells, texts, about)
+
+
+def fill(
+    columns: Sequence[ColumnSpec], rows: Iterable[Sequence[Claim]], rules: Rules
+) -> tuple[list[pl.Series], pl.DataFrame]:
+    """The columns that each row's claims give, and the lines of their cells."""
+    values: dict[str, list[Any]] = {column.name: [] for column in columns}
+    lines = []
+    for row, claims in enumerate(rows):
+        for column in columns:
+            value, marked = _settle(column, [c for c in claims if c.column == column.name], rules)
+            values[column.name].append(value)
+            lines += [_line(row, claim) for claim in marked]
+    series = [pl.Series(c.name, values[c.name], dtype_of(c)) for c in columns]
+    return series, pl.DataFrame(lines, CELL_COLUMNS, orient="row")
 
 
 def same_value(value: Any) -> str:
     """Equal for the spellings of one value."""
-    return normalize_value(spelled(value))
+    return _normalized(spelled(value))
 
 
-def _groups(mentions: Sequence[Mention], corpus: Corpus, key: str | None) -> list[list[Mention]]:
+_normalized = lru_cache(maxsize=4096)(normalize_value)
+
+
+def _groups(
+    mentions: Sequence[Mention], corpus: Corpus, key: str | None, rules: Rules
+) -> list[list[Mention]]:
     rows: dict[Hashable, list[Mention]] = {}
     for position, mention in enumerate(mentions):
         rows.setdefault(position if mention.unit is None else (mention.unit,), []).append(mention)
     merged: dict[Hashable, list[Mention]] = {}
     for position, row in enumerate(rows.values()):
-        names = {same_value(c.value) for m in row for c in m.claims if c.column == key}
+        claims = [claim for mention in row for claim in mention.claims if claim.column == key]
+        names = set(map(rules.identity, _standing(claims)))
         if corpus.kept is not None and key in corpus.kept.columns:
             kept = corpus.kept[key or ""][row[0].document]
             names = set() if kept is None else {same_value(kept)}
@@ -76,23 +100,41 @@ def _groups(mentions: Sequence[Mention], corpus: Corpus, key: str | None) -> lis
     return list(merged.values())
 
 
-def _settle(column: ColumnSpec, claims: list[Claim]) -> tuple[Any, bool]:
-    """A cell's value, and whether its claims conflict. Those on a list add up."""
+def _settle(column: ColumnSpec, claims: list[Claim], rules: Rules) -> tuple[Any, list[Claim]]:
+    """A cell's value, and its claims with their final marks. Those on a list add up."""
+    claims = [claim for claim in claims if not _only_denies(claim)] or claims
+    used = [c for c in claims if c.mark != "passed_over"] if column.many else _standing(claims)
     distinct: dict[str, Any] = {}
-    for claim in claims:
-        distinct.setdefault(same_value(claim.value), claim.value)
+    for claim in used:
+        if claim.span or not rules.drop_unsupported:
+            distinct.setdefault(rules.identity(claim), claim.value)
     values = list(distinct.values())
     if column.many:
-        return values or None, False
-    return values[0] if len(values) == 1 else None, len(values) > 1
+        return values or None, claims
+    if len(values) > 1:
+        return None, [replace(c, mark="conflict") if c.span and c in used else c for c in claims]
+    return next(iter(values), None), claims
 
 
-def _cell(row: int, claim: Claim, mark: Mark) -> tuple[Any, ...]:
+def _standing(claims: list[Claim]) -> list[Claim]:
+    """A value that the text supports leaves no room for one that it does not."""
+    live = [claim for claim in claims if claim.mark != "passed_over"]
+    return [claim for claim in live if claim.span] or live
+
+
+def _only_denies(claim: Claim) -> bool:
+    """Whether a claim is a model's way to say that its chunk has no value."""
+    value = claim.value
+    denies = value == 0 or means_empty(value) or _ABSENT.fullmatch(spelled(value))
+    return claim.span is None and bool(denies)
+
+
+def _line(row: int, claim: Claim) -> tuple[Any, ...]:
     chunk, document = claim.chunk, claim.chunk.document
     start, end = claim.span or (None, None)
-    low, high = sentence_at(document.text, *claim.span) if claim.span else (chunk.start, chunk.end)
+    low, high = chunk.sentence(claim.span) if claim.span else (chunk.start, chunk.end)
     return (
-        row, claim.column, spelled(claim.value), mark, document.id, start, end,
+        row, claim.column, spelled(claim.value), claim.mark, document.id, start, end,
         document.text[low:high], low, claim.call,
     )  # fmt: skip
 

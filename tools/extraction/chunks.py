@@ -1,8 +1,10 @@
 """Cutting a text at its natural boundaries: paragraphs, then lines, sentences and words."""
 
 import re
-from collections.abc import Iterator
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import pairwise
 
 from ...store.text.documents import Document
@@ -12,7 +14,7 @@ Span = tuple[int, int]
 _PARAGRAPH = re.compile(r"\n[ \t]*\n\s*|\n(?=#{1,6} )")
 # A full stop after an initial or a title, or as in "1. FC Köln", ends no sentence.
 _SENTENCE = re.compile(
-    r"(?<!\b[^\W\d])(?<!\b(?:Mr|Ms|Dr|St|Jr|No))(?<!\bMrs)(?!(?<=\b\d)\. [A-Z]{2})"
+    r"(?=[.!?])(?<!\b[^\W\d])(?<!\b(?:Mr|Ms|Dr|St|Jr|No))(?<!\bMrs)(?!(?<=\b\d)\. [A-Z]{2})"
     r"[.!?][\"'”’)]*\s+(?![a-z])|[。！？]"
 )
 _ITEM = re.compile(r"(?<=[.!?:|])\n|\n(?=\s*(?:[-*|•]|\d+[.)]) ?)")
@@ -34,6 +36,28 @@ class Chunk:
     @property
     def text(self) -> str:
         return self.document.text[self.start : self.end]
+
+    @cached_property
+    def paragraph_starts(self) -> list[int]:
+        return _starts(self.document.text, self._surroundings, _BOUNDARIES[:1])
+
+    @cached_property
+    def block_starts(self) -> list[int]:
+        """Where each paragraph, list item and line of a table begins."""
+        return _starts(self.document.text, self._surroundings, _BOUNDARIES[:2])
+
+    @cached_property
+    def sentence_starts(self) -> list[int]:
+        return _starts(self.document.text, self._surroundings, _BOUNDARIES[:3])
+
+    @property
+    def _surroundings(self) -> Span:
+        return _widened(self.document.text, self.start, self.end)
+
+    def sentence(self, span: Span) -> Span:
+        """The sentence or line around a span of the chunk or of its context."""
+        starts = self.sentence_starts if span[0] >= self.start else None
+        return sentence_at(self.document.text, *span, starts)
 
     def context(self) -> list[Span]:
         """What a reader needs from earlier: the heading, and how a cut paragraph or table began."""
@@ -60,12 +84,22 @@ def paragraph_start(text: str, position: int) -> int:
     )
 
 
-def sentence_at(text: str, start: int, end: int) -> Span:
+def sentence_at(text: str, start: int, end: int, starts: list[int] | None = None) -> Span:
     """The sentence or line around a span, cut short if it is very long."""
-    low, high = max(0, start - _LONGEST_CONTEXT), min(len(text), end + _LONGEST_CONTEXT)
-    cuts = [m.end() for rule in _BOUNDARIES[:3] for m in rule.finditer(text, low, high)]
-    first = max((cut for cut in cuts if cut <= start), default=low)
-    return _trimmed(text, first, min((c for c in cuts if c >= end and c > start), default=high))
+    low, high = _widened(text, start, end)
+    if starts is None:
+        starts = _starts(text, (low, high), _BOUNDARIES[:3])
+    before, after = bisect_right(starts, start), bisect_left(starts, max(end, start + 1))
+    first = max([low, *starts[max(before - 1, 0) : before]])
+    return _trimmed(text, first, min([high, *starts[after : after + 1]]))
+
+
+def _widened(text: str, start: int, end: int) -> Span:
+    return max(0, start - _LONGEST_CONTEXT), min(len(text), end + _LONGEST_CONTEXT)
+
+
+def _starts(text: str, span: Span, rules: Sequence[re.Pattern[str]]) -> list[int]:
+    return sorted({match.end() for rule in rules for match in rule.finditer(text, *span)})
 
 
 def paragraphs(document: Document) -> list[Chunk]:

@@ -1,13 +1,14 @@
 """The values that a model gave, each with the words that support it."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ...store.text.built_table import Mark
 from ...store.text.columns import ColumnSpec
 from .chunks import Chunk, Span
 from .grounding import SourceText
+from .row_passages import RowPassages
 
 
 @dataclass(frozen=True)
@@ -23,26 +24,62 @@ class Claim:
     call: str
 
 
-def ground(
-    source: SourceText, rows: Sequence[dict[str, Any]], columns: Sequence[ColumnSpec], call: str
-) -> Iterator[list[Claim]]:
+class Grounding:
     """The claims of each of a chunk's rows."""
-    anchor: Span | None = None
-    for row in rows:
-        values = [
-            (column, value, source.quotes(value))
-            for column in columns
-            for value in (row[column.name] or () if column.many else [row[column.name]])
-            if value is not None
+
+    def __init__(
+        self,
+        source: SourceText,
+        rows: Sequence[dict[str, Any]],
+        columns: Sequence[ColumnSpec],
+        call: str,
+        names: Sequence[Sequence[Any]] | None = None,
+    ) -> None:
+        """`names` are the values by which the rows are known, if not their own."""
+        stated = [
+            [
+                (column, value)
+                for column in columns
+                for value in (row[column.name] or () if column.many else [row[column.name]])
+                if value is not None
+            ]
+            for row in rows
         ]
-        anchor = _anchor([quotes for *_, quotes in values if quotes], anchor)
-        claims = []
-        for column, value, quotes in values:
-            spans = quotes or source.cues(column, value)
-            mark: Mark = "quoted" if quotes else "inferred" if spans else "unsupported"
-            span = source.nearest(spans, anchor) if spans else None
-            claims.append(Claim(column.name, value, mark, span, source.chunk, call))
-        yield claims
+        names = names or [[value for _, value in row] for row in stated]
+        self._source, self._call, self._passages = source, call, RowPassages(source, names)
+        self._anchors: list[Span | None] = []
+        for number, values in enumerate(names):
+            quotes = (self._passages.in_blocks(number, source.quotes(v)) for v in values)
+            previous = self._anchors[-1] if self._anchors else None
+            self._anchors.append(_anchor([spans for spans in quotes if spans], previous))
+        self.claims = [
+            [self._claim(number, column, value, column is columns[0]) for column, value in row]
+            for number, row in enumerate(stated)
+        ]
+
+    def support(self, row: int, at: int, quote: str | None) -> None:
+        """Take the LLM's words for an unsupported claim, if the row's own passage has them."""
+        spans = self._passages.in_sentences(row, self._source.quotation(quote or ""))
+        if spans and self.claims[row][at].span is None:
+            span = self._source.nearest(spans, self._anchors[row])
+            self.claims[row][at] = replace(self.claims[row][at], mark="inferred", span=span)
+
+    def _claim(self, row: int, column: ColumnSpec, value: Any, is_first: bool) -> Claim:
+        source, passages = self._source, self._passages
+        everywhere = source.quotes(value)
+        if column.type in ("text", "name"):
+            # A subject carries over: a firm is named once, and then each of its incidents.
+            carried = everywhere if is_first and passages.shares(value) else []
+            quotes = passages.in_blocks(row, everywhere) or carried
+        else:
+            quotes = passages.in_sentences(row, everywhere)
+        spans = quotes
+        if not quotes:
+            within = passages.in_blocks if column.type == "date" else passages.while_named
+            spans = within(row, source.cues(column, value))
+        mark: Mark = "quoted" if quotes else "inferred" if spans else "unsupported"
+        span = source.nearest(spans, self._anchors[row]) if spans else None
+        return Claim(column.name, value, mark, span, source.chunk, self._call)
 
 
 def _anchor(quotes: list[list[Span]], previous: Span | None) -> Span | None:

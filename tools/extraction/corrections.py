@@ -30,6 +30,10 @@ class Correction:
     column: str
     value: Any
 
+    def picks(self, columns: Sequence[str] = ()) -> dict[str, str]:
+        """`row` without the user's own remarks, unless one of `columns` has such a name."""
+        return {n: v for n, v in self.row.items() if n in columns or n.lower() not in _REMARKS}
+
 
 def read_corrections(data: Any, options: ReadOptions, listener: Listener) -> list[Correction]:
     """Read a table with `column`, `value`, and any other columns that pick a row."""
@@ -61,8 +65,7 @@ def check_corrections(
             name = find_column(correction.column, list(by_name), "The extracted table")
             row = {
                 find_column(picker, [SOURCE_ID, *kept, *by_name], "The table"): value
-                for picker, value in correction.row.items()
-                if picker in [*kept, *by_name] or picker.lower() not in _REMARKS
+                for picker, value in correction.picks([*kept, *by_name]).items()
             }
             if not row:
                 raise ValueError(f"{SOURCE_ID} or another column must pick the row")

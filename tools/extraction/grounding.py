@@ -1,21 +1,28 @@
 """Finding the words in a text that support a value."""
 
 import re
+from bisect import bisect_right
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 from ...store.tables.cells.dates import MONTH_NAMES
 from ...store.text.columns import ColumnSpec
-from ..sql.spellings import normalize_value, words_of
-from .chunks import Chunk, Span, paragraph_start, sentence_at
+from ..sql.spellings import words_of
+from .chunks import Chunk, Span
+from .phrases import UNSPACED, Phrases, fold
 from .proper_names import proper_names
 
 _NUMERAL = re.compile(
-    r"(?<![\w.,])[-−]?\d+(?:[.,']\d+)*|(?<=[^\W\d]|[.,])(?<!\d[.,])\d+(?:[.,]\d+)*"
+    r"(?<![\w.,])[-−]?\d+(?:[.,'’\u066b\u066c]\d+)*"
+    r"|(?<=[^\W\d]|[.,])(?<!\d[.,])\d+(?:[.,\u066b\u066c]\d+)*"
 )
-_WORD = re.compile(r"\w+")
-_STEM = 5
+_NUMBER_SIGNS = str.maketrans("−’\u066b\u066c", "-'.'")
+_WORD = re.compile(rf"[^\W{UNSPACED}]+")
+_FILLERS = frozenset(
+    {"a", "an", "the", "is", "was", "are", "has", "had", "have", "of", "for", "to", "any"}
+)
+_SHORTEST_STEM, _LONGEST_ENDING = 5, 3
 _DENIED_BEFORE = re.compile(
     r"(?:\b(?:no|not|non|never|without)|n['’]t)(?:[ -]+\w+){0,2}[ -]+$", re.I
 )
@@ -29,24 +36,25 @@ class SourceText:
     def __init__(self, chunk: Chunk) -> None:
         self.chunk, self.text = chunk, chunk.document.text
         self.spans = [(chunk.start, chunk.end), *chunk.context()]
+        self._found: dict[str, list[Span]] = {}
+        self._cues: dict[tuple[str, Any], list[Span]] = {}
 
     @cached_property
-    def _folded(self) -> list[tuple[str, list[int]]]:
-        pieces = [
-            [(at, normalize_value(self.text[at])) for at in range(a, b)] for a, b in self.spans
-        ]
-        return [
-            ("".join(f for _, f in piece), [at for at, f in piece for _ in f]) for piece in pieces
-        ]
+    def _phrases(self) -> list[Phrases]:
+        return [Phrases(self.text, span) for span in self.spans]
 
     def occurrences(self, phrase: str) -> list[Span]:
-        """Where whole words spell a phrase, up to case, accents and spaces."""
-        wanted, found = "".join(map(normalize_value, phrase)), []
-        for folded, places in self._folded if wanted else ():
-            for match in re.finditer(f"(?={re.escape(wanted)})", folded):
-                start, end = places[match.start()], places[match.start() + len(wanted) - 1] + 1
-                if self._is_edge(start) and self._is_edge(end):
-                    found.append((start, end))
+        """Where whole words spell a phrase, up to case, accents, spaces and typography."""
+        if phrase not in self._found:
+            self._found[phrase] = [span for part in self._phrases for span in part.find(phrase)]
+        return self._found[phrase]
+
+    def quotation(self, quote: str) -> list[Span]:
+        """Where the words are that a model quoted. Of a quote with gaps, the longest part."""
+        parts = [part.strip("\"'“” .") for part in re.split(r"\.\.\.|…", quote)]
+        found = self.occurrences(quote)
+        if not found and all(self.occurrences(part) for part in parts if part):
+            return self.occurrences(max(parts, key=len))
         return found
 
     def quotes(self, value: Any) -> list[Span]:
@@ -59,19 +67,36 @@ class SourceText:
 
     def cues(self, column: ColumnSpec, value: Any) -> list[Span]:
         """Where the text plainly speaks of a value that it does not quote."""
-        words = [m for a, b in self.spans for m in _WORD.finditer(self.text, a, b)]
+        if (column.name, value) not in self._cues:
+            self._cues[column.name, value] = self._find_cues(column, value)
+        return self._cues[column.name, value]
+
+    def _find_cues(self, column: ColumnSpec, value: Any) -> list[Span]:
         if isinstance(value, date):
-            return self._date_cues(value, words)
+            return self._date_cues(value)
+        spans = []
         if isinstance(value, bool):
-            stems = [
-                normalize_value(w)[:_STEM]
-                for w in words_of(column.name).split()
-                if len(w) >= _STEM - 1
-            ]
-        else:
-            stems = [normalize_value(value)] if column.values and len(value) >= _STEM - 1 else []
-        spans = [word.span() for word in words if normalize_value(word[0]).startswith(tuple(stems))]
+            spans = self._namings(column.name)
+        elif column.values and len(wanted := fold(value)) >= _SHORTEST_STEM - 1:
+            spans = [word.span() for word, folded in self._words if folded.startswith(wanted)]
         return [span for span in spans if self._is_denied(span) == (value is False)]
+
+    @cached_property
+    def _words(self) -> list[tuple[re.Match[str], str]]:
+        return [(m, fold(m[0])) for a, b in self.spans for m in _WORD.finditer(self.text, a, b)]
+
+    def _namings(self, name: str) -> list[Span]:
+        """Where all the words of a column's name stand together, as in "loss of data"."""
+        stems = [_stem(word) for word in words_of(name).split() if word not in _FILLERS]
+        words = [(word, folded) for word, folded in self._words if folded not in _FILLERS]
+        found = []
+        for first in range(len(words) - len(stems) + 1) if stems else ():
+            run = words[first : first + len(stems)]
+            if all(any(stem.fullmatch(folded) for _, folded in run) for stem in stems):
+                start, end = run[0][0].start(), run[-1][0].end()
+                if re.fullmatch(r"[\w\s-]+", self.text[start:end]):
+                    found.append((start, end))
+        return found
 
     def _is_denied(self, span: Span) -> bool:
         before = _DENIED_BEFORE.search(self.text, max(span[0] - 2 * _NEARBY, 0), span[0])
@@ -81,18 +106,13 @@ class SourceText:
         """Of several statements of a value, the one that belongs to the row named at `anchor`."""
         if anchor is None or len(spans) == 1:
             return spans[0]
-        home = paragraph_start(self.text, anchor[0])
-        first, last = sentence_at(self.text, *anchor)
-        opening = self.text.rfind("\n", 0, anchor[0])
-        return min(
-            spans,
-            key=lambda span: (
-                not first <= span[0] < last,
-                self.text.rfind("\n", 0, span[0]) != opening,
-                paragraph_start(self.text, span[0]) != home,
-                (span[0] - anchor[0]) if span[0] >= anchor[0] else 3 * (anchor[0] - span[0]),
-            ),
-        )
+        chunk, at = self.chunk, anchor[0]
+        for starts in (chunk.sentence_starts, chunk.block_starts, chunk.paragraph_starts):
+            part = bisect_right(starts, at)
+            if beside := [span for span in spans if bisect_right(starts, span[0]) == part]:
+                spans = beside
+                break
+        return min(spans, key=lambda span: span[0] - at if span[0] >= at else 3 * (at - span[0]))
 
     def names(self) -> list[str]:
         """The proper names in the text."""
@@ -111,29 +131,47 @@ class SourceText:
     @cached_property
     def _numerals(self) -> list[tuple[Span, list[int | float]]]:
         found = (m for a, b in self.spans for m in _NUMERAL.finditer(self.text, a, b))
-        return [(match.span(), _readings(match[0].replace("−", "-"))) for match in found]
+        return [(match.span(), _readings(match[0].translate(_NUMBER_SIGNS))) for match in found]
 
-    def _date_cues(self, value: date, words: list[re.Match[str]]) -> list[Span]:
-        digits = [(word, word[0].rstrip("stndrh").lstrip("0")) for word in words]
-        month_stem = MONTH_NAMES[value.month - 1][:3]
-        months = [
-            word.start()
-            for word, number in digits
-            if number == str(value.month) or normalize_value(word[0]).startswith(month_stem)
-        ]
-        return [
-            (min(year.start(), day.start()), max(year.end(), day.end()))
-            for year, first in digits
-            if first == str(value.year)
-            for day, second in digits
-            if second == str(value.day) and abs(year.start() - day.start()) < _NEARBY
-            if any(0 < abs(month - day.start()) < _NEARBY for month in months)
-        ]
+    def _date_cues(self, value: date) -> list[Span]:
+        """A year, a month and a day that stand together, in any order."""
+        years = self._words_for(value.year) + self._words_for(value.year % 100, digits=2)
+        name = MONTH_NAMES[value.month - 1][:3]
+        months = [word for word, folded in self._words if folded.startswith(name)]
+        dates = (
+            (year, month, day)
+            for day in self._words_for(value.day)
+            for month in months + self._words_for(value.month)
+            if 0 < abs(month.start() - day.start()) < _NEARBY
+            for year in years
+            if year not in (day, month) and abs(year.start() - day.start()) < 2 * _NEARBY
+        )
+        spans = ((min(w.start() for w in words), max(w.end() for w in words)) for words in dates)
+        return sorted({(a, b) for a, b in spans if len(self._digits_in(a, b)) <= 3})
 
-    def _is_edge(self, at: int) -> bool:
-        pair = self.text[max(at - 1, 0) : at + 1]
-        # Chinese and Japanese put no space between words.
-        return len(pair) < 2 or at == 0 or not pair.isalnum() or max(pair) >= "\u2e80"
+    def _digits_in(self, start: int, end: int) -> list[str]:
+        return re.findall(r"\d+", self.text[start:end])
+
+    def _words_for(self, number: int, digits: int = 0) -> list[re.Match[str]]:
+        return [word for word in self._by_number.get(number, ()) if digits in (0, len(word[0]))]
+
+    @cached_property
+    def _by_number(self) -> dict[int, list[re.Match[str]]]:
+        found: dict[int, list[re.Match[str]]] = {}
+        for word, folded in self._words:
+            if number := re.fullmatch(r"(\d{1,4})(?:st|nd|rd|th)?", folded):
+                found.setdefault(int(number[1]), []).append(word)
+        return found
+
+
+@cache
+def _stem(word: str) -> re.Pattern[str]:
+    """A word with any short ending: `insured` also stands for "insurance"."""
+    word = fold(word)
+    if len(word) < _SHORTEST_STEM:
+        return re.compile(f"{re.escape(word)}(?:e?s)?")
+    kept = max(_SHORTEST_STEM, len(word) - _LONGEST_ENDING)
+    return re.compile(rf"{re.escape(word[:kept])}\w{{0,{_LONGEST_ENDING + 1}}}")
 
 
 def _readings(numeral: str) -> list[int | float]:

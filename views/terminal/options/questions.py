@@ -39,6 +39,10 @@ class ExtractionOptions:
     row_per: Annotated[
         Literal["text", "paragraph"] | None, _text("Take exactly one row from each.")
     ] = None
+    rows_are: Annotated[str | None, _text('What one row is, as in "an incident".', "TEXT")] = None
+    merge: Annotated[
+        list[str] | None, _text("Have the LLM group this column's spellings of one thing.", "COL")
+    ] = None
     corrections: Annotated[Path | None, _text("A table of cells to override.", "FILE")] = None
     drop_unsupported: Annotated[
         bool,

@@ -13,7 +13,10 @@ from ... import formatting
 from ..console import out, plain, say, table
 from ..usage import show_usage
 
-_STYLES = {"unsupported": "red", "conflict": "yellow", "corrected": "cyan", "replaced": "dim"}
+_STYLES = {
+    "unsupported": "red", "conflict": "yellow", "corrected": "cyan", "replaced": "dim",
+    "passed_over": "dim",
+}  # fmt: skip
 _PREVIEW_ROWS, _PREVIEW_COLUMNS, _LONGEST_CELL, _LONGEST_PASSAGE = 10, 10, 60, 200
 
 

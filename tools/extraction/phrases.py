@@ -1,0 +1,74 @@
+"""Finding a phrase in a text, whatever its case, accents, spacing and typography."""
+
+import re
+import unicodedata
+from bisect import bisect_right
+from functools import cached_property
+from itertools import accumulate
+
+from .chunks import Span
+
+# Spaces, dashes and invisible marks; Latin accents; the optional vowels of Hebrew and Arabic.
+_IGNORED = re.compile(
+    "[\\s\\-\u00ad\u200b-\u2015\u2060\ufeff\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670]"
+)
+_QUOTES = str.maketrans("\u2018\u2019\u201a\u02bc`\u201c\u201d\u201e«»", "'''''\"\"\"\"\"")
+# Thai, Lao, Tibetan, Burmese, Khmer, Chinese, Japanese and Korean.
+UNSPACED = "\u0e00-\u109f\u1780-\u17ff\u2e80-\ud7ff\uf900-\ufaff\uff66-\uff9f\U00020000-\U0003ffff"
+_INSIDE_A_WORD = re.compile(rf"[^\W_{UNSPACED}]{{2}}")
+# Arabic and Hebrew join "and", "in", "to" and "the" to the next word.
+_AFTER_A_PREFIX = re.compile(r"\b(?=\w)(?:[وف]?[بكل]?(?:ال|ل)?|ו?[שכ]?[בלמכ]?ה?)\Z")
+_LONGEST_PREFIX = 4
+
+
+class _Folds(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        plain = unicodedata.normalize("NFKD", chr(code).translate(_QUOTES)).casefold()
+        self[code] = _IGNORED.sub("", plain)
+        return self[code]
+
+
+_FOLDS = _Folds()
+
+
+def fold(text: str) -> str:
+    """What the ways of typing and printing a phrase have in common."""
+    return text.translate(_FOLDS)
+
+
+class Phrases:
+    """A stretch of a text, to be searched many times."""
+
+    def __init__(self, text: str, span: Span) -> None:
+        self._text, self._span = text, span
+        self._folded = fold(text[span[0] : span[1]])
+
+    def find(self, phrase: str) -> list[Span]:
+        """Where whole words spell the phrase."""
+        wanted, found = fold(phrase), []
+        at = self._folded.find(wanted) if wanted else -1
+        while at >= 0:
+            start, end = self._place(at), self._place(at + len(wanted) - 1) + 1
+            whole = self._starts_a_word(start) and not self._is_inside_a_word(end)
+            # A match may have cut a ligature or a syllable in two.
+            if whole and fold(self._text[start:end]) == wanted:
+                found.append((start, end))
+            at = self._folded.find(wanted, at + 1)
+        return found
+
+    @cached_property
+    def _ends(self) -> list[int]:
+        """Where each character of the stretch ends once it is folded."""
+        codes = map(ord, self._text[self._span[0] : self._span[1]])
+        return list(accumulate(map(len, map(_FOLDS.__getitem__, codes))))
+
+    def _place(self, folded: int) -> int:
+        return self._span[0] + bisect_right(self._ends, folded)
+
+    def _is_inside_a_word(self, at: int) -> bool:
+        return at > 0 and bool(_INSIDE_A_WORD.match(self._text, at - 1))
+
+    def _starts_a_word(self, at: int) -> bool:
+        return not self._is_inside_a_word(at) or bool(
+            _AFTER_A_PREFIX.search(self._text, max(at - _LONGEST_PREFIX, 0), at)
+        )
