@@ -17,7 +17,7 @@ from .graph.fit.settings import FitSettings, Roles, WorkerSettings
 from .graph.predict.settings import OutputSettings
 from .store.base.events import Listener
 from .store.tables.options import ReadOptions
-from .views.terminal.console import reporting, show
+from .views.terminal.console import confirm, reporting, show
 from .views.terminal.exits import run_command
 from .views.terminal.options.groups import (
     Escape,
@@ -377,6 +377,7 @@ def ask(
         out=out,
         escape=escape,
         settings=settings,
+        confirm=confirm if sys.stdin.isatty() and sys.stderr.isatty() else None,
     )
 
     def job(listener: Listener) -> Job:

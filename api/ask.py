@@ -2,24 +2,27 @@
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
-from functools import partial
-from itertools import chain
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from ..agents.llm.prompt import Prompt
 from ..agents.llm.settings import LLM
-from ..agents.llm.tokens import Estimate
+from ..agents.llm.tokens import CostCounter, Estimate
 from ..agents.questions.conversation import UserQuestion
 from ..agents.questions.settings import AskSettings, Extraction, RowPer
-from ..graph.ask.extraction import TablePlan, each
+from ..graph.ask.concurrency import each
+from ..graph.ask.extraction import TablePlan
 from ..graph.ask.graph import QueryContext, answer_question, prepare
 from ..graph.ask.job import TextOptions
+from ..graph.ask.layouts import rehearsed
+from ..graph.ask.planning import Confirm, Planner
 from ..graph.ask.sources import OpenedSource, open_source
 from ..graph.llm_job import Job, default_llm, required
 from ..store.base.errors import InputError
@@ -29,7 +32,12 @@ from ..store.files.atomic import PathLike
 from ..store.runs.run_folder import RunFolder
 from ..store.tables.options import DateOrder, DecimalMark
 from ..store.tables.source import open_table
-from ..store.text.built_table import check_table_and_folder, write_plain_table
+from ..store.text.built_table import (
+    BuiltTable,
+    check_table_and_folder,
+    folder_beside,
+    write_plain_table,
+)
 from ..store.text.columns import ColumnsLike
 from ..store.text.documents import TABLE_SUFFIXES, read_text
 from ..tools.answers.answer import Answer, AnswerStep, answer_numbers, write_answer
@@ -57,6 +65,7 @@ class AskOptions:
     out: PathLike | None = None
     escape: bool = True
     settings: AskSettings = field(default_factory=AskSettings)
+    confirm: Confirm | None = None
 
     def __post_init__(self) -> None:
         if sum(given is not None for given in (self.question, self.file, self.sql)) > 1:
@@ -122,6 +131,7 @@ async def aask(
     follow_up: bool = False,
     today: date | str | None = None,
     requests_only: bool = False,
+    yes: bool = False,
     columns: ColumnsLike | None = None,
     key: str | None = None,
     text_column: str | None = None,
@@ -130,6 +140,8 @@ async def aask(
     corrections: Any = None,
     limit: int | None = None,
     row_per: RowPer | None = None,
+    rows_are: str | None = None,
+    merge: Sequence[str] = (),
     chunk_size: int = Extraction.chunk_size,
     small_model: bool = False,
     drop_unsupported: bool = False,
@@ -189,6 +201,7 @@ class AskRun:
 
     folder: RunFolder
     context: QueryContext
+    planner: Planner
 
     def number(self, questions: Sequence[UserQuestion]) -> dict[str, int]:
         """Questions are numbered in the order of asking, before any is answered."""
@@ -206,47 +219,51 @@ class AskRun:
 
 
 @asynccontextmanager
-async def open_ask_run(
-    opened: OpenedSource, source: TextOptions, settings: AskSettings, job: Job
-) -> AsyncIterator[AskRun]:
+async def open_ask_run(opened: OpenedSource, asking: AskOptions, job: Job) -> AsyncIterator[AskRun]:
+    settings, profile = asking.settings, opened.extraction.profile
     async with job.start("ask", opened.identity(), {}) as (folder, client):
-        load = partial(opened.tables, folder, client, job.listener)
-        context = QueryContext(client, load, settings, source.extraction.profile, opened.reference)
+        planner = Planner(opened, folder, client, job.listener, settings, asking.confirm)
+        context = QueryContext(client, planner.base, settings, profile, opened.reference, planner)
         with context, opened.reference or nullcontext():
-            yield AskRun(folder, context)
+            yield AskRun(folder, context, planner)
 
 
 async def ask_source(source: TextOptions, asking: AskOptions, job: Job) -> list[Answer]:
     listener, earlier = job.listener, asking.after.conversation() if asking.after else []
     texts, opened = asking.questions(listener), asking.open(source, listener)
-    async with open_ask_run(opened, source, asking.settings, job) as run:
+    async with open_ask_run(opened, asking, job) as run:
         answers: list[Answer] = []
+        questions = [UserQuestion(text, earlier) for text in texts]
         if asking.follow_up:
+            run.planner.expect(accumulate([questions[0].said, *texts[1:]], "{}\n{}".format))
             for text in texts:
                 answers.append(await run.answer(UserQuestion(text, earlier)))
                 earlier = answers[-1].conversation()
         else:
-            questions = [UserQuestion(text, earlier) for text in texts]
+            run.planner.expect(question.said for question in questions)
             numbers, client = run.number(questions), run.context.client
             answers = await each(
                 questions, lambda q: run.answer(q, numbers[q.said]), "Answering", client, listener
             )
         for found in answers:
             found.usage = run.context.client.usage
-        _write(answers, asking, (await run.context.prepared()).tables, listener)
+        _write(answers, asking, (await run.context.prepared(questions[0])).tables, listener)
+        if asking.out is not None and run.planner.wider is not None:
+            inputs = [*source.inputs(), *opened.paths, asking.file]
+            _write_wider(run.planner.wider, Path(asking.out), inputs, asking.escape, listener)
     return answers
 
 
 async def run_own_sql(
     source: TextOptions, asking: AskOptions, job: Callable[[], Job], listener: Listener
 ) -> list[Answer]:
-    """`job` is called for only if the table must first be built from text."""
+    """`job` is called for only if the table must first be built from text, or merged."""
     opened, sql = asking.open(source, listener), asking.sql or ""
     tables, run = opened.content, {}
-    if isinstance(tables, TablePlan):
-        async with job().start("ask", opened.identity(), {}) as (folder, client):
-            tables = await opened.tables(folder, client, listener)
-            run = {"usage": client.usage}
+    if opened.needs_llm or isinstance(tables, TablePlan):
+        async with open_ask_run(opened, asking, job()) as started:
+            tables = await started.planner.with_every_column()
+            run = {"usage": started.context.client.usage}
     with tables:
         try:
             result = await asyncio.to_thread(tables.run_sql, sql)
@@ -271,15 +288,23 @@ async def run_own_sql(
 def estimate_answers(source: TextOptions, asking: AskOptions, job: Job) -> Estimate:
     questions = asking.questions(job.listener) if asking.sql is None else []
     opened, most = asking.open(source, job.listener), asking.settings.table_tokens
-    prepared = prepare(opened.for_dry_run(), asking.settings, source.extraction.profile)
-    prompts = chain.from_iterable(map(prepared.prompts, questions))
-    if isinstance(opened.content, TablePlan):
-        prompts = chain(opened.content.requests(), prompts)
+    journal, texts = job.journal("ask", opened.identity()), opened.content
+    prompts: Iterable[Prompt[Any]] = ()
+    if isinstance(texts, TablePlan):
+        identity = {**job.llm.identity(), **opened.identity()}
+        texts, prompts = rehearsed(texts, questions, identity, journal, job.llm)
+        opened = replace(opened, content=texts)
         if questions and most > 0:
             job.listener(
                 Notice(f"Each call for a question also sends the table, up to {most:,} tokens.")
             )
-    return job.estimate("ask", opened.identity(), prompts, {"questions": len(questions)})
+    prepared = prepare(opened.for_dry_run(), asking.settings, source.extraction.profile)
+    if questions and prepared.texts:
+        job.listener(Notice("This leaves out the calls for any column that a question adds."))
+    counter = CostCounter(job.llm, journal)
+    for prompt in chain(prompts, *map(prepared.prompts, questions)):
+        counter.add(prompt)
+    return counter.result({"questions": len(questions)})
 
 
 def _read_questions(path: Path, listener: Listener) -> list[str]:
@@ -319,6 +344,22 @@ def _write_result(
         if queried.written is not None and not (untyped and out.suffix.lower() == ".parquet"):
             frame = changed_frame(queried.written, queried.table, request, result)
     write_plain_table(out, frame, escape=escape, listener=listener)
+
+
+def _write_wider(
+    table: BuiltTable, out: Path, inputs: list[object], escape: bool, listener: Listener
+) -> None:
+    """A result may be one number, so the added columns are kept in a table of their own."""
+    path = out.with_suffix(f".table{out.suffix}")
+    try:
+        if path.exists() and not folder_beside(path).is_dir():
+            raise InputError(f"{path} exists and was not written by tabthink.")
+        check_table_and_folder(path, inputs)
+    except InputError as error:
+        listener(Notice(f"Only the run keeps the added columns. {error}", "warning", str(path)))
+    else:
+        table.save(path, escape=escape, listener=listener)
+        listener(Notice(f"Wrote the whole table with its added columns to {path}."))
 
 
 def _summary(answers: list[Answer]) -> pl.DataFrame:

@@ -31,7 +31,7 @@ def converse(source: TextOptions, asking: AskOptions, job: Job, partner: Partner
         try:
             with partner.waiting():
                 opened = asking.open(source, job.listener)
-                opening = open_ask_run(opened, source, asking.settings, job)
+                opening = open_ask_run(opened, asking, job)
                 run = loop.run(stack.enter_async_context(opening))
             for typed in partner.questions(opened.reading):
                 try:

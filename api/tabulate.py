@@ -44,7 +44,7 @@ async def atabulate(
     """
     given = TextOptions.of(source, **locals())
     table = await tabulate_source(given, Job(required(llm or default_llm()), run, warn), out)
-    if table.about.failures:
+    if table.about.failures or table.about.unreadable:
         warn(Notice(table.gaps()[0], "warning"))
     return table
 

@@ -58,7 +58,11 @@ class Job:
 
     def rehearse(self, kind: str, identity: Identity) -> CostCounter:
         """Refuse what `start` would, and count requests against the replies so far."""
-        return CostCounter(self.llm, Journal(self._checked(kind, identity)[0]))
+        return CostCounter(self.llm, self.journal(kind, identity))
+
+    def journal(self, kind: str, identity: Identity) -> Journal:
+        """That of the run which `start` would open, to be read."""
+        return Journal(self._checked(kind, identity)[0])
 
     def estimate(
         self,

@@ -33,7 +33,7 @@ class Client:
     """
 
     def __init__(self, llm: LLM, journal: Journal, listener: Listener = warn) -> None:
-        self.llm, self._journal, self._listener = llm, journal, listener
+        self.llm, self.journal, self._listener = llm, journal, listener
         self._sender = Sender(llm, journal, listener)
         self._slots, self._checking = asyncio.Semaphore(llm.concurrency), asyncio.Lock()
         self._pending: dict[str, asyncio.Task[Reply[Any]]] = {}
@@ -64,7 +64,7 @@ class Client:
     @property
     def usage(self) -> Usage:
         """The whole run's totals so far."""
-        return self._journal.usage
+        return self.journal.usage
 
     @property
     def open_requests(self) -> int:
@@ -86,7 +86,7 @@ class Client:
         return await asyncio.shield(task)
 
     def _recall(self, request: Prompt[T], key: str) -> Reply[T] | None:
-        call = self._journal.recall(key)
+        call = self.journal.recall(key)
         if call is None:
             return None
         if call.cause is None:
@@ -94,7 +94,7 @@ class Client:
             return None if reply.cause else reply
         # The caller split this request before, and its halves are in the journal: unless that
         # led nowhere, or the user has since allowed more.
-        llm, split = self.llm, request.divisible and self._journal.usage.valid_calls
+        llm, split = self.llm, request.divisible and self.journal.usage.valid_calls
         longer = llm.context if call.cause == "context_overflow" else None
         if split and (llm.max_tokens or 0) <= call.max_tokens and not longer:
             return Reply(key, None, clean(call.reply), call.cause, call.detail)
@@ -119,7 +119,7 @@ class Client:
     def _stop_waste(self, fault: Fault) -> None:
         """Stop early for a cause that fails nearly every request, before they are all paid for."""
         self._wasted[fault.cause] += 1
-        valid = self._journal.usage.valid_calls
+        valid = self.journal.usage.valid_calls
         allowed = 2 + valid if fault.cause == "thinking" else POLICY.wasted + 4 * valid
         if self._wasted[fault.cause] >= allowed:
             self._sender.stop(stop_error(fault, self.llm.name, self._sender.url))
@@ -185,7 +185,7 @@ class Client:
 
     async def _give_up(self, fault: Fault, answered: int) -> None:
         """Return if this request alone is at fault; raise if the endpoint is."""
-        sender, valid = self._sender, self._journal.usage.valid_calls
+        sender, valid = self._sender, self.journal.usage.valid_calls
         self._given_up += 1
         # A filter may forbid the very first text, and let all the others through.
         untried = not (valid or sender.answered or fault.cause == "forbidden")

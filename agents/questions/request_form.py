@@ -30,6 +30,7 @@ _ONLY_FOR = {
 _DEPTH = 3
 _REMARKS = ("reason", "reasoning", "explanation")
 _MOST_LISTED_NAMES = 200
+_SCALAR = either(*map(of_type, ("string", "number", "boolean")))
 
 
 @dataclass(frozen=True)
@@ -47,13 +48,13 @@ class Refusal:
     """The model's word that nothing answers the question."""
 
     reason: str
+    wants_text: bool = False
+    """Whether it could, with a column that is yet to be read from the text."""
 
 
-def request_schema(tables: TableSet, *, sql: bool = True) -> JsonSchema:
+def request_schema(tables: TableSet, *, sql: bool = True, read_text: bool = False) -> JsonSchema:
     shown = tables.shown()
-    names = [f.sql_name for queried in shown.values() for f in queried.table.fields.values()]
     column, where = _ref("column"), _ref("where")
-    scalar = either(*map(of_type, ("string", "number", "boolean")))
     order = one_of(["highest", "lowest"])
     table = {"table": _ref("table")} if len(shown) > 1 else {}
 
@@ -73,13 +74,20 @@ def request_schema(tables: TableSet, *, sql: bool = True) -> JsonSchema:
             order=nullable(order),
             n=nullable(of_type("integer")),
         ),
-        form(["update"], set=array(record({"column": column, "value": nullable(scalar)}))),
+        form(["update"], set=array(record({"column": column, "value": nullable(_SCALAR)}))),
         *[record({"do": one_of(["sql"]), "sql": of_type("string")})] * sql,
+        *[record({"do": one_of(["read_text"])})] * read_text,
         record({"do": one_of(["unanswerable"]), "reason": of_type("string")}),
     ]
-    definitions = {"column": _name(names), **_conditions(column, scalar)}
+    definitions = condition_definitions(tables)
     definitions |= {"table": _name(list(shown))} if table else {}
     return record({"request": either(*forms)}) | {"$defs": definitions}
+
+
+def condition_definitions(tables: TableSet) -> dict[str, JsonSchema]:
+    """What a schema needs under `$defs` to refer to `where` and `column`."""
+    fields = (f for queried in tables.shown().values() for f in queried.table.fields.values())
+    return {"column": _name([f.sql_name for f in fields]), **_conditions(_ref("column"), _SCALAR)}
 
 
 def _name(names: list[str]) -> JsonSchema:
@@ -111,6 +119,8 @@ def read_request(reply: str, tables: TableSet, *, sql: bool = True) -> Request |
         raise ValueError('it has no object with "do" under "request"')
     if action == "unanswerable":
         return Refusal(str(form.get("reason") or "The LLM gave no reason."))
+    if action == "read_text":
+        return Refusal("It needs a column that the table lacks.", wants_text=True)
     if form is not found:
         _check_keys(found, ["request"], "the reply")
     text = json.dumps({"request": form}, ensure_ascii=False)
@@ -138,7 +148,7 @@ def _typed(form: dict[str, Any], action: str, table: Table) -> Query:
         return Query.model_validate(
             {
                 "kind": kind,
-                "where": None if where is None else _condition(where, table, 0),
+                "where": read_condition(where, table),
                 "changes": form.get("set") or (),
                 "negated": action == "none_exists",
                 **fields,
@@ -148,6 +158,10 @@ def _typed(form: dict[str, Any], action: str, table: Table) -> Query:
         first = error.errors()[0]
         fault = [*map(str, first["loc"][:1]), first["msg"].removeprefix("Value error, ")]
         raise ValueError(": ".join(fault)) from None
+
+
+def read_condition(form: Any, table: Table) -> Condition | None:
+    return None if form is None else _condition(form, table, 0)
 
 
 def _condition(form: Any, table: Table, depth: int) -> Condition:

@@ -59,9 +59,17 @@ class RequestWriter:
         return self.description.rows is not None and not self.profile.short_prompts
 
     def request(
-        self, question: UserQuestion, feedback: Sequence[Feedback] = (), *, rows: bool = True
+        self,
+        question: UserQuestion,
+        feedback: Sequence[Feedback] = (),
+        *,
+        rows: bool = True,
+        texts: Sequence[str] = (),
     ) -> Prompt[Request | Refusal]:
-        """Small tables are shown whole, unless `rows` is false: real cells are seldom tidy."""
+        """Small tables are shown whole, unless `rows` is false: real cells are seldom tidy.
+
+        `texts` name what the model may ask to have read for more columns.
+        """
         told = [f"You wrote: {given.request.text}\n{given.text}" for given in feedback]
         about, asked = self.knowledge(question, told, rows=rows)
         parts = [about, self._example_lines, asked]
@@ -74,8 +82,10 @@ class RequestWriter:
             "write_request",
             "\n\n".join(filter(None, [*parts, *told])),
             partial(read_request, tables=self.tables, sql=self.sql),
-            writer_guide(sql=self.sql, several=several, short=self.profile.short_prompts),
-            request_schema(self.tables, sql=self.sql),
+            writer_guide(
+                sql=self.sql, several=several, short=self.profile.short_prompts, texts=texts
+            ),
+            request_schema(self.tables, sql=self.sql, read_text=bool(texts)),
             max_tokens=self.profile.reply_limit(512),
         )
 

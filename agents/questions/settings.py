@@ -19,6 +19,8 @@ class Profile:
     """Whether a cell's schema allows only the names, numbers and values that its text holds."""
     short_prompts: bool = False
     asks_for_evidence: bool = True
+    adds_columns: bool = True
+    """Whether the model plans a table for the questions, and adds columns to it."""
     second_look: bool = True
     """Whether the model may mend a query whose result differs from its own answer."""
     tight_limits: bool = False
@@ -36,6 +38,7 @@ _SMALL = Profile(
     offers_candidates=True,
     short_prompts=True,
     asks_for_evidence=False,
+    adds_columns=False,
     second_look=False,
     tight_limits=True,
 )
@@ -47,6 +50,7 @@ class AskSettings(Settings):
         int, Option("The most tokens of rows that the LLM is sent; 0 sends none.", "N")
     ] = 6000
     requests_only: Annotated[bool, Option("Run no SQL that the LLM wrote.")] = False
+    yes: Annotated[bool, Option("Add the columns that a question needs, without asking.")] = False
     today: Annotated[
         date | None, Option("The date to take for today's.", "YYYY-MM-DD", typed=str | None)
     ] = None

@@ -13,7 +13,8 @@ from ...agents.questions import answerer
 from ...agents.questions.answerer import Form, OwnAnswer
 from ...agents.questions.guides import writer_guide
 from ...agents.questions.settings import AskSettings, Extraction
-from ...graph.ask.extraction import TablePlan, build_table, each
+from ...graph.ask.concurrency import each
+from ...graph.ask.extraction import TablePlan, build_table
 from ...graph.ask.graph import QueryContext, answer_question
 from ...graph.ask.plain_table import plain_table
 from ...store.base.errors import InputError

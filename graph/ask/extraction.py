@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from ...agents.llm.client import Client
-from ...agents.llm.prompt import Prompt, Reply
+from ...agents.llm.prompt import Prompt
 from ...agents.questions.settings import Extraction
 from ...agents.questions.table_builder import Row, TableBuilder, propose_columns, statement
 from ...store.base.errors import InputError
@@ -21,8 +21,10 @@ from ...tools.extraction.claims import Grounding
 from ...tools.extraction.corrections import Correction, check_corrections, correct
 from ...tools.extraction.grounding import SourceText
 from ...tools.extraction.merging import merged_table, without_spellings, written_name
-from .concurrency import each, together
-from .reconciling import group_spellings, weigh_parts
+from ...tools.extraction.readings import Item, whole_texts
+from .column_filling import ColumnFiller, failure_of
+from .concurrency import each
+from .reconciling import check_mergeable, group_spellings, weigh_parts
 
 _STATEMENTS_IN_A_CALL = 40
 
@@ -41,6 +43,8 @@ class TablePlan:
     merge: Sequence[str] = ()
     """The columns whose spellings the LLM groups."""
     named_by: str | None = None
+    batched: bool = False
+    """Whether each text is a row, and short texts share a call."""
 
     @property
     def documents(self) -> list[Document]:
@@ -61,6 +65,10 @@ class TablePlan:
         check_corrections(without_spellings(self.corrections, merge), columns, [*kept, *written])
         return replace(self, columns=columns, key=key, merge=tuple(dict.fromkeys(merge)))
 
+    def without_kept(self, columns: Sequence[ColumnSpec]) -> tuple[ColumnSpec, ...]:
+        kept = [] if self.corpus.kept is None else [n.lower() for n in self.corpus.kept.columns]
+        return tuple(column for column in columns if column.name.lower() not in kept)
+
     def pieces(self) -> Iterator["Piece"]:
         row_per = self.settings.row_per
         for number, document in enumerate(self.documents):
@@ -69,24 +77,25 @@ class TablePlan:
                 unit = (number, part.start) if row_per else None
                 yield from (Piece(number, c, unit) for c in split(part, self.settings.chunk_size))
 
+    def items(self) -> list[Item]:
+        return whole_texts(dict(enumerate(self.documents)), self.settings.chunk_size)
+
     def requests(self) -> Iterator[Prompt[Any]]:
         """What a dry run counts. Columns that are yet to be proposed are taken to be eight."""
         if self.columns is None:
             yield propose_columns(self.documents, self.settings.rows_are)
         columns = self.columns or tuple(ColumnSpec(name=f"column_{n}") for n in range(1, 9))
-        builder = TableBuilder(columns, self.settings)
-        yield from (builder.rows(SourceText(piece.chunk)) for piece in self.pieces())
+        if self.batched:
+            calls = ColumnFiller().to_buy(columns, self.items(), self.settings.chunk_size)
+            yield from (call.prompt() for call in calls)
+        else:
+            builder = TableBuilder(columns, self.settings)
+            yield from (builder.rows(SourceText(piece.chunk)) for piece in self.pieces())
 
 
 def _mergeable(name: str, columns: Sequence[ColumnSpec]) -> str:
-    column = next((column for column in columns if column.name == name), None)
-    if column is None or column.type not in ("text", "name"):
-        fault = "is kept from the LLM" if column is None else "does not hold text"
-        raise InputError(
-            f"{option_name('merge')} has the LLM group a column's spellings, and {name!r} {fault}.",
-            column=name,
-        )
-    return name
+    kind = next((column.type for column in columns if column.name == name), None)
+    return check_mergeable(name, is_text=kind in ("text", "name"), is_withheld=kind is None)
 
 
 @dataclass(frozen=True)
@@ -96,14 +105,16 @@ class Piece:
     unit: Hashable
 
 
-async def build_table(plan: TablePlan, client: Client, listener: Listener) -> BuiltTable:
+async def build_table(
+    plan: TablePlan, client: Client, listener: Listener, filler: ColumnFiller | None = None
+) -> BuiltTable:
     """Raises StoppedError if the run must stop; a chunk that fails is recorded in the table."""
-    columns = plan.columns or await _propose(plan, client, listener)
+    columns = plan.columns or await proposed_columns(plan, client, listener)
     plan = plan.checked(columns)
-    reader = _Reader(TableBuilder(columns, plan.settings), client)
-    pieces = list(plan.pieces())
-    results = await each(pieces, reader.read, "Reading text", client, listener)
-    outcomes = [outcome for result in results for outcome in result]
+    if plan.batched:
+        outcomes = await _read_in_batches(plan, filler or ColumnFiller(), client, listener)
+    else:
+        outcomes = await _read_each_chunk(plan, client, listener)
     mentions = [outcome for outcome in outcomes if isinstance(outcome, Mention)]
     if plan.settings.profile.asks_for_evidence:
         mentions = await weigh_parts(mentions, columns, client, listener)
@@ -123,27 +134,53 @@ async def build_table(plan: TablePlan, client: Client, listener: Listener) -> Bu
         rows_are=plan.settings.rows_are,
         row_per=plan.settings.row_per,
         named_by=plan.named_by,
+        unreadable=dict(plan.corpus.unread),
     )
-    heard = {piece.document for piece, result in zip(pieces, results, strict=True) if result}
-    if silent := [d.id for number, d in enumerate(documents) if number not in heard]:
-        listener(
-            Notice(f"{counted(len(silent), 'text')} gave no row: {listed(silent, len(silent))}.")
-        )
     table = assemble(mentions, plan.corpus, about, Rules(plan.settings.drop_unsupported, merged))
     table = merged_table(table, merged)
     corrections = without_spellings(plan.corrections, plan.merge)
     return correct(table, corrections, listener) if corrections else table
 
 
-async def _propose(plan: TablePlan, client: Client, listener: Listener) -> tuple[ColumnSpec, ...]:
+async def _read_each_chunk(
+    plan: TablePlan, client: Client, listener: Listener
+) -> list[Mention | Failure]:
+    reader = _Reader(TableBuilder(plan.columns or (), plan.settings), client)
+    pieces = list(plan.pieces())
+    results = await each(pieces, reader.read, "Reading text", client, listener)
+    heard = {piece.document for piece, result in zip(pieces, results, strict=True) if result}
+    if silent := [d.id for number, d in enumerate(plan.documents) if number not in heard]:
+        listener(
+            Notice(f"{counted(len(silent), 'text')} gave no row: {listed(silent, len(silent))}.")
+        )
+    return [outcome for result in results for outcome in result]
+
+
+async def _read_in_batches(
+    plan: TablePlan, filler: ColumnFiller, client: Client, listener: Listener
+) -> list[Mention | Failure]:
+    found, failures = await filler.fill(
+        plan.columns or (), plan.items(), plan.settings.chunk_size, client, listener
+    )
+    lost = {(failure.source_id, failure.start) for failure in failures}
+    mentions = [
+        Mention(row, tuple(claims), row)
+        for (reading, row), claims in found.items()
+        if (reading.chunk.document.id, reading.chunk.start) not in lost
+    ]
+    return [*mentions, *failures]
+
+
+async def proposed_columns(
+    plan: TablePlan, client: Client, listener: Listener
+) -> tuple[ColumnSpec, ...]:
     reply = await client.ask(propose_columns(plan.documents, plan.settings.rows_are))
     if reply.value is None:
         raise InputError(
             f"The LLM proposed no usable columns ({reply.detail.rstrip('.')}). Name them with "
             f"{option_name('columns', 'name,club,number:int')}, for example."
         )
-    kept = [] if plan.corpus.kept is None else [n.lower() for n in plan.corpus.kept.columns]
-    columns = tuple(column for column in reply.value if column.name.lower() not in kept)
+    columns = plan.without_kept(reply.value)
     spelled = ",".join(f"{column.name}:{column.type_name}" for column in columns)
     listener(Notice(f"The LLM proposed {option_name('columns', spelled)}"))
     return columns
@@ -193,13 +230,3 @@ class _Reader:
             for (row, at, _), quote in zip(batch, reply.value or (), strict=False):
                 grounding.support(row, at, quote)
         return failures
-
-
-def failure_of(chunk: Chunk, reply: Reply[Any]) -> Failure:
-    return Failure(
-        source_id=chunk.document.id,
-        start=chunk.start,
-        end=chunk.end,
-        cause=reply.cause or "",
-        detail=reply.detail,
-    )

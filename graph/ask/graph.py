@@ -1,15 +1,16 @@
-"""The query graph: build the table, answer in two ways at once, and compare.
+"""The query graph: plan and build the table, answer in two ways at once, and compare.
 
-build_table ─┬─ answer_from_table ───────┬─ verify
-             └─ write_request ⇄ run_sql ─┘    │ (one second look, if the two differ)
-                      └───────────────────────┘
+plan_table ─ build_table ─┬─ answer_from_table ───────┬─ verify
+    │                     └─ write_request ⇄ run_sql ─┘    │ (one second look, if the two differ)
+    └──────────────────────────────┴───────────────────────┘
+      (once, if the writer asks for a column from the text)
 """
 
 import asyncio
 import operator
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, cached_property
 from typing import Annotated, Any, Literal, Self, TypedDict
 
 from langgraph.graph import END, START, StateGraph
@@ -24,6 +25,7 @@ from ...agents.questions.request_form import Refusal, Request
 from ...agents.questions.request_writer import Feedback, RequestWriter
 from ...agents.questions.settings import AskSettings, Profile
 from ...agents.questions.table_description import TableDescription
+from ...agents.questions.table_planner import offer_name
 from ...store.base.wording import option_name
 from ...tools.answers.agreement import agrees, changed_names, difference
 from ...tools.answers.answer import Answer, AnswerStep, NodeName, Status, Turn
@@ -34,6 +36,7 @@ from ...tools.answers.table_set import TableSet
 from ...tools.sql.plain_words import describe
 from ...tools.sql.result import Result
 from ..no_langsmith import no_tracing
+from .planning import Planner, readables
 
 REPAIRS = 2
 _MENDED = (
@@ -50,6 +53,12 @@ class Prepared:
     description: TableDescription
     writer: RequestWriter
 
+    @cached_property
+    def texts(self) -> list[str]:
+        """What the writer may ask to have read for more columns."""
+        offered = readables(self.tables) if self.writer.profile.adds_columns else ()
+        return [offer_name(self.tables, readable) for readable in offered]
+
     def own_answer(self, question: UserQuestion) -> Prompt[answerer.OwnAnswer] | None:
         """None if the rows do not fit in a prompt."""
         if self.description.rows is None:
@@ -60,7 +69,8 @@ class Prepared:
     def prompts(self, question: str) -> Iterator[Prompt[Any]]:
         """What a dry run counts: the calls of a question that needs no second try."""
         asked = UserQuestion(question)
-        yield from filter(None, [self.writer.request(asked), self.own_answer(asked)])
+        request = self.writer.request(asked, texts=self.texts)
+        yield from filter(None, [request, self.own_answer(asked)])
 
 
 def prepare(tables: TableSet, settings: AskSettings, profile: Profile) -> Prepared:
@@ -79,25 +89,36 @@ class QueryContext:
     settings: AskSettings = field(default_factory=AskSettings)
     profile: Profile = field(default_factory=Profile)
     reference: ReferenceTables | None = None
-    _prepared: Prepared | None = None
+    planner: Planner | None = None
+    """Without one, no column is added."""
+    _base: TableSet | None = None
+    _prepared: dict[TableSet, Prepared] = field(default_factory=dict)
     _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    async def prepared(self) -> Prepared:
+    async def prepared(self, question: UserQuestion | None = None) -> Prepared:
+        """The tables, with any columns that were added for the question."""
         async with self._lock:
-            if self._prepared is None:
-                self._prepared = prepare(await self.load(), self.settings, self.profile)
-            return self._prepared
+            tables = self._base = self._base or await self.load()
+        if self.planner is not None and question is not None:
+            tables = await self.planner.tables_for(question)
+        if tables not in self._prepared:
+            self._prepared[tables] = prepare(tables, self.settings, self.profile)
+        return self._prepared[tables]
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._prepared is not None:
-            self._prepared.tables.close()
+        for tables in self._prepared:
+            tables.close()
 
 
 class QueryState(TypedDict, total=False):
     question: UserQuestion
+    may_ask: bool
+    """Whether the LLM that writes the query may still ask for a column."""
+    wants_text: bool
+    """Whether it has just done so."""
     prepared: Prepared
     own_answer: Any
     no_own_answer: str
@@ -121,9 +142,23 @@ class QueryState(TypedDict, total=False):
     steps: Annotated[list[AnswerStep], operator.add]
 
 
+async def plan_table(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
+    """The LLM sees the question, and says what a row is and which columns it needs."""
+    planner, asked_for = runtime.context.planner, state.get("wants_text", False)
+    if planner is None:
+        return {"may_ask": False}
+    plan = await planner.plan(state["question"], asked_for=asked_for)
+    return {
+        "may_ask": planner.may_ask(state["question"]) and not asked_for,
+        "wants_text": False,
+        "own_answer": None,
+        "steps": _step("plan_table", plan.summary, plan.call) if plan else [],
+    }
+
+
 async def build_table(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
     """Read the table, or have the LLM build it from the text, unless an earlier question did."""
-    prepared = await runtime.context.prepared()
+    prepared = await runtime.context.prepared(state["question"])
     return {"prepared": prepared, "steps": _step("build_table", prepared.tables.reading)}
 
 
@@ -149,13 +184,15 @@ async def write_request(state: QueryState, runtime: Runtime[QueryContext]) -> Qu
     """The LLM writes a typed request or SQL; later, with what came of its earlier ones."""
     writer, client = state["prepared"].writer, runtime.context.client
     question, feedback = state["question"], state["feedback"]
-    reply = await client.ask(writer.request(question, feedback))
+    texts = state["prepared"].texts if state["may_ask"] and not feedback else ()
+    reply = await client.ask(writer.request(question, feedback, texts=texts))
     if reply.cause == "context_overflow" and writer.shows_rows:
-        reply = await client.ask(writer.request(question, feedback, rows=False))
+        reply = await client.ask(writer.request(question, feedback, rows=False, texts=texts))
     update: QueryState = {"request": None, "again": False}
     if not isinstance(written := reply.value, Request):
         summary = f"The LLM wrote no usable request: {reply.detail.rstrip('.')}."
         summary = update["refusal"] = written.reason if isinstance(written, Refusal) else summary
+        update["wants_text"] = bool(texts) and isinstance(written, Refusal) and written.wants_text
     elif written == state.get("answered_by"):
         summary = "The LLM kept its query."
     else:
@@ -233,6 +270,10 @@ def _step(name: NodeName, summary: str, call: str | None = None) -> list[AnswerS
     return [AnswerStep(name=name, summary=summary, call=call)]
 
 
+def after_writing(state: QueryState) -> Literal["plan_table", "run_sql"]:
+    return "plan_table" if state.get("wants_text") else "run_sql"
+
+
 def after_run(state: QueryState) -> Literal["write_request", "verify"]:
     return "write_request" if state["again"] else "verify"
 
@@ -244,14 +285,15 @@ def after_verify(state: QueryState) -> Literal["write_request", "__end__"]:
 @cache
 def query_graph() -> CompiledStateGraph[QueryState, QueryContext, QueryState, QueryState]:
     graph = StateGraph(QueryState, context_schema=QueryContext)
-    for node in (build_table, answer_from_table, write_request, run_sql, verify):
+    for node in (plan_table, build_table, answer_from_table, write_request, run_sql, verify):
         graph.add_node(node.__name__, node)
-    graph.add_edge(START, "build_table")
+    graph.add_edge(START, "plan_table")
+    graph.add_edge("plan_table", "build_table")
     # Both run in one step of the graph, so the LLM's own answer is there before any SQL runs.
     graph.add_edge("build_table", "answer_from_table")
     graph.add_edge("build_table", "write_request")
     graph.add_edge("answer_from_table", END)
-    graph.add_edge("write_request", "run_sql")
+    graph.add_conditional_edges("write_request", after_writing)
     graph.add_conditional_edges("run_sql", after_run)
     graph.add_conditional_edges("verify", after_verify)
     return graph.compile()

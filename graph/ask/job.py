@@ -12,7 +12,7 @@ from ...store.base.wording import option_name
 from ...store.tables.options import ReadOptions
 from ...store.text.columns import ColumnsLike, read_columns
 from ...store.text.documents import is_table, read_documents, read_text_column
-from ...tools.extraction.corrections import read_corrections
+from ...tools.extraction.corrections import Correction, read_corrections
 from .extraction import TablePlan
 
 
@@ -68,13 +68,15 @@ class TextOptions:
             raise InputError(f"{option} names a column of a table, and needs {text_column}.")
         else:
             corpus = read_documents(self.data, listener, self.options.encoding)
-        corrections = []
-        if self.corrections is not None:
-            corrections = read_corrections(self.corrections, self.options, listener)
+        corrections = self.read_corrections(listener)
         plan = TablePlan(
             corpus, None, self.key, self.extraction, corrections, self.limit, self.merged_columns
         )
         return plan if columns is None else plan.checked(columns)
+
+    def read_corrections(self, listener: Listener) -> list[Correction]:
+        given = self.corrections
+        return [] if given is None else read_corrections(given, self.options, listener)
 
     def inputs(self) -> list[object]:
         """The paths among the settings, which no output may replace."""

@@ -21,7 +21,6 @@ from ...store.tables.source import open_table
 from ...store.text.built_table import BuiltTable, read_beside
 from ...store.text.documents import as_paths
 from ...tools.answers.queried_table import QueriedTable
-from ...tools.extraction.corrections import correct, read_corrections
 from ...tools.sql.compiler import TABLE_NAME
 from ...tools.sql.scanned_table import ScannedTable
 from ...tools.sql.table import Table
@@ -77,17 +76,14 @@ class TableReader:
         """The one that the options choose."""
         return NamedTable(partial(open_table, path, self.options, self._hear), path)
 
-    def read(self, entry: Entry, key: str | None = None, corrections: Any = None) -> QueriedTable:
+    def read(self, entry: Entry, key: str | None = None) -> QueriedTable:
         if isinstance(entry, BuiltTable):
-            return self._built(entry, "a table", key, corrections)
+            return self._built(entry, "a table", key)
         self._heard = []
         name, path = entry.source.name, entry.path
         beside, intact = (read_beside(path) if path else None) or (None, False)
         if beside is not None and intact:
-            return self._built(beside, f"{name} as a table", key, corrections)
-        if corrections is not None:
-            text = f"is for a table as `tabulate` wrote it, unlike {name}."
-            raise InputError(f"{option_name('corrections')} {text}", file=name)
+            return self._built(beside, f"{name} as a table", key)
         if beside is not None:
             text = f"{name} has changed since it was built, so its passages are not shown."
             self.listener(Notice(text, "warning", file=name))
@@ -100,12 +96,7 @@ class TableReader:
             self._heard.append(event)
         self.listener(event)
 
-    def _built(
-        self, built: BuiltTable, name: str, key: str | None, corrections: Any
-    ) -> QueriedTable:
-        if corrections is not None:
-            lines = read_corrections(corrections, self.options, self.listener)
-            built = correct(built, lines, self.listener)
+    def _built(self, built: BuiltTable, name: str, key: str | None) -> QueriedTable:
         key = key and find_column(key, built.frame.columns, "The table")
         reading = f"Read {name} of {size_of(built.frame)}, built from {built.about.reading}."
         return QueriedTable.of_built(replace(built, usage=None), reading, key)

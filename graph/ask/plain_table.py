@@ -7,14 +7,12 @@ from typing import Any
 import polars as pl
 
 from ...store.base.events import Listener
-from ...store.base.wording import counted, listed, option_name, quoted
+from ...store.base.wording import counted, listed, quoted
 from ...store.schema.typed import TypedColumn, typed_columns
 from ...store.tables.raw import RawTable
 from ...store.text.built_table import BuiltTable
 from ...tools.answers.queried_table import QueriedTable, withheld_columns
 from ...tools.sql.table import Table
-
-_LONG_TEXT = 80
 
 
 def plain_table(
@@ -31,7 +29,7 @@ def plain_table(
     notes = {name: _note(raw.cells(name), column) for name, column in typed.items()}
     private = [] if beside is None else _still_withheld(beside, key, frame.columns)
     table = Table(frame, key, private=private, descriptions=notes, typed=typed)
-    reading = f"Read {raw.name} as a table of {size_of(table.frame)}.{_prose_hint(table)}"
+    reading = f"Read {raw.name} as a table of {size_of(table.frame)}."
     return QueriedTable(table, reading, None, tuple(beside.gaps() if beside else ()), raw.frame)
 
 
@@ -75,13 +73,3 @@ def with_index(data: Any) -> Any:
 
 def size_of(frame: pl.DataFrame) -> str:
     return f"{counted(frame.height, 'row')} ({listed(frame.columns, frame.width, 12)})"
-
-
-def _prose_hint(table: Table) -> str:
-    for name, field in table.fields.items():
-        if field.type == "text":
-            length = table.frame[name].head(1000).str.len_chars().median()
-            if isinstance(length, float) and length > _LONG_TEXT:
-                option = option_name("text_column")
-                return f" To ask about what is said inside {name!r}, add {option}."
-    return ""

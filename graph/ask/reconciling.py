@@ -6,14 +6,17 @@ from dataclasses import replace
 from ...agents.llm.client import Client
 from ...agents.llm.prompt import Reply
 from ...agents.questions.reconciler import choose_values, propose_groups
-from ...store.base.errors import StoppedError
+from ...store.base.errors import InputError, StoppedError
 from ...store.base.events import Listener, Notice
 from ...store.base.wording import counted, listed, option_name, quoted
+from ...store.tables.names import find_column
 from ...store.text.columns import ColumnSpec
+from ...tools.answers.queried_table import QueriedTable
+from ...tools.answers.widening import corrected, merged
 from ...tools.extraction.assembly import Mention, same_value
 from ...tools.extraction.claims import Claim
 from ...tools.extraction.corrections import Correction
-from ...tools.extraction.merging import groups_of, regrouped
+from ...tools.extraction.merging import groups_of, regrouped, without_spellings, written_name
 from ...tools.extraction.phrases import fold
 from .concurrency import each
 
@@ -93,10 +96,45 @@ async def group_spellings(
                 f"Run it again, or leave out {option_name('merge')}."
             )
         proposed |= reply.value
-    merged = regrouped(column, proposed, spellings, corrections, listener)
-    groups = groups_of(merged)
+    final = regrouped(column, proposed, spellings, corrections, listener)
+    groups = groups_of(final)
     listener(Notice(f"Merged {counted(len(groups), 'group')} of spellings in {column!r}."))
     for value, written in list(groups.items())[:_SHOWN_GROUPS]:
         members = listed(map(quoted, written), len(written), 20)
         listener(Notice(f"{quoted(value)} stands for {members}."))
-    return merged
+    return final
+
+
+def check_mergeable(name: str, *, is_text: bool, is_withheld: bool) -> str:
+    if is_withheld or not is_text:
+        fault = "is kept from the LLM" if is_withheld else "does not hold text"
+        raise InputError(
+            f"{option_name('merge')} has the LLM group a column's spellings, and {name!r} {fault}.",
+            column=name,
+        )
+    return name
+
+
+async def amended(
+    queried: QueriedTable,
+    merge: Sequence[str],
+    corrections: Sequence[Correction],
+    client: Client,
+    listener: Listener,
+) -> QueriedTable:
+    """A table that was given as one, with its spellings merged and its cells corrected."""
+    queried = queried.load_whole() if merge and queried.load_whole else queried
+    table, groups = queried.table, {}
+    names = list(
+        dict.fromkeys(find_column(name, list(table.fields), "The table") for name in merge)
+    )
+    for name in names:
+        is_text = table.fields[name].type in ("text", "list")
+        check_mergeable(name, is_text=is_text, is_withheld=name in table.private)
+        if written_name(name) in table.fields:
+            raise InputError(f"{name!r} is merged already, beside {written_name(name)!r}.")
+    for name in names:
+        values = table.values(table.fields[name], items=table.fields[name].type == "list")["value"]
+        groups[name] = await group_spellings(name, values, corrections, client, listener)
+    queried = merged(queried, groups) if groups else queried
+    return corrected(queried, without_spellings(corrections, names), listener)

@@ -1,7 +1,7 @@
 """Opening what `ask` was given: text to build a table from, or tables, and any others beside it."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import partial
@@ -11,6 +11,7 @@ from typing import Any, Self
 import polars as pl
 
 from ...agents.llm.client import Client
+from ...agents.questions.settings import Extraction
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.base.wording import counted, listed, option_name
@@ -25,13 +26,17 @@ from ...store.text.documents import as_paths, is_table
 from ...tools.answers.queried_table import QueriedTable
 from ...tools.answers.reference import ReferenceTables
 from ...tools.answers.table_set import TableSet
+from ...tools.answers.widening import corrected
+from ...tools.extraction.corrections import Correction
 from ...tools.sql.compiler import TABLE_NAME
 from ...tools.sql.guard import SqlError, admit
 from ...tools.sql.table import Table
+from .column_filling import ColumnFiller
 from .extraction import TablePlan, build_table
 from .job import TextOptions, plan_identity
 from .named_tables import Entry, TableReader, is_mapping_of_tables
 from .plain_table import size_of
+from .reconciling import amended
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,15 @@ class OpenedSource:
     """The tables that join the one which is built from the texts."""
     today: date | None = None
     reference: ReferenceTables | None = None
+    extraction: Extraction = field(default_factory=Extraction)
+    merge: Sequence[str] = ()
+    """The main table's columns whose spellings are yet to be grouped."""
+    corrections: Sequence[Correction] = ()
+    """Those that are yet to be made."""
+
+    @property
+    def needs_llm(self) -> bool:
+        return isinstance(self.content, TablePlan) or bool(self.merge)
 
     def with_reference(self, data: Any, options: ReadOptions, listener: Listener) -> Self:
         """A table that is yet to be built gets the reference's columns, unless it has its own."""
@@ -71,13 +85,23 @@ class OpenedSource:
         return f"Read {self.content.corpus.reading}."
 
     async def tables(
-        self, folder: RunFolder | None, client: Client, listener: Listener
+        self,
+        folder: RunFolder | None,
+        client: Client,
+        listener: Listener,
+        filler: ColumnFiller | None = None,
     ) -> TableSet:
         tables = self.content
         if isinstance(tables, TablePlan):
-            built = await build_table(tables, client, listener)
+            plan = replace(tables, corrections=self.corrections)
+            built = await build_table(plan, client, listener, filler)
             reading = f"Read {built.about.reading}, and built a table of {size_of(built.frame)}."
             tables = self._joined(QueriedTable.of_built(built, reading))
+        elif tables.main is not None and (self.merge or self.corrections):
+            main = await amended(
+                tables.tables[tables.main], self.merge, self.corrections, client, listener
+            )
+            tables = tables.replaced(tables.main, main)
         if tables.main is not None and (kept := tables.tables[tables.main].built) is not None:
             if folder is not None:
                 kept.keep_in(folder)
@@ -106,24 +130,24 @@ def open_source(
     sql: str | None = None,
 ) -> OpenedSource:
     """With `sql`, the user's own query, only the tables that it names are read."""
-    reader = TableReader(source.options, listener)
+    reader, corrections = TableReader(source.options, listener), source.read_corrections(listener)
     if source.text_column is not None or not _holds_tables(source.data):
-        plan = source.plan(listener)
+        plan = replace(source, corrections=None).plan(listener)
         added = _added(also, [TABLE_NAME], reader)
         others = {name: reader.read(entry) for name, entry in added.items()}
         paths = (*plan.corpus.paths, *_paths(added))
-        return OpenedSource(plan, partial(plan_identity, plan), paths, others, today)
+        opened = OpenedSource(plan, partial(plan_identity, plan), paths, others, today)
+        return replace(opened, extraction=source.extraction, corrections=corrections)
     _refuse_building_options(source)
     own, main = _own_entries(source, reader, every_sheet=sql is not None)
     entries = own | _added(also, list(own), reader)
-    if main is None and (source.key or source.corrections is not None):
-        option = option_name("key" if source.key else "corrections")
-        raise InputError(f"{option} is for one table, and the source has {len(own)}.")
+    given = {"key": source.key, "corrections": corrections, "merge": source.merge}
+    if main is None and (option := next((name for name in given if given[name]), None)):
+        raise InputError(f"{option_name(option)} is for one table, and the source has {len(own)}.")
     tables = {}
     for name in _needed(list(entries), main, sql):
         try:
-            settings = (source.key, source.corrections) if name == main else ()
-            tables[name] = reader.read(entries[name], *settings)
+            tables[name] = reader.read(entries[name], source.key if name == main else None)
         except InputError as error:
             if sql is not None or main in (None, name) or name not in own:
                 raise
@@ -133,8 +157,12 @@ def open_source(
         lone = entries[main]
         name = lone.source.name if isinstance(lone, NamedTable) else "The table"
         raise InputError(f"{name} has no rows to ask about.", file=name)
+    merge = source.merged_columns if main in tables else ()
+    if sql is not None and not merge and main in tables:
+        tables[main], corrections = corrected(tables[main], corrections, listener), []
     content = TableSet(tables, main, reading=_reading(tables), today=today)
-    return OpenedSource(content, partial(_identity, source, own, main), _paths(entries))
+    opened = OpenedSource(content, partial(_identity, source, own, main), _paths(entries))
+    return replace(opened, extraction=source.extraction, merge=merge, corrections=corrections)
 
 
 def _holds_tables(data: Any) -> bool:
@@ -145,6 +173,7 @@ def _holds_tables(data: Any) -> bool:
 
 def _refuse_building_options(source: TextOptions) -> None:
     building = {name: getattr(source, name) for name in ("columns", "id", "keep", "limit")}
+    building["rows_are"] = source.extraction.rows_are
     building["drop_unsupported"] = source.extraction.drop_unsupported or None
     for name, value in building.items():
         if value not in (None, (), []):

@@ -20,14 +20,16 @@ from ..runs.journal import Usage
 from ..runs.run_folder import RunFolder
 from ..tables.writing import check_table_output, table_writer, write_table
 from .columns import SOURCE_ID, ColumnSpec
+from .documents import Document
 
 FORMAT = 1
 _MANIFEST = "table.json"
 _FRAMES = ("frame", "cells", "texts")
 
 Mark = Literal[
-    "quoted", "inferred", "unsupported", "conflict", "corrected", "replaced", "passed_over"
-]
+    "quoted", "inferred", "absent", "unsupported", "conflict", "corrected", "replaced",
+    "passed_over",
+]  # fmt: skip
 _SET_ASIDE = ("replaced", "passed_over")
 CELL_COLUMNS = pl.Schema(
     {
@@ -41,12 +43,14 @@ CELL_COLUMNS = pl.Schema(
         "passage": pl.String,
         "passage_start": pl.Int64,
         "call": pl.String,
+        "page": pl.Int64,
     }
 )
 """A line for each statement of a value; a list cell, a merged one and a conflict have several.
 
 Offsets count characters in the text `source_id`. `start` and `end` bound the words that support
 the value, and are null if none do. `call` is the key of the LLM's request in the journal.
+`page` counts from 1, in a text that has pages.
 """
 
 
@@ -80,6 +84,12 @@ class TableMetadata(BaseModel):
     """The column that names a row, if it is not the key."""
     merged: dict[str, dict[str, list[str]]] = {}
     """By column, each merged value with the spellings that it stands for."""
+    scopes: dict[str, str] = {}
+    """For each column that a question added, the text and the rows that were read."""
+    shown: tuple[str, ...] = ()
+    """The columns of a user's table that was judged, which unlike kept ones an LLM may see."""
+    unreadable: dict[str, str] = {}
+    """By id, why a file gave no text or only part of it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +101,7 @@ class BuiltTable:
     cells: pl.DataFrame = field(repr=False)
     """The passage and the mark of every cell, as in CELL_COLUMNS."""
     texts: pl.DataFrame = field(repr=False)
-    """`source_id` and `text`."""
+    """`source_id`, `text` and, if any text has pages, the offsets at which they start."""
     about: TableMetadata = field(repr=False)
     run: Path | None = None
     usage: Usage | None = field(default=None, repr=False)
@@ -117,6 +127,9 @@ class BuiltTable:
                 f"could not be read: {listed(parts, len(about.failures), 3)}. Building it again "
                 "asks only for those."
             )
+        if about.unreadable:
+            reasons = (f"{name} {reason}" for name, reason in about.unreadable.items())
+            gaps.append(f"The table is incomplete: {listed(reasons, len(about.unreadable), 10)}.")
         if about.unread:
             total = about.texts + about.unread
             gaps.append(f"The table is incomplete: it covers {about.texts:,} of {total:,} texts.")
@@ -147,6 +160,20 @@ class BuiltTable:
         if self.frame[SOURCE_ID].is_unique().all():
             return "one for each text"
         return "one for each mention in the text"
+
+    def descriptions(self) -> dict[str, str]:
+        """What each column that was read from the text holds."""
+        return {
+            c.name: "; ".join(filter(None, [c.description, unit, self.about.scopes.get(c.name)]))
+            for c in self.about.columns
+            for unit in [c.unit and f"in {c.unit}"]
+        }
+
+    def documents(self, ids: pl.Series) -> dict[str, Document]:
+        """Some of the texts, by their ids."""
+        texts = self.texts.filter(pl.col(SOURCE_ID).is_in(ids.implode())).iter_rows(named=True)
+        found = (Document(t[SOURCE_ID], t["text"], tuple(t.get("pages") or ())) for t in texts)
+        return {document.id: document for document in found}
 
     def to_pandas(self) -> Any:
         return self.frame.to_pandas()
@@ -257,7 +284,10 @@ def _read(folder: Path) -> tuple[BuiltTable, dict[str, Any]]:
     try:
         frames = {n: pl.read_parquet((folder / f"{n}.parquet").read_bytes()) for n in _FRAMES}
         about = TableMetadata.model_validate(manifest)
-        cells = frames["cells"].select(*CELL_COLUMNS)
+        cells = frames["cells"]
+        if "page" not in cells:
+            cells = cells.with_columns(page=pl.lit(None, pl.Int64))
+        cells = cells.select(*CELL_COLUMNS)
     except (OSError, ValueError, pl.exceptions.PolarsError) as error:
         raise InputError(
             f"The folder {folder} is damaged. Build the table again, or delete the folder to go "

@@ -216,7 +216,10 @@ def test_a_file_of_questions_gives_a_table_of_answers(server, capsys):
         ({"question": " "}, "question is empty"),
         ({"columns": "a,b"}, "columns= is for building.*add text_column="),
         ({"key": "nme"}, "Did you mean 'name'"),
-        ({"corrections": "fix.csv"}, "as `tabulate` wrote it"),
+        (
+            {"corrections": pl.DataFrame({"code": [7], "column": ["name"], "value": ["A"]})},
+            "as `tabulate` wrote it",
+        ),
     ],
 )
 def test_bad_input_is_refused_before_any_call(server, settings, message):

@@ -43,7 +43,9 @@ class Reader:
     answers: dict = field(default_factory=dict)
 
     def __call__(self, asked):
-        if asked.step == "propose_columns":
+        if asked.step == "plan_columns":
+            return {"columns": []}
+        if asked.step in ("propose_columns", "plan_table"):
             types = {"name": "name", "club": "name", "number": "int"}
             return {"columns": [{"name": name, "type": kind} for name, kind in types.items()]}
         if asked.step == "extract_rows":

@@ -16,7 +16,9 @@ from ...store.text.columns import SOURCE_ID
 from ..sql.query import Query
 
 Status = Literal["agreed", "disagreed", "sql_only", "unanswerable"]
-NodeName = Literal["build_table", "answer_from_table", "write_request", "run_sql", "verify"]
+NodeName = Literal[
+    "plan_table", "build_table", "answer_from_table", "write_request", "run_sql", "verify"
+]
 SHOWN_ROWS = 50
 
 
@@ -41,6 +43,23 @@ class Passage(BaseModel):
     end: int | None
     passage: str | None
     passage_start: int | None
+    page: int | None = None
+
+
+class Definition(BaseModel):
+    """What the LLM was asked to put in a column."""
+
+    name: str
+    type: str
+    description: str
+    values: list[str]
+    scope: str
+    """For an added column, the text and the rows that were read."""
+
+    def __str__(self) -> str:
+        kind = " | ".join(self.values) or self.type
+        sentences = (part.rstrip(".") + "." for part in (self.description, self.scope) if part)
+        return f"{self.name} ({kind}): {' '.join(sentences)}"
 
 
 class WrongCell(BaseModel):
@@ -106,6 +125,8 @@ class Answer(BaseModel):
     """The date that was taken for today's, if the answer depends on it."""
     columns: list[str] = Field(default=[], repr=False)
     """The result's."""
+    definitions: list[Definition] = Field(default=[], repr=False)
+    """Of the columns that it uses, those that an LLM filled to a description."""
     basis: str | None = None
     """What the answer rests on, as in "312 rows, one for each text; 17 distinct names"."""
     table: str | None = Field(default=None, repr=False)

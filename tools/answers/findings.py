@@ -38,6 +38,11 @@ def findings(tables: TableSet, result: Result, asked: str | None) -> dict[str, A
         "columns": result.frame.columns,
         "frame": result.frame,
         "warnings": list(dict.fromkeys(warnings)),
+        "definitions": [
+            definition
+            for table in dict.fromkeys(place.table for place in result.columns)
+            for definition in tables.owner(table)[1].definitions(_used(result, table))
+        ],
         **_rows(tables, result),
     }
 

@@ -12,12 +12,13 @@ from ...store.base.wording import counted
 from ...store.tables.formats.databases import ForeignKey
 from ...store.text.built_table import BuiltTable
 from ...store.text.columns import SOURCE_ID
+from ..extraction.merging import written_name
 from ..sql.execution import Engine
 from ..sql.literals import spelled
 from ..sql.result import RowsBehind
 from ..sql.spellings import normalize_values, words_of
 from ..sql.table import Table, json_value
-from .answer import SHOWN_ROWS, Passage
+from .answer import SHOWN_ROWS, Definition, Passage
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,17 +39,20 @@ class QueriedTable:
     foreign_keys: tuple[ForeignKey, ...] = ()
     load_whole: Callable[[], "QueriedTable"] | None = None
     """Of a table that is scanned in place: reads it into memory, as a change needs."""
+    judged: BuiltTable | None = None
+    """Of a user's table: itself with the columns that were judged from its text."""
 
     @classmethod
     def of_built(cls, built: BuiltTable, reading: str, key: str | None = None) -> "QueriedTable":
-        descriptions = {
-            c.name: ", ".join(filter(None, [c.description, c.unit and f"in {c.unit}"]))
-            for c in built.about.columns
-        }
-        label = key or built.about.key
-        private = withheld_columns(built, label)
-        table = Table(built.frame, label, private=private, descriptions=descriptions)
+        key = key or built.about.key
+        label, private = key or built.about.named_by, withheld_columns(built, key)
+        table = Table(built.frame, label, private=private, descriptions=built.descriptions())
         return cls(table, reading, built, tuple(built.gaps()))
+
+    @property
+    def sourced(self) -> BuiltTable | None:
+        """What holds the passages, if any cell has one."""
+        return self.judged if self.built is None else self.built
 
     @cached_property
     def engine(self) -> Engine:
@@ -81,17 +85,22 @@ class QueriedTable:
 
     def passages(self, columns: Collection[str], numbers: list[int]) -> list[Passage]:
         """Those of some columns and the rows' names, in the rows that are shown."""
-        if self.built is None:
+        if self.sourced is None:
             return []
-        cells = self._cells(self.built, columns).filter(pl.col("row").is_in(numbers[:SHOWN_ROWS]))
+        cells = self._cells(self.sourced, columns).filter(pl.col("row").is_in(numbers[:SHOWN_ROWS]))
         return [Passage.model_validate(cell) for cell in cells.to_dicts()]
 
     def doubts(self, columns: Collection[str], numbers: list[int] | None) -> Iterator[str]:
         """What may be wrong with the cells of some columns, in some rows or in all."""
         yield from (n.text for n in self.cautions if n.column is None or n.column in columns)
-        if self.built is None:
+        if self.sourced is None:
             return
-        cells = self._cells(self.built, columns).unique(["row", "column", "mark"])
+        cells = self._cells(self.sourced, columns).unique(["row", "column", "mark"])
+        lists = [column.name for column in self.sourced.about.columns if column.many]
+        # Beside a supported value, an unsupported one is not in the cell, unless that is a list.
+        supported = pl.col("mark").is_in(["quoted", "inferred", "conflict"]).any()
+        outvoted = supported.over("row", "column") & ~pl.col("column").is_in(lists)
+        cells = cells.filter((pl.col("mark") != "unsupported") | ~outvoted)
         behind = (cells if numbers is None else cells.filter(pl.col("row").is_in(numbers)))["mark"]
         rests = "may rest" if numbers is None else "rests"
         if unsupported := int((behind == "unsupported").sum()):
@@ -104,6 +113,20 @@ class QueriedTable:
                 "conflicting cell is empty."
             )
 
+    def definitions(self, columns: Collection[str]) -> Iterator[Definition]:
+        """What the LLM was asked to put in some columns."""
+        about = None if self.sourced is None else self.sourced.about
+        for column in about.columns if about else ():
+            scope = about.scopes.get(column.name, "") if about else ""
+            if column.name in columns and (column.description or scope):
+                yield Definition(
+                    name=column.name,
+                    type=column.type_name,
+                    description=column.description,
+                    values=list(column.values),
+                    scope=scope,
+                )
+
     def _cells(self, built: BuiltTable, columns: Collection[str]) -> pl.DataFrame:
         return built.cells.filter(pl.col("column").is_in([*columns, self.table.label]))
 
@@ -111,6 +134,7 @@ class QueriedTable:
 def withheld_columns(built: BuiltTable, key: str | None) -> list[str]:
     """Those that were copied beside the texts, and the texts' ids unless they are the key."""
     extracted = {column.name for column in built.about.columns} | ({key} & {SOURCE_ID})
+    extracted |= {*built.about.shown, *map(written_name, built.about.merged)}
     return [name for name in built.frame.columns if name not in extracted]
 
 

@@ -46,6 +46,11 @@ class TableSet:
     def of(cls, queried: QueriedTable, today: date | None = None) -> Self:
         return cls({TABLE_NAME: queried}, TABLE_NAME, today=today)
 
+    def replaced(self, name: str, queried: QueriedTable) -> "TableSet":
+        """The same tables, with another in place of one."""
+        tables = self.tables | {name: queried}
+        return TableSet(tables, self.main, reading=self.reading, today=self.today)
+
     def __enter__(self) -> Self:
         return self
 

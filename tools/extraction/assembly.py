@@ -1,6 +1,5 @@
 """From the rows that each chunk gave to one table: merging on the key, and noting conflicts."""
 
-import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
@@ -11,12 +10,10 @@ import polars as pl
 from ...store.text.built_table import CELL_COLUMNS, BuiltTable, TableMetadata
 from ...store.text.columns import SOURCE_ID, ColumnSpec
 from ...store.text.documents import Corpus
-from ..sql.literals import means_empty, spelled
+from ..sql.literals import spelled
 from ..sql.spellings import normalize_value
 from .cell_values import dtype_of
 from .claims import Claim
-
-_ABSENT = re.compile(r"(?:not|none|no)\b.{0,40}|unspecified", re.I)
 
 
 @dataclass(frozen=True)
@@ -57,6 +54,8 @@ def assemble(
     frame = pl.DataFrame([ids, *(column for column, _ in kept), *extracted])
     read = [(document.id, document.text) for document in documents[: about.texts]]
     texts = pl.DataFrame(read, {SOURCE_ID: pl.String, "text": pl.String}, orient="row")
+    if any(pages := [document.pages for document in documents[: about.texts]]):
+        texts = texts.with_columns(pl.Series("pages", pages, pl.List(pl.Int64)))
     return BuiltTable(frame, cells, texts, about)
 
 
@@ -102,11 +101,11 @@ def _groups(
 
 def _settle(column: ColumnSpec, claims: list[Claim], rules: Rules) -> tuple[Any, list[Claim]]:
     """A cell's value, and its claims with their final marks. Those on a list add up."""
-    claims = [claim for claim in claims if not _only_denies(claim)] or claims
+    claims = [claim for claim in claims if not claim.only_denies] or claims
     used = [c for c in claims if c.mark != "passed_over"] if column.many else _standing(claims)
     distinct: dict[str, Any] = {}
     for claim in used:
-        if claim.span or not rules.drop_unsupported:
+        if claim.mark != "unsupported" or not rules.drop_unsupported:
             distinct.setdefault(rules.identity(claim), claim.value)
     values = list(distinct.values())
     if column.many:
@@ -122,20 +121,13 @@ def _standing(claims: list[Claim]) -> list[Claim]:
     return [claim for claim in live if claim.span] or live
 
 
-def _only_denies(claim: Claim) -> bool:
-    """Whether a claim is a model's way to say that its chunk has no value."""
-    value = claim.value
-    denies = value == 0 or means_empty(value) or _ABSENT.fullmatch(spelled(value))
-    return claim.span is None and bool(denies)
-
-
 def _line(row: int, claim: Claim) -> tuple[Any, ...]:
     chunk, document = claim.chunk, claim.chunk.document
     start, end = claim.span or (None, None)
     low, high = chunk.sentence(claim.span) if claim.span else (chunk.start, chunk.end)
     return (
         row, claim.column, spelled(claim.value), claim.mark, document.id, start, end,
-        document.text[low:high], low, claim.call,
+        document.text[low:high], low, claim.call, document.page(low if start is None else start),
     )  # fmt: skip
 
 

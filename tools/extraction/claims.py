@@ -1,14 +1,18 @@
 """The values that a model gave, each with the words that support it."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 from ...store.text.built_table import Mark
 from ...store.text.columns import ColumnSpec
+from ..sql.literals import means_empty, spelled
 from .chunks import Chunk, Span
 from .grounding import SourceText
 from .row_passages import RowPassages
+
+_ABSENT = re.compile(r"(?:not|none|no)\b.{0,40}|unspecified|other", re.I)
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,14 @@ class Claim:
     """The words that support it."""
     chunk: Chunk
     call: str
+
+    @property
+    def only_denies(self) -> bool:
+        """Whether it is a model's way to say that its chunk has no value."""
+        value = self.value
+        return self.span is None and bool(
+            value == 0 or means_empty(value) or _ABSENT.fullmatch(spelled(value))
+        )
 
 
 class Grounding:
@@ -63,6 +75,20 @@ class Grounding:
         if spans and self.claims[row][at].span is None:
             span = self._source.nearest(spans, self._anchors[row])
             self.claims[row][at] = replace(self.claims[row][at], mark="inferred", span=span)
+
+    def cite(self, row: int, quote: str | None, *, judged: bool) -> None:
+        """Use the quote that came with a row's values. For a judgement, it is the evidence."""
+        source, claims = self._source, self.claims[row]
+        spans = self._passages.in_sentences(row, source.quotation(quote or ""))
+        for at, claim in enumerate(claims):
+            own = source.quotes(claim.value) if spans and not judged else ()
+            if inside := [s for s in own if any(a <= s[0] < b for a, b in spans)]:
+                claims[at] = replace(claim, mark="quoted", span=inside[0])
+            elif spans and (judged or claim.span is None):
+                span = source.nearest(spans, self._anchors[row])
+                claims[at] = replace(claim, mark="inferred", span=span)
+            elif not quote and judged and claim.only_denies:
+                claims[at] = replace(claim, mark="absent")
 
     def _claim(self, row: int, column: ColumnSpec, value: Any, is_first: bool) -> Claim:
         source, passages = self._source, self._passages

@@ -12,7 +12,7 @@ _OPERATORS = {
 
 def describe(request: Query) -> str:
     """One sentence that says all that the request does."""
-    where = f" where {_condition(request.where)}" if request.where else ""
+    where = f" where {describe_condition(request.where)}" if request.where else ""
     rows = f"the rows{where}" if where else "all rows"
     shown = f"the {' and '.join(request.columns)} of " if request.columns else ""
     match request.kind:
@@ -57,7 +57,7 @@ def _literal(value: Scalar | None) -> str:
     return f'"{value}"' if isinstance(value, str) else spelled(value)
 
 
-def _condition(condition: Condition, *, nested: bool = False) -> str:
+def describe_condition(condition: Condition, *, nested: bool = False) -> str:
     if isinstance(condition, Comparison):
         if condition.op == "missing":
             return f"{condition.column} is missing"
@@ -66,6 +66,8 @@ def _condition(condition: Condition, *, nested: bool = False) -> str:
         )
         return f"{condition.column} {_OPERATORS[condition.op]} {values}"
     if condition.op == "not":
-        return f"not ({_condition(condition.conditions[0])})"
-    joined = f" {condition.op} ".join(_condition(c, nested=True) for c in condition.conditions)
+        return f"not ({describe_condition(condition.conditions[0])})"
+    joined = f" {condition.op} ".join(
+        describe_condition(c, nested=True) for c in condition.conditions
+    )
     return f"({joined})" if nested and len(condition.conditions) > 1 else joined

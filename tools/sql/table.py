@@ -66,6 +66,7 @@ class Table:
         self.frame = plain_frame(frame)
         self.fields: dict[str, SqlColumn] = {}
         typed = typed or {column.name: as_typed(column) for column in self.frame}
+        self._typed = typed
         taken: set[str] = set()
         for column in self.frame:
             sql_name = _unused(" ".join(column.name.replace("\0", "").split()) or "column", taken)
@@ -97,6 +98,15 @@ class Table:
 
     def __len__(self) -> int:
         return self.frame.height
+
+    def changed(self, frame: pl.DataFrame, descriptions: Mapping[str, str]) -> "Table":
+        """This table as `frame`, which has its rows, and columns that are new or rewritten."""
+        same = [name for name in self.fields if frame[name].equals(self.frame[name])]
+        typed = {c.name: self._typed[c.name] if c.name in same else as_typed(c) for c in frame}
+        notes = {name: field.description for name, field in self.fields.items()} | {**descriptions}
+        table = Table(frame, self.label, private=self.private, descriptions=notes, typed=typed)
+        table.fields |= {n: replace(table.fields[n], zone=self.fields[n].zone) for n in same}
+        return table
 
     def field(self, name: str) -> SqlColumn:
         """A column by its name, up to case, accents, spaces and underscores."""

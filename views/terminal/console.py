@@ -4,6 +4,7 @@ import codecs
 import io
 import json
 import re
+import signal
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -20,6 +21,7 @@ from rich.progress import (
     TimeRemainingColumn,
 )
 from rich.progress import Progress as Bars
+from rich.prompt import Confirm
 from rich.table import Table
 from rich.text import Text
 
@@ -32,6 +34,7 @@ T = TypeVar("T")
 out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
+_drawn: list[Bars] = []
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _STAND_INS = str.maketrans("█✓✗→≠…’–×²", "#+x>!.'-x2")
 
@@ -136,5 +139,26 @@ def reporting() -> Iterator[Listener]:
             tasks[event.task] = bars.add_task(plain(event.task).plain, total=None, detail=detail)
         bars.update(tasks[event.task], completed=event.done, total=event.total, detail=detail)
 
-    with bars:
-        yield listen
+    _drawn.append(bars)
+    try:
+        with bars:
+            yield listen
+    finally:
+        _drawn.remove(bars)
+
+
+def confirm(text: str) -> bool:
+    """Ask the person at the terminal whether to go on, with the progress bars out of the way."""
+    # An event loop's handler would only cancel a task, and leave the prompt waiting.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    for bars in _drawn:
+        bars.stop()
+    try:
+        err.print(plain(text), soft_wrap=True)
+        return Confirm.ask(plain("Go on?"), console=err, default=False)
+    except EOFError:
+        return False
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        for bars in _drawn:
+            bars.start()

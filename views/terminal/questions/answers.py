@@ -61,6 +61,8 @@ def show_answer(answer: Answer, *, in_full: bool = True) -> None:
     for at, text in enumerate(against_reference(answer)):
         _line("" if at else "Reference", text, "green" if answer.correct else "red")
     _line("Request", answer.words)
+    for definition in answer.definitions:
+        _line("Column", str(definition))
     _line("Rests on", answer.basis)
     if in_full:
         _line("SQL", answer.sql)

@@ -15,7 +15,7 @@ from ..usage import show_usage
 
 _STYLES = {
     "unsupported": "red", "conflict": "yellow", "corrected": "cyan", "replaced": "dim",
-    "passed_over": "dim",
+    "passed_over": "dim", "absent": "dim",
 }  # fmt: skip
 _PREVIEW_ROWS, _PREVIEW_COLUMNS, _LONGEST_CELL, _LONGEST_PASSAGE = 10, 10, 60, 200
 
@@ -85,6 +85,8 @@ def show_table(built: BuiltTable, path: Path | None = None) -> None:
 
 
 def _place(passage: Passage) -> str | None:
+    if passage.page is not None:
+        return f"{passage.source_id}, page {passage.page}"
     return passage.source_id and passage.source_id + (f" at {passage.start}" if passage.end else "")
 
 

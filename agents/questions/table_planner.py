@@ -1,0 +1,177 @@
+"""The LLM that sees the questions, and says which table they need."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, get_args
+
+from ...store.base.wording import counted
+from ...store.text.columns import SOURCE_ID, ColumnSpec, ColumnType, read_columns
+from ...store.text.documents import Document
+from ...tools.answers.queried_table import QueriedTable
+from ...tools.answers.table_set import TableSet
+from ...tools.extraction.plans import Addition, Layout
+from ...tools.sql.query import Query
+from ...tools.sql.table import identifier
+from ..llm.cleaning import json_object
+from ..llm.prompt import Prompt
+from .guides import CONDITIONS
+from .request_form import condition_definitions, read_condition
+from .schemas import JsonSchema, array, nullable, of_type, one_of, record
+from .table_builder import notes_on, openings
+from .table_description import TableDescription
+
+_COLUMNS = """\
+Each of the "columns" has a "name" in snake_case, a "type", a "description" and "values".
+- The types are name (a proper name), text, int, float, bool, date, and list (of texts).
+- Whoever fills a column sees one text and the description, never the question. So say in a \
+sentence or two exactly what counts and what does not, with any unit, and the form of the value.
+- A fact is a column of its value (cost, not cost_above_100), short enough to compare and group. \
+A condition that takes judgement is a bool. A grouping that takes judgement is text, with a few \
+"values" that cover the texts, the last being "other". Otherwise "values" is []."""
+_LAYOUT = f"""\
+Plan the table from which SQL will answer the questions. An LLM will fill it from texts like those \
+shown. Reply as JSON, with these keys:
+"rows_are": what one row is, as in "an incident".
+"one_per_text": true if each text as a whole is one row, as a contract or a review is; false if a \
+text may describe several rows, or none.
+"columns": first what names a row, then what the questions need, and no more. Ask for no file name \
+and no copy of the text: each row already has its source.
+"named_by": the column that names a row, or null if the texts give no name.
+"name_is_key": true only if rows with the same name are always one and the same thing, to be joined.
+{_COLUMNS}"""
+_ADDITION = f"""\
+Plan the columns that a table lacks for some questions. An LLM will fill them from each row's \
+text, and SQL will then answer. Reply as JSON, with these keys:
+"text": which of the texts on offer to read.
+"columns": only those that the table lacks; [] if it lacks none, or if the text cannot give them. \
+To use a column that an earlier question added, give its name again; a column that means anything \
+else needs a new name.
+"where": the questions' ordinary conditions on the table's present columns, so that only the rows \
+that can matter are read; null if any row can matter, as when a share of all rows is asked, or the \
+conditions are joined to the judgement by "or".
+{_COLUMNS}
+{CONDITIONS}"""
+_MOST_COLUMNS, _SAMPLES = 12, 20
+
+
+@dataclass(frozen=True)
+class Readable:
+    """Text from which a table's rows can get more columns."""
+
+    table: str
+    column: str | None
+    """None for the texts behind a built table."""
+    samples: Sequence[str]
+
+
+def plan_layout(
+    questions: Sequence[str], documents: Sequence[Document], demands: Sequence[str]
+) -> Prompt[Layout]:
+    """The request for the first table. `demands` are what the user's options have settled."""
+    lengths = [len(document.text) for document in documents]
+    size = f"{counted(len(lengths), 'text')}, of {min(lengths):,} to {max(lengths):,} characters"
+    samples = openings([document.text for document in documents])
+    parts = [f"There are {size}. Some begin so:", samples, *demands, _asked(questions)]
+    fields = {"rows_are": of_type("string"), "one_per_text": of_type("boolean")}
+    fields |= {"columns": _columns_schema() | {"minItems": 1}}
+    fields |= {"named_by": nullable(of_type("string")), "name_is_key": of_type("boolean")}
+    return Prompt(
+        "plan_table", "\n\n".join(parts), _layout, _LAYOUT, record(fields), 0.0, 2048, 300
+    )
+
+
+def _layout(reply: str) -> Layout:
+    found = json_object(reply)
+    if not (columns := _columns(found)):
+        raise ValueError('it has no "columns"')
+    single = found.get("one_per_text") is True
+    name = next((c.name for c in columns if c.name == found.get("named_by") and not c.many), None)
+    return Layout(
+        columns=columns,
+        rows_are=str(found.get("rows_are") or "").strip() or None,
+        row_per="text" if single else None,
+        key=name if found.get("name_is_key") is True and not single else None,
+        named_by=name,
+    )
+
+
+def plan_addition(
+    questions: Sequence[str],
+    tables: TableSet,
+    readables: Sequence[Readable],
+    earlier: Mapping[tuple[str, str], ColumnSpec],
+) -> Prompt[Addition]:
+    """The request for more columns. One of `earlier` that is named again keeps its definition."""
+    offered = {offer_name(tables, readable): readable for readable in readables}
+
+    def parse(reply: str) -> Addition:
+        found = json_object(reply)
+        name = next(iter(offered)) if len(offered) == 1 else str(found.get("text"))
+        if (readable := offered.get(name)) is None:
+            raise ValueError(f'"text" must be one of {", ".join(offered)}')
+        queried = tables.tables[readable.table]
+        new = _new_columns(_columns(found), queried, readable.table, earlier)
+        where = read_condition(found.get("where"), queried.table)
+        queried.engine.run(Query(kind="count", where=where))
+        return Addition(table=readable.table, text_column=readable.column, columns=new, where=where)
+
+    parts = [TableDescription(tables, 0).with_samples(" ".join(questions))]
+    for name, readable in offered.items():
+        samples = openings(readable.samples, _SAMPLES) if readable.samples else ""
+        parts.append(f"On offer: {name}\n{samples}".strip())
+    if known := [f"- {column.name}{notes_on(column)}" for column in earlier.values()]:
+        parts.append("\n".join(["Columns that earlier questions added:", *known]))
+    fields = {"text": of_type("string"), "columns": _columns_schema()}
+    schema = record(fields | {"where": {"$ref": "#/$defs/where"}})
+    schema |= {"$defs": condition_definitions(tables)}
+    prompt = "\n\n".join([*parts, _asked(questions)])
+    return Prompt("plan_columns", prompt, parse, _ADDITION, schema, 0.0, 2048, 200)
+
+
+def _new_columns(
+    columns: Sequence[ColumnSpec],
+    queried: QueriedTable,
+    table: str,
+    earlier: Mapping[tuple[str, str], ColumnSpec],
+) -> tuple[ColumnSpec, ...]:
+    taken = {name.lower() for name in queried.table.fields}
+    extracted = {c.name.lower() for c in queried.built.about.columns} if queried.built else set()
+    new = []
+    for column in columns:
+        name = column.name.lower()
+        if (table, name) in earlier or name not in taken:
+            new.append(earlier.get((table, name), column))
+        elif name not in extracted:
+            raise ValueError(f"the table has a column {column.name}: give the new one another name")
+    return tuple(new)
+
+
+def offer_name(tables: TableSet, readable: Readable) -> str:
+    name, queried = tables.owner(tables.tables[readable.table].table)
+    if readable.column is None:
+        return f"the documents behind {identifier(name)}"
+    return f"{identifier(name)}.{identifier(queried.table.fields[readable.column].sql_name)}"
+
+
+def _asked(questions: Sequence[str]) -> str:
+    """The turns of a conversation come on lines of their own."""
+    return "\n".join("Question: " + q.replace("\n", "\n  and then: ") for q in questions)
+
+
+def _columns_schema() -> JsonSchema:
+    kind, text = one_of([*get_args(ColumnType), "list"]), of_type("string")
+    column = record({"name": text, "type": kind, "description": text, "values": array(text)})
+    return array(column) | {"maxItems": _MOST_COLUMNS}
+
+
+def _columns(found: dict[str, Any]) -> tuple[ColumnSpec, ...]:
+    entries = found.get("columns")
+    if not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
+        raise ValueError('it has no list of objects under "columns"')
+    given = [
+        {key: entry[key] for key in ("name", "type", "description") if entry.get(key)}
+        | {"values": (entry.get("type") in ("text", "list") and entry.get("values")) or []}
+        for entry in entries
+        if entry.get("name") != SOURCE_ID
+    ]
+    return read_columns(given) if given else ()

@@ -1,0 +1,142 @@
+"""Deciding the first table of some texts: as before, as `tabulate` had it, or for the questions."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, cast
+
+from ...agents.llm.client import Client
+from ...agents.llm.prompt import Prompt
+from ...agents.llm.settings import LLM
+from ...agents.questions.settings import Extraction, RowPer
+from ...agents.questions.table_builder import propose_columns
+from ...agents.questions.table_planner import plan_layout
+from ...store.base.errors import InputError
+from ...store.base.events import Listener, Notice
+from ...store.runs.identity import Identity, differences
+from ...store.runs.journal import Journal
+from ...store.runs.run_folder import DEFAULT_PARENT, RunFolder, open_run
+from ...store.text.built_table import read_run_table
+from ...store.text.columns import SOURCE_ID, ColumnSpec
+from ...tools.extraction.plans import Layout, Plans
+from .extraction import TablePlan, proposed_columns
+
+
+def known_layout(plan: TablePlan, identity: Identity, journal: Journal, llm: LLM) -> Layout | None:
+    """One that takes no call: the run's own proposal, that of `tabulate`, or the user's columns."""
+    proposal = propose_columns(plan.documents, plan.settings.rows_are)
+    call = journal.recall(proposal.key(llm))
+    if call and not call.cause and (columns := proposal.read(call.key, call.reply).value):
+        return _plain(plan, plan.without_kept(columns))
+    lent = _tabulated(journal.path.parent, identity)
+    return lent or (_plain(plan, plan.columns) if plan.columns else None)
+
+
+async def choose_layout(
+    plan: TablePlan, questions: Sequence[str], client: Client, listener: Listener
+) -> tuple[Layout, str | None]:
+    """The LLM's layout for the questions, and its call. Without them, it proposes columns."""
+    if questions and plan.settings.profile.adds_columns:
+        reply = await client.ask(layout_request(plan, questions))
+        if reply.value is not None and plan.without_kept(reply.value.columns):
+            layout = _with_options(reply.value, plan)
+            listener(Notice(layout.summary))
+            return layout, reply.key
+        listener(Notice("The LLM planned no usable table for the questions.", "warning"))
+    return _plain(plan, await proposed_columns(plan, client, listener)), None
+
+
+def rehearsed(
+    plan: TablePlan, questions: Sequence[str], identity: Identity, journal: Journal, llm: LLM
+) -> tuple[TablePlan, Iterable[Prompt[Any]]]:
+    """For a dry run: the plan as far as it is known, and the requests that build its table."""
+    layout = Plans.read(journal.path.parent).layout or known_layout(plan, identity, journal, llm)
+    if layout is not None:
+        journal.borrow(layout.lender)
+        plan = laid_out(plan, layout)
+    requests = plan.requests()
+    if layout is None and questions and plan.settings.profile.adds_columns:
+        return plan, chain([layout_request(plan, questions)], islice(requests, 1, None))
+    return plan, requests
+
+
+def _plain(plan: TablePlan, columns: tuple[ColumnSpec, ...]) -> Layout:
+    return Layout(columns=columns, rows_are=plan.settings.rows_are, row_per=plan.settings.row_per)
+
+
+def layout_request(plan: TablePlan, questions: Sequence[str]) -> Prompt[Layout]:
+    """The LLM is told what the options have settled."""
+    settings, kept = plan.settings, () if plan.corpus.kept is None else plan.corpus.kept.columns
+    named = [name for name in (plan.key, *plan.merge) if name and name not in kept]
+    demands = [f"One row is {settings.rows_are}."] if settings.rows_are else []
+    demands += [f"Each {settings.row_per} is exactly one row."] if settings.row_per else []
+    demands += [f"The columns must include {', '.join(named)}."] if named else []
+    demands += [f"The table already has {', '.join(kept)}: leave them out."] if kept else []
+    return plan_layout(questions, plan.documents, demands)
+
+
+def _with_options(layout: Layout, plan: TablePlan) -> Layout:
+    """The LLM's layout, with the user's options in place of what they settle."""
+    columns = plan.without_kept(layout.columns)
+    names, row_per = {column.name for column in columns}, plan.settings.row_per or layout.row_per
+    return Layout(
+        columns=columns,
+        rows_are=plan.settings.rows_are or layout.rows_are,
+        row_per=row_per,
+        key=layout.key if layout.key in names and not row_per else None,
+        named_by=layout.named_by if layout.named_by in names else SOURCE_ID,
+        batched=row_per == "text",
+    )
+
+
+def laid_out(plan: TablePlan, layout: Layout) -> TablePlan:
+    settings = replace(
+        plan.settings,
+        rows_are=layout.rows_are,
+        row_per=cast(RowPer | None, layout.row_per),
+        chunk_size=layout.chunk_size or plan.settings.chunk_size,
+    )
+    return replace(
+        plan,
+        columns=layout.columns,
+        key=plan.key or layout.key,
+        settings=settings,
+        named_by=layout.named_by,
+        batched=layout.batched,
+    )
+
+
+def _tabulated(run: Path, identity: Identity) -> Layout | None:
+    """The latest table that `tabulate` built from the same texts with the same LLM, if any.
+
+    Settings that `identity` leaves open follow that table, unless it names the columns.
+    """
+    free = set()
+    if not identity.get("columns"):
+        free = {"columns", *(name for name in ("row_per", "rows_are") if not identity.get(name))}
+        free |= {"chunk_size"} if identity.get("chunk_size") == Extraction.chunk_size else set()
+    for other in _runs_near(run):
+        if other.kind == "tabulate" and free.issuperset(differences(other.identity, identity)):
+            with suppress(InputError):
+                if (table := read_run_table(other)) is not None:
+                    about = table.about
+                    own_key = free and any(column.name == about.key for column in about.columns)
+                    return Layout(
+                        columns=about.columns,
+                        rows_are=other.identity.get("rows_are"),
+                        row_per=other.identity.get("row_per"),
+                        key=about.key if own_key else None,
+                        chunk_size=other.identity.get("chunk_size"),
+                        lender=str(other.path.absolute()),
+                    )
+    return None
+
+
+def _runs_near(run: Path) -> Iterator[RunFolder]:
+    """Those beside a run and in the default folder, the latest first."""
+    found = {path for parent in (run.parent, DEFAULT_PARENT) for path in parent.glob("*/table")}
+    for path in sorted(found, key=lambda path: -path.stat().st_mtime):
+        with suppress(InputError):
+            yield open_run(path.parent)
