@@ -3,8 +3,10 @@
 They return labels and predictions, never a feature, so nothing built from them can hold one.
 """
 
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -12,7 +14,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ..store.base.arrays import Bools, Floats, Ints
-from ..store.files.database import connect
+from ..store.files.database import Connection, connect
 
 MODEL_SCORES = "SELECT model, training_score, validation_score FROM models ORDER BY number"
 _OF_NEIGHBORS = "FROM training WHERE position IN (SELECT position FROM wanted)"
@@ -64,65 +66,75 @@ def neighbor_query(models: Iterable[int], with_support: bool) -> str:
 
 
 class Evidence:
-    """An in-memory database of the tables `training` and `models`. Use it from one thread."""
+    """The tables `training` and `models`, in DuckDB. Use it from one thread."""
 
     def __init__(self, training: pl.DataFrame, models: pl.DataFrame) -> None:
         self.model_count = len(models)
+        self._training, self._models = training, models
         self._classifying = "support_0" in training.columns
-        self._database = connect()
-        self._database.execute("SET threads = 1")
-        self._database.register("training", training.to_arrow())
-        self._database.register("models", models.to_arrow())
+        self._cursor: Connection | None = None
+        self._scores: ModelScores | None = None
+        self._fetched: tuple[Ints, Floats] | None = None
 
     def model_scores(self) -> ModelScores:
-        scores = self._database.sql(MODEL_SCORES).pl()
-        return ModelScores(
-            scores["training_score"].to_numpy(), scores["validation_score"].to_numpy()
-        )
+        if self._scores is None:
+            scores = self._query(MODEL_SCORES, "models", self._models)
+            self._scores = ModelScores(
+                scores["training_score"].to_numpy(), scores["validation_score"].to_numpy()
+            )
+        return self._scores
 
     def neighbors(self, positions: Ints, models: Bools | None = None) -> NeighborEvidence:
         """The labels of `positions` [rows, k], -1 for none, and the record of `models` on them.
 
-        `models` is [rows, models]; by default, all. One query serves the whole batch.
+        `models` is [rows, models]; by default, all. One query serves a whole batch, and its later
+        steps too.
         """
-        if models is None:
-            models = np.ones((len(positions), self.model_count), bool)
-        chosen = np.flatnonzero(models.any(axis=0)).tolist()
-        wanted, places = _distinct(positions)
-        self._database.register("wanted", pl.DataFrame({"position": wanted}).to_arrow())
-        found = self._database.sql(neighbor_query(chosen, self._classifying)).pl()
+        places, record = self._record(positions)
+        kinds = 2 if self._classifying else 1
 
-        def spread(kind: str) -> Floats:
-            columns = found.select(f"{kind}_{model}" for model in chosen)
-            values = _with_blank_row(columns, len(found), chosen, self.model_count)[places]
-            if not models[:, chosen].all():
-                values[np.broadcast_to(~models[:, None], values.shape)] = np.nan
+        def spread(kind: int) -> Floats:
+            values: Floats = np.ascontiguousarray(record[:, 1 + kind :: kinds])[places]
+            if models is not None and not models.all():
+                values *= np.where(models, 1.0, np.nan)[:, None]
             return values
 
-        return NeighborEvidence(
-            _with_blank_row(found.select("label"), len(found), [0], 1)[places, 0],
-            spread("predicted"),
-            spread("support") if self._classifying else None,
-        )
+        return NeighborEvidence(record[places, 0], spread(0), spread(1) if kinds == 2 else None)
+
+    def _record(self, positions: Ints) -> tuple[Ints, Floats]:
+        """Each position's row in a table of the label and every model's record; -1 has NaN."""
+        if self._fetched is not None and positions.max(initial=0) < len(self._fetched[0]) - 1:
+            places = self._fetched[0][positions]
+            if ((places >= 0) == (positions >= 0)).all():
+                return places, self._fetched[1]
+        seen = np.zeros(positions.max(initial=0) + 2, bool)
+        seen[positions] = True
+        seen[-1] = False
+        query = neighbor_query(range(self.model_count), self._classifying)
+        found = self._query(query, "wanted", pl.DataFrame({"position": np.flatnonzero(seen)}))
+        record = np.full((len(found) + 1, found.width - 1), np.nan)
+        record[:-1] = found.drop("position").to_numpy()
+        self._fetched = np.where(seen, np.cumsum(seen) - 1, -1), record
+        return self._fetched[0][positions], record
+
+    def _query(self, query: str, name: str, table: pl.DataFrame) -> pl.DataFrame:
+        if self._cursor is None:
+            self._cursor = _database(os.getpid()).cursor()
+            self._cursor.register("training", self._training.to_arrow())
+        self._cursor.register(name, table.to_arrow())
+        return self._cursor.sql(query).pl()
 
     def __enter__(self) -> "Evidence":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._database.close()
+        if self._cursor is not None:
+            self._cursor.close()
 
 
-def _distinct(positions: Ints) -> tuple[Ints, Ints]:
-    """The distinct positions in order, and each entry's place among them; -1 stays -1."""
-    seen = np.zeros(positions.max(initial=0) + 2, bool)
-    seen[positions] = True
-    places = np.cumsum(seen) - 1
-    places[-1] = -1
-    return np.flatnonzero(seen[:-1]), places[positions]
-
-
-def _with_blank_row(columns: pl.DataFrame, rows: int, chosen: Sequence[int], width: int) -> Floats:
-    values = np.full((rows + 1, width), np.nan)
-    if rows and chosen:
-        values[:-1, chosen] = columns.to_numpy()
-    return values
+@cache
+def _database(process: int) -> Connection:
+    """Starting one costs more than predicting a row. A cursor's tables are its own."""
+    database = connect()
+    database.execute("SET threads = 1")
+    return database

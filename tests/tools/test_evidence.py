@@ -15,6 +15,8 @@ def test_the_queries_return_what_was_asked_for_and_nothing_else(seed, classes, s
     models = rng.random((6, 3)) < share
 
     with Evidence(training[rng.permutation(20)], pl.DataFrame({"number": range(3)})) as evidence:
+        # What an earlier call fetched may hold all of these rows, some or none.
+        evidence.neighbors(np.arange(20)[None] if seed % 2 else positions[:3])
         found = evidence.neighbors(positions, models)
 
     np.testing.assert_array_equal(found.labels, np.where(positions < 0, np.nan, labels[positions]))

@@ -27,6 +27,15 @@ class ModelKind:
     space: SearchSpace = field(default_factory=dict)
     averages: bool = False
     """Whether it predicts by averaging other rows' labels."""
+    work: float = 2.0
+    """Its rough time for one prediction, in microseconds; with `rows`, if it keeps 5,000."""
+
+    def work_after(self, rows: int) -> float:
+        return (
+            self.work * min(rows, self.defaults["rows"]) / 5000
+            if "rows" in self.defaults
+            else self.work
+        )
 
     @property
     def is_network(self) -> bool:
@@ -39,6 +48,7 @@ def _network(
     defaults: Mapping[str, Any],
     space: SearchSpace,
     averages: bool = False,
+    work: float = 2.0,
 ) -> ModelKind:
     training = {
         "learning_rate": 0.02,
@@ -63,6 +73,7 @@ def _network(
         {**training, **defaults},
         {**searched, **space},
         averages,
+        work,
     )
 
 
@@ -107,6 +118,7 @@ CATALOG = {
             "lambda_l2": Between(0.01, 30.0),
             "extra_trees": (False, True),
         },
+        work=0.6,
     ),
     "text": ModelKind(
         "classical.linear.TextLinear", "safetensors", defaults={"penalties": (1.0, 4.0, 16.0, 64.0)}
@@ -134,6 +146,7 @@ CATALOG = {
             "colsample_bynode": Between(0.3, 1.0),
             "reg_lambda": Between(0.01, 30.0),
         },
+        work=0.6,
     ),
     "catboost": ModelKind(
         "classical.catboost_model.CatBoost",
@@ -157,6 +170,7 @@ CATALOG = {
             "random_strength": Between(0.1, 5.0),
             "border_count": (32, 64, 128, 254),
         },
+        work=0.7,
     ),
     "extra_trees": ModelKind(
         "classical.extra_trees.ExtraTrees",
@@ -165,6 +179,7 @@ CATALOG = {
         defaults={"trees": 60, "max_features": 0.5, "min_samples_leaf": 1},
         space={"max_features": Between(0.15, 1.0), "min_samples_leaf": Between(1, 16)},
         averages=True,
+        work=10.0,
     ),
     "knn": ModelKind(
         "classical.knn.KNN",
@@ -173,12 +188,14 @@ CATALOG = {
         defaults={"rows": 10_000, "most_neighbors": 40},
         space={"most_neighbors": Between(8, 128)},
         averages=True,
+        work=7.0,
     ),
     "linear": ModelKind(
         "classical.linear.Linear",
         "safetensors",
         cost=0.2,
         defaults={"rows": 30_000, "penalties": (1000.0, 100.0, 10.0, 1.0, 0.1)},
+        work=0.3,
     ),
     "modernnca": _network(
         "retrieval.ModernNCA",
@@ -198,6 +215,7 @@ CATALOG = {
         },
         {"width": (14, 22, 46), "hidden": (64, 128, 256), **_FREQUENCY},
         averages=True,
+        work=10.0,
     ),
     "realmlp": _network(
         "dense.RealMLP",
@@ -212,6 +230,7 @@ CATALOG = {
             **_EMBEDDING,
         },
         {"blocks": Between(2, 4), "width": (64, 128, 256), **_FREQUENCY},
+        work=3.0,
     ),
     "resnet": _network(
         "dense.ResNet",
@@ -225,13 +244,26 @@ CATALOG = {
         {"learning_rate": 0.01, "blocks": 2, "width": 128, "muon": False},
         {"blocks": Between(1, 5), "width": (64, 128, 256, 512)},
     ),
-    "ft_transformer": _network("attention.FTTransformer", 1.0, _ATTENTION, _ATTENTION_SPACE),
-    "autoint": _network("attention.AutoInt", 0.7, _ATTENTION, _ATTENTION_SPACE),
+    "ft_transformer": _network(
+        "attention.FTTransformer",
+        1.0,
+        _ATTENTION,
+        _ATTENTION_SPACE,
+        work=8.0,
+    ),
+    "autoint": _network(
+        "attention.AutoInt",
+        0.7,
+        _ATTENTION,
+        _ATTENTION_SPACE,
+        work=4.0,
+    ),
     "tabm": _network(
         "dense.TabM",
         6.0,
         {"learning_rate": 0.01, "blocks": 2, "width": 128, "members": 8, **_EMBEDDING},
         {"blocks": Between(1, 4), "width": (64, 128, 256), **_FREQUENCY},
+        work=12.0,
     ),
     "tabr": _network(
         "retrieval.TabR",
@@ -247,5 +279,6 @@ CATALOG = {
             **_EMBEDDING,
         },
         {"width": (32, 48, 96), **_FREQUENCY},
+        work=20.0,
     ),
 }

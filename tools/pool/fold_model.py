@@ -12,6 +12,7 @@ from .inputs import Inputs
 from .model import Explainable
 from .registry import model_class
 from .threads import one_thread
+from .trees.forest import Forest
 
 _LOADING = threading.RLock()
 
@@ -26,6 +27,8 @@ class FoldModel:
     stored: bytes | None
     """None for a user's estimator, which has no format of its own."""
     loaded: Any = field(default=None, repr=False)
+    forest: Forest | None = field(default=None, repr=False)
+    """Boosted trees in compiled form, which predict without their library."""
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) if self.stored is None else vars(self) | {"loaded": None}
@@ -50,6 +53,8 @@ class FoldModel:
 
     def predict(self, inputs: Inputs, n_classes: int) -> Floats:
         """Probabilities of all the task's classes, or standardised numbers."""
+        if self.forest is not None:
+            return self.widen(self.forest.predict(inputs.table), n_classes)
         model = self.model
         with one_thread(self.kind):
             predicted = model.predict(inputs)

@@ -4,7 +4,7 @@ import json
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from ...store.base.arrays import Floats, Ints, Weights
 from .inputs import Inputs
+from .trees.forest import Forest
 
 Params = Mapping[str, Any]
 
@@ -36,6 +37,8 @@ class Fold:
     valid_weights: Weights = None
     counts: bool = False
     """Whether the labels are counts over their mean, for models that have a Poisson loss."""
+    curve: list[float] = field(default_factory=list)
+    """A model that trains in rounds adds its validation error after each."""
 
     @property
     def overdue(self) -> bool:
@@ -79,6 +82,12 @@ class Validated(Protocol):
 
     def choices(self) -> dict[str, float]:
         """Parameters that repeat the choice. A refit on all rows gets their mean over the folds."""
+
+
+@runtime_checkable
+class Compilable(Protocol):
+    def compiled(self) -> Forest | None:
+        """The same model as a Forest over `Inputs.table`, if it can be one."""
 
 
 @runtime_checkable

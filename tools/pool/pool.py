@@ -1,7 +1,8 @@
 """The trained models: what they predict, and the files that hold them."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from pydantic import BaseModel
@@ -11,11 +12,14 @@ from ...store.base.errors import InputError, describe
 from .fold_model import FoldModel
 from .inputs import Inputs, Preparation, TargetScale
 from .registry import KINDS
+from .trees.forest import Forest
 
 FORMAT = 2
 INDEX_FILE = "pool.json"
 PREPARATION_FILE = "preparation.safetensors"
 CHUNK_ROWS = 16_384
+_QUICK_WORK = 1.0
+_WEIGHT_A_FOLD = 0.04
 
 
 class _Version(BaseModel):
@@ -26,6 +30,11 @@ class _Entry(BaseModel):
     kind: str
     file: str
     classes: list[int]
+    forest: str | None = None
+
+    def read(self, files: Mapping[str, bytes]) -> FoldModel:
+        forest = None if self.forest is None else Forest.from_bytes(files[self.forest])
+        return FoldModel(self.kind, self.classes, files[self.file], forest=forest)
 
 
 class _Index(_Version):
@@ -54,16 +63,38 @@ class Pool:
     def names(self) -> list[str]:
         return list(self.members)
 
-    def predict(self, features: Features) -> Floats:
-        """[rows, models, classes] float32, or [rows, models, 1] float64 in the target's units."""
-        shape = (len(features), len(self.members), max(self.n_classes, 1))
+    def predict(self, features: Features, names: Sequence[str] | None = None) -> Floats:
+        """[rows, models, classes] float32, or [rows, models, 1] float64 in the target's units.
+
+        With `names`, of those models alone.
+        """
+        chosen = self.members if names is None else {name: self.members[name] for name in names}
+        shape = (len(features), len(chosen), max(self.n_classes, 1))
         result = np.empty(shape, np.float32 if self.n_classes else np.float64)
         for rows, inputs in self._chunks(features):
-            for index, (name, members) in enumerate(self.members.items()):
+            for index, (name, members) in enumerate(chosen.items()):
                 folds = [member.predict(inputs, self.n_classes) for member in members]
                 mean = np.mean(folds, axis=0, dtype=np.float64)
                 result[rows, index] = mean if self.n_classes else self.scale_of(name).restore(mean)
         return result
+
+    def thinned(self, weights: Mapping[str, float]) -> "Pool":
+        """With fewer folds of the slow models that have little weight.
+
+        Leaving out a fold adds noise by the square of its model's weight, and saves its whole time.
+        """
+        members = dict(self.members)
+        for name, folds in self.members.items():
+            if KINDS[folds[-1].kind].work > _QUICK_WORK and folds[-1].stored is not None:
+                count = min(max(math.ceil(weights[name] / _WEIGHT_A_FOLD), 1), len(folds))
+                kept = np.linspace(len(folds) - 1, 0, count).round().astype(int)
+                members[name] = [folds[at] for at in kept[::-1]]
+        return replace(self, members=members)
+
+    def work(self, rows: int) -> list[float]:
+        """Each model's rough time for one prediction, after training on so many rows."""
+        each = self.members.values()
+        return [sum(KINDS[fold.kind].work_after(rows) for fold in folds) for folds in each]
 
     def contributions(self, features: Features) -> Floats | None:
         """[rows, features, classes or 1] SHAP values, or None if the pool has no boosted trees.
@@ -108,7 +139,11 @@ class Pool:
                     )
                 file = f"{name}-{fold}.{KINDS[member.kind].suffix}"
                 files[file] = member.stored
-                entries[name].append(_Entry(kind=member.kind, file=file, classes=member.classes))
+                entry = _Entry(kind=member.kind, file=file, classes=member.classes)
+                if member.forest is not None:
+                    entry.forest = f"{name}-{fold}.forest.safetensors"
+                    files[entry.forest] = member.forest.to_bytes()
+                entries[name].append(entry)
         index = _Index(
             format=FORMAT,
             n_classes=self.n_classes,
@@ -125,9 +160,7 @@ class Pool:
             if version <= FORMAT:
                 index = _Index.model_validate_json(files[INDEX_FILE])
                 members = {
-                    name: [
-                        FoldModel(entry.kind, entry.classes, files[entry.file]) for entry in folds
-                    ]
+                    name: [entry.read(files) for entry in folds]
                     for name, folds in index.models.items()
                 }
                 preparation = Preparation.from_bytes(files[PREPARATION_FILE])

@@ -27,6 +27,12 @@ class Preset:
     """For some models, what replaces their defaults."""
     trials: int = 0
     """The most Optuna trials for each model."""
+    lengthenings: int = 0
+    """How often a model that has weight and is still improving may train again, for longer."""
+    variants: int = 0
+    """The most variants of the models to try in the time that is then left."""
+    later: tuple[str, ...] = ()
+    """The models that train only in that time."""
     time_limit: float | None = None
     """Seconds, where the user sets none."""
     for_text: tuple[str, ...] = ("text",)
@@ -67,20 +73,13 @@ PRESETS = {
             "modernnca": {"batch": 640, "steps": 200, "checks": 5, "patience": 3, "rows": 4096},
         },
     ),
-    "default": Preset(_DEFAULT_MODELS, folds=5),
+    "default": Preset(_DEFAULT_MODELS, folds=5, lengthenings=1),
     "best": Preset(
         (*_DEFAULT_MODELS, "tabm", "tabr"),
-        folds=8,
-        params={
-            **_BOOSTERS,
-            "extra_trees": {"trees": 150},
-            "realmlp": {"epochs": 120, "steps": 1500, "checks": 16, "patience": 8},
-            "modernnca": {"epochs": 120, "steps": 700, "checks": 16, "patience": 8},
-            "tabm": {"epochs": 100, "steps": 800},
-            "tabr": {"steps": 400},
-            **dict.fromkeys(("ft_transformer", "autoint"), _FULL_ATTENTION | {"steps": 300}),
-        },
-        trials=50,
+        folds=5,
+        lengthenings=2,
+        variants=80,
+        later=("tabm", "tabr"),
         time_limit=600,
     ),
     "paper": Preset(

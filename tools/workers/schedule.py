@@ -36,6 +36,10 @@ class Schedule:
         self._workers = workers
         self._torch_imported = False
 
+    @property
+    def workers(self) -> int:
+        return self._workers.count
+
     def run(
         self, tasks: Iterable[ScheduledTask], deadline: float, *, least_share: float = 0.0
     ) -> Iterator[tuple[ScheduledTask, Any]]:

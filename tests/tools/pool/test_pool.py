@@ -15,6 +15,11 @@ def pool():
     return train(FEATURES, Y, 2, ["knn", "lightgbm", "xgboost", "catboost", "extra_trees"]).pool
 
 
+def use(pool):
+    pool.predict(FEATURES)
+    pool.contributions(FEATURES)
+
+
 @pytest.mark.parametrize(
     "file",
     [
@@ -22,14 +27,15 @@ def pool():
         "preparation.safetensors",
         "knn-0.safetensors",
         "lightgbm-1.txt",
-        "xgboost-0.ubj",
+        "lightgbm-0.forest.safetensors",
+        "xgboost-1.ubj",
         "catboost-0.cbm",
     ],
 )
 def test_a_damaged_or_missing_file_is_a_clear_error(pool, file):
     files = pool.to_files()
     with pytest.raises(InputError, match=r"is damaged .* Copy the model folder again"):
-        Pool.from_files(files | {file: b"nonsense"}).predict(FEATURES)
+        use(Pool.from_files(files | {file: b"nonsense"}))
     del files[file]
     with pytest.raises(InputError, match=f"'{file}' is missing"):
         Pool.from_files(files)
@@ -44,6 +50,6 @@ def test_a_forest_that_points_outside_itself_is_not_walked(pool):
 
 
 def test_a_newer_format_asks_for_an_upgrade(pool):
-    files = pool.to_files() | {"pool.json": json.dumps({"format": 2}).encode()}
+    files = pool.to_files() | {"pool.json": json.dumps({"format": 3}).encode()}
     with pytest.raises(InputError, match="newer tabthink"):
         Pool.from_files(files)

@@ -38,6 +38,7 @@ class Stopper:
 
     def stops_after(self, loss: float) -> bool:
         self.rounds += 1
+        self.fold.curve.append(loss)
         # Without a least gain, a separable table trains to the last round for nothing.
         if loss + 1e-4 * abs(loss) + 1e-6 < self.best_loss:
             self.best_loss, self.best_rounds = loss, self.rounds

@@ -9,6 +9,8 @@ import numpy as np
 from ....store.base.arrays import Floats
 from ..inputs import Inputs
 from ..model import Fold, Params, with_first_class
+from ..trees.forest import Forest
+from ..trees.translate import from_lightgbm
 from .boosting import Stopper, pace
 
 
@@ -66,6 +68,9 @@ class LightGBM:
     def contributions(self, inputs: Inputs) -> Floats:
         values = np.asarray(self.booster.predict(inputs.table, pred_contrib=True, num_threads=1))
         return values.reshape(len(inputs), -1, inputs.table.shape[1] + 1)[:, :, :-1].swapaxes(1, 2)
+
+    def compiled(self) -> Forest | None:
+        return from_lightgbm(self.booster.model_to_string())
 
     def to_bytes(self) -> bytes:
         return self.booster.model_to_string().encode()

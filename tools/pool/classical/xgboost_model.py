@@ -9,6 +9,8 @@ import xgboost
 from ....store.base.arrays import Floats, Weights
 from ..inputs import Inputs
 from ..model import Fold, Params, with_first_class
+from ..trees.forest import Forest
+from ..trees.translate import from_xgboost
 from .boosting import Stopper, pace
 
 # XGBoost keeps a histogram bin for every level, so rarer levels count as missing.
@@ -62,6 +64,9 @@ class XGBoost:
     def contributions(self, inputs: Inputs) -> Floats:
         values = self.booster.predict(_matrix(inputs), pred_contribs=True, strict_shape=True)
         return values[:, :, :-1].swapaxes(1, 2)
+
+    def compiled(self) -> Forest | None:
+        return from_xgboost(bytes(self.booster.save_raw("json")), LEVELS)
 
     def to_bytes(self) -> bytes:
         return bytes(self.booster.save_raw("ubj"))

@@ -104,6 +104,7 @@ class Network(nn.Module):
             with torch.no_grad():
                 self.settle(train, y)
                 error = self._error(self._outputs(valid), valid_y, fold.valid_weights)
+            fold.curve.append(error)
             stale += 1
             if error < least:
                 best, least, stale = {k: v.clone() for k, v in self.state_dict().items()}, error, 0

@@ -4,6 +4,7 @@ Both train within a batch, each row looking up the others, and keep a bounded sa
 rows to predict with. So neither is quadratic in the table.
 """
 
+from functools import cached_property
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from ..model import Fold, Params
 from .batch import Shape, TensorBatch
 from .layers import Dropout, Encoder, Scale
 from .network import Network
+from .soft_vote import soft_vote
 
 # Near zero a square root would magnify rounding, and tie a prediction to its batch.
 SOFTENING = 0.1
@@ -48,12 +50,25 @@ class _Retriever(Network):
 
 def _factors(queries: Tensor, keys: Tensor, plus: float = 0.0) -> tuple[Tensor, Tensor]:
     """Two matrices whose product is the squared distances, `plus` a constant."""
+    return _query_factor(queries, plus), _key_factor(keys)
 
-    def norms(x: Tensor) -> Tensor:
-        return x.square().sum(1, keepdim=True)
 
-    left = torch.cat([-2 * queries, norms(queries) + plus, torch.ones_like(queries[:, :1])], 1)
-    return left, torch.cat([keys, torch.ones_like(keys[:, :1]), norms(keys)], 1).T
+def _query_factor(queries: Tensor, plus: float) -> Tensor:
+    norms = queries.square().sum(1, keepdim=True)
+    return torch.cat([-2 * queries, norms + plus, torch.ones_like(norms)], 1)
+
+
+def _key_factor(keys: Tensor) -> Tensor:
+    norms = keys.square().sum(1, keepdim=True)
+    return torch.cat([keys, torch.ones_like(norms), norms], 1).T
+
+
+def _vote(squares: Tensor, labels: Tensor) -> Tensor:
+    if squares.device.type != "cpu" or squares.requires_grad:
+        return squares.abs().sqrt().neg().softmax(1) @ labels.T
+    votes = torch.empty(len(squares), len(labels))
+    soft_vote(squares.numpy(), labels.numpy(), votes.numpy())
+    return votes
 
 
 class ModernNCA(_Retriever):
@@ -85,14 +100,25 @@ class ModernNCA(_Retriever):
         return self.criterion(self._outputs_of(votes), y)
 
     def forward(self, batch: TensorBatch) -> Tensor:
-        center, queries = self.keys.mean(0), self.key(batch)
-        left, right = _factors(queries - center, self.keys - center, SOFTENING)
-        labels = self.labels.T.contiguous().T
+        center, right, labels = self._kept_rows
+        left = _query_factor(self.key(batch) - center, SOFTENING)
         # A few rows at a time, so that their distances stay in the processor's cache.
-        parts = [
-            (part @ right).abs_().sqrt_().neg_().softmax(1) @ labels for part in left.split(32)
-        ]
-        return self._outputs_of(torch.cat(parts))
+        votes = [_vote(part @ right, labels) for part in left.split(32)]
+        return self._outputs_of(torch.cat(votes))
+
+    def settle(self, train: TensorBatch, y: Tensor) -> None:
+        vars(self).pop("_kept_rows", None)
+        super().settle(train, y)
+
+    def load_state_dict(self, *arguments: Any, **keywords: Any) -> Any:
+        vars(self).pop("_kept_rows", None)
+        return super().load_state_dict(*arguments, **keywords)
+
+    @cached_property
+    def _kept_rows(self) -> tuple[Tensor, Tensor, Tensor]:
+        """Their centre, their factor of the distances, and their labels by output."""
+        center = self.keys.mean(0)
+        return center, _key_factor(self.keys - center), self.labels.T.contiguous()
 
     def _outputs_of(self, votes: Tensor) -> Tensor:
         return (votes + 1e-4).log() if self.shape.n_classes else votes

@@ -14,13 +14,14 @@ from ....store.base.arrays import Features, Floats, Ints, Weights, weights_of
 from ....store.base.errors import InputError
 from ....store.base.events import Listener, Notice, Progress, warn
 from ...workers.local import Workers
-from ...workers.schedule import OUT_OF_TIME, Schedule, ScheduledTask
+from ...workers.schedule import OUT_OF_TIME, Schedule
 from ..inputs import Inputs, Preparation, TargetScale
 from ..pool import Pool
 from ..presets import PRESETS
 from ..registry import KINDS, ModelChoice, ModelSpec, resolve_models
-from .fitting import FoldJob, FoldResult, Problem, fit_fold
+from .fitting import FoldJob, FoldResult, Problem, fit_fold, scheduled
 from .folds import Split
+from .portfolio import Portfolio, held_out_errors, lengthened, mixture_weights
 from .tuning import Tuned, tune
 
 TRAINING_SCORE_ROWS = 1_000
@@ -29,6 +30,9 @@ LEAST_SHARE = 0.3
 # A refit takes the place of several folds' models, whose mean would have evened out their luck.
 REFITS = 2
 _SHARE_BEFORE_REFIT = 0.6
+# With fewer rows, one fold is too poor a guide to the models' weights.
+_WORTH_SCOUTING = 2_000
+_BRIEF = 0.3
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,8 @@ def train_pool(
         else spec
         for spec in resolve_models(settings.preset, settings.models)
     ]
-    limit = settings.time_limit or PRESETS[settings.preset].time_limit
+    preset = PRESETS[settings.preset]
+    limit = settings.time_limit or preset.time_limit
     deadline = time.monotonic() + (limit or math.inf)
     scale = TargetScale() if n_classes else TargetScale.fit(y)
     problem = Problem(Inputs(features, Preparation.fit(features)), y, n_classes, weights)
@@ -100,12 +105,22 @@ def train_pool(
     end, now = deadline, time.monotonic()
     if settings.refit_by:
         deadline = now + (end - now) * _SHARE_BEFORE_REFIT
-    tuned = _tune(shared, jobs, PRESETS[settings.preset].trials, deadline, schedule, listener)
+    tuned = _tune(shared, jobs, preset.trials, deadline, schedule, listener)
     for name, found in tuned.items():
         jobs[name] = [
             replace(job, spec=replace(job.spec, params=found.params)) for job in jobs[name]
         ]
-    results, failures = _train(shared, jobs, deadline, schedule, listener)
+    first = {name: folds for name, folds in jobs.items() if name not in preset.later} or jobs
+    scouting = preset.lengthenings and len(splits) > 2 and len(y) >= _WORTH_SCOUTING
+    if scouting and limit is None and not settings.refit_by:
+        results, failures = _train_scouted(problem, shared, first, schedule, listener)
+    else:
+        results, failures = _train(shared, first, deadline, schedule, listener)
+    portfolio = Portfolio(
+        problem, shared, jobs, results, schedule, deadline, listener, not settings.refit_by
+    )
+    portfolio.lengthen(preset.lengthenings)
+    portfolio.explore(preset.variants, [name for name in jobs if name not in first], settings.seed)
 
     dtype = np.float32 if n_classes else np.float64
     held_out = np.full((len(y), len(results), max(n_classes, 1)), np.nan, dtype)
@@ -133,7 +148,7 @@ def train_pool(
         for name in results:
             results[name] = refitted.get(name) or results[name][-1:]
             seconds[name] += sum(fold.cpu_seconds for fold in refitted.get(name, ()))
-    members = {name: [fold.member for fold in folds] for name, folds in results.items()}
+    members = {name: [m for f in folds for m in f.members] for name, folds in results.items()}
     others = {name: scales[name] for name in members if scales[name] != scale}
     pool = Pool(members, problem.inputs.preparation, scale, n_classes, others)
     return TrainedPool(pool, held_out, in_sample, shown, seen, seconds, failures)
@@ -173,11 +188,6 @@ def _jobs(
     ]
 
 
-def _task(job: FoldJob, function: Any, *arguments: Any) -> ScheduledTask:
-    kind = KINDS[job.spec.kind]
-    return ScheduledTask(job.spec.name, function, arguments, kind.cost, kind.is_network)
-
-
 def _in_order(jobs: dict[str, list[FoldJob]]) -> list[list[FoldJob]]:
     """Users' estimators first, as nothing can hurry them; then the catalogue's order of worth."""
     order = ["estimator", *KINDS]
@@ -199,7 +209,7 @@ def _tune(
     tasks = []
     for *_, last in searched:
         job = replace(last, shown_rows=last.shown_rows[:0])
-        tasks.append(_task(job, tune, problem, job, trials))
+        tasks.append(scheduled(job, tune, problem, job, trials))
     now, share = time.monotonic(), 0.75 if len(searched[0]) == 1 else 0.45
     tuned = {}
     listener(Progress("Tuning", 0, len(tasks)))
@@ -233,7 +243,7 @@ def _refit(
         spec = replace(spec, params=spec.params | most)
         for fold in folds[: REFITS if KINDS[spec.kind].is_network else 1]:
             job = FoldJob(spec, everything, everything[:0], everything[:0], fold.seed, fold.scale)
-            tasks.append(_task(job, fit_fold, problem, job))
+            tasks.append(scheduled(job, fit_fold, problem, job))
     refitted: dict[str, list[FoldResult]] = {}
     ended = {}
     for task, result in schedule.run(tasks, deadline):
@@ -248,6 +258,27 @@ def _refit(
     return refitted
 
 
+def _train_scouted(
+    problem: Problem,
+    shared: Problem,
+    jobs: dict[str, list[FoldJob]],
+    schedule: Schedule,
+    listener: Listener,
+) -> tuple[dict[str, list[FoldResult]], dict[str, str]]:
+    """The last fold goes first. A network that earns no weight there trains briefly on the rest."""
+    last = {name: folds[-1:] for name, folds in jobs.items()}
+    scouts, failures = _train(shared, last, math.inf, schedule, listener)
+    errors = {name: held_out_errors(problem, last[name], scouts[name]) for name in scouts}
+    rest = {}
+    for name, weight in mixture_weights(errors).items():
+        spec = jobs[name][0].spec
+        if weight == 0 and KINDS[spec.kind].is_network:
+            spec = replace(spec, params=lengthened(spec.params, _BRIEF))
+        rest[name] = [replace(job, spec=spec) for job in jobs[name][:-1]]
+    results, later_failures = _train(shared, rest, math.inf, schedule, listener)
+    return {name: results[name] + scouts[name] for name in results}, failures | later_failures
+
+
 def _train(
     problem: Problem,
     jobs: dict[str, list[FoldJob]],
@@ -256,7 +287,7 @@ def _train(
     listener: Listener,
 ) -> tuple[dict[str, list[FoldResult]], dict[str, str]]:
     """The folds of each model that finished them all, and why the others did not."""
-    tasks = [_task(job, fit_fold, problem, job) for folds in _in_order(jobs) for job in folds]
+    tasks = [scheduled(job, fit_fold, problem, job) for folds in _in_order(jobs) for job in folds]
     ended = {}
     if tasks:
         listener(Progress("Training", 0, len(tasks)))

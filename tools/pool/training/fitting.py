@@ -3,6 +3,7 @@
 import math
 import time
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ....store.base.arrays import Floats, Ints, Weights, weights_of
+from ...workers.schedule import ScheduledTask
 from ..fold_model import FoldModel
 from ..inputs import Inputs, TargetScale
-from ..model import Fold, Validated
+from ..model import Compilable, Fold, Validated
 from ..pool import CHUNK_ROWS
 from ..registry import KINDS, ModelSpec, model_class
 from ..threads import one_thread
@@ -45,19 +47,30 @@ class FoldJob:
 
 @dataclass(frozen=True)
 class FoldResult:
-    member: FoldModel
+    members: tuple[FoldModel, ...]
+    """One, unless the predictions are the mean of several variants'."""
     held_out: Floats
     in_sample: Floats
     """Like `held_out`: probabilities, or standardised numbers."""
     cpu_seconds: float
     choices: dict[str, float]
+    seconds: float
+    """The wall time of training and predicting."""
+    late_gain: float
+    """If it was improving to the end, the share of its error that it lost in the second half."""
+
+
+def scheduled(job: FoldJob, function: Callable[..., Any], *arguments: Any) -> ScheduledTask:
+    kind = KINDS[job.spec.kind]
+    return ScheduledTask(job.spec.name, function, arguments, kind.cost, kind.is_network)
 
 
 def fit_fold(problem: Problem, job: FoldJob, seconds: float = math.inf) -> FoldResult:
     """Train for at most about `seconds`, and predict the held-out rows."""
     # A library's import is everyone's cost, and must not starve the fold that happens to be first.
     model_class(job.spec.kind)
-    deadline = time.monotonic() + seconds * TRAINING_SHARE
+    began = time.monotonic()
+    deadline = began + seconds * TRAINING_SHARE
     fold, classes = _make_fold(problem, job, deadline)
     kind, params = job.spec.kind, job.spec.params
     if fold.y.min() == fold.y.max() or (kind != "estimator" and _never_varies(fold.train.table)):
@@ -71,13 +84,21 @@ def fit_fold(problem: Problem, job: FoldJob, seconds: float = math.inf) -> FoldR
         model = model_class(kind).fit(fold, params)
         stored = model.to_bytes() if KINDS[kind].suffix else None
     choices = model.choices() if isinstance(model, Validated) else {}
-    member = FoldModel(kind, classes, stored, model)
+    forest = model.compiled() if isinstance(model, Compilable) else None
+    member = FoldModel(kind, classes, stored, model, forest)
     held_out = _predict(member, problem, job.held_out_rows)
     in_sample = _predict(member, problem, job.shown_rows)
     if stored is not None:
         # A booster would hold on to its training data.
         member.loaded = None
-    return FoldResult(member, held_out, in_sample, time.thread_time() - started, choices)
+    cpu, wall = time.thread_time() - started, time.monotonic() - began
+    return FoldResult((member,), held_out, in_sample, cpu, choices, wall, _late_gain(fold.curve))
+
+
+def _late_gain(curve: list[float]) -> float:
+    if len(curve) < 4 or min(curve) <= 0 or len(curve) - np.argmin(curve) > 2 + len(curve) // 25:
+        return 0.0
+    return 1 - min(curve) / min(curve[: len(curve) // 2])
 
 
 def _make_fold(problem: Problem, job: FoldJob, deadline: float) -> tuple[Fold, list[int]]:

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from itertools import islice
 
 import numpy as np
-from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold
 
 from ....store.base.arrays import Floats, Ints, Labels
 from ....store.base.errors import InputError
@@ -22,6 +21,8 @@ _VALIDATION_FOLDS = 5
 
 def random_folds(y: Labels, stratify: bool, count: int, seed: int) -> Ints:
     """Each row's fold. With `stratify`, a class is spread evenly over the folds."""
+    from sklearn.model_selection import KFold, StratifiedKFold  # Predicting needs none of it.
+
     parts = min(_parts(count), len(y))
     stratify = stratify and np.bincount(y).max() >= parts
     splitter = (StratifiedKFold if stratify else KFold)(parts, shuffle=True, random_state=seed)
@@ -31,6 +32,8 @@ def random_folds(y: Labels, stratify: bool, count: int, seed: int) -> Ints:
 
 def grouped_folds(groups: Ints, count: int, seed: int) -> Ints:
     """Whole groups, in folds of about the same size."""
+    from sklearn.model_selection import GroupKFold
+
     names, groups = np.unique(groups, return_inverse=True)
     if len(names) < 2:
         raise InputError(
