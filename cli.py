@@ -117,6 +117,10 @@ def predict(
     *,
     out: Annotated[Path, option("The .csv or .parquet file to write.", "FILE")],
     output: OutputSettings,
+    quick: Annotated[
+        bool,
+        typer.Option("--quick", help="Let a few cheap models decide the rows they are sure of."),
+    ] = False,
     predictions: PredictionsOption = None,
     limit: Limit = None,
     run: RunOption = None,
@@ -134,7 +138,7 @@ def predict(
     from .views.terminal.usage import show_estimate
 
     given = PredictInput(model, data, predictions, reading)
-    job = JobSettings(reasoning, llm.settings(), run, limit=limit, **asdict(workers))
+    job = JobSettings(reasoning, llm.settings(), run, limit=limit, quick=quick, **asdict(workers))
     if llm.dry_run:
         with reporting() as listener:
             estimate = estimate_prediction(given, out, output, job, listener)
@@ -220,11 +224,31 @@ def audit(
 
 
 @app.command()
+def suspects(
+    model: ModelArgument,
+    *,
+    out: Annotated[Path, option("The .csv or .parquet file to write.", "FILE")],
+    as_json: Json = False,
+    escape: Escape = True,
+) -> None:
+    """List the training rows whose labels are probably wrong, most doubtful first."""
+    from .api.suspects import suspects
+    from .views.terminal.reports import show_suspects
+
+    with reporting() as listener:
+        report = suspects(model, out, listener, escape)
+    show(report, show_suspects, as_json)
+
+
+@app.command()
 def trace(
     run: RunArgument,
     row: Annotated[int | None, option("Show the steps of this row, from 0.", "N")] = None,
     id: Annotated[str | None, option("The same, by the value in the id column.", "VALUE")] = None,
     prompts: Annotated[bool, typer.Option("--prompts", help="Show prompts and replies.")] = False,
+    full: Annotated[
+        bool, typer.Option("--full", help="Show the steps that had no effect, too.")
+    ] = False,
     sql: Annotated[str | None, option("Query the run, as in 'from results'.", "QUERY")] = None,
     export: Annotated[Path | None, option("Write the run as one DuckDB file.", "FILE")] = None,
     as_json: Json = False,
@@ -233,7 +257,7 @@ def trace(
     from .api.trace import trace
     from .views.terminal.trace_command import show_result
 
-    show_result(*trace(run, row, id, sql, export), as_json=as_json, prompts=prompts)
+    show_result(*trace(run, row, id, sql, export), as_json=as_json, prompts=prompts, full=full)
 
 
 @app.command()

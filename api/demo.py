@@ -18,6 +18,9 @@ from ..store.files.atomic import check_output, write_errors, writing_file
 from ..store.runs.run_folder import open_run
 from .fit import FitInput, fit
 from .predict import PredictInput, predict
+from .suspects import suspects
+
+_LEVEL = 0.99
 
 
 def demo(folder: Path, settings: FitSettings, listener: Listener) -> dict[str, Any]:
@@ -26,16 +29,20 @@ def demo(folder: Path, settings: FitSettings, listener: Listener) -> dict[str, A
     model, out = folder / "model", folder / "predictions.csv"
     fitted = fit(FitInput(train, "diagnosis", roles=Roles(id="id")), model, settings, listener)
     job = JobSettings(parent=folder / "runs")
-    predicted = predict(PredictInput(model, test), out, OutputSettings(), job, listener)
+    predicted = predict(
+        PredictInput(model, test), out, OutputSettings(interval=_LEVEL), job, listener
+    )
     reader = PredictionReader(open_run(predicted["run"]))
-    results = reader.run.records(["decided", "label"])
+    results = reader.run.records(["decided", "label", "values"])
     accuracy = (results["decided"] == results["label"]).mean()
+    least_sure = int(results["values"].to_numpy().max(axis=1).argmin())
     return {
         "folder": str(folder),
         "fit": fitted,
         "prediction": predicted,
         "test_accuracy": accuracy,
-        "trace": reader.trace(predicted["first_hard_row"] or 0).to_json(),
+        "trace": reader.explained(reader.trace(least_sure)).to_json(),
+        "suspects": suspects(model, folder / "suspects.csv", listener),
     }
 
 

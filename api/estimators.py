@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 from numpy.typing import NDArray
+from pandas.api.types import is_list_like
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -18,16 +19,18 @@ from ..evaluation.leaderboard.leaderboard import Leaderboard
 from ..evaluation.leaderboard.settings import ScoreSettings
 from ..graph.fit.model import FittedModel, load_model, save_model
 from ..graph.fit.settings import FitSettings, Roles
+from ..graph.fit.suspects import find_suspects
 from ..graph.fit.training import train
 from ..graph.predict.batches import BatchReader, NewRows
 from ..graph.predict.job import JobSettings, run_job
 from ..graph.predict.output import Output
 from ..graph.predict.settings import OutputSettings
+from ..graph.trace.sources import Sources
 from ..store.base.arrays import Floats, Task
 from ..store.base.events import warn
 from ..store.base.wording import keyword_name
 from ..store.files.atomic import PathLike
-from ..store.runs.run_folder import RunFolder
+from ..store.files.memo import Memo
 from ..tools.neighbors import Distance
 from ..tools.pool.registry import ModelChoice
 from ..tools.reasons import importance
@@ -64,6 +67,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
     about: str | None = Reasoning.about
     hard_share: float | None = Reasoning.hard_share
     trust: PathLike | None = Reasoning.trust
+    quick: bool = False
     n_jobs: int | None = FitSettings.jobs
     ray: str | None = FitSettings.ray
     random_state: int | np.random.RandomState | None = FitSettings.seed
@@ -77,6 +81,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
             if keyword_name(name) in cls.__dataclass_fields__
         ]
         lines.append("types: For some columns' names: 'number', 'category', 'text' or 'date'.")
+        lines.append("quick: Let a few cheap models decide the rows that they are sure of.")
         cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{settings}", "\n        ".join(lines))
 
     def fit(
@@ -124,9 +129,13 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         return run_blocking(self.arun(X, run, predictions=predictions))
 
     async def arun(self, X: Any, run: PathLike | None = None, *, predictions: Any = None) -> Run:
-        folder, _ = await self._decide(X, self._job(run, keep_run=True), predictions)
+        reader, memo = self._reader(X, predictions), Memo()
+        job = replace(self._job(run, keep_run=True), quick=bool(self.quick))
+        folder = await run_job(reader, job, lambda *_: None, warn)
         assert folder is not None
-        return Run(folder)
+        if job.quick:  # A quick row's steps are worked out when it is traced.
+            Sources(folder, memo).hold(self.model_, reader.source)
+        return Run(folder, memo)
 
     def evaluate(
         self,
@@ -186,15 +195,29 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         Example:
             >>> model.reasons(X_new, 2)[["prediction", "reason_1", "reason_1_effect"]]
         """
-        reader, parts = self._reader(X, predictions), []
-        output = Output(reader, OutputSettings(reasons=n))
+        return self._written(X, predictions, OutputSettings(reasons=n), "^reason_.*$")
 
-        def deliver(rows: NewRows, record: pl.DataFrame) -> None:
-            parts.append(output.frame(rows, record))
+    def predict_interval(
+        self, X: Any, level: float = 0.9, *, predictions: Any = None
+    ) -> pd.DataFrame:
+        """Each row's prediction, with `low` and `high`, or the list of its `plausible` classes.
 
-        run_blocking(run_job(reader, self._job(), deliver, warn))
-        frame = pl.concat(parts).select("prediction", "^reason_.*$").to_pandas()
-        return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
+        For a share `level` of rows like the training rows, they hold the true label.
+
+        Example:
+            >>> model.predict_interval(X_new, 0.9)[["low", "high"]]
+        """
+        settings = OutputSettings(interval=level)
+        return self._written(X, predictions, settings, "^(low|high|plausible)$")
+
+    def suspects(self) -> pd.DataFrame:
+        """The training rows whose labels are probably wrong, as `tabthink suspects` lists them.
+
+        Example:
+            >>> model.suspects()[["row", "label", "suggested", "score"]]
+        """
+        check_is_fitted(self)
+        return find_suspects(self.model_).to_pandas()
 
     def save(self, path: PathLike) -> None:
         """Write a model folder, which holds the training data. `tabthink.load` opens it."""
@@ -236,25 +259,36 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
             reasoning, self.llm, run, keep_run=keep_run, jobs=self.n_jobs, ray=self.ray
         )
 
+    def _written(
+        self, X: Any, predictions: Any, settings: OutputSettings, columns: str
+    ) -> pd.DataFrame:
+        """The prediction and some more of the columns that `predict` would write."""
+        reader, parts = self._reader(X, predictions), []
+        output = Output(reader, settings)
+
+        def deliver(rows: NewRows, record: pl.DataFrame) -> None:
+            parts.append(output.frame(rows, record))
+
+        run_blocking(run_job(reader, self._job(), deliver, warn))
+        frame = pl.concat(parts).select("prediction", columns).to_pandas()
+        return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
+
     def _reader(self, X: Any, predictions: Any) -> BatchReader:
         check_is_fitted(self)
+        if isinstance(X, Mapping) and not any(map(is_list_like, X.values())):
+            X = [X]  # One record.
         table = as_table(X, self, self.n_features_in_)
         return BatchReader(self.model_, table, warn, predictions=predictions, watch=False)
 
     async def _values(self, X: Any) -> Floats:
-        return (await self._decide(X, self._job(), None))[1]
-
-    async def _decide(
-        self, X: Any, job: JobSettings, predictions: Any
-    ) -> tuple[RunFolder | None, Floats]:
-        reader = self._reader(X, predictions)
+        reader, job = self._reader(X, None), replace(self._job(), quick=bool(self.quick))
         parts: list[Floats] = []
 
         def deliver(_: NewRows, record: pl.DataFrame) -> None:
             parts.append(record["values"].to_numpy())
 
-        folder = await run_job(reader, job, deliver, warn)
-        return folder, np.concatenate(parts)
+        await run_job(reader, job, deliver, warn)
+        return np.concatenate(parts)
 
 
 class TabThinkClassifier(ClassifierMixin, _TabThink):  # type: ignore[misc]

@@ -70,5 +70,6 @@ def fit(given: FitInput, out: Path, settings: FitSettings, listener: Listener) -
         ],
         "failures": card.failures,
         "strengths": card.strengths.model_dump(exclude={"weights"}),
+        "quick": card.first_stage and card.first_stage.model_dump(),
         "importance": importance(model.pool, data.features, card.features),
     }

@@ -15,6 +15,7 @@ from ..graph.predict.settings import OutputSettings
 from ..graph.predict.stored_run import StoredRun
 from ..store.base.errors import InputError
 from ..store.base.events import Listener
+from ..store.model_folder import check_outside_model
 from ..store.tables.options import DEFAULT_OPTIONS, ReadOptions
 from ..store.tables.writing import check_table_output, table_writer
 from .blocking import run_blocking
@@ -45,8 +46,11 @@ def predict(
     _check_places(given, out, settings)
     reader = given.open(listener)
     table = Output(reader, output)
-    details = {"model": str(given.model.resolve()), "threshold": output.threshold}
+    details: dict[str, Any] = {"model": str(given.model.resolve()), "threshold": output.threshold}
     job, written = settings.near(output.threshold), 0
+    if table.intervals is not None:
+        job = job.on_full_path(listener, "an interval rests on the full path's record")
+        details["interval"] = table.intervals.model_dump()
     with table_writer(out, escape=escape, listener=listener) as write:
 
         def deliver(rows: NewRows, record: pl.DataFrame) -> None:
@@ -81,7 +85,6 @@ def estimate_prediction(
 def _check_places(given: PredictInput, out: Path, settings: JobSettings) -> None:
     check_table_output(out, (given.model, given.data, given.predictions))
     for path in (out, settings.run):
-        if path is not None and given.model.resolve() in Path(path).resolve().parents:
-            raise InputError(f"{path} is inside the model folder, which never changes.")
+        check_outside_model(path, given.model)
     if settings.run is not None and Path(settings.run).resolve() in out.resolve().parents:
         raise InputError(f"{out} is inside the run folder. Write it beside that folder instead.")

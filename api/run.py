@@ -8,6 +8,7 @@ from ..graph.trace.kinds import read_run
 from ..graph.trace.trace_types import RowTrace
 from ..store.base.errors import InputError
 from ..store.files.atomic import PathLike
+from ..store.files.memo import Memo
 from ..store.runs import run_folder
 
 if TYPE_CHECKING:
@@ -26,8 +27,8 @@ class Trace(RowTrace):
 class Run:
     """A run folder, finished or still being written."""
 
-    def __init__(self, folder: run_folder.RunFolder) -> None:
-        self._folder = folder
+    def __init__(self, folder: run_folder.RunFolder, memo: Memo | None = None) -> None:
+        self._folder, self._memo = folder, memo
 
     @property
     def path(self) -> Path:
@@ -44,7 +45,7 @@ class Run:
         """The steps behind one row or question, given by its number from 0 or by its id."""
         if (row is None) == (id is None):
             raise InputError("Give either a row number or an id.")
-        found = read_run(self._folder).trace(row, id)
+        found = read_run(self._folder, self._memo).trace(row, id)
         return Trace(**dict(found)) if isinstance(found, RowTrace) else found
 
     def sql(self, query: str) -> "pd.DataFrame":

@@ -19,4 +19,6 @@ def trace(
         return folder, query_run(reader, sql)
     if export is not None:
         return folder, {"exported": str(export), "tables": export_run(reader, export.expanduser())}
-    return folder, reader if row is None and key is None else reader.trace(row, key)
+    if row is None and key is None:
+        return folder, reader
+    return folder, reader.explained(reader.trace(row, key))

@@ -30,6 +30,11 @@ class StoredModel:
     pool_files: Mapping[str, bytes]
 
 
+def check_outside_model(path: PathLike | None, model: Path) -> None:
+    if path is not None and model.resolve() in Path(path).resolve().parents:
+        raise InputError(f"{path} is inside the model folder, which never changes.", file=str(path))
+
+
 def check_model_output(path: PathLike, inputs: tuple[object, ...] = ()) -> None:
     """Refuse a place that cannot be written, or that holds anything but one model's own files."""
     check_output(path, inputs, folder=True)

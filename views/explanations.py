@@ -12,6 +12,12 @@ DECIDERS = {
     "vote": "the models’ vote",
     "llm": "the LLM",
     "fallback": "fallback",
+    "quick": "the first stage",
+}
+MOVES = {
+    "pool": "the models’ disagreement",
+    "vote": "the neighbours’ labels",
+    "errors": "the errors nearby",
 }
 STEP_TITLES = ("Filter the models", "Find the outliers", "Choose the models", "Predict")
 _NO_EFFECT = "so this step had no effect."
@@ -27,16 +33,31 @@ def decision(trace: RowTrace) -> str:
     """How the result stands to the statistical reasoner's."""
     if trace.decided_by == "fallback":
         return "the LLM failed, so the statistical result stands"
+    statistical = number(trace.statistical_prediction, trace.steps[1].tolerance)
+    if trace.path == "quick":
+        models = ", ".join(trace.first_stage)
+        return f"the quick path ran only {models}. The four steps would have given {statistical}"
     if trace.prediction != trace.statistical_prediction:
-        statistical = number(trace.statistical_prediction, trace.steps[1].tolerance)
         return f"overruling the statistical {statistical}"
     asked = trace.decided_by != "statistical"
     return "agreeing with the statistical result" if asked else "no LLM was asked"
 
 
+def reasons(trace: RowTrace) -> str:
+    return "; ".join(f"{reason.text} ({reason.effect:+.3g})" for reason in trace.reasons)
+
+
+def interval(trace: RowTrace) -> str:
+    assert trace.interval is not None
+    if trace.interval.plausible is not None:
+        return ", ".join(map(str, trace.interval.plausible))
+    ends = trace.interval.low, trace.interval.high
+    return " to ".join(number(end, trace.steps[1].tolerance) for end in ends)
+
+
 def steps(trace: RowTrace) -> list[str]:
     """What each of the statistical reasoner's steps did."""
-    whose = "" if trace.decided_by == "statistical" else "Statistical reasoner: "
+    whose = "" if trace.decided_by in ("statistical", "quick") else "Statistical reasoner: "
     return [whose + step(trace) for step in (_filtering, _outliers, _selection, _prediction)]
 
 
@@ -81,13 +102,15 @@ def _selection(trace: RowTrace) -> str:
 
 def _prediction(trace: RowTrace) -> str:
     step, said = trace.steps[3], ["The chosen models’ predictions are blended by weight."]
-    if not step.blend:
+    if not step.blend and not step.moves:
         said.append("The neighbours add nothing, since that did not help in validation.")
-    elif trace.classes:
+    elif step.blend and trace.classes:
         said.append(f"The neighbours’ vote counts for {percent(step.blend)}.")
-    else:
+    elif step.blend:
         short = f"The models fell short on the neighbours by {number(step.local[0])}"
         said.append(f"{short}, and {percent(step.blend)} of that is added.")
+    if step.moves:
+        said.append("Three kinds of evidence then move the result, as the folds confirmed.")
     if step.class_weights:
         weights = ", ".join(map(number, step.class_weights))
         said.append(f"The classes are then weighted by {weights} for the metric.")

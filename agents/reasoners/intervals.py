@@ -24,10 +24,11 @@ class ClassSets(BaseModel, frozen=True):
     level: float
     least_probability: float
 
-    def plausible(self, probabilities: Floats) -> Bools:
-        """[rows, classes]. The most probable class always is."""
-        top = probabilities.max(axis=1, keepdims=True)
-        return np.asarray(probabilities >= np.minimum(top, self.least_probability))
+    def plausible(self, probabilities: Floats, predicted: Ints) -> Bools:
+        """[rows, classes]. The class that is predicted always is."""
+        plausible = probabilities >= self.least_probability
+        plausible[np.arange(len(predicted)), predicted] = True
+        return plausible
 
 
 class ErrorScale(BaseModel, frozen=True):
@@ -84,7 +85,7 @@ Intervals = ClassSets | ValueIntervals
 
 def least_rows(level: float, classifying: bool) -> int:
     """How many held-out rows it takes to promise this level."""
-    return math.ceil((1 if classifying else 2) / (1 - level) - 1 - 1e-9)
+    return math.ceil((1 if classifying else 2) / (1 - level) - 1 - 1e-6)
 
 
 def fit_class_sets(level: float, y: Labels, probabilities: Floats) -> ClassSets:

@@ -1,12 +1,14 @@
 """The statistical reasoner: the four steps as arithmetic, with fitted strengths."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from ...store.base.arrays import Bools, Floats
 from ...store.schema.column import Record
 from ...tools.evidence import NeighborEvidence
+from .correction import Coefficients, Kind, Terms, moved, moves, terms_of
 from .reasoner import Choice, Decision, Track
 
 # An error counts up to this many tolerances, so that one wild neighbour cannot veto a model.
@@ -28,6 +30,8 @@ class Strengths(Record):
     """Step 3: a model's weight is multiplied by exp(sharpness x competence)."""
     blend: float = 0.0
     """Step 4: the share of the neighbours' vote, or of their mean residual, in the result."""
+    correction: Coefficients | None = None
+    """Step 4: how each kind of evidence then moves the result, if folds confirmed that."""
     class_weights: list[float] | None = None
     """Step 4, for F1 and balanced accuracy: factors on the probabilities."""
     floor: float | None = None
@@ -53,18 +57,61 @@ class StatisticalReasoner:
     async def predict(self, track: Track, evidence: NeighborEvidence) -> Decision:
         assert track.kept is not None
         assert track.selected is not None
-        models = track.selected.weights
-        pooled = weighted_predictions(track.cases.predictions, models)
-        local = local_evidence(evidence, track.kept.weights, models, pooled)
-        return Decision(blend(self.strengths, pooled, local), local)
+        kept, models = track.kept.weights, track.selected.weights
+        return LastStep(self.strengths, track.cases.predictions, evidence, kept, models).decision()
+
+
+class LastStep:
+    """Step 4: the chosen models' mixture, blended with the neighbours' part and then corrected."""
+
+    def __init__(
+        self,
+        strengths: Strengths,
+        predictions: Floats,
+        evidence: NeighborEvidence,
+        kept: Floats,
+        models: Floats,
+    ) -> None:
+        self.strengths, self._given = strengths, (predictions, evidence, kept, models)
+        pooled = weighted_predictions(predictions, models)
+        self.local = local_evidence(evidence, kept, models, pooled)
+        self.blended = blend(strengths.blend, pooled, self.local)
+
+    @classmethod
+    def after_the_others(
+        cls, strengths: Strengths, predictions: Floats, evidence: NeighborEvidence
+    ) -> Self:
+        kept = neighbor_weights(strengths, evidence, find_outliers(strengths, evidence))
+        models = model_weights(strengths, competence(strengths, evidence, kept))
+        return cls(strengths, predictions, evidence, kept, models)
+
+    def terms(self) -> Terms:
+        predictions, evidence, kept, models = self._given
+        trusted = np.flatnonzero(self.strengths.weights)
+        support = None if evidence.support is None else evidence.support[:, :, trusted]
+        theirs = NeighborEvidence(evidence.labels, evidence.predicted[:, :, trusted], support)
+        return terms_of(self.blended, predictions[:, trusted], models[:, trusted], theirs, kept)
+
+    def moves(self) -> dict[Kind, Floats]:
+        correction = self.strengths.correction
+        return {} if correction is None else moves(correction, self.terms())
+
+    def decision(self) -> Decision:
+        strengths, result = self.strengths, self.blended
+        if each := self.moves():
+            result = moved(result, np.sum(list(each.values()), axis=0))
+        if result.shape[1] == 1:
+            floor = strengths.floor
+            return Decision(result if floor is None else np.maximum(result, floor), self.local)
+        if strengths.class_weights is not None:
+            result = result * strengths.class_weights
+            result /= result.sum(axis=1, keepdims=True)
+        return Decision(result, self.local)
 
 
 def decide(strengths: Strengths, predictions: Floats, evidence: NeighborEvidence) -> Floats:
     """All four steps at once, outside the graph: for fitting and scoring the strengths."""
-    kept = neighbor_weights(strengths, evidence, find_outliers(strengths, evidence))
-    models = model_weights(strengths, competence(strengths, evidence, kept))
-    pooled = weighted_predictions(predictions, models)
-    return blend(strengths, pooled, local_evidence(evidence, kept, models, pooled))
+    return LastStep.after_the_others(strengths, predictions, evidence).decision().values
 
 
 def mistakes(strengths: Strengths, evidence: NeighborEvidence) -> Bools:
@@ -128,13 +175,10 @@ def local_evidence(
     return np.asarray(np.divide(counts, total, out=pooled.copy(), where=total > 0))
 
 
-def blend(strengths: Strengths, pooled: Floats, local: Floats) -> Floats:
+def blend(share: float, pooled: Floats, local: Floats) -> Floats:
     if pooled.shape[1] == 1:
-        result = pooled + strengths.blend * local
-        return result if strengths.floor is None else np.maximum(result, strengths.floor)
-    mixed = (1 - strengths.blend) * pooled + strengths.blend * local
-    if strengths.class_weights is not None:
-        mixed *= strengths.class_weights
+        return pooled + share * local
+    mixed = (1 - share) * pooled + share * local
     return np.asarray(mixed / mixed.sum(axis=1, keepdims=True))
 
 

@@ -1,14 +1,15 @@
 """Fitting the statistical reasoner on held-out rows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import nnls
 
-from ...store.base.arrays import Floats, Labels, Weights, weights_of
+from ...store.base.arrays import Bools, Floats, Ints, Labels, Weights, weights_of
 from ...tools.evidence import NeighborEvidence
 from ...tools.metrics import Metric, judged_classes
-from . import statistical
+from ...tools.pool.mixture import best_mixture, error_products
+from . import correction, statistical
 from .statistical import Strengths
 
 Loss = Callable[[Labels, Floats, Weights], float]
@@ -18,7 +19,8 @@ _ROUNDS = 30
 _BY_SQUARED_ERROR = ("accuracy", "f1", "balanced_accuracy", "rmse")
 # The pull towards equal weights is worth the best model's error on this many rows.
 _PRIOR_ROWS = 20
-_NEGLIGIBLE = 0.02
+_PARTS = 5
+_MOST_FOLDS = 0.7
 _CHUNKS = 20
 _STANDARD_ERRORS = 1.5
 _DISCOUNTS = (0.0, 0.5, 1.0)
@@ -34,8 +36,16 @@ def fit_strengths(
     evidence: NeighborEvidence,
     metric: Metric,
     row_weights: Weights = None,
+    folds: Ints | None = None,
+    *,
+    last_step: bool = True,
 ) -> Strengths:
-    """From held-out `predictions` [rows, models, classes] and every model's record nearby."""
+    """From held-out `predictions` [rows, models, classes] and every model's record nearby.
+
+    Without `last_step`, step 4 adds nothing to the chosen models' mixture.
+    """
+    if folds is None or folds.min() == folds.max():
+        folds = np.arange(len(y)) % _PARTS
     loss = _objective(metric)
     if metric.name in _BY_SQUARED_ERROR:
         weights = ridge_weights(y, predictions, row_weights)
@@ -48,7 +58,11 @@ def fit_strengths(
     else:
         shares = _class_shares(y, predictions.shape[2], row_weights)
         strengths = Strengths(weights=weights.tolist(), class_shares=shares.tolist())
-    strengths = _fit_local_steps(strengths, y, predictions, evidence, loss, row_weights)
+    judge = _Judge(y, loss, row_weights, folds)
+    trials = _grid(strengths, predictions, evidence, _BLENDS if last_step else (0.0,))
+    strengths = _best_of(trials, judge)
+    if last_step:
+        strengths = _fit_correction(strengths, predictions, evidence, judge)
     if metric.name in ("f1", "balanced_accuracy"):
         results = statistical.decide(strengths, predictions, evidence)
         tilt = _class_weights(y, results, metric, row_weights)
@@ -78,26 +92,12 @@ def ridge_weights(y: Labels, predictions: Floats, row_weights: Weights = None) -
 
     Greedy selection on squared error approaches it, but for the pull.
     """
-    rows, models, width = predictions.shape
+    rows, _, width = predictions.shape
     truth = y[:, None] if width == 1 else y[:, None] == np.arange(width)
     errors = predictions.astype(np.float64) - truth[:, None]
     if row_weights is not None:
         errors *= np.sqrt(row_weights)[:, None, None]
-    errors = errors.swapaxes(0, 1).reshape(models, -1)
-    # By the best model's worst error, so that a wild model neither overflows nor drowns the rest.
-    unit = np.abs(errors).max(axis=1).min()
-    if unit == 0:
-        perfect = ~errors.any(axis=1)
-        return np.asarray(perfect / perfect.sum())
-    errors = np.clip(errors, -1e4 * float(unit), 1e4 * float(unit)) / unit
-    products = errors @ errors.T
-    products = products / products.diagonal().min() + np.eye(models) * _PRIOR_ROWS / rows
-    values, vectors = np.linalg.eigh(products)
-    # A last equation draws the weights' sum away from zero; it changes only their scale.
-    system = np.vstack([(vectors * np.sqrt(values.clip(0))).T, np.ones(models)])
-    weights = nnls(system, np.eye(models + 1)[-1], maxiter=100 * models)[0]
-    weights[weights < _NEGLIGIBLE * weights.max()] = 0
-    return np.asarray(weights / weights.sum())
+    return best_mixture(error_products(errors), pull=_PRIOR_ROWS / rows)
 
 
 def _objective(metric: Metric) -> Loss:
@@ -111,26 +111,62 @@ def _brier(y: Labels, predictions: Floats, row_weights: Weights = None) -> float
     return float(np.average(errors, weights=row_weights))
 
 
-def _fit_local_steps(
-    start: Strengths,
-    y: Labels,
-    predictions: Floats,
-    evidence: NeighborEvidence,
-    loss: Loss,
-    row_weights: Weights,
-) -> Strengths:
+@dataclass(frozen=True)
+class _Judge:
+    y: Labels
+    loss: Loss
+    weights: Weights
+    folds: Ints
+
+    def loss_of(self, results: Floats, rows: Bools | slice = slice(None)) -> float:
+        weights = None if self.weights is None else self.weights[rows]
+        return self.loss(self.y[rows], results[rows], weights)
+
+    def confirms(self, results: Floats, others: Floats) -> bool:
+        """Whether `results` are clearly better on the whole, and better in most folds."""
+        folds = [self.folds == fold for fold in np.unique(self.folds)]
+        better = [self.loss_of(results, rows) < self.loss_of(others, rows) for rows in folds]
+        return bool(np.mean(better) >= _MOST_FOLDS) and _clearly_better(
+            self.y, results, others, self.loss, self.weights
+        )
+
+
+def _best_of(trials: Iterator[tuple[Strengths, Floats]], judge: _Judge) -> Strengths:
     """The best point of a grid, if it clearly beats the first, which is all zeros."""
-    trials = _grid(start, predictions, evidence)
-    best, plain = next(trials)
-    results, least = plain, loss(y, plain, row_weights)
+    start, plain = next(trials)
+    best, results, least = start, plain, judge.loss_of(plain)
     for trial, trial_results in trials:
-        if (trial_loss := loss(y, trial_results, row_weights)) < least - 1e-9 * abs(least):
+        if (trial_loss := judge.loss_of(trial_results)) < least - 1e-9 * abs(least):
             best, results, least = trial, trial_results, trial_loss
-    return best if _clearly_better(y, results, plain, loss, row_weights) else start
+    return best if judge.confirms(results, plain) else start
+
+
+def _fit_correction(
+    start: Strengths, predictions: Floats, evidence: NeighborEvidence, judge: _Judge
+) -> Strengths:
+    """With the learned part of step 4, if it helps the folds that it was not fitted on."""
+    if len(predictions) < _CHUNKS or predictions.shape[2] > correction.MOST_CLASSES:
+        return start
+    step = statistical.LastStep.after_the_others(start, predictions, evidence)
+    terms, results = step.terms(), np.empty_like(step.blended)
+
+    def of(rows: Bools) -> correction.Terms:
+        return {kind: values[rows] for kind, values in terms.items()}
+
+    def fit(rows: Bools) -> correction.Coefficients:
+        weights = weights_of(judge.weights, rows)
+        return correction.fit_coefficients(judge.y[rows], step.blended[rows], of(rows), weights)
+
+    for inside in (judge.folds == fold for fold in np.unique(judge.folds)):
+        move = np.sum(list(correction.moves(fit(~inside), of(inside)).values()), axis=0)
+        results[inside] = correction.moved(step.blended[inside], move)
+    if not judge.confirms(results, step.blended):
+        return start
+    return start.model_copy(update={"correction": fit(np.ones(len(results), bool))})
 
 
 def _grid(
-    start: Strengths, predictions: Floats, evidence: NeighborEvidence
+    start: Strengths, predictions: Floats, evidence: NeighborEvidence, blends: Sequence[float]
 ) -> Iterator[tuple[Strengths, Floats]]:
     outliers = statistical.find_outliers(start, evidence)
     for discount in _DISCOUNTS:
@@ -142,9 +178,9 @@ def _grid(
             models = statistical.model_weights(trial, skill)
             pooled = statistical.weighted_predictions(predictions, models)
             local = statistical.local_evidence(evidence, kept, models, pooled)
-            for share in _BLENDS:
+            for share in blends:
                 trial = trial.model_copy(update={"blend": share})
-                yield trial, statistical.blend(trial, pooled, local)
+                yield trial, statistical.blend(share, pooled, local)
 
 
 def _clearly_better(

@@ -24,7 +24,7 @@ def run_leaderboard(folder: RunFolder) -> Leaderboard | None:
 
     Greedy selection and MetaXGB are left out, since they are fitted on what only the model keeps.
     """
-    if not folder.parts():
+    if not folder.parts() or folder.identity.get("quick"):
         return None
     model = StoredRun(folder).model
     baselines, collector = simple_baselines(model), Collector(model, folder.identity.get("llm"))
@@ -66,6 +66,11 @@ def check_run(folder: RunFolder, model: FittedModel) -> None:
     if folder.kind != "predict":
         hint = " Add its --llm: its replies will be reused." if folder.kind == "audit" else ""
         raise InputError(f"{folder.path} holds a run of `{folder.kind}`, not `predict`.{hint}")
+    if folder.identity.get("quick"):
+        raise InputError(
+            f"The run {folder.path} took the quick path, so it lacks the predictions of the models "
+            "that a leaderboard ranks. Evaluate the labelled rows without it."
+        )
     if folder.identity.get("model") != model.card.identity:
         raise InputError(f"The run {folder.path} was made with another model. Give that model.")
 

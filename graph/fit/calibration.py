@@ -15,6 +15,7 @@ from ...tools.neighbors.space import Space, fit_space
 from ...tools.pool.pool import Pool
 from .held_out import find_held_out_rows, sample_held_out
 from .model import Card, FittedModel, PoolCard, TrainingRows, members_table
+from .quick import first_stage_of
 from .settings import FitSettings
 
 
@@ -32,11 +33,15 @@ def calibrate(
         held = sample_held_out(training, seed)
         held_rows = find_held_out_rows(training, held, space, k, evidence, facts.gap)
     score = metric.score(held_rows.y, held_rows.cross_fit(metric), held_rows.weights)
+    strengths = held_rows.fit(metric)
+    if pool is not None:
+        pool = pool.thinned(dict(zip(facts.names, strengths.weights, strict=True)))
     card = Card(
         **{name: getattr(facts, name) for name in PoolCard.model_fields},
         identity="",
         metric=metric.name,
-        strengths=held_rows.fit(metric),
+        strengths=strengths,
+        first_stage=first_stage_of(held_rows, strengths, pool, len(training.about)),
         gate=fit_gate(held_rows.cases.predictions, fences=facts.method.fences),
         seed=seed,
         neighbors=k,

@@ -30,13 +30,20 @@ class HeldOutRows:
     """Every model's record on every neighbour."""
     weights: Weights = None
     floor: float | None = None
+    in_time: bool = False
 
     def fit(self, metric: Metric, rows: Bools | None = None) -> Strengths:
         """The statistical reasoner's strengths, from `rows`; from all, if that leaves none."""
         if rows is None or not rows.any():
             rows = np.ones(len(self.y), bool)
         predictions, weights = self.cases.predictions[rows], weights_of(self.weights, rows)
-        fitted = fit_strengths(self.y[rows], predictions, self.evidence.take(rows), metric, weights)
+        evidence, folds = self.evidence.take(rows), self.parts[rows]
+        # In time the models that predict are trained anew, so the amount by which the folds' models
+        # fell short on a neighbour is no longer theirs to make up.
+        stale = self.in_time and metric.task == "regression"
+        fitted = fit_strengths(
+            self.y[rows], predictions, evidence, metric, weights, folds, last_step=not stale
+        )
         return fitted.model_copy(update={"floor": self.floor})
 
     def cross_fit(self, metric: Metric) -> Floats:
@@ -86,6 +93,7 @@ def find_held_out_rows(
         evidence.neighbors(neighbors),
         weights_of(training.weights, positions),
         0.0 if training.held_out.shape[2] == 1 and training.y.min() >= 0 else None,
+        in_time,
     )
 
 

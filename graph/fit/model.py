@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ValidationError
 
+from ...agents.reasoners.first_stage import FirstStage
 from ...agents.reasoners.gate import Gate
 from ...agents.reasoners.statistical import Strengths
 from ...store.base.arrays import Features, Floats, Ints, Labels, Weights
@@ -112,6 +113,8 @@ class Card(PoolCard, Summary):
     """The centres of the approximate index, if the search is approximate."""
     validation_score: float | None
     """The reasoner's, with each fold scored by strengths that were fitted without it."""
+    first_stage: FirstStage | None = None
+    """Of the quick path. A model of format 1 has none stored."""
 
     def summary(self) -> Summary:
         return Summary(**{name: getattr(self, name) for name in Summary.model_fields})

@@ -86,9 +86,9 @@ class BatchReader:
         start = 0
         for raw in self.source.batches(BATCH_ROWS):
             if limit is not None and start + len(raw) >= limit:
-                yield self._prepare(raw.take(slice(limit - start)), start)
+                yield self.prepare(raw.take(slice(limit - start)), start)
                 return
-            yield self._prepare(raw, start)
+            yield self.prepare(raw, start)
             start += len(raw)
 
     def drifted(self) -> dict[str, float]:
@@ -115,7 +115,7 @@ class BatchReader:
             notices.append(Notice(text, "warning"))
         return notices
 
-    def _prepare(self, raw: RawTable, start: int) -> NewRows:
+    def prepare(self, raw: RawTable, start: int) -> NewRows:
         features = encode(raw, self.model.card.features, self._anomalies)
         about = pl.DataFrame(
             {

@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -22,10 +23,12 @@ from ...store.runs.run_folder import DEFAULT_PARENT, RunFolder, run_path, writin
 from ...store.runs.status import StatusRecorder
 from ...tools.workers.local import count_jobs, start_workers
 from ..fit.model import FittedModel
+from ..fit.quick import first_stage
 from ..llm_job import Job
 from .batches import BATCH_ROWS, BatchReader, NewRows
 from .graph import Context
 from .llm_reasoning import DryRun, audited_weight, llm_reasoner, reasoning_identity, spelled_for
+from .quick import QuickRunner
 from .routing import Router
 from .runner import Deliver, Runner
 from .stored_run import MODEL_FILE, TRAINING_FILE
@@ -48,6 +51,7 @@ class JobSettings:
     limit: int | None = None
     jobs: int | None = None
     ray: str | None = None
+    quick: bool = False
 
     def __post_init__(self) -> None:
         if self.limit is not None and not (isinstance(self.limit, Integral) and self.limit > 0):
@@ -59,6 +63,12 @@ class JobSettings:
         for name in ("share", "trust"):
             if self.llm is None and getattr(self.reasoning, name):
                 raise InputError(f"{option_name(name)} needs {option_name('llm')}.")
+
+    def on_full_path(self, listener: Listener, because: str) -> "JobSettings":
+        if self.quick:
+            text = f"{option_name('quick', True)} is not used, since {because}."
+            listener(Notice(text, "warning"))
+        return replace(self, quick=False)
 
     def near(self, threshold: str | None) -> "JobSettings":
         """With the output's threshold, by which `hard_share` finds the least sure rows."""
@@ -106,6 +116,10 @@ async def _run(
 ) -> RunFolder | None:
     """With a `reasoner` in place of the LLM, it is a dry run, and keeps nothing."""
     model, cores = reader.model, count_jobs(settings.jobs)
+    if settings.llm is not None or settings.reasoning.hard_share is not None:
+        settings = settings.on_full_path(listener, "finding the hard rows takes every model")
+    if (stage := first_stage(model) if settings.quick else None) is None:
+        settings = settings.on_full_path(listener, "no part of this pool can stand in for it")
     total = reader.count(settings.limit)
     threads = min(cores, _MOST_BATCHES, -(-total // BATCH_ROWS))
     causes: Counter[str] = Counter()
@@ -147,7 +161,8 @@ async def _run(
         listener(Progress("Predicting", 0, total))
         search_threads = 1 if settings.ray else cores // threads
         router = Router(model, settings.reasoning)
-        runner = Runner(model, context, router, workers, folder, search_threads, workload)
+        kind = Runner if stage is None else partial(QuickRunner, stage=stage)
+        runner = kind(model, context, router, workers, folder, search_threads, workload)
         await runner.run(reader.batches(settings.limit), deliver_and_report)
     for notice in reader.notices():
         listener(notice)
@@ -165,6 +180,7 @@ def job_identity(reader: BatchReader, settings: JobSettings) -> dict[str, Any]:
         "model": reader.model.card.identity,
         "data": reader.source.fingerprint(),
         "predictions": reader.brought.fingerprint() if reader.brought else None,
+        "quick": settings.quick and settings.llm is None,
         "trust": audited_weight(reader.model, settings.reasoning, settings.llm),
         **reasoning_identity(spelled_for(reader.model, settings.reasoning), settings.llm),
     }

@@ -3,12 +3,16 @@
 import numpy as np
 import polars as pl
 
-from ...store.base.arrays import Floats, Ints
+from ...agents.reasoners.intervals import ClassSets
+from ...store.base.arrays import Bools, Floats, Ints
 from ...store.base.errors import InputError
 from ...store.base.wording import option_name, quoted
+from ...store.schema.target import Target
 from ...store.tables.names import find_column, normalize_name
 from ...tools.reasons import column_contributions, telling_words
 from ...tools.threshold import choose_classes, parse_threshold
+from ..fit.model import FittedModel
+from ..fit.uncertainty import intervals_of
 from .batches import BatchReader, NewRows
 from .settings import OutputSettings
 
@@ -24,7 +28,13 @@ class Output:
         self._check_reasons()
         self._probabilities = [f"proba_{name}" for name in card.target.classes]
         reasons = [f"reason_{n + 1}{end}" for n in range(self._reasons) for end in ("", "_effect")]
-        results = ["prediction", *self._probabilities, "hard", "decided_by", *reasons]
+        self.intervals = None
+        if settings.interval is not None:
+            self.intervals = intervals_of(self._model, settings.interval)
+        ends = (
+            [] if self.intervals is None else ["plausible"] if card.width > 1 else ["low", "high"]
+        )
+        results = ["prediction", *ends, *self._probabilities, "hard", "decided_by", *reasons]
         carried = [reader.id_column, *map(source.find, settings.keep)]
         kept = list(dict.fromkeys(name for name in carried if name is not None))
         own = ["row", *results]
@@ -48,7 +58,19 @@ class Output:
             own["prediction"] = target.labels(chosen)
             own |= dict(zip(self._probabilities, map(pl.Series, values.T), strict=True))
         if self._reasons:
-            own |= self._explain(rows, chosen)
+            for n, (text, effect) in enumerate(
+                explain(self._model, rows, chosen, self._reasons), 1
+            ):
+                own |= {f"reason_{n}": text, f"reason_{n}_effect": effect}
+        if isinstance(self.intervals, ClassSets):
+            own["plausible"] = _class_lists(target, self.intervals.plausible(values, chosen))
+        elif self.intervals is not None:
+            with self._model.open_evidence() as evidence:
+                nearby = evidence.neighbors(record["neighbors"].to_numpy())
+            low, high = self.intervals.ends(
+                values[:, 0], record["pool"].to_numpy()[:, :, None], nearby
+            )
+            own |= {"low": pl.Series(low), "high": pl.Series(high)}
         return pl.DataFrame(
             {
                 name: own[column] if is_own else rows.raw.cells(column)
@@ -64,30 +86,47 @@ class Output:
                 f"{option_name('reasons')} needs xgboost, lightgbm or catboost in the model's pool."
             )
 
-    def _explain(self, rows: NewRows, chosen: Ints) -> dict[str, pl.Series]:
-        schema, raw, each = self._model.card.features, rows.raw, np.arange(len(rows))
-        contributions = column_contributions(self._model.pool, rows.queries.features, schema)
-        assert contributions is not None
-        effects = contributions[each, :, chosen]
-        names = schema.match(raw.frame.columns, raw.name, raw.named)
-        phrases = pl.concat(
-            self._words(rows, column.name, chosen, np.sign(effect))
-            if column.kind == "text"
-            else f"{column.name} = " + _spelled(raw.cells(names[column.name]))
-            for column, effect in zip(schema.columns, effects.T, strict=True)
-        )
-        columns = {}
-        for n, column in enumerate(np.argsort(-np.abs(effects), kind="stable").T[: self._reasons]):
-            columns[f"reason_{n + 1}"] = phrases.gather(column * len(rows) + each)
-            columns[f"reason_{n + 1}_effect"] = pl.Series(effects[each, column], dtype=pl.Float32)
-        return columns
 
-    def _words(self, rows: NewRows, name: str, chosen: Ints, signs: Floats) -> pl.Series:
-        pool, features = self._model.pool, rows.queries.features
-        assert pool is not None
-        assert features.cells is not None
-        words = telling_words(pool, features, self._model.card.features, name, chosen, signs)
-        return (f"{name} has " + words).fill_null(f"{name} = " + _spelled(features.cells[name]))
+def explain(
+    model: FittedModel, rows: NewRows, chosen: Ints, count: int
+) -> list[tuple[pl.Series, pl.Series]]:
+    """The phrases and effects of the columns that moved each row's chosen output most, in order.
+
+    It is empty if the pool has no boosted trees.
+    """
+    schema, raw, each = model.card.features, rows.raw, np.arange(len(rows))
+    contributions = column_contributions(model.pool, rows.queries.features, schema)
+    if contributions is None:
+        return []
+    effects = contributions[each, :, chosen]
+    names = schema.match(raw.frame.columns, raw.name, raw.named)
+    phrases = pl.concat(
+        _words(model, rows, column.name, chosen, np.sign(effect))
+        if column.kind == "text"
+        else f"{column.name} = " + _spelled(raw.cells(names[column.name]))
+        for column, effect in zip(schema.columns, effects.T, strict=True)
+    )
+    return [
+        (
+            phrases.gather(column * len(rows) + each),
+            pl.Series(effects[each, column], dtype=pl.Float32),
+        )
+        for column in np.argsort(-np.abs(effects), kind="stable").T[:count]
+    ]
+
+
+def _words(model: FittedModel, rows: NewRows, name: str, chosen: Ints, signs: Floats) -> pl.Series:
+    pool, features = model.pool, rows.queries.features
+    assert pool is not None
+    assert features.cells is not None
+    words = telling_words(pool, features, model.card.features, name, chosen, signs)
+    return (f"{name} has " + words).fill_null(f"{name} = " + _spelled(features.cells[name]))
+
+
+def _class_lists(target: Target, plausible: Bools) -> pl.Series:
+    rows, classes = np.nonzero(plausible)
+    pairs = pl.DataFrame({"row": rows, "label": target.labels(classes)})
+    return pairs.group_by("row", maintain_order=True).agg("label")["label"]
 
 
 def _spelled(cells: pl.Series) -> pl.Series:

@@ -4,7 +4,6 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,10 +50,6 @@ class Runner:
         parts = self.folder.parts() if self.folder else {}
         flight: deque[tuple[NewRows, asyncio.Task[pl.DataFrame]]] = deque()
 
-        async def gather(rows: NewRows) -> Cases:
-            task = self.workers.submit(gather_cases, builder, rows.queries, self.search_threads)
-            return self.router.route(await asyncio.wrap_future(task), rows, self.context.evidence)
-
         async def deliver_oldest() -> None:
             rows, task = flight[0]
             await asyncio.to_thread(deliver, rows, await task)
@@ -64,9 +59,7 @@ class Runner:
             while (rows := await asyncio.to_thread(next, batches, None)) is not None:
                 if self.workload:
                     self.workload.expect()
-                settling = self._settle(
-                    rows, partial(gather, rows), parts.get(part_name(rows.start))
-                )
+                settling = self._settle(builder, rows, parts.get(part_name(rows.start)))
                 flight.append((rows, asyncio.create_task(settling)))
                 while not await self._takes_another(len(flight), flight[0][1]):
                     await deliver_oldest()
@@ -85,7 +78,7 @@ class Runner:
             await asyncio.wait([oldest], timeout=_POLL_SECONDS)
         return False
 
-    async def _settle(self, rows: NewRows, gather: Gather, part: Path | None) -> pl.DataFrame:
+    async def _settle(self, builder: CaseBuilder, rows: NewRows, part: Path | None) -> pl.DataFrame:
         # An earlier --limit may have left a shorter part, and this one may want less than all.
         earlier = self.folder.read_frame(part) if self.folder and part else None
         if earlier is not None and not _are_alike(earlier, rows.about):
@@ -96,13 +89,20 @@ class Runner:
                 if self.workload:
                     self.workload.add(len(rows), int(record["hard"].sum()), finished=True)
                 return record
-        decide = self._decide if self.context.llm is None else self._decide_in_slices
-        record = await decide(gather, rows.about)
+        record = await self.decide_rows(builder, rows)
         if self.folder:
             whole = record if earlier is None else pl.concat([record, earlier[len(rows) :]])
             await asyncio.to_thread(self.folder.write_part, part_name(rows.start), whole)
             discard_draft(self.folder, part_name(rows.start))
         return record
+
+    async def decide_rows(self, builder: CaseBuilder, rows: NewRows) -> pl.DataFrame:
+        async def gather() -> Cases:
+            task = self.workers.submit(gather_cases, builder, rows.queries, self.search_threads)
+            return self.router.route(await asyncio.wrap_future(task), rows, self.context.evidence)
+
+        decide = self._decide if self.context.llm is None else self._decide_in_slices
+        return await decide(gather, rows.about)
 
     async def _decide(self, gather: Gather, about: pl.DataFrame) -> pl.DataFrame:
         state = await decide_batch(gather, self.context)

@@ -21,3 +21,7 @@ class OutputSettings(Settings):
     reasons: Annotated[
         int, Option("Write the N columns that moved each score most.", "N", ge=0)
     ] = 0
+    interval: Annotated[
+        float | None,
+        Option("Write low and high, or the plausible classes, at this level.", "0.9", gt=0, lt=1),
+    ] = None

@@ -42,6 +42,10 @@ class RunReader(ABC):
     def trace(self, row: int | None = None, id: object = None) -> Any:
         """The steps behind one item, found by its number from 0 or else by its id."""
 
+    def explained(self, trace: Any) -> Any:
+        """A trace, with whatever takes more than the run itself to work out."""
+        return trace
+
     def to_json(self) -> dict[str, Any]:
         status = self.status and self.status.model_dump(mode="json", exclude={"process"})
         head = {"kind": self.folder.kind, "run": str(self.folder.path), "status": status}

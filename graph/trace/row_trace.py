@@ -7,7 +7,9 @@ import numpy as np
 import polars as pl
 
 from ...agents.reasoners import statistical
+from ...agents.reasoners.correction import moved
 from ...agents.reasoners.gate import spread, votes
+from ...agents.reasoners.intervals import ClassSets, ValueIntervals
 from ...agents.reasoners.reasoner import STEPS
 from ...agents.reasoners.shared_cells import SHARING_STEPS
 from ...store.base.arrays import Floats
@@ -19,6 +21,7 @@ from ..predict.stored_run import StoredRun
 from .trace_types import (
     DetectOutliers,
     FilterModels,
+    Interval,
     Label,
     LLMStep,
     Neighbor,
@@ -30,8 +33,8 @@ from .trace_types import (
 )
 
 
-def trace_row(run: StoredRun, row: int, log: CallLog) -> RowTrace:
-    model, record = run.model, run.record(row)
+def trace_row(run: StoredRun, record: dict[str, Any], log: CallLog) -> RowTrace:
+    model = run.model
     tracer = _Tracer(run, record, log)
     pool, classifying = tracer.pool[None], model.width > 1
     threshold, written = run.folder.details.get("threshold"), record["decided"]
@@ -39,7 +42,7 @@ def trace_row(run: StoredRun, row: int, log: CallLog) -> RowTrace:
         level = parse_threshold(threshold, model.target)
         written = choose_classes(np.array([record["values"]]), level)[0]
     return RowTrace(
-        row=row,
+        row=record["row"],
         id=record["id"],
         target=model.target.name,
         classes=tracer.classes or None,
@@ -52,6 +55,7 @@ def trace_row(run: StoredRun, row: int, log: CallLog) -> RowTrace:
         decided_by=record["decided_by"],
         threshold=threshold,
         written=tracer.label(written),
+        interval=tracer.interval(written),
         steps=(
             tracer.filter_models(),
             tracer.detect_outliers(),
@@ -99,7 +103,9 @@ class _Tracer:
         record, evidence, strengths = self.record, self.evidence, self.strengths
         wrong = statistical.mistakes(strengths, evidence)[0]
         about = {row["position"]: row for row in self.nearby.iter_rows(named=True)}
-        matters = strengths.discount > 0 and (strengths.sharpness > 0 or strengths.blend > 0)
+        matters = strengths.discount > 0 and bool(
+            strengths.sharpness or strengths.blend or strengths.correction
+        )
         return DetectOutliers(
             query=self._query(np.flatnonzero(strengths.weights).tolist()),
             effect=matters and any(record["outliers"]),
@@ -152,9 +158,15 @@ class _Tracer:
 
     def predict(self) -> Predict:
         record, strengths = self.record, self.strengths
+        kept, models = (np.array([record[n]], float) for n in ("neighbor_weights", "model_weights"))
+        step = statistical.LastStep(strengths, self.pool[None], self.evidence, kept, models)
+        moves = step.moves()
+        totals = zip(moves, np.cumsum(list(moves.values()), axis=0), strict=True)
         return Predict(
+            moves={kind: move[0].tolist() for kind, move in moves.items()},
+            after_moves={kind: moved(step.blended, total)[0].tolist() for kind, total in totals},
             query=self._query(np.flatnonzero(strengths.weights).tolist()),
-            effect=strengths.blend > 0 or strengths.class_weights is not None,
+            effect=strengths.blend > 0 or bool(moves) or strengths.class_weights is not None,
             llm=self._llm(3),
             trusted=(strengths.weights @ self.pool).tolist(),
             selected=(record["model_weights"] @ self.pool).tolist(),
@@ -165,6 +177,17 @@ class _Tracer:
             statistical=record["statistical"],
             final=record["values"],
         )
+
+    def interval(self, written: float) -> Interval | None:
+        if (stored := self.run.folder.details.get("interval")) is None:
+            return None
+        values = np.array([self.record["values"]])
+        if self.classes:
+            plausible = ClassSets(**stored).plausible(values, np.array([written], int))[0]
+            labels = [self.classes[index] for index in np.flatnonzero(plausible)]
+            return Interval(level=stored["level"], plausible=labels)
+        low, high = ValueIntervals(**stored).ends(values[:, 0], self.pool[None], self.evidence)
+        return Interval(level=stored["level"], low=low[0], high=high[0])
 
     def _query(self, models: list[int]) -> str:
         return neighbor_query(models, with_support=bool(self.classes))

@@ -26,7 +26,7 @@ class LLMStep(BaseModel):
 
 class Step(BaseModel):
     query: str
-    """The SQL with which the node's tool fetched its evidence."""
+    """The SQL that gives this step's evidence."""
     effect: bool
     """Whether the statistical reasoner's step changed anything for this row."""
     llm: LLMStep | None
@@ -99,12 +99,30 @@ class Predict(Step):
     local: list[float]
     """The neighbours' vote, or their mean residual."""
     blend: float
+    moves: dict[str, list[float]] = {}
+    """What the `pool`, the neighbours' `vote` and their `errors` then add: to the log of each
+    probability, or to the value. Empty where folds did not confirm a learned step."""
+    after_moves: dict[str, list[float]] = {}
+    """The result after each of those in turn."""
     class_weights: list[float] | None
     floor: float | None = None
     """For regression: a result below it is raised to it."""
     statistical: list[float]
     final: list[float]
     """The statistical result, after an LLM or a vote has had its say."""
+
+
+class Reason(BaseModel):
+    text: str
+    effect: float
+    """In log-odds, or in the target's units."""
+
+
+class Interval(BaseModel):
+    level: float
+    low: float | None = None
+    high: float | None = None
+    plausible: list[Label] | None = None
 
 
 class RowTrace(BaseModel):
@@ -126,6 +144,13 @@ class RowTrace(BaseModel):
     written: Label
     """The prediction after that threshold."""
     steps: tuple[FilterModels, DetectOutliers, SelectModels, Predict]
+    path: Literal["full", "quick"] = "full"
+    """A quick row's steps are worked out afterwards, and did not decide it."""
+    first_stage: dict[str, float] = {}
+    """For a quick row: the models that decided it, and their weights."""
+    interval: Interval | None = None
+    reasons: list[Reason] = []
+    """The columns that moved the result most, while the model and the data are at hand."""
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump()

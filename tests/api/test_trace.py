@@ -15,6 +15,12 @@ def predicted(folder, target):
     """A run in which every step has an effect, and whose model is gone."""
     stored = read_model(fitted(folder, target))
     strengths = {"weights": [0.6, 0.4], "discount": 0.5, "sharpness": 3, "blend": 0.2}
+    terms = (
+        {"pool": 5, "vote": 2, "errors": 3}
+        if target == "churn"
+        else {"pool": 3, "vote": 2, "errors": 2}
+    )
+    strengths["correction"] = {kind: [0.1] * count for kind, count in terms.items()}
     stored.settings["strengths"].update(strengths)
     write_model(folder / "model", stored)
     run = folder / "run [1] it's"
@@ -45,10 +51,12 @@ def recompute(trace):
     weights *= np.exp(selected["sharpness"] * kept @ merit)
     weights /= weights.sum()
     pooled = weights @ [model["values"] for model in selected["models"]]
+    moved = np.sum(list(result["moves"].values()), axis=0)
     if not trace["classes"]:
-        return pooled + result["blend"] * kept @ errors @ weights
+        return pooled + result["blend"] * kept @ errors @ weights + moved
     vote = kept @ [[n["label"] == label for label in trace["classes"]] for n in neighbors]
-    return (1 - result["blend"]) * pooled + result["blend"] * vote
+    odds = ((1 - result["blend"]) * pooled + result["blend"] * vote) * np.exp(moved)
+    return odds / odds.sum()
 
 
 @pytest.mark.parametrize(
@@ -77,8 +85,9 @@ def test_neighbors_point_into_the_training_file(runs):
 def test_a_row_is_shown_as_four_steps(runs, target):
     row = open_run(runs[target]).sql("select min(row) from neighbors where outlier").iloc[0].item()
     shown = tabthink("trace", runs[target], "--id", f"c1-{row}").out
-    for part in (f"Row {row} ", "Step 1", "Step 2", "outlier", "Step 3", "suitable", "Step 4"):
+    for part in (f"Row {row} ", "Step 1", "Step 2", "outlier", "Step 3", "competence", "Step 4"):
         assert part in shown
+    assert max(map(len, shown.splitlines())) <= 80
     assert "120 rows" in tabthink("trace", runs[target]).out
 
 

@@ -50,7 +50,32 @@ def show_fit(report: JsonReport, *, columns: bool = True) -> None:
     for name, cause in report["failures"].items():
         say(f"{name} was left out: {cause}", style="yellow")
     say()
+    if report["quick"]:
+        say(_quick_path(report["quick"], [model["name"] for model in report["models"]]))
     say(f"Saved the model in {report['model']}.")
+
+
+def _quick_path(stage: JsonReport, names: list[str]) -> str:
+    used = ", ".join(name for name, weight in zip(names, stage["weights"], strict=True) if weight)
+    changes = [
+        f"accuracy {100 * change:+z.2f} points"
+        if name == "accuracy"
+        else f"{METRICS[name].title} {change:+z.1%}"
+        for name, change in stage["changes"].items()
+    ]
+    return (
+        f"With predict --quick, {used} would decide {percent(stage['share'])} of the rows, for an "
+        f"estimated {percent(stage['work'])} of the work. On held-out rows: {', '.join(changes)}."
+    )
+
+
+def show_suspects(report: JsonReport) -> None:
+    found = f"{report['suspects']:,} of {counted(report['judged'], 'training label')}"
+    say(f"{found} look wrong. They are listed in {report['out']}.", style="bold")
+    if first := report["most_doubtful"]:
+        shown = [name for name in first[0] if name != "neighbors"]
+        rows = ([*(row[name] for name in shown), len(row["neighbors"])] for row in first)
+        out.print(table([*shown, "neighbours against"], rows))
 
 
 def show_prediction(report: JsonReport) -> None:
@@ -91,6 +116,8 @@ def show_run(run: RunReader) -> None:
         "Fitted strengths (0 is off): outlier discount {discount}, competence sharpness "
         "{sharpness}, neighbours' share {blend}.".format(**strengths)
     )
+    if report["strengths"]["correction"]:
+        say("Step 4 also has a learned part, which the folds confirmed.")
     _suggest_trace(report)
 
 
@@ -100,7 +127,10 @@ def show_demo(report: JsonReport) -> None:
     say(f"Accuracy on {prediction['rows']} unseen rows: {report['test_accuracy']:.1%}.")
     _show_deciders(prediction)
     say()
+    say("The test row on which the models are least sure:")
     show_trace(RowTrace.model_validate(report["trace"]))
+    say()
+    show_suspects(report["suspects"])
     model, test, run = (
         shlex.quote(str(path))
         for path in (report["fit"]["model"], Path(report["folder"], "test.csv"), prediction["run"])

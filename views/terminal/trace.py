@@ -4,36 +4,59 @@ from rich.table import Table
 from rich.text import Text
 
 from ...agents.reasoners.briefing import model_labels
-from ...graph.trace.trace_types import RowTrace, Step
+from ...graph.trace.trace_types import RowTrace, SelectedModel, Step
 from ...tools.metrics import METRICS
 from .. import explanations
-from ..formatting import number
+from ..formatting import number, percent
 from .console import out, plain, say, table
 from .usage import show_calls
 
+_WIDTH = 80
+_MOST_CLASSES = 4
 
-def show_trace(trace: RowTrace, *, prompts: bool = False) -> None:
+
+def show_trace(trace: RowTrace, *, prompts: bool = False, full: bool = False) -> None:
+    """With `full`, a step that had no effect is shown with its evidence too."""
     named = f"Row {trace.row}" + ("" if trace.id is None else f" (id {trace.id})")
     under = f" (under --threshold {trace.threshold})" if trace.threshold else ""
-    say(f"{named}: {trace.target} = {_label(trace, trace.written).plain}{under}", style="bold")
-    say(f"{'A hard' if trace.hard else 'An easy'} row: {explanations.gate(trace)}.")
-    say(f"Decided by {explanations.DECIDERS[trace.decided_by]}: {explanations.decision(trace)}.")
+    result = f"{trace.target} = {_label(trace, trace.written).plain}"
+    if trace.classes:
+        sure = trace.steps[3].final[trace.classes.index(trace.written)]
+        result += f", with probability {percent(sure)}"
+    _tell(f"{named}: {result}{under}", "bold")
+    if trace.reasons:
+        _tell(f"Moved most by: {explanations.reasons(trace)}")
+    if trace.interval:
+        kind = "Plausible at" if trace.classes else "Interval at"
+        _tell(f"{kind} {percent(trace.interval.level)}: {explanations.interval(trace)}.")
+    _tell(f"{'A hard' if trace.hard else 'An easy'} row: {explanations.gate(trace)}.")
+    _tell(f"Decided by {explanations.DECIDERS[trace.decided_by]}: {explanations.decision(trace)}.")
     if trace.label is not None:
-        say("Its label in the data is ", _label(trace, trace.label), ".")
+        _tell(f"Its label in the data is {_label(trace, trace.label).plain}.")
     tables = (_filter_models, _detect_outliers, _select_models, _predict)
+    shown = [full or step.effect or bool(step.llm) for step in trace.steps]
     for at, (step, account) in enumerate(zip(trace.steps, explanations.steps(trace), strict=True)):
-        say()
-        say(f"Step {at + 1}: {explanations.STEP_TITLES[at]}", style="bold cyan")
-        say(account)
+        title = plain(f"Step {at + 1}: {explanations.STEP_TITLES[at]}", "bold cyan")
+        if at == 0 or shown[at] or shown[at - 1]:
+            say()
+        if not shown[at]:
+            say(title, ". No effect on this row.")
+            continue
+        say(title)
+        _tell(account)
         out.print(tables[at](trace))
         if llm := step.llm:
-            say(
-                "LLM: ", f"failed ({llm.cause})" if llm.cause else llm.reason or "(no reason given)"
-            )
+            said = f"failed ({llm.cause})" if llm.cause else llm.reason or "(no reason given)"
+            _tell(f"LLM: {said}")
             if said := explanations.sent_and_weighed(llm, bool(trace.classes)):
-                say(said)
+                _tell(said)
             show_calls(llm.attempts, prompts)
-    say("Result: ", _label(trace, trace.written), style="bold")
+    if not all(shown):
+        say("--full shows every step's evidence, such as the neighbours.", style="dim")
+
+
+def _tell(sentence: str, style: str = "") -> None:
+    out.print(plain(sentence, style), width=min(out.width, _WIDTH))
 
 
 def _label(trace: RowTrace, label: object) -> Text:
@@ -56,13 +79,21 @@ def _filter_models(trace: RowTrace) -> Table:
     step = trace.steps[0]
     title = METRICS[step.metric].title_for(step.positive)
     header, *marks = _with_llm(step, [model.model for model in step.models], "kept")
+    own = trace.steps[2].models
     rows = [
-        [letter, m.model, m.training_score, m.validation_score, m.weight,
-         "kept" if m.weight else plain("dropped", "dim"), *mark]
-        for letter, m, mark in zip(_letters(trace), step.models, marks, strict=True)
+        [letter, m.model, m.validation_score, m.weight or plain("dropped", "dim"),
+         *_predicts(trace, chosen), *mark]
+        for letter, m, chosen, mark in zip(_letters(trace), step.models, own, marks, strict=True)
     ]  # fmt: skip
-    scores = [f"training {title}", f"validation {title}"]
-    return table(["", "model", *scores, "weight", "", *header], rows)
+    return table(["", "model", f"validation {title}", "weight", *_headers(trace), *header], rows)
+
+
+def _headers(trace: RowTrace) -> list[str]:
+    return ["predicts", *["probability"] * bool(trace.classes)]
+
+
+def _predicts(trace: RowTrace, model: SelectedModel) -> list[object]:
+    return [_label(trace, model.prediction), *([max(model.values)] if trace.classes else [])]
 
 
 def _detect_outliers(trace: RowTrace) -> Table:
@@ -70,40 +101,39 @@ def _detect_outliers(trace: RowTrace) -> Table:
     header, *marks = _with_llm(step, [neighbor.rank for neighbor in step.neighbors], "kept")
     with_ids = any(neighbor.id is not None for neighbor in step.neighbors)
     rows = [
-        [n.rank, n.training_row, n.line, *([n.id] if with_ids else []), n.distance,
-         _label(trace, n.label), _ticks(n.right), n.weight,
-         plain("outlier", "red") if n.outlier else "", *mark]
+        [n.rank, n.id if with_ids else n.line, n.distance, _label(trace, n.label),
+         _ticks(n.right), plain("outlier", "red") if n.outlier else "", *mark]
         for n, mark in zip(step.neighbors, marks, strict=True)
     ]  # fmt: skip
-    place = ["training row", "line", *(["id"] if with_ids else [])]
-    letters = " ".join(_letters(trace))
-    return table(["", *place, "distance", "label", letters, "weight", "", *header], rows)
+    place, letters = "id" if with_ids else "line", "".join(_letters(trace))
+    return table(["", place, "distance", "label", letters, "", *header], rows)
 
 
 def _ticks(right: list[bool]) -> Text:
-    return Text(" ").join(Text("✓", "green") if each else Text("✗", "red") for each in right)
+    return Text().join(Text("✓", "green") if each else Text("✗", "red") for each in right)
 
 
 def _select_models(trace: RowTrace) -> Table:
     step = trace.steps[2]
     header, *marks = _with_llm(step, [model.model for model in step.models], "chosen")
-    sure = ["probability"] if trace.classes else []
     rows = [
-        [letter, m.model, m.competence, m.weight, _label(trace, m.prediction),
-         *([max(m.values)] if sure else []), "suitable" if m.weight else "", *mark]
+        [letter, m.model, m.competence, m.weight, *_predicts(trace, m), *mark]
         for letter, m, mark in zip(_letters(trace), step.models, marks, strict=True)
-    ]  # fmt: skip
-    return table(["", "model", "competence", "weight", "predicts", *sure, "", *header], rows)
+    ]
+    return table(["", "model", "competence", "weight", *_headers(trace), *header], rows)
 
 
 def _predict(trace: RowTrace) -> Table:
+    """A line for each stage, and a column for each of the likeliest classes."""
     step, local = trace.steps[3], "neighbours' vote" if trace.classes else "neighbours' residual"
-    columns = {"after step 1": step.trusted, "after step 3": step.selected, local: step.local}
+    stages = {"after step 1": step.trusted, "after step 3": step.selected, local: step.local}
+    stages |= {f"after {explanations.MOVES[k]}": after for k, after in step.after_moves.items()}
     if step.class_weights is not None:
-        columns["class weight"] = step.class_weights
-    columns["statistical"] = step.statistical
-    if trace.decided_by in ("llm", "vote"):
-        columns[f"after {explanations.DECIDERS[trace.decided_by]}"] = step.final
-    lines = zip(trace.classes or [trace.target], *columns.values(), strict=True)
-    rows = ([_label(trace, cell) for cell in line] for line in lines)
-    return table(["class" if trace.classes else "", *columns], rows)
+        stages["class weight"] = step.class_weights
+    stages["statistical"] = step.statistical
+    if trace.decided_by not in ("statistical", "fallback"):
+        stages[f"after {explanations.DECIDERS[trace.decided_by]}"] = step.final
+    likeliest = sorted(range(len(step.final)), key=lambda at: -step.final[at])[:_MOST_CLASSES]
+    shown, names = sorted(likeliest), trace.classes or [trace.target]
+    rows = ([name, *(_label(trace, values[at]) for at in shown)] for name, values in stages.items())
+    return table(["", *(names[at] for at in shown)], rows)

@@ -6,13 +6,16 @@ import polars as pl
 
 from ...graph.trace.kinds import part_for
 from ...graph.trace.reader import RunReader
+from ...graph.trace.trace_types import RowTrace
 from ...store.runs.run_folder import RunFolder
 from .console import out, print_json, say, show, table
 
 _MOST_ROWS = 200
 
 
-def show_result(run: RunFolder, result: object, *, as_json: bool, prompts: bool) -> None:
+def show_result(
+    run: RunFolder, result: object, *, as_json: bool, prompts: bool, full: bool = False
+) -> None:
     match result:
         case pl.DataFrame() if as_json:
             print_json(result.to_dicts())
@@ -24,6 +27,8 @@ def show_result(run: RunFolder, result: object, *, as_json: bool, prompts: bool)
             show(result, part_for(run, "summary"), as_json)
             if result.status and result.status.message and not as_json:
                 say(f"{result.status.state.capitalize()}: {result.status.message}", style="yellow")
+        case RowTrace():
+            show(result, partial(part_for(run, "trace"), prompts=prompts, full=full), as_json)
         case _:
             show(result, partial(part_for(run, "trace"), prompts=prompts), as_json)
 

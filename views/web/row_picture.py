@@ -7,7 +7,7 @@ import numpy as np
 
 from ...agents.reasoners.briefing import model_labels
 from ...graph.trace.trace_types import FilterModels, Label, Neighbor, RowTrace, SelectModels, Step
-from ..explanations import DECIDERS
+from ..explanations import DECIDERS, MOVES
 from ..formatting import number
 
 _SEGMENTS = 6
@@ -134,8 +134,11 @@ def _stages(trace: RowTrace) -> list[Stage]:
     ]
     if trace.classes:
         stages.append(Stage("Neighbours’ vote", result.local, f"counts {result.blend:.0%}", True))
+    stages += [Stage(f"After {MOVES[kind]}", after) for kind, after in result.after_moves.items()]
     stages.append(Stage("Statistical result", result.statistical))
-    if trace.decided_by in ("llm", "vote"):
+    if trace.path == "quick":
+        stages.append(Stage("The first stage’s result", result.final))
+    elif trace.decided_by in ("llm", "vote"):
         swapped = trace.classes and trace.prediction != trace.statistical_prediction
         title = "After the LLM" if trace.decided_by == "llm" else "After the vote"
         stages.append(Stage(title, result.final, "swapped, uncalibrated" if swapped else ""))

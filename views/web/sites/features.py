@@ -1,23 +1,18 @@
-"""The feature values of a row and its neighbours, from the files that a run was made from.
-
-A run holds none itself. They are shown only while those files still have the run's content.
-"""
+"""The feature values of a row and its neighbours, from the files that a run was made from."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ....graph.fit.model import FittedModel, load_model
+from ....graph.fit.model import FittedModel
 from ....graph.predict.batches import BATCH_ROWS
+from ....graph.trace.sources import Sources
 from ....store.base.errors import InputError
-from ....store.files.memo import Memo, signature
+from ....store.files.memo import Memo
 from ....store.runs.run_folder import RunFolder
 from ....store.schema.schema import decode, encode
-from ....store.tables.options import ReadOptions
 from ....store.tables.raw import RawTable
-from ....store.tables.source import TableSource, open_table
 from ... import formatting
 
 _OTHER = "(other)"
@@ -32,13 +27,13 @@ class FeatureValues:
         """A line for each column: the row's value, and each neighbour's."""
         positions = np.array([place for place in record["neighbors"] if place >= 0], np.intp)
         number, place = divmod(record["row"], BATCH_ROWS)
-        model, raw, gaps = None, None, []
+        sources, model, raw, gaps = Sources(self.folder, self.memo), None, None, []
         try:
-            model = self._model()
+            model = sources.model()
         except InputError as error:
             gaps.append(f"The neighbours’ values cannot be shown: {error}")
         try:
-            raw = self._batch(number)
+            raw = sources.batch(number)
         except InputError as error:
             gaps.append(f"This row’s values cannot be shown: {error}")
         own: dict[str, str] = {}
@@ -58,36 +53,6 @@ class FeatureValues:
             "columns": [(name, own.get(name), nearby.get(name, [])) for name in nearby or own],
         }
 
-    def _path(self, name: str) -> Path:
-        if not self.folder.details.get(name):
-            raise InputError(f"the {name} was given in memory, not as a path.")
-        path = Path(self.folder.details[name])
-        if not path.exists():
-            raise InputError(f"{path.name} is no longer where it was.")
-        return path
-
-    def _model(self) -> FittedModel:
-        path = self._path("model")
-        model = self.memo.get("model", (path, signature([path])), lambda: load_model(path))
-        if model.card.identity != self.folder.identity["model"]:
-            raise InputError(f"{path.name} now holds another model.")
-        return model
-
-    def _batch(self, number: int) -> RawTable:
-        path = self._path("data")
-        version = path, signature([path])
-        options = ReadOptions(**self.folder.details.get("reading", {}))
-
-        def reopen() -> _Batches | None:
-            source = open_table(path, options, lambda _: None)
-            return (
-                _Batches(source) if source.fingerprint() == self.folder.identity["data"] else None
-            )
-
-        if (batches := self.memo.get("data", version, reopen)) is None:
-            raise InputError(f"{path.name} has changed since this run.")
-        return self.memo.get("batch", (version, number), lambda: batches.at(number))
-
     def _own_values(self, batch: RawTable, place: int, model: FittedModel | None) -> dict[str, str]:
         """As the model read them, like the neighbours'; as written where that hides something."""
         written = {column.name: formatting.value(column[place]) for column in batch.frame}
@@ -102,20 +67,3 @@ class FeatureValues:
             for name, value in read.row(place, named=True).items()
             if name in names
         }
-
-
-class _Batches:
-    """Goes on from the last batch where it can, so that an export reads the file once."""
-
-    def __init__(self, source: TableSource) -> None:
-        self._source = source
-        self._next, self._batches = 0, source.batches(BATCH_ROWS)
-
-    def at(self, number: int) -> RawTable:
-        if number < self._next:
-            self._next, self._batches = 0, self._source.batches(BATCH_ROWS)
-        for batch in self._batches:
-            self._next += 1
-            if self._next > number:
-                return batch
-        raise InputError(f"{self._source.name} has too few rows.")

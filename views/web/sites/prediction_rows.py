@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from ....agents.reasoners.gate import spread, votes
+from ....graph.predict.quick import QUICK
 from ....graph.trace.prediction_reader import PredictionReader
 from ....store.base.arrays import Floats, Ints
 from ....store.files.memo import signature
@@ -87,6 +88,7 @@ class PredictionRows(Listing[PredictionReader]):
             probability=sure,
             gate=votes(pool).max(axis=1) if self.classifying else spread(pool[:, :, 0]),
         )
+        lines = lines.with_columns(gate=pl.when(pl.col("decided_by") != QUICK).then("gate"))
         totals = {
             "weight": weights.sum(axis=0),
             "heaviest": (weights == weights.max(axis=1, keepdims=True)).sum(axis=0),

@@ -1,14 +1,17 @@
 """A prediction run in the viewer."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from ....agents.reasoners.briefing import model_labels
 from ....graph.predict.stored_run import MODEL_FILE
 from ....graph.trace.prediction_reader import PredictionReader
+from ....store.base.errors import InputError
 from ....store.files.memo import signature
 from ....tools.metrics import root_mean_square
+from ... import explanations
 from ..listing import Listing, NoSuchPageError, Selection
 from ..site import Extent, Site
 from .features import FeatureValues
@@ -91,7 +94,11 @@ class PredictionSite(Site[PredictionReader]):
         if name == "features" and key is not None:
             if self._rows.keys().index_of(key) is None:
                 raise NoSuchPageError(f"This run has no row {key}.")
-            return FeatureValues(self.folder, self.reader.memo).beside(self.reader.run.record(key))
+            record, moved = self.reader.run.record(key), ""
+            with suppress(InputError):  # A quick row has no trace without its model and data.
+                trace = self.reader.explained(self.reader.trace(key))
+                moved = explanations.reasons(trace)
+            return FeatureValues(self.folder, self.reader.memo).beside(record) | {"reasons": moved}
         if name == "leaderboard":
             from ....evaluation.leaderboard.from_run import run_leaderboard
 
