@@ -34,6 +34,7 @@ def make_suite(
     date_order: DateOrder | None = None,
     decimal: DecimalMark | None = None,
     encoding: str | None = None,
+    header: bool = True,
 ) -> dict[str, Any]:
     """Turn a table into questions with gold answers, as `tabthink queries make` does.
 
@@ -47,7 +48,7 @@ def make_suite(
         kind: Only these kinds of request.
         conditions: Only requests with so many conditions.
         drop: Columns to leave out.
-        sheet, date_order, decimal, encoding: How to read a file.
+        sheet, date_order, decimal, encoding, header: How to read a file.
 
     Returns:
         What the command prints with `--json`.
@@ -56,7 +57,7 @@ def make_suite(
         make_suite(players, key="name", out="players.jsonl", entities=20, questions=24)
     """
     settings = SuiteSettings(entities, questions, seed, _several(kind), _several(conditions))
-    options = ReadOptions(sheet, date_order, decimal, encoding)
+    options = ReadOptions(sheet, date_order, decimal, encoding, header)
     given = queries.SuiteTable(table, key, _several(drop), options)
     return queries.make(given, _path(out), settings, warn)
 

@@ -78,7 +78,8 @@ def test_gold_queries_run_in_their_own_engine_and_each_flaw_is_named(database):
 def test_a_spreadsheet_of_questions_is_imported_and_sampled():
     Path("data").mkdir()
     Path("data/sales.csv").write_text(SALES)
-    rows = [f'Who is {n}?;data\\sales.csv;"[""Ada"", {n}]";{"odd" * (n % 2)}' for n in range(9)]
+    tags = "", "odd", "", "Odd"
+    rows = [f'Who is {n}?;data\\sales.csv;"[""Ada"", {n}]";{tags[n % 4]}' for n in range(9)]
     Path("q.csv").write_text("\r\n".join(["Question;Table;Answer;Tag", *rows]), "utf-8-sig")
     assert import_suite("q.csv", out="all.jsonl")["tags"] == {"odd": 4}
     report = score_suite("all.jsonl", write("a.jsonl", [{"id": 2, "answer": [1, "ada"]}]))
@@ -95,6 +96,7 @@ def test_a_spreadsheet_of_questions_is_imported_and_sampled():
     [
         ({"question": None}, "line 2: there is no `question`"),
         ({"answer": ""}, "line 2: give the gold query"),
+        ({"tag": "all questions"}, "line 2: 'all questions' names the whole suite"),
         ({"id": 1}, "line 2: the id '1' is also that of line 1"),
         ({"table": "sale.csv"}, "line 2: There is no file sale.csv. Did you mean 'sales.csv'"),
     ],

@@ -36,7 +36,9 @@ class Ranking:
 
 
 def rows_of(frame: pl.DataFrame) -> Rows:
-    return [json_value(row) for row in frame.iter_rows()]
+    """As JSON holds them."""
+    columns = (c.bin.encode("hex") if c.dtype == pl.Binary else c for c in frame)
+    return [json_value(row) for row in zip(*(c.to_list() for c in columns), strict=True)]
 
 
 def find_ties(sql: str, dialect: Dialect, run: Run, rows: Rows) -> Ranking:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ....agents.llm.cleaning import encodable
 from ....store.base.errors import InputError
 from ....store.base.events import Listener
 from ....store.base.wording import quoted
@@ -18,6 +19,7 @@ from ....tools.sql.literals import spelled
 from ....tools.sql.table import json_value
 from ..formats import ImportedQuestion
 from ..lines import Line, read_lines
+from .scoring import WHOLE_SUITE
 
 _NAME = "the questions"
 
@@ -31,8 +33,12 @@ class WrittenQuestion:
 def read_questions(source: Any, options: ReadOptions, listener: Listener) -> list[WrittenQuestion]:
     """`source` is a file, a frame or a list of mappings. An id is by default a number from 1."""
     found: dict[str, WrittenQuestion] = {}
+    tags: dict[str, str] = {}
     for number, line in enumerate(_records(source, options, listener), 1):
         written = WrittenQuestion(_question(line, number), line)
+        if (tag := written.question.tag) == WHOLE_SUITE:
+            raise line.error(f"{tag!r} names the whole suite. Choose another tag.", "tag")
+        written.question.tag = tag and tags.setdefault(normalize_name(tag), tag)
         if (first := found.setdefault(written.question.id, written)) is not written:
             text = f"the id {quoted(first.question.id)} is also that of {line.unit}"
             raise line.error(f"{text} {first.line.number}. Ids must differ.", "id")
@@ -71,7 +77,8 @@ def _question(line: Line, number: int) -> ImportedQuestion:
     fields = {normalize_name(str(name)): json_value(cell) for name, cell in line.fields.items()}
 
     def text(name: str) -> str | None:
-        return None if fields.get(name) is None else spelled(fields[name]).strip() or None
+        cell = fields.get(name)
+        return None if cell is None else encodable(spelled(cell)).strip() or None
 
     question, table, answer = text("question"), text("table"), fields.get("answer")
     if question is None or table is None:
