@@ -81,12 +81,13 @@ def _with_options(layout: Layout, plan: TablePlan) -> Layout:
     """The LLM's layout, with the user's options in place of what they settle."""
     columns = plan.without_kept(layout.columns)
     names, row_per = {column.name for column in columns}, plan.settings.row_per or layout.row_per
+    by_source = SOURCE_ID if row_per == "text" else None
     return Layout(
         columns=columns,
         rows_are=plan.settings.rows_are or layout.rows_are,
         row_per=row_per,
         key=layout.key if layout.key in names and not row_per else None,
-        named_by=layout.named_by if layout.named_by in names else SOURCE_ID,
+        named_by=layout.named_by if layout.named_by in names else by_source,
         batched=row_per == "text",
     )
 
