@@ -96,8 +96,8 @@ def text_run(path, questions=None):
     return path
 
 
-def suite_run(folder: Path):
-    """Two strategies on counts and retrievals. Every count is 1, and every list is one stranger."""
+def suite_run(folder: Path, strategies=("natural", "table")):
+    """Strategies on counts and retrievals. Every count is 1, and every list is one stranger."""
     players = {
         "name": ["Ada", "Bo", "Cy", "Di", "Ed", "Flo"],
         "club": ["Rovers", "United"] * 3,
@@ -110,7 +110,7 @@ def suite_run(folder: Path):
     with LLMServer(lambda asked: {"answer": 1 if "the number}" in asked.prompt else [MARKUP]}) as s:
         job = Job(s.llm(), folder / "run", lambda _: None)
         return asyncio.run(
-            queries.run(suite, folder / "answers.jsonl", RunSettings(["natural", "table"]), job)
+            queries.run(suite, folder / "answers.jsonl", RunSettings(strategies), job)
         )
 
 

@@ -195,6 +195,15 @@ async def test_a_suites_score_leads_to_each_miss_beside_its_gold_answer(page, se
     await assert_inert(page)
 
 
+async def test_nine_strategies_fit_a_laptops_screen(page, serve, tmp_path):
+    result = await asyncio.to_thread(suite_run, tmp_path, ())
+    await page.set_viewport_size({"width": 1280, "height": 720})
+    await page.goto(await serve(result.run))
+    await expect(page.locator("#scores thead a")).to_have_count(9)
+    for box in await page.locator(".scroll:has(.scores)").all():
+        assert await box.evaluate("(box) => box.scrollWidth <= box.clientWidth")
+
+
 async def test_the_theme_follows_the_system_until_a_key_switches_it(page, serve, ask_run):
     async def lightness():
         colour = await page.evaluate("getComputedStyle(document.body).backgroundColor")

@@ -145,4 +145,5 @@ def _question(line: Line) -> Cell:
 
 
 def _status(line: Line) -> Cell:
-    return Cell("outdated", badge="warn") if line["outdated"] else _STATUSES[line["status"]]
+    status = _STATUSES[line["status"]]
+    return Cell(f"{status.text}, outdated", badge="warn") if line["outdated"] else status

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import polars as pl
@@ -11,7 +12,7 @@ from ....evaluation.suites.imported.scoring import WHOLE_SUITE
 from ....evaluation.suites.reader import SuiteReader
 from ....evaluation.suites.report import Miss, Report
 from ....evaluation.suites.runs import SuiteRun
-from ....tools.answers.matching import items_of, unmatched
+from ....tools.answers.matching import cells_of, items_of, unmatched
 from ....tools.sql.plain_words import describe
 from ...formatting import brief, words
 from ..listing import CALLS, KEY, Cell, Heading, Listing, Option, options_of
@@ -125,12 +126,15 @@ class _Answers(Listing[SuiteReader]):
         if gold and gold.kind == "deletion" and any(found):
             # The score compares the names removed, and the answers list those that remain.
             found = unmatched(items_of(given.answer), items_of(question.answer))
+        named = [name for item in chain(*found) for name in cells_of(item)]
         others = self.frame.filter(pl.col(KEY) != key, id=line["id"]).to_dicts()
         return {
             "question": question,
             "attempt": attempt,
             "result": _RESULTS[line["result"]],
             "difference": side_by_side(given.answer, question.answer, found),
+            # Those in the rows that the two answers differ on come first.
+            "wrong_cells": sorted(attempt.wrong_cells, key=lambda cell: cell.key not in named),
             "columns": self.reader.table.frame.columns if self.reader.table else [],
             "requests": [describe(r) if r else None for r in (given.request, gold)],
             "others": [(other, _RESULTS[other["result"]]) for other in others],
