@@ -328,7 +328,9 @@ def view(
 @app.command()
 @grouped
 def tabulate(
-    sources: Annotated[list[Path], argument("Text files, folders, or one table.", "SOURCE...")],
+    sources: Annotated[
+        list[Path] | None, argument("Text files, folders, or one table.", "[SOURCE]...")
+    ] = None,
     *,
     out: Annotated[Path, option("The CSV or Parquet file to write.", "FILE")],
     run: RunOption = None,
@@ -345,7 +347,7 @@ def tabulate(
     from .graph.llm_job import Job
     from .views.terminal.questions.results import show_result
 
-    source = TextOptions.of(sources, options=reading, **vars(text))
+    source = TextOptions.of(sources or None, options=reading, **vars(text))
     with reporting() as listener:
         job = Job(llm.or_default().required(), run, listener)
         if llm.dry_run:
@@ -358,8 +360,8 @@ def tabulate(
 @grouped
 def ask(
     source: Annotated[
-        Path, argument("A table, a database, a text, or a folder of them.", "SOURCE")
-    ],
+        str | None, argument("A table, a database, a text, or a folder of them.", "[SOURCE]")
+    ] = None,
     question: Annotated[str | None, argument("The question, in quotes.", "[QUESTION]")] = None,
     *,
     questions: Annotated[Path | None, option("A file with a question a line.", "FILE")] = None,
@@ -390,7 +392,9 @@ def ask(
     from .views.terminal.questions.conversation import Terminal
     from .views.terminal.questions.results import show_result
 
-    given = TextOptions.of(source, options=reading, **vars(text))
+    if text.recall is not None and question is None:
+        source, question = None, source
+    given = TextOptions.of(None if source is None else Path(source), options=reading, **vars(text))
     asking = AskOptions(
         question=question,
         file=questions,

@@ -120,13 +120,14 @@ class AskOptions:
 
 
 async def aask(
-    source: Any,
+    source: Any = None,
     question: str | Sequence[str] | None = None,
     *,
     llm: LLM | None = None,
     sql: str | None = None,
     also: Any = None,
     reference: Any = None,
+    recall: str | None = None,
     after: Answer | None = None,
     follow_up: bool = False,
     today: date | str | None = None,
@@ -160,12 +161,15 @@ async def aask(
     folder of tables, a mapping of names to tables, or anything that `tabulate` takes. `also` adds
     files, or such a mapping. `after` is the answer that the question follows up, and `follow_up`
     makes a list one conversation. `sql` runs your own SELECT in place of a question, with no LLM.
-    `reference` is a trusted table on which the query is run too.
+    `reference` is a trusted table on which the query is run too. With `recall`, a topic,
+    there is no source, and the table comes from the LLM's own knowledge.
     The other keywords are the options of `tabthink ask`.
 
     >>> ask({"sales": sales, "shops": shops}, "Which shop sold most?", llm=llm).answer
     >>> ask("sales.csv", sql="SELECT sum(amount) FROM data").answer
     """
+    if recall is not None and question is None and sql is None:
+        source, question = None, source
     keywords = dict(locals())
     if question is None and sql is None:
         raise InputError("Give a question, a list of them, or sql=.")

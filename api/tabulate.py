@@ -18,9 +18,10 @@ from .blocking import blocking
 
 
 async def atabulate(
-    source: Any,
+    source: Any = None,
     *,
     llm: LLM | None = None,
+    recall: str | None = None,
     columns: ColumnsLike | None = None,
     key: str | None = None,
     text_column: str | None = None,
@@ -41,6 +42,7 @@ async def atabulate(
 
     `source` is a text, a list of texts, a mapping from id to text, a path, a list of paths, or a
     table with `text_column`. `columns` maps each name to a type, as in {"name": str, "age": int}.
+    With `recall`, a topic, there is no source, and the rows come from the LLM's own knowledge.
     """
     given = TextOptions.of(source, **locals())
     table = await tabulate_source(given, Job(required(llm or default_llm()), run, warn), out)

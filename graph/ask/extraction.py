@@ -24,6 +24,7 @@ from ...tools.extraction.merging import merged_table, without_spellings, written
 from ...tools.extraction.readings import Item, whole_texts
 from .column_filling import ColumnFiller, failure_of
 from .concurrency import each
+from .recall import recall_prompts, recall_table
 from .reconciling import check_mergeable, group_spellings, weigh_parts
 
 _STATEMENTS_IN_A_CALL = 40
@@ -45,6 +46,8 @@ class TablePlan:
     named_by: str | None = None
     batched: bool = False
     """Whether each text is a row, and short texts share a call."""
+    topic: str | None = None
+    """What the LLM recalls rows of, in place of reading them. `limit` then counts rows."""
 
     @property
     def documents(self) -> list[Document]:
@@ -85,7 +88,9 @@ class TablePlan:
         if self.columns is None:
             yield propose_columns(self.documents, self.settings.rows_are)
         columns = self.columns or tuple(ColumnSpec(name=f"column_{n}") for n in range(1, 9))
-        if self.batched:
+        if self.topic is not None:
+            yield from recall_prompts(TableBuilder(columns, self.settings), self.topic, self.limit)
+        elif self.batched:
             calls = ColumnFiller().to_buy(columns, self.items(), self.settings.chunk_size)
             yield from (call.prompt() for call in calls)
         else:
@@ -111,6 +116,8 @@ async def build_table(
     """Raises StoppedError if the run must stop; a chunk that fails is recorded in the table."""
     columns = plan.columns or await proposed_columns(plan, client, listener)
     plan = plan.checked(columns)
+    if plan.topic is not None:
+        return await _recalled(plan, columns, client, listener)
     if plan.batched:
         outcomes = await _read_in_batches(plan, filler or ColumnFiller(), client, listener)
     else:
@@ -140,6 +147,23 @@ async def build_table(
     table = merged_table(table, merged)
     corrections = without_spellings(plan.corrections, plan.merge)
     return correct(table, corrections, listener) if corrections else table
+
+
+async def _recalled(
+    plan: TablePlan, columns: tuple[ColumnSpec, ...], client: Client, listener: Listener
+) -> BuiltTable:
+    about = TableMetadata(
+        columns=columns,
+        key=plan.key,
+        llm=client.llm.name,
+        reading=plan.corpus.reading,
+        texts=0,
+        rows_are=plan.settings.rows_are,
+        recalled=plan.topic,
+    )
+    builder = TableBuilder(columns, plan.settings)
+    table = await recall_table(builder, about, plan.limit, client, listener)
+    return correct(table, plan.corrections, listener) if plan.corrections else table
 
 
 async def _read_each_chunk(

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import KW_ONLY, asdict, dataclass, field, fields
+from dataclasses import KW_ONLY, asdict, dataclass, field, fields, replace
 from typing import Any
 
 from ...agents.questions.settings import Extraction
@@ -14,6 +14,7 @@ from ...store.text.columns import ColumnsLike, read_columns
 from ...store.text.documents import is_table, read_documents, read_text_column
 from ...tools.extraction.corrections import Correction, read_corrections
 from .extraction import TablePlan
+from .recall import topic_corpus
 
 
 @dataclass(frozen=True)
@@ -30,8 +31,22 @@ class TextOptions:
     corrections: Any = None
     limit: int | None = None
     merge: Sequence[str] | None = None
+    recall: str | None = None
     extraction: Extraction = field(default_factory=Extraction)
     options: ReadOptions = field(default_factory=ReadOptions)
+
+    def __post_init__(self) -> None:
+        recall = option_name("recall")
+        if (self.data is None) == (self.recall is None):
+            raise InputError(f"Give either a source, or {recall} with a topic.")
+        if self.recall is None:
+            return
+        if not isinstance(self.recall, str) or not self.recall.strip():
+            raise InputError(f"{recall} takes a topic, such as 'soccer players'.")
+        given = vars(self) | vars(self.extraction)
+        for name in ("text_column", "id", "keep", "merge", "row_per", "drop_unsupported"):
+            if given[name]:
+                raise InputError(f"{option_name(name)} is for texts, and {recall} reads none.")
 
     @classmethod
     def of(cls, data: Any, **keywords: Any) -> "TextOptions":
@@ -56,7 +71,9 @@ class TextOptions:
             raise InputError(f"{option_name('limit')} must be at least 1; got {self.limit!r}.")
         columns = None if self.columns is None else read_columns(self.columns)
         text_column = option_name("text_column")
-        if self.text_column is not None:
+        if self.recall is not None:
+            corpus = topic_corpus(self.recall)
+        elif self.text_column is not None:
             keep = [self.keep] if isinstance(self.keep, str) else self.keep or ()
             corpus = read_text_column(
                 self.data, self.text_column, self.id, keep, self.options, listener
@@ -72,6 +89,7 @@ class TextOptions:
         plan = TablePlan(
             corpus, None, self.key, self.extraction, corrections, self.limit, self.merged_columns
         )
+        plan = replace(plan, topic=self.recall)
         return plan if columns is None else plan.checked(columns)
 
     def read_corrections(self, listener: Listener) -> list[Correction]:

@@ -52,6 +52,8 @@ def rehearsed(
     plan: TablePlan, questions: Sequence[str], identity: Identity, journal: Journal, llm: LLM
 ) -> tuple[TablePlan, Iterable[Prompt[Any]]]:
     """For a dry run: the plan as far as it is known, and the requests that build its table."""
+    if plan.topic:
+        return plan, plan.requests()
     layout = Plans.read(journal.path.parent).layout or known_layout(plan, identity, journal, llm)
     if layout is not None:
         journal.borrow(layout.lender)

@@ -34,6 +34,7 @@ from ...tools.sql.query import Query, QueryError
 from .column_filling import Batch, ColumnFiller
 from .extraction import TablePlan
 from .layouts import choose_layout, known_layout, laid_out
+from .recall import topic_corpus
 from .reconciling import weigh_parts
 from .sources import OpenedSource
 
@@ -46,6 +47,8 @@ def readables(tables: TableSet, *, samples: bool = False) -> list[Readable]:
     """The texts from which columns can be added. No withheld column is among them."""
     found = []
     for name, queried in tables.tables.items():
+        if queried.built is not None and queried.built.about.recalled:
+            continue
         if queried.built is not None:
             texts = {None: queried.built.texts["text"]}
         else:
@@ -86,7 +89,7 @@ class Planner:
     async def plan(self, question: UserQuestion, *, asked_for: bool) -> QuestionPlan | None:
         """Texts are planned for before any query; a table only if the query's writer asks."""
         said, texts = question.said, self.source.content
-        is_open = isinstance(texts, TablePlan) and texts.columns is None
+        is_open = isinstance(texts, TablePlan) and texts.columns is None and not texts.topic
         if asked_for or (is_open and said not in self.plans.questions):
             async with self._planning:
                 if asked_for:
@@ -115,6 +118,9 @@ class Planner:
                 source = replace(source, corrections=own)
                 if isinstance(source.content, TablePlan) and self.plans.layout is not None:
                     source = replace(source, content=laid_out(source.content, self.plans.layout))
+                if isinstance(source.content, TablePlan) and source.content.topic:
+                    corpus = topic_corpus(source.content.topic, self._expected)
+                    source = replace(source, content=replace(source.content, corpus=corpus))
                 tables = await source.tables(None, self.client, self.listener, self._filler)
                 built = None if tables.main is None else tables.tables[tables.main].built
                 if built is not None:
@@ -144,7 +150,7 @@ class Planner:
 
     async def _lay_out(self, questions: Sequence[str]) -> None:
         texts, plans, llm = self.source.content, self.plans, self.client.llm
-        if not isinstance(texts, TablePlan):
+        if not isinstance(texts, TablePlan) or texts.topic:
             return
         if plans.layout is None:
             plans.layout = known_layout(texts, self.folder.identity, self.client.journal, llm)

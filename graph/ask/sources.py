@@ -131,7 +131,7 @@ def open_source(
 ) -> OpenedSource:
     """With `sql`, the user's own query, only the tables that it names are read."""
     reader, corrections = TableReader(source.options, listener), source.read_corrections(listener)
-    if source.text_column is not None or not _holds_tables(source.data):
+    if source.recall or source.text_column is not None or not _holds_tables(source.data):
         plan = replace(source, corrections=None).plan(listener)
         added = _added(also, [TABLE_NAME], reader)
         others = {name: reader.read(entry) for name, entry in added.items()}

@@ -28,7 +28,7 @@ _FRAMES = ("frame", "cells", "texts")
 
 Mark = Literal[
     "quoted", "inferred", "absent", "unsupported", "conflict", "corrected", "replaced",
-    "passed_over",
+    "passed_over", "recalled",
 ]  # fmt: skip
 _SET_ASIDE = ("replaced", "passed_over")
 CELL_COLUMNS = pl.Schema(
@@ -90,6 +90,8 @@ class TableMetadata(BaseModel):
     """The columns of a user's table that was judged, which unlike kept ones an LLM may see."""
     unreadable: dict[str, str] = {}
     """By id, why a file gave no text or only part of it."""
+    recalled: str | None = None
+    """The topic, if the rows came from the LLM's memory and not from a text."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,6 +119,11 @@ class BuiltTable:
     def gaps(self) -> list[str]:
         """Why rows may be missing, as sentences."""
         about, gaps = self.about, []
+        if about.recalled is not None:
+            gaps.append(
+                "The table was recalled from the LLM's memory, so rows may be missing and cells "
+                "may be wrong."
+            )
         if about.failures:
             parts = (
                 f"{f.source_id} (characters {f.start} to {f.end}: {f.cause.replace('_', ' ')})"
@@ -157,6 +164,8 @@ class BuiltTable:
             return f"one for each {self.about.key}"
         if self.about.rows_are is not None:
             return f"each {self.about.rows_are}"
+        if self.about.recalled is not None:
+            return "one for each thing recalled"
         if self.frame[SOURCE_ID].is_unique().all():
             return "one for each text"
         return "one for each mention in the text"

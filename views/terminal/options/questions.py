@@ -32,6 +32,9 @@ class ExtractionOptions:
         str | None,
         _text("As in name,club,number:int, or a JSON or TOML file. By default, proposed.", "LIST"),
     ] = None
+    recall: Annotated[
+        str | None, _text("With no source, take the rows from the LLM's own knowledge.", "TOPIC")
+    ] = None
     key: Annotated[str | None, _text("Names the rows; those that share it merge.", "COL")] = None
     text_column: Annotated[str | None, _text("Read the text from this column.", "COL")] = None
     id: Annotated[str | None, _text("The column that identifies each text.", "COL")] = None
@@ -52,6 +55,6 @@ class ExtractionOptions:
             rich_help_panel=_PANEL,
         ),
     ] = False
-    limit: Annotated[int | None, _text("Only the first N texts.", "N")] = None
+    limit: Annotated[int | None, _text("Only the first N texts, or N recalled rows.", "N")] = None
     chunk_size: Annotated[int, _text("Characters in one request.", "N")] = Extraction.chunk_size
     small_model: SmallModel = False

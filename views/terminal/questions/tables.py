@@ -15,7 +15,7 @@ from ..usage import show_usage
 
 _STYLES = {
     "unsupported": "red", "conflict": "yellow", "corrected": "cyan", "replaced": "dim",
-    "passed_over": "dim", "absent": "dim",
+    "passed_over": "dim", "recalled": "yellow", "absent": "dim",
 }  # fmt: skip
 _PREVIEW_ROWS, _PREVIEW_COLUMNS, _LONGEST_CELL, _LONGEST_PASSAGE = 10, 10, 60, 200
 
@@ -79,7 +79,8 @@ def show_table(built: BuiltTable, path: Path | None = None) -> None:
     if built.usage is not None:
         show_usage(built.usage)
     if path is not None:
-        say(f"Wrote {path}, and its passages to {folder_beside(path)}.")
+        kept = "marks" if built.about.recalled else "passages"
+        say(f"Wrote {path}, and its {kept} to {folder_beside(path)}.")
     if built.run is not None and len(built):
         say(f"A row's passages: tabthink trace {built.run} --row 0", style="dim")
 

@@ -11,7 +11,7 @@ from ... import formatting
 from ..listing import CALLS, KEY, Cell, Heading, Listing, Option
 
 # From the mark that most needs a look. A cell shows the first that any of its statements has.
-MARKS = ("conflict", "unsupported", "corrected", "inferred", "quoted")
+MARKS = ("conflict", "unsupported", "recalled", "corrected", "inferred", "quoted")
 
 
 class TableRows(Listing[TableReader]):
