@@ -10,6 +10,7 @@ report.py.
 import argparse
 import json
 import os
+from contextlib import nullcontext
 from pathlib import Path
 
 from rival import ONE_THREAD, autogluon
@@ -50,17 +51,20 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--autogluon", type=Path, required=True, metavar="PYTHON")
+    parser.add_argument(
+        "--autogluon", type=Path, metavar="PYTHON", help="without it, we race alone"
+    )
     parser.add_argument("--confirmation", action="store_true", help="the sets kept from tuning")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1])
     parser.add_argument("--presets", nargs="+", default=["default", "fast"])
     arguments = parser.parse_args()
     warm_up()
-    with autogluon(arguments.autogluon) as rival:
+    rivals = ["autogluon"] if arguments.autogluon else []
+    with autogluon(arguments.autogluon) if rivals else nullcontext() as rival:
         for seed in arguments.seeds:
             for name in set_names(arguments.data, confirmation=arguments.confirmation):
                 split = write_split(arguments.data, name, seed, arguments.out)
-                for system in ("autogluon", *arguments.presets):
+                for system in (*rivals, *arguments.presets):
                     result = split.folder / f"{system}.json"
                     if result.exists():
                         continue

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-SYSTEMS = ["autogluon", "default", "fast"]
+SYSTEMS = ["autogluon", "default", "fast", "best"]
 UNRANKED = ["step_1_alone", "knora_u", "knora_e"]
 
 
@@ -139,6 +139,7 @@ def main() -> None:
     paper = pd.read_csv(arguments.data / "published.csv", index_col="dataset")
     regression = paper.metric == "rmse"
     columns = ["score", "fit_cpu", "predict_cpu", "predict_rows"]
+    SYSTEMS[:] = [system for system in SYSTEMS if any(arguments.out.glob(f"*/{system}.json"))]
     results = {system: read(arguments.out, system).reindex(columns=columns) for system in SYSTEMS}
     raced = pd.concat(results, axis=1, join="inner")
     if raced.empty:
