@@ -99,9 +99,8 @@ def text(folder, rows=200_000, words=80):
     texts = cells.group_by("row", maintain_order=True).agg(
         pl.col("text").str.join(" "), pl.col("mood").sum()
     )
-    texts.select("text", label=pl.col("mood").qcut(5, labels=list("abcde"))).write_csv(
-        folder / "text.csv"
-    )
+    fifths = (pl.col("mood").rank("ordinal") - 1) * 5 // pl.len()
+    texts.select("text", label=fifths).write_csv(folder / "text.csv")
     del cells, texts, drawn, row
     cost = measure(
         "fit",
