@@ -118,7 +118,7 @@ def _best(
 ) -> tuple[float, Floats]:
     """Try the penalties in turn, until the error rises. Returns the best, and its result."""
     chosen = "log_penalty" in params
-    best = math.inf, 1.0, np.zeros(0)
+    best: tuple[float, float, Floats] = math.inf, 1.0, np.zeros(0)
     for penalty in [math.exp(params["log_penalty"])] if chosen else params["penalties"]:
         error, result = attempt(penalty)
         if error >= best[0]:
@@ -135,7 +135,7 @@ def _inner_folds(design: Sparse, seed: int) -> list[Ints]:
     hashes = design @ random.random(design.shape[1], np.float32)
     distinct, which = np.unique(hashes, return_inverse=True)
     folds = random.permutation(len(distinct))[which] % _INNER_FOLDS
-    parts = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
+    parts: list[Ints] = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
     return parts[: math.ceil(_CALIBRATION_ROWS / len(parts[0]))]
 
 
