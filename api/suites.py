@@ -107,6 +107,7 @@ async def arun_suite(
     strategy: str | Sequence[str] = (),
     table_tokens: int = RunSettings.table_tokens,
     small_model: bool = False,
+    yes: bool = False,
     run: PathLike | None = None,
 ) -> SuiteResult:
     """Have an LLM answer a suite by each strategy, as `tabthink queries run` does.
@@ -118,6 +119,7 @@ async def arun_suite(
         strategy: One or several; by default, all that apply to the suite.
         table_tokens: For an imported suite, the most tokens of rows in a prompt.
         small_model: Short prompts and replies, for a very small LLM.
+        yes: Let `ask` add columns, however many calls that takes.
         run: The run folder; by default, one under tabthink-runs/. The same call resumes it.
 
     Returns:
@@ -127,7 +129,7 @@ async def arun_suite(
         result = run_suite("suite.jsonl", out="mini.jsonl", llm=LLM("gpt-4o-mini"))
         result.report.accuracy["ask"]
     """
-    settings = RunSettings(_several(strategy), table_tokens, small_model)
+    settings = RunSettings(_several(strategy), table_tokens, small_model, yes)
     return await queries.run(_path(suite), _path(out), settings, Job(required(llm), run, warn))
 
 

@@ -31,7 +31,7 @@ async def run_suite(
     write_suite(folder.path / _SUITE, suite)
     answers = Answers(str(folder.path), [], [], client.llm.name)
     for name in names:
-        outcome = await strategies.run(name, client)
+        outcome = await strategies.run(name, folder, client)
         calls = read_calls(folder.path)
         spent = calls.group_by("key").agg(pl.col("input_tokens", "output_tokens").sum())
         tokens = {key: (sent, written) for key, sent, written in spent.iter_rows()}

@@ -54,6 +54,7 @@ class RunSettings(Settings):
     small_model: Annotated[
         bool, Option("For a very small LLM: short prompts and replies.", None, "LLM")
     ] = False
+    yes: Annotated[bool, Option("Let `ask` add columns, however many calls that takes.")] = False
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,7 @@ from ...graph.ask.plain_table import plain_table
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.base.wording import option_name
+from ...store.runs.run_folder import RunFolder
 from ...store.tables.raw import RawTable
 from ...store.text.built_table import BuiltTable
 from ...store.text.columns import SOURCE_ID, ColumnSpec
@@ -55,7 +56,7 @@ class Strategies(Protocol):
     def prompts(self, name: str) -> Iterator[Prompt[Any]]:
         """What a dry run counts."""
 
-    async def run(self, name: str, client: Client) -> Outcome: ...
+    async def run(self, name: str, folder: RunFolder, client: Client) -> Outcome: ...
 
 
 @dataclass(frozen=True)
@@ -139,7 +140,7 @@ class MadeStrategies:
             facts = self.at(name)
         yield from (self.direct(facts, prompt) for prompt in self.questions)
 
-    async def run(self, name: str, client: Client) -> Outcome:
+    async def run(self, name: str, folder: RunFolder, client: Client) -> Outcome:
         if name == "table_sql":
             return await _table_and_sql(self, client)
         if name != "pre_instruction":

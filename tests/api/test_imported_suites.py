@@ -10,6 +10,7 @@ import pytest
 from typer.testing import CliRunner
 
 from support.llm_server import LLMServer
+from support.query_llm import TEXTS, Reader, request, where
 from tabthink import InputError, import_suite, open_run, run_suite, score_suite
 from tabthink.cli import app
 
@@ -156,6 +157,18 @@ def test_the_strategies_are_run_scored_and_traced(stored):
     assert "Gold SQL: SELECT sum(amount) FROM sales" in shown
     CliRunner().invoke(app, ["view", str(result.run), "--export", "r.html"], catch_exceptions=False)
     assert "Refusals" in Path("r.html").read_text()
+
+
+def test_one_table_is_built_from_a_text_for_every_strategy():
+    Path("notes.txt").write_text("\n\n".join(TEXTS), encoding="utf-8")
+    asked = {"question": "How many wear 10?", "table": "notes.txt", "answer": 2}
+    import_suite([asked], out="s.jsonl")
+    reader = Reader({asked["question"]: request("count", where("number", "=", 10))})
+    plain = "SELECT count(*) FROM data WHERE number = 10"
+    with LLMServer(lambda call: reader(call) if call.step else plain) as server:
+        result = run_suite("s.jsonl", out="a.jsonl", llm=server.llm())
+    assert result.report.accuracy == {"table": 0, "text_to_sql": 1, "ask": 1}
+    assert [call.step for call in server.requests].count("extract_rows") == 1
 
 
 def test_a_changed_source_is_noticed(stored):

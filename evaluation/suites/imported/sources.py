@@ -55,8 +55,11 @@ def by_table(questions: Iterable[ImportedQuestion]) -> dict[str, list[ImportedQu
     return tables
 
 
-def opened(source: SuiteSource, today: date, listener: Listener) -> OpenedSource:
-    return open_source(TextOptions(source.path, options=source.options), listener, today=today)
+def opened(
+    source: SuiteSource, today: date, listener: Listener, *, small_model: bool = False
+) -> OpenedSource:
+    given = TextOptions.of(source.path, options=source.options, small_model=small_model)
+    return open_source(given, listener, today=today)
 
 
 class GoldEngine(ExitStack):

@@ -2,8 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any
 
 from ....agents.llm.client import Client
@@ -11,12 +10,16 @@ from ....agents.llm.prompt import Prompt
 from ....agents.questions.conversation import UserQuestion
 from ....agents.questions.settings import AskSettings, Profile
 from ....agents.questions.text_to_sql import text_to_sql
-from ....graph.ask.extraction import TablePlan, together
-from ....graph.ask.graph import QueryContext, answer_question, prepare
+from ....graph.ask.concurrency import together
+from ....graph.ask.extraction import TablePlan
+from ....graph.ask.graph import Prepared, QueryContext, answer_question, prepare
+from ....graph.ask.planning import Planner
 from ....graph.ask.sources import OpenedSource
 from ....store.base.errors import InputError
 from ....store.base.events import Listener, Notice, Progress
 from ....store.base.wording import option_name
+from ....store.files.manifest import digest
+from ....store.runs.run_folder import RunFolder
 from ....tools.sql.guard import SqlError
 from ....tools.sql.ties import rows_of
 from ..answers import SystemAnswer
@@ -32,8 +35,16 @@ Strategy = Callable[[str, QueryContext], Awaitable[dict[str, Any]]]
 _MOST_OPEN_SOURCES = 64
 
 
+async def _prepared(question: str, context: QueryContext) -> Prepared:
+    """The source's own tables or, of texts, the table that `ask` would first build."""
+    if context.planner is None or not isinstance(context.planner.source.content, TablePlan):
+        return await context.prepared()
+    await context.planner.plan(UserQuestion(question), asked_for=False)
+    return await context.prepared(UserQuestion(question))
+
+
 async def _from_table(question: str, context: QueryContext) -> dict[str, Any]:
-    prompt = (await context.prepared()).own_answer(UserQuestion(question))
+    prompt = (await _prepared(question, context)).own_answer(UserQuestion(question))
     if prompt is None:
         return {"error": f"The tables do not fit in {option_name('table_tokens')}."}
     reply = await context.client.ask(prompt)
@@ -41,7 +52,7 @@ async def _from_table(question: str, context: QueryContext) -> dict[str, Any]:
 
 
 async def _by_plain_sql(question: str, context: QueryContext) -> dict[str, Any]:
-    prepared = await context.prepared()
+    prepared = await _prepared(question, context)
     reply = await context.client.ask(text_to_sql(prepared.writer, UserQuestion(question)))
     found = {"query": reply.value, "error": reply.cause, "calls": [reply.key]}
     if reply.value is None:
@@ -83,7 +94,7 @@ class ImportedStrategies:
 
     names = tuple(_STRATEGIES)
 
-    async def run(self, name: str, client: Client) -> Outcome:
+    async def run(self, name: str, folder: RunFolder, client: Client) -> Outcome:
         """Only so many sources are open at once, since each may have a process for its SQL."""
         questions, answers = self.suite.questions, dict[str, SystemAnswer]()
         sources = asyncio.Semaphore(min(client.llm.concurrency, _MOST_OPEN_SOURCES))
@@ -103,8 +114,8 @@ class ImportedStrategies:
                     for question in own:
                         keep(question, {"error": str(source)})
                     return
-                load = partial(source.tables, None, client, self.listener)
-                with QueryContext(client, load, *self._asking()) as context:
+                place = replace(folder, path=folder.path / "sources" / digest(table)[:16])
+                with self._context(source, own, place, client) as context:
                     await together(answer(question, context) for question in own)
 
         self.listener(Progress(name, 0, len(questions)))
@@ -126,14 +137,26 @@ class ImportedStrategies:
                 elif prompt := prepared.own_answer(asked):
                     yield prompt
 
+    def _context(
+        self, source: OpenedSource, own: list[ImportedQuestion], folder: RunFolder, client: Client
+    ) -> QueryContext:
+        """`folder` keeps the plans and the columns that are bought for this source."""
+        settings, profile = self._asking()
+        folder.path.mkdir(parents=True, exist_ok=True)
+        planner = Planner(source, folder, client, self.listener, settings)
+        planner.expect(question.question for question in own)
+        return QueryContext(client, planner.base, settings, profile, planner=planner)
+
     def _opened(self, table: str) -> OpenedSource | InputError:
         """A source that cannot be read fails its own questions, and the others go on."""
         try:
-            return opened(self.suite.sources[table], self.suite.today, self.listener)
+            source, small = self.suite.sources[table], self.settings.small_model
+            return opened(source, self.suite.today, self.listener, small_model=small)
         except InputError as error:
             text = f"The questions on {table} count as failed. {error}"
             self.listener(Notice(text, "warning", error.file, error.line, error.column))
             return error
 
     def _asking(self) -> tuple[AskSettings, Profile]:
-        return AskSettings(self.settings.table_tokens), Profile.of(self.settings.small_model)
+        settings = AskSettings(self.settings.table_tokens, yes=self.settings.yes)
+        return settings, Profile.of(self.settings.small_model)
