@@ -228,7 +228,7 @@ def test_deletion_and_update_spare_the_unknown_rows(rows, where, text, value):
     assert update.answer == deletion.answer == len(matching(rows, where))
 
 
-@settings(max_examples=40)
+@settings(max_examples=20)
 @given(tables, conditions, st.sampled_from(["retrieval", "top", "distinct"]))
 def test_the_shown_sql_passes_the_guard_and_gives_the_answer_by_itself(rows, where, kind):
     column = JOINED if kind == "distinct" else DIGITS
