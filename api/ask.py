@@ -18,11 +18,12 @@ from ..agents.llm.tokens import CostCounter, Estimate
 from ..agents.questions.conversation import UserQuestion
 from ..agents.questions.settings import AskSettings, Extraction, RowPer
 from ..graph.ask.concurrency import each
+from ..graph.ask.consent import Confirm
 from ..graph.ask.extraction import TablePlan
 from ..graph.ask.graph import QueryContext, answer_question, prepare
 from ..graph.ask.job import TextOptions
 from ..graph.ask.layouts import rehearsed
-from ..graph.ask.planning import Confirm, Planner
+from ..graph.ask.planning import Planner
 from ..graph.ask.sources import OpenedSource, open_source
 from ..graph.llm_job import Job, default_llm, required
 from ..store.base.errors import InputError

@@ -43,7 +43,8 @@ _ADDITION = f"""\
 Plan the columns that a table lacks for some questions. An LLM will fill them from each row's \
 text, and SQL will then answer. Reply as JSON, with these keys:
 "text": which of the texts on offer to read.
-"columns": only those that the table lacks; [] if it lacks none, or if the text cannot give them. \
+"columns": only those that the table lacks, or has for too few \
+rows; [] if it lacks none, or if the text cannot give them. \
 To use a column that an earlier question added, give its name again; a column that means anything \
 else needs a new name.
 "where": the questions' ordinary conditions on the table's present columns, so that only the rows \
@@ -135,14 +136,17 @@ def _new_columns(
     earlier: Mapping[tuple[str, str], ColumnSpec],
 ) -> tuple[ColumnSpec, ...]:
     taken = {name.lower() for name in queried.table.fields}
-    extracted = {c.name.lower() for c in queried.built.about.columns} if queried.built else set()
+    about = None if queried.sourced is None else queried.sourced.about
+    extracted = {column.name.lower(): column for column in (about.columns if about else ())}
     new = []
     for column in columns:
         name = column.name.lower()
-        if (table, name) in earlier or name not in taken:
+        if name not in taken:
             new.append(earlier.get((table, name), column))
         elif name not in extracted:
             raise ValueError(f"the table has a column {column.name}: give the new one another name")
+        elif about and extracted[name].name in about.partial:
+            new.append(extracted[name])
     return tuple(new)
 
 

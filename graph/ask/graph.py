@@ -93,6 +93,7 @@ class QueryContext:
     """Without one, no column is added."""
     _base: TableSet | None = None
     _prepared: dict[TableSet, Prepared] = field(default_factory=dict)
+    _in_use: dict[int, TableSet] = field(default_factory=dict)
     _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def prepared(self, question: UserQuestion | None = None) -> Prepared:
@@ -100,10 +101,16 @@ class QueryContext:
         async with self._lock:
             tables = self._base = self._base or await self.load()
         if self.planner is not None and question is not None:
-            tables = await self.planner.tables_for(question)
+            tables = self._in_use[id(question)] = await self.planner.tables_for(question)
         if tables not in self._prepared:
             self._prepared[tables] = prepare(tables, self.settings, self.profile)
         return self._prepared[tables]
+
+    def release(self, question: UserQuestion) -> None:
+        """End the process that ran SQL on a question's own columns, or they would pile up."""
+        tables = self._in_use.pop(id(question), None)
+        if tables and tables is not self._base and tables not in self._in_use.values():
+            tables.close()
 
     def __enter__(self) -> Self:
         return self
@@ -305,5 +312,6 @@ async def answer_question(
     start: QueryState = {"question": UserQuestion(question, earlier), "feedback": []}
     with no_tracing():
         state = await query_graph().ainvoke(start, context=context)
+    context.release(start["question"])
     answer: Answer = state["answer"]
     return answer

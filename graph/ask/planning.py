@@ -1,24 +1,24 @@
 """Giving each question the table that it needs, and buying no column twice."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from ...agents.llm.client import Client
-from ...agents.llm.tokens import CostCounter
 from ...agents.questions.conversation import UserQuestion
 from ...agents.questions.settings import AskSettings
 from ...agents.questions.table_planner import Readable, plan_addition
-from ...store.base.errors import InputError, StoppedError
+from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
-from ...store.base.wording import counted, option_name
-from ...store.runs.journal import dollars
+from ...store.base.wording import option_name
 from ...store.runs.run_folder import RunFolder
 from ...store.text.built_table import BuiltTable, read_run_table
 from ...tools.answers.queried_table import QueriedTable
 from ...tools.answers.table_set import TableSet
 from ...tools.answers.widening import (
+    Scope,
     free_text_columns,
+    unread_rows,
     widened,
     with_columns,
     with_earlier_columns,
@@ -31,15 +31,14 @@ from ...tools.extraction.plans import Addition, Plans, QuestionPlan
 from ...tools.extraction.readings import Item, items_of
 from ...tools.sql.plain_words import describe_condition
 from ...tools.sql.query import Query, QueryError
-from .column_filling import Batch, ColumnFiller
+from .column_filling import ColumnFiller
+from .consent import Confirm, Consent
 from .extraction import TablePlan
 from .layouts import choose_layout, known_layout, laid_out
 from .recall import topic_corpus
 from .reconciling import weigh_parts
 from .sources import OpenedSource
 
-Confirm = Callable[[str], bool]
-MOST_UNCONFIRMED_CALLS = 200
 _QUESTIONS_IN_A_PLAN, _SAMPLED_TEXTS = 20, 1000
 
 
@@ -69,7 +68,6 @@ class Planner:
     listener: Listener
     settings: AskSettings
     confirm: Confirm | None = None
-    """Asks the user whether to go on; None if nobody can be asked."""
 
     def __post_init__(self) -> None:
         self.plans = Plans.read(self.folder.path)
@@ -79,7 +77,8 @@ class Planner:
         self._expected: list[str] = []
         self._base: TableSet | None = None
         self._widened: dict[tuple[Addition, ...], TableSet] = {}
-        self._calls = 0
+        private = self.settings.table_tokens <= 0 and not isinstance(self.source.content, TablePlan)
+        self._consent = Consent(self.client, self.settings.yes, private, self.confirm)
         self._planning, self._building = asyncio.Lock(), asyncio.Lock()
 
     def expect(self, questions: Iterable[str]) -> None:
@@ -188,32 +187,22 @@ class Planner:
             tables = await self._with(additions[:-1])
             async with self._building:
                 if additions not in self._widened:
-                    self._widened[additions] = await self._add(tables, additions)
+                    self._widened[additions] = await self._add(tables, additions[-1])
         return self._widened[additions]
 
-    async def _add(self, tables: TableSet, additions: Sequence[Addition]) -> TableSet:
-        """The tables with the last addition. A column that is added again keeps its rows."""
-        addition, settings = additions[-1], self.source.extraction
-        if (queried := tables.tables.get(addition.table)) is None:
-            raise InputError(
-                f"This question was planned for the table {addition.table!r}, which is not given "
-                f"now. Give it again, or choose another {option_name('run')}."
-            )
-        queried = queried.load_whole() if queried.load_whole else queried
-        alike = [a for a in additions if set(a.columns) & set(addition.columns)]
-        rows, scope = _scope(queried, alike)
+    async def _add(self, tables: TableSet, addition: Addition) -> TableSet:
+        columns, settings = addition.columns, self.source.extraction
+        queried, scope = _scope(tables, addition)
         built = with_texts(queried, addition.text_column, self.client.llm.name)
         size = (self.plans.layout and self.plans.layout.chunk_size) or settings.chunk_size
-        items = items_of(built, rows, size)
-        self._check_consent(addition, self._filler.to_buy(addition.columns, items, size))
-        found, failures = await self._filler.fill(
-            addition.columns, items, size, self.client, self.listener
-        )
+        items = items_of(built, unread_rows(built, columns, scope), size)
+        self._consent.require(addition, self._filler.to_buy(columns, items, size))
+        found, failures = await self._filler.fill(columns, items, size, self.client, self.listener)
         claims = await self._by_row(found, addition, len(built))
-        values, cells = fill(addition.columns, claims, Rules(settings.drop_unsupported))
-        scopes = {column.name: scope for column in addition.columns}
-        built = with_columns(built, addition.columns, values, cells, scopes, failures)
-        names = {name.lower() for name in scopes}
+        values, cells = fill(columns, claims, Rules(settings.drop_unsupported))
+        about = built.about.model_copy(update={"failures": (*built.about.failures, *failures)})
+        built = with_columns(replace(built, about=about), columns, values, cells, scope)
+        names = {column.name.lower() for column in columns}
         if corrections := [c for c in self.source.corrections if c.column.lower() in names]:
             built = correct(built, corrections, self.listener)
         self.wider = self._keep(built)
@@ -236,50 +225,19 @@ class Planner:
         kept.keep_in(self.folder)
         return kept
 
-    def _check_consent(self, addition: Addition, calls: Sequence[Batch]) -> None:
-        counter = CostCounter(self.client.llm, self.client.journal)
-        new = [batch for batch in calls if counter.add(batch.prompt()).value is None]
-        self._calls += len(new)
-        if self.settings.table_tokens <= 0 and not isinstance(self.source.content, TablePlan):
-            cause = f"Under {option_name('table_tokens', 0)}, no whole column is sent unasked."
-        elif self._calls > MOST_UNCONFIRMED_CALLS:
-            cause = f"That makes over {MOST_UNCONFIRMED_CALLS} calls for added columns."
-        else:
-            return
-        if new and not self.settings.yes:
-            text = " ".join([*_bill(addition, new, counter), cause])
-            if self.confirm is None or not self.confirm(text):
-                told = f"{text} " * (self.confirm is None)
-                raise StoppedError(f"{told}To go on, ask again with {option_name('yes', True)}.")
 
-
-def _scope(queried: QueriedTable, additions: Sequence[Addition]) -> tuple[set[int], str]:
-    """The rows that any of the additions needs, and a phrase for them."""
-    column = additions[-1].text_column
-    source = "Read from the texts" if column is None else f"Judged from {column!r}"
-    conditions = [addition.where for addition in additions if addition.where is not None]
-    if len(conditions) < len(additions):
-        return set(range(len(queried.table))), source
+def _scope(tables: TableSet, addition: Addition) -> tuple[QueriedTable, Scope]:
+    """The table that gets the columns, and the rows that meet the ordinary conditions."""
+    column, where = addition.text_column, addition.where
     try:
-        results = [queried.engine.run(Query(kind="count", where=where)) for where in conditions]
+        if (queried := tables.tables.get(addition.table)) is None:
+            raise QueryError(f"There is no table {addition.table!r}.")
+        queried = queried.load_whole() if queried.load_whole else queried
+        rows = queried.engine.run(Query(kind="count", where=where)).rows
     except QueryError as error:
         raise InputError(
-            f"The plan for this question no longer fits the table. {error} Choose another "
-            f"{option_name('run')}."
+            f"The run's plan for this question no longer fits. {error} Give the same tables and "
+            f"options as before, or choose another {option_name('run')}."
         ) from None
-    rows = {row for result in results for row in result.rows}
-    words = ", or where ".join(map(describe_condition, conditions))
-    return rows, f"{source}, only in the {counted(len(rows), 'row')} where {words}"
-
-
-def _bill(addition: Addition, calls: Sequence[Batch], counter: CostCounter) -> Iterator[str]:
-    estimate, column = counter.result(), addition.text_column
-    texts = counted(len({item.reading.key for call in calls for item in call.items}), "text")
-    yield (
-        f"Adding {', '.join(column.name for column in addition.columns)} would send {texts} "
-        f"{'behind the table' if column is None else f'of the column {column!r}'} to the LLM, in "
-        f"{counted(estimate.calls, 'call')} with about {estimate.input_tokens:,} input and "
-        f"{estimate.output_tokens:,} output tokens."
-    )
-    if estimate.cost is not None:
-        yield f"It would cost about {dollars(estimate.cost)}."
+    source = "Read from the texts" if column is None else f"Judged from {column!r}"
+    return queried, Scope(rows, source, where and describe_condition(where))

@@ -15,7 +15,7 @@ from support.tables import tabthink
 from tabthink import InputError, StoppedError, ask, open_run, tabulate
 from tabthink.agents.questions.settings import AskSettings
 from tabthink.api.ask import AskOptions, ask_source, estimate_answers
-from tabthink.graph.ask import planning
+from tabthink.graph.ask import consent
 from tabthink.graph.ask.job import TextOptions
 from tabthink.graph.llm_job import Job
 from tabthink.store.text.built_table import read_beside
@@ -178,7 +178,7 @@ def test_ordinary_conditions_come_first_and_equal_texts_are_judged_once(server):
     answer = ask(REVIEWS, LEEDS, llm=server.llm())
     assert answer.answer == ["r1"]
     assert str(answer.definitions[0]) == (
-        "rude (bool): Its rude. Judged from 'review', only in the 3 rows where city is \"Leeds\"."
+        "rude (bool): Its rude. Judged from 'review', only where city is \"Leeds\"."
     )
     assert [(p.source_id, p.start, p.end) for p in answer.passages] == [("review:0", 11, 19)]
     assert ask(REVIEWS, RUDE, llm=server.llm()).answer == ["r1", "r2", "r4"]
@@ -214,6 +214,21 @@ def test_out_keeps_the_column_with_its_definition_and_corrections_apply_to_it(se
     assert answer.answer == ["r1", "r4"]
 
 
+def test_a_column_that_was_kept_in_part_is_pointed_out_or_completed(server):
+    ask(REVIEWS, LEEDS, llm=server.llm(), out="leeds.csv")
+    answer = ask("leeds.table.csv", RUDE, llm=server.llm())
+    assert answer.warnings == ["'rude' was read for only some rows, and is empty in the others."]
+    server.requests = []
+    server.script = lambda a: (
+        request("read_text")
+        if "only where" in a.prompt and a.step == "write_request"
+        else analyst(a)
+    )
+    answer = ask("leeds.table.csv", RUDE, llm=server.llm(), run="again")
+    assert (answer.answer, answer.warnings) == (["r1", "r2", "r4"], [])
+    assert judged(server) == [[REVIEWS["review"][1], REVIEWS["review"][3]]]
+
+
 def test_no_column_is_sent_under_table_tokens_0_without_a_yes(server):
     REVIEWS.write_csv("r.csv")
     words = "ask", "r.csv", RUDE, "--llm", "m", "--base-url", server.url, "--table-tokens", 0
@@ -227,7 +242,7 @@ def test_no_column_is_sent_under_table_tokens_0_without_a_yes(server):
 
 @pytest.mark.parametrize("agrees", [True, False])
 def test_many_calls_need_a_yes_at_the_terminal(server, monkeypatch, agrees):
-    monkeypatch.setattr(planning, "MOST_UNCONFIRMED_CALLS", 1)
+    monkeypatch.setattr(consent, "MOST_UNCONFIRMED_CALLS", 1)
     told = []
     asking = AskOptions(
         question=RUDE, settings=AskSettings(), confirm=lambda text: told.append(text) or agrees

@@ -73,7 +73,11 @@ def _cell_doubts(tables: TableSet, result: Result) -> Iterator[str]:
     for table in dict.fromkeys([main, *(place.table for place in result.columns)]):
         if table is not None:
             rows = result.rows if table is main else None
-            yield from tables.owner(table)[1].doubts(_used(result, table), rows)
+            queried, used = tables.owner(table)[1], _used(result, table)
+            yield from queried.doubts(used, rows)
+            for name in queried.partial(used):
+                if rows is None or result.unknown or table.frame[name].gather(rows).has_nulls():
+                    yield f"{name!r} was read for only some rows, and is empty in the others."
 
 
 def _unasked(result: Result, asked: str | None) -> Iterator[str]:

@@ -113,6 +113,11 @@ class QueriedTable:
                 "conflicting cell is empty."
             )
 
+    def partial(self, columns: Collection[str]) -> list[str]:
+        """Those of some columns that were read for only some rows."""
+        partial = () if self.sourced is None else self.sourced.about.partial
+        return [name for name in partial if name in columns]
+
     def definitions(self, columns: Collection[str]) -> Iterator[Definition]:
         """What the LLM was asked to put in some columns."""
         about = None if self.sourced is None else self.sourced.about

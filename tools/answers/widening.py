@@ -1,14 +1,14 @@
 """A queried table with columns that were read from its text, merged or corrected."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from ...store.base.errors import InputError
 from ...store.base.events import Listener
 from ...store.base.wording import option_name
-from ...store.text.built_table import CELL_COLUMNS, BuiltTable, Failure, TableMetadata
+from ...store.text.built_table import CELL_COLUMNS, BuiltTable, TableMetadata
 from ...store.text.columns import SOURCE_ID, ColumnSpec
 from ..extraction.corrections import Correction, correct
 from ..extraction.merging import Merged, merged_frame, merged_table
@@ -40,6 +40,7 @@ def with_texts(queried: QueriedTable, column: str | None, llm: str) -> BuiltTabl
     if earlier is not None:
         texts = pl.concat([earlier.texts, texts]).unique(SOURCE_ID, maintain_order=True)
         return replace(earlier, frame=earlier.frame.with_columns(ids), texts=texts)
+    shown = [name for name in own.columns if name not in queried.table.private]
     own = own.rename({name: f"{name}_" for name in own.columns if name.lower() == SOURCE_ID})
     about = TableMetadata(
         columns=(),
@@ -48,9 +49,26 @@ def with_texts(queried: QueriedTable, column: str | None, llm: str) -> BuiltTabl
         texts=texts.height,
         row_per="text",
         named_by=queried.table.label if queried.table.label in own else None,
-        shown=tuple(name for name in own.columns if name not in queried.table.private),
+        shown=tuple(name if name in own else f"{name}_" for name in shown),
     )
     return BuiltTable(pl.DataFrame([ids, *own]), pl.DataFrame(schema=CELL_COLUMNS), texts, about)
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The rows for which a column is read."""
+
+    rows: Collection[int]
+    source: str
+    """As in "Judged from 'review'"."""
+    where: str | None = None
+    """The condition in words; None for all rows."""
+
+
+def unread_rows(table: BuiltTable, columns: Sequence[ColumnSpec], scope: Scope) -> set[int]:
+    """Those of the scope in which one of the columns has yet to get a value."""
+    read = (set(table.cells.filter(column=column.name)["row"]) for column in columns)
+    return set(scope.rows) - set.intersection(*read)
 
 
 def with_columns(
@@ -58,36 +76,54 @@ def with_columns(
     columns: Sequence[ColumnSpec],
     values: Sequence[pl.Series],
     cells: pl.DataFrame,
-    scopes: dict[str, str],
-    failures: Sequence[Failure] = (),
+    scope: Scope,
 ) -> BuiltTable:
-    """The same rows with more columns, which replace any of their names."""
-    names, about = [column.name for column in columns], table.about
-    update = {
-        "columns": (*(c for c in about.columns if c.name not in names), *columns),
-        "scopes": about.scopes | scopes,
-        "failures": (*about.failures, *failures),
-    }
-    others = table.cells.filter(~pl.col("column").is_in(names))
-    return replace(
-        table,
-        frame=table.frame.with_columns(values),
-        cells=pl.concat([others, cells]).sort("row", maintain_order=True),
-        about=about.model_copy(update=update),
-    )
+    """The same rows with more columns. One that the table has in part keeps its cells."""
+    about, frame = table.about, table.frame
+    scopes, partial = dict(about.scopes), set(about.partial)
+    for name in (column.name for column in columns):
+        if scope.where is None:
+            scopes[name], partial = scope.source, partial - {name}
+        elif name in partial:
+            scopes[name] += f", or where {scope.where}"
+        elif name not in scopes:
+            scopes[name], partial = f"{scope.source}, only where {scope.where}", partial | {name}
+    filled = [pl.coalesce(frame[new.name], new) if new.name in frame else new for new in values]
+    cells = cells.join(table.cells, on=["row", "column"], how="anti", maintain_order="left")
+    update = {"scopes": scopes, "partial": tuple(sorted(partial))}
+    return _joined(table, columns, frame.with_columns(filled), cells, update)
 
 
 def with_earlier_columns(table: BuiltTable, earlier: BuiltTable | None) -> BuiltTable:
     """The table with the columns that other questions added to the same rows."""
     if earlier is None or len(earlier) != len(table):
         return table
-    shared = [n for n in table.frame.columns[1:] if n not in table.about.scopes]
+    about, old = table.about, earlier.about
+    shared = [name for name in table.frame.columns[1:] if name not in about.scopes]
     if not all(n in earlier.frame and earlier.frame[n].equals(table.frame[n]) for n in shared):
         return table
-    scopes = {n: scope for n, scope in earlier.about.scopes.items() if n not in table.frame}
-    columns = [column for column in earlier.about.columns if column.name in scopes]
-    cells = earlier.cells.filter(pl.col("column").is_in(list(scopes)))
-    return with_columns(table, columns, [earlier.frame[name] for name in scopes], cells, scopes)
+    scopes = {name: scope for name, scope in old.scopes.items() if name not in table.frame}
+    partial = (*about.partial, *(name for name in old.partial if name in scopes))
+    return _joined(
+        table,
+        [column for column in old.columns if column.name in scopes],
+        table.frame.with_columns(earlier.frame[name] for name in scopes),
+        earlier.cells.filter(pl.col("column").is_in(list(scopes))),
+        {"scopes": about.scopes | scopes, "partial": partial},
+    )
+
+
+def _joined(
+    table: BuiltTable,
+    columns: Sequence[ColumnSpec],
+    frame: pl.DataFrame,
+    cells: pl.DataFrame,
+    update: Mapping[str, object],
+) -> BuiltTable:
+    specs = tuple(dict.fromkeys([*table.about.columns, *columns]))
+    cells = pl.concat([table.cells, cells]).sort("row", maintain_order=True)
+    about = table.about.model_copy(update={**update, "columns": specs})
+    return replace(table, frame=frame, cells=cells, about=about)
 
 
 def widened(queried: QueriedTable, built: BuiltTable) -> QueriedTable:
