@@ -50,8 +50,7 @@ def choose_values(
 
 
 def _candidate(claim: Claim) -> str:
-    start, end = claim.chunk.sentence(claim.span or (claim.chunk.start, claim.chunk.start))
-    text = claim.chunk.document.text
+    (start, end), text = claim.passage, claim.chunk.document.text
     passage = " ".join(text[start:end].split())
     return f"{_json(spelled(claim.value))}, {start / len(text):.0%} of the way in: {passage}"
 

@@ -29,7 +29,6 @@ from ...tools.extraction.claims import Claim
 from ...tools.extraction.corrections import correct
 from ...tools.extraction.plans import Addition, Plans, QuestionPlan
 from ...tools.extraction.readings import Item, items_of
-from ...tools.sql.plain_words import describe_condition
 from ...tools.sql.query import Query, QueryError
 from .column_filling import ColumnFiller
 from .consent import Confirm, Consent
@@ -240,4 +239,4 @@ def _scope(tables: TableSet, addition: Addition) -> tuple[QueriedTable, Scope]:
             f"options as before, or choose another {option_name('run')}."
         ) from None
     source = "Read from the texts" if column is None else f"Judged from {column!r}"
-    return queried, Scope(rows, source, where and describe_condition(where))
+    return queried, Scope(rows, source, where)

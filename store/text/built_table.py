@@ -86,8 +86,8 @@ class TableMetadata(BaseModel):
     """By column, each merged value with the spellings that it stands for."""
     scopes: dict[str, str] = {}
     """For each column that a question added, the text and the rows that were read."""
-    partial: tuple[str, ...] = ()
-    """The added columns that were read for some rows only."""
+    partial: dict[str, list[str]] = {}
+    """The added columns that were read for some rows only, with their condition's literals."""
     shown: tuple[str, ...] = ()
     """The columns of a user's table that was judged, which unlike kept ones an LLM may see."""
     unreadable: dict[str, str] = {}

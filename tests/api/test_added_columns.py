@@ -176,7 +176,7 @@ def test_a_long_text_that_is_one_row_takes_each_value_from_the_part_that_has_it(
 
 def test_ordinary_conditions_come_first_and_equal_texts_are_judged_once(server):
     answer = ask(REVIEWS, LEEDS, llm=server.llm())
-    assert answer.answer == ["r1"]
+    assert (answer.answer, answer.warnings) == (["r1"], [])
     assert str(answer.definitions[0]) == (
         "rude (bool): Its rude. Judged from 'review', only where city is \"Leeds\"."
     )

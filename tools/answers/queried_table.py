@@ -1,6 +1,6 @@
 """One table that questions are asked of, with the passages behind it if it was built from text."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -16,7 +16,7 @@ from ..extraction.merging import written_name
 from ..sql.execution import Engine
 from ..sql.literals import spelled
 from ..sql.result import RowsBehind
-from ..sql.spellings import normalize_values, words_of
+from ..sql.spellings import normalize_value, normalize_values, words_of
 from ..sql.table import Table, json_value
 from .answer import SHOWN_ROWS, Definition, Passage
 
@@ -113,10 +113,15 @@ class QueriedTable:
                 "conflicting cell is empty."
             )
 
-    def partial(self, columns: Collection[str]) -> list[str]:
-        """Those of some columns that were read for only some rows."""
-        partial = () if self.sourced is None else self.sourced.about.partial
-        return [name for name in partial if name in columns]
+    def partial(self, columns: Collection[str], literals: Iterable[str]) -> list[str]:
+        """Those of some columns that were read under a condition which a query does not repeat."""
+        partial = {} if self.sourced is None else self.sourced.about.partial
+        repeated = set(map(normalize_value, literals))
+        return [
+            name
+            for name, wanted in partial.items()
+            if name in columns and not (wanted and repeated >= set(map(normalize_value, wanted)))
+        ]
 
     def definitions(self, columns: Collection[str]) -> Iterator[Definition]:
         """What the LLM was asked to put in some columns."""

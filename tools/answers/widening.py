@@ -13,6 +13,9 @@ from ...store.text.columns import SOURCE_ID, ColumnSpec
 from ..extraction.corrections import Correction, correct
 from ..extraction.merging import Merged, merged_frame, merged_table
 from ..extraction.phrases import UNSPACED
+from ..sql.literals import spelled
+from ..sql.plain_words import describe_condition
+from ..sql.query import Condition, comparisons
 from .queried_table import QueriedTable
 
 _PROFILED_ROWS, _FEWEST_WORDS = 1000, 3
@@ -61,8 +64,7 @@ class Scope:
     rows: Collection[int]
     source: str
     """As in "Judged from 'review'"."""
-    where: str | None = None
-    """The condition in words; None for all rows."""
+    where: Condition | None
 
 
 def unread_rows(table: BuiltTable, columns: Sequence[ColumnSpec], scope: Scope) -> set[int]:
@@ -80,17 +82,18 @@ def with_columns(
 ) -> BuiltTable:
     """The same rows with more columns. One that the table has in part keeps its cells."""
     about, frame = table.about, table.frame
-    scopes, partial = dict(about.scopes), set(about.partial)
+    scopes, partial = dict(about.scopes), dict(about.partial)
     for name in (column.name for column in columns):
         if scope.where is None:
-            scopes[name], partial = scope.source, partial - {name}
-        elif name in partial:
-            scopes[name] += f", or where {scope.where}"
-        elif name not in scopes:
-            scopes[name], partial = f"{scope.source}, only where {scope.where}", partial | {name}
+            scopes[name] = scope.source
+            partial.pop(name, None)
+        elif name in partial or name not in scopes:
+            opening = f"{scopes[name]}, or" if name in partial else f"{scope.source}, only"
+            scopes[name] = f"{opening} where {describe_condition(scope.where)}"
+            partial[name] = [spelled(v) for test in comparisons(scope.where) for v in test.values]
     filled = [pl.coalesce(frame[new.name], new) if new.name in frame else new for new in values]
     cells = cells.join(table.cells, on=["row", "column"], how="anti", maintain_order="left")
-    update = {"scopes": scopes, "partial": tuple(sorted(partial))}
+    update = {"scopes": scopes, "partial": partial}
     return _joined(table, columns, frame.with_columns(filled), cells, update)
 
 
@@ -103,7 +106,7 @@ def with_earlier_columns(table: BuiltTable, earlier: BuiltTable | None) -> Built
     if not all(n in earlier.frame and earlier.frame[n].equals(table.frame[n]) for n in shared):
         return table
     scopes = {name: scope for name, scope in old.scopes.items() if name not in table.frame}
-    partial = (*about.partial, *(name for name in old.partial if name in scopes))
+    partial = about.partial | {name: old.partial[name] for name in scopes if name in old.partial}
     return _joined(
         table,
         [column for column in old.columns if column.name in scopes],

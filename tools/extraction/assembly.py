@@ -122,9 +122,8 @@ def _standing(claims: list[Claim]) -> list[Claim]:
 
 
 def _line(row: int, claim: Claim) -> tuple[Any, ...]:
-    chunk, document = claim.chunk, claim.chunk.document
-    start, end = claim.span or (None, None)
-    low, high = chunk.sentence(claim.span) if claim.span else (chunk.start, chunk.end)
+    document = claim.chunk.document
+    (start, end), (low, high) = claim.span or (None, None), claim.passage
     return (
         row, claim.column, spelled(claim.value), claim.mark, document.id, start, end,
         document.text[low:high], low, claim.call, document.page(low if start is None else start),

@@ -8,8 +8,10 @@ from typing import Any
 from ...store.text.built_table import Mark
 from ...store.text.columns import ColumnSpec
 from ..sql.literals import means_empty, spelled
+from ..sql.spellings import words_of
 from .chunks import Chunk, Span
 from .grounding import SourceText
+from .phrases import fold
 from .row_passages import RowPassages
 
 _ABSENT = re.compile(r"(?:not|none|no)\b.{0,40}|unspecified|other", re.I)
@@ -26,6 +28,14 @@ class Claim:
     """The words that support it."""
     chunk: Chunk
     call: str
+    home: Span | None = None
+    """Without such words, the part of the chunk that is about its row."""
+
+    @property
+    def passage(self) -> Span:
+        if self.span is not None:
+            return self.chunk.sentence(self.span)
+        return self.home or (self.chunk.start, self.chunk.end)
 
     @property
     def only_denies(self) -> bool:
@@ -72,7 +82,9 @@ class Grounding:
     def support(self, row: int, at: int, quote: str | None) -> None:
         """Take the LLM's words for an unsupported claim, if the row's own passage has them."""
         spans = self._passages.in_sentences(row, self._source.quotation(quote or ""))
-        if spans and self.claims[row][at].span is None:
+        named = [fold(word) for word in words_of(self.claims[row][at].column).split()]
+        # "data" says nothing for `data_loss`.
+        if spans and not (len(named) > 1 and fold(quote or "") in named):
             span = self._source.nearest(spans, self._anchors[row])
             self.claims[row][at] = replace(self.claims[row][at], mark="inferred", span=span)
 
@@ -105,7 +117,8 @@ class Grounding:
             spans = within(row, source.cues(column, value))
         mark: Mark = "quoted" if quotes else "inferred" if spans else "unsupported"
         span = source.nearest(spans, self._anchors[row]) if spans else None
-        return Claim(column.name, value, mark, span, source.chunk, self._call)
+        home = None if spans else passages.home(row)
+        return Claim(column.name, value, mark, span, source.chunk, self._call, home)
 
 
 def _anchor(quotes: list[list[Span]], previous: Span | None) -> Span | None:

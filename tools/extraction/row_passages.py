@@ -23,6 +23,12 @@ class _Parts:
     def named_at(self, span: Span) -> set[int]:
         return self._named.get(bisect_right(self._starts, span[0]), set())
 
+    def stretch(self, row: int, span: Span, within: Span) -> Span:
+        """From the part that holds a span, up to the next that names only other rows."""
+        part, bounds = bisect_right(self._starts, span[0]), [within[0], *self._starts, within[1]]
+        others = (at for at, rows in self._named.items() if at > part and row not in rows)
+        return max(bounds[part], within[0]), min(bounds[min(others, default=-1)], within[1])
+
     def last_named(self, span: Span) -> set[int]:
         part = bisect_right(self._starts, span[0])
         return self._named.get(max((at for at in self._named if at <= part), default=-1), set())
@@ -42,6 +48,14 @@ class RowPassages:
     def shares(self, value: Any) -> bool:
         """Whether several rows have a value."""
         return self._rows_with[value] > 1
+
+    def home(self, row: int) -> Span:
+        """Where evidence for the row would stand."""
+        chunk = self._chunk.start, self._chunk.end
+        if self._is_free(row) or self._names[row][0][0] < chunk[0]:
+            return chunk
+        start, end = self._blocks.stretch(row, self._names[row][0], chunk)
+        return start, start + len(self._chunk.document.text[start:end].rstrip())
 
     def in_blocks(self, row: int, spans: list[Span]) -> list[Span]:
         """Those of the spans that are in no paragraph or list item about other rows alone."""

@@ -42,8 +42,15 @@ def test_no_row_cites_another_rows_paragraph():
     assert words(INCIDENTS, found.claims[1]) == ["Quillhost", "loss of data", "7", "Leeds"]
     found.support(0, 1, "caused a loss of data")
     assert found.claims[0][1].mark == "unsupported"
+    assert INCIDENTS[slice(*found.claims[0][1].passage)] == INCIDENTS.partition("\n")[0]
     found.support(0, 1, "The installer deleted ... file")
     assert words(INCIDENTS, found.claims[0])[1] == "The installer deleted"
+
+
+def test_a_word_of_the_columns_name_is_no_evidence_even_if_the_llm_quotes_it():
+    found = grounded("Work to maintain data integrity.", "data_loss:bool", [True])
+    found.support(0, 0, "Data")
+    assert found.claims[0][0].mark == "unsupported"
 
 
 def test_rows_share_a_heading_and_a_subject():
