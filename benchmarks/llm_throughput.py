@@ -23,7 +23,7 @@ from support.llm_project import make_project
 from support.llm_reasoning import follow_model
 from support.llm_server import Asked, LLMServer
 
-TARGET = 0.9
+TARGET = 0.95
 FEWEST_REQUESTS = 3000
 
 

@@ -22,6 +22,7 @@ T = TypeVar("T")
 POLICY = RetryPolicy()
 _HEALTH_CHECK = Prompt("health_check", "Reply with the word OK.", str, max_tokens=16, fitted=True)
 _NOTABLE_WAIT = 10.0
+_MANY = 32
 
 
 class Client:
@@ -35,7 +36,9 @@ class Client:
     def __init__(self, llm: LLM, journal: Journal, listener: Listener = warn) -> None:
         self.llm, self.journal, self._listener = llm, journal, listener
         self._sender = Sender(llm, journal, listener)
-        self._slots, self._checking = asyncio.Semaphore(llm.concurrency), asyncio.Lock()
+        # At a high rate, a few requests stand ready to take a connection the moment it is free.
+        ready = 0 if llm.rpm or llm.tpm or llm.concurrency < _MANY else llm.concurrency // 2
+        self._slots, self._checking = asyncio.Semaphore(llm.concurrency + ready), asyncio.Lock()
         self._pending: dict[str, asyncio.Task[Reply[Any]]] = {}
         self._failed: dict[tuple[str, int], Reply[Any]] = {}
         self._given_up = 0

@@ -1,8 +1,10 @@
 """The HTTP client that ChatOpenAI is handed: its proxy, its certificates, and what it lets in."""
 
+import asyncio
 import ipaddress
 import os
 import re
+import time
 from contextlib import aclosing, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -14,6 +16,8 @@ import httpx2
 import openai
 
 from ...store.base.errors import InputError, describe
+from .faults import Fault
+from .settings import LLM
 
 # Anything shorter is a placeholder for a local server, and hiding it would garble replies.
 _SHORTEST_SECRET = 8
@@ -25,14 +29,15 @@ class Exchange:
 
     most_bytes: int
     response: httpx2.Response | None = None
-    oversized: bool = False
+    fault: Fault | None = None
+    seconds: float = 0.0
 
 
 EXCHANGE: ContextVar[Exchange] = ContextVar("exchange")
 
 
 class Connection(openai.DefaultAioHttpClient):
-    def __init__(self, url: str, key: str) -> None:
+    def __init__(self, llm: LLM, url: str, key: str) -> None:
         secure = url.lower().startswith("https")
         super().__init__(
             follow_redirects=False,
@@ -40,17 +45,25 @@ class Connection(openai.DefaultAioHttpClient):
             proxy=_proxy(url),
             verify=_certificates() if secure else True,
         )
+        self._slots, self._seconds = asyncio.Semaphore(llm.concurrency), llm.timeout
         self._secret = _spellings(key) if len(key) >= _SHORTEST_SECRET else None
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        exchange, body = EXCHANGE.get(), bytearray()
-        answer = await super().send(request, **options | {"stream": True})
-        async with aclosing(answer.aiter_bytes()) as chunks:
-            async for chunk in chunks:
-                body += chunk
-                if len(body) > exchange.most_bytes:
-                    exchange.oversized = True
-                    raise httpx2.ReadError("too long")
+        exchange = EXCHANGE.get()
+        # Held only on the wire, so that the libraries' work on a request costs no slot its time.
+        async with self._slots:
+            start = time.monotonic()
+            try:
+                # The library's own timeout is for each read, which a dripping reply never reaches.
+                async with asyncio.timeout(self._seconds):
+                    answer = await super().send(request, **options | {"stream": True})
+                    body = await _read(answer, exchange)
+            except TimeoutError:
+                detail = f"no whole reply in {self._seconds:g} s"
+                exchange.fault = Fault("timeout", detail, maybe_billed=True)
+                raise
+            finally:
+                exchange.seconds = time.monotonic() - start
         answer.headers.pop("content-encoding", None)
         text = self.hide_key(body.decode(errors="replace"))
         exchange.response = httpx2.Response(
@@ -60,6 +73,18 @@ class Connection(openai.DefaultAioHttpClient):
 
     def hide_key(self, text: str) -> str:
         return self._secret.sub("[key]", text) if self._secret else text
+
+
+async def _read(answer: httpx2.Response, exchange: Exchange) -> bytearray:
+    body = bytearray()
+    async with aclosing(answer.aiter_bytes()) as chunks:
+        async for chunk in chunks:
+            body += chunk
+            if len(body) > exchange.most_bytes:
+                detail = f"a reply ran past {exchange.most_bytes / 1e6:.1f} MB"
+                exchange.fault = Fault("oversized", detail, maybe_billed=True)
+                raise httpx2.ReadError(detail)
+    return body
 
 
 def _spellings(key: str) -> re.Pattern[str]:

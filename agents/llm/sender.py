@@ -76,13 +76,11 @@ class Sender:
             self._journal.note_too_long(replace(call, detail=limit.detail))
             return limit
         reserved, dialect = await self._admit(request, key, number, limit), self._dialect
-        features, start = dialect.features(request), time.monotonic()
-        result = await self._transport.send(
+        features = dialect.features(request)
+        result, seconds = await self._transport.send(
             dialect.messages(request), dialect.parameters(request, limit), limit
         )
-        call = replace(
-            reserved, prompt=encodable(request.text), seconds=round(time.monotonic() - start, 4)
-        )
+        call = replace(reserved, prompt=encodable(request.text), seconds=round(seconds, 4))
         outcome: Reply[T] | Fault
         if isinstance(result, Fault):
             outcome = self._understand(result, request, limit, features)

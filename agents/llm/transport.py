@@ -1,6 +1,5 @@
 """One attempt at a chat completion, through langchain-openai over aiohttp."""
 
-import asyncio
 import json
 import os
 from contextlib import suppress
@@ -60,7 +59,7 @@ class Transport:
             return key or "none"
 
         base_url, _, query = url.partition("?")
-        self._timeout, self._http = llm.timeout, Connection(url, key)
+        self._http = Connection(llm, url, key)
         self._chat = ChatOpenAI(
             model=llm.name,
             base_url=base_url,
@@ -79,34 +78,28 @@ class Transport:
 
     async def send(
         self, messages: list[tuple[str, str]], parameters: dict[str, Any], limit: int
-    ) -> Completion | Fault:
+    ) -> tuple[Completion | Fault, float]:
+        """What came back, and the seconds that it took."""
         from langsmith import tracing_context
 
         from .connection import EXCHANGE, Exchange
 
         EXCHANGE.set(exchange := Exchange(_ENVELOPE_BYTES + _BYTES_FOR_A_TOKEN * limit))
         try:
-            # The library's own timeout is for each read, which a dripping reply never reaches.
-            async with asyncio.timeout(self._timeout):
-                with tracing_context(enabled=False):
-                    # As `extra_body`, a schema skips the library's parser, which would raise on
-                    # a truncated reply and lose its token counts.
-                    message = await self._chat.ainvoke(messages, extra_body=parameters)
+            with tracing_context(enabled=False):
+                # As `extra_body`, a schema skips the library's parser, which would raise on a
+                # truncated reply and lose its token counts.
+                message = await self._chat.ainvoke(messages, extra_body=parameters)
             assert exchange.response is not None
-            return _completion(message, exchange.response.json())
-        except TimeoutError:
-            return Fault("timeout", f"no whole reply in {self._timeout:g} s", maybe_billed=True)
+            return _completion(message, exchange.response.json()), exchange.seconds
         except Exception as error:  # A malformed body can raise nearly anything in the library.
-            return self._fault(error, exchange)
+            return exchange.fault or self._fault(error, exchange), exchange.seconds
 
     def _fault(self, error: Exception, exchange: "Exchange") -> Fault:
         from aiohttp import ClientConnectorError
 
         if (response := exchange.response) is not None:
             return read_fault(response.status_code, response.text, response.headers)
-        if exchange.oversized:
-            detail = f"a reply ran past {exchange.most_bytes / 1e6:.1f} MB"
-            return Fault("oversized", detail, maybe_billed=True)
         chain: list[BaseException] = [error]
         while chain[-1].__cause__ is not None:
             chain.append(chain[-1].__cause__)

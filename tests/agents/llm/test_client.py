@@ -51,19 +51,20 @@ async def test_identical_requests_are_bought_once_even_across_restarts_and_limit
     assert len(server.requests) == 1
 
 
-async def test_exactly_the_concurrency_is_in_flight():
+@pytest.mark.parametrize("slots", [5, 32])
+async def test_exactly_the_concurrency_is_in_flight(slots):
     full = asyncio.Event()
 
     async def script(asked):
-        if server.in_flight == 5:
+        if server.in_flight == slots:
             full.set()
         if asked.number:
             await full.wait()
         return GOOD
 
     with LLMServer(script, latency=0.01) as server:
-        await ask_all(server.llm(concurrency=5), questions(30))
-    assert (server.most_in_flight, len(server.requests)) == (5, 30)
+        await ask_all(server.llm(concurrency=slots), questions(60))
+    assert (server.most_in_flight, len(server.requests)) == (slots, 60)
 
 
 @pytest.mark.parametrize(
