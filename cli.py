@@ -42,7 +42,9 @@ queries = typer.Typer(
 app.add_typer(queries, name="queries")
 
 ModelArgument = Annotated[Path, argument("A folder that `fit` wrote.", "MODEL")]
-DataArgument = Annotated[Path, argument("A CSV, TSV, Parquet, JSON Lines or Excel file.", "DATA")]
+DataArgument = Annotated[
+    Path, argument("A CSV, Parquet, JSON, Excel or database file, a folder, or a pattern.", "DATA")
+]
 RunArgument = Annotated[Path, argument("A run folder.", "RUN")]
 SuiteArgument = Annotated[Path, argument("What `queries make` or `queries import` wrote.", "SUITE")]
 PredictionsOption = Annotated[
@@ -115,7 +117,7 @@ def predict(
     model: ModelArgument,
     data: DataArgument,
     *,
-    out: Annotated[Path, option("The .csv or .parquet file to write.", "FILE")],
+    out: Annotated[Path, option("The .csv, .parquet or .duckdb file to write.", "FILE")],
     output: OutputSettings,
     quick: Annotated[
         bool,

@@ -149,6 +149,7 @@ async def aask(
     drop_unsupported: bool = False,
     table_tokens: int = AskSettings.table_tokens,
     sheet: str | None = None,
+    table: str | None = None,
     decimal: DecimalMark | None = None,
     date_order: DateOrder | None = None,
     encoding: str | None = None,

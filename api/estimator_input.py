@@ -1,5 +1,6 @@
 """The estimators' arguments, checked as scikit-learn checks them and read as a file would be."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import replace
 from numbers import Integral
@@ -19,6 +20,8 @@ from ..store.base.errors import InputError
 from ..store.base.events import warn
 from ..store.schema.schema import infer_schema
 from ..store.schema.target import Target, read_target
+from ..store.tables.formats.frames import has_names
+from ..store.tables.options import ReadOptions
 from ..store.tables.raw import RawTable
 from ..store.tables.source import TableSource, open_table
 from ..tools.pool.registry import resolve_models
@@ -30,9 +33,9 @@ def seed_from(random_state: object) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
-def as_table(X: Any, estimator: object, width: int | None = None) -> TableSource:
+def as_table(X: Any, estimator: Any, width: int | None = None) -> TableSource:
     """`width` is the number of columns that an array must have."""
-    if not isinstance(X, pd.DataFrame | pl.DataFrame | pl.LazyFrame):
+    if not isinstance(X, str | os.PathLike) and not has_names(X):
         # Rows of mixed types must stay objects; NumPy would make text of them all.
         mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"
         X = check_array(X, dtype=object if mixed else None, ensure_all_finite=False)
@@ -41,7 +44,7 @@ def as_table(X: Any, estimator: object, width: int | None = None) -> TableSource
                 f"X has {X.shape[1]} features, but {type(estimator).__name__} is expecting "
                 f"{width} features as input."
             )
-    return open_table(X, name="X")
+    return open_table(X, ReadOptions.from_keywords(estimator.get_params(deep=False)), name="X")
 
 
 def training_data(
@@ -53,6 +56,12 @@ def training_data(
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
     rows, name = X.read(), getattr(y, "name", None)
+    if isinstance(y, str):
+        name = rows.find(y)
+        written, values, _ = read_target(rows, name, task, guess=False)
+        as_read = class_labels(written, rows.from_text_file)
+        y = values if as_read is None else _whole(as_read)[values]
+        rows = replace(rows, frame=pl.DataFrame([c for c in rows.frame if c.name != name]))
     labels = column_or_1d(y, warn=True)
     if len(labels) != len(rows):
         raise InputError(f"X has {len(rows)} rows, but y has {len(labels)}.")
@@ -103,6 +112,10 @@ def class_labels(target: Target, text_file: bool) -> NDArray[Any] | None:
         elif labels.str.contains(r"^-?(0|[1-9][0-9]*)(\.[0-9]+)?$").all():
             labels = labels.cast(pl.Float64)
     return labels.to_numpy()
+
+
+def _whole(labels: NDArray[Any]) -> NDArray[Any]:
+    return labels.astype(int) if labels.dtype.kind == "f" and not (labels % 1).any() else labels
 
 
 def _side_table(rows: RawTable, sides: Mapping[str, Any]) -> tuple[RawTable, dict[str, str]]:

@@ -31,6 +31,7 @@ from ..store.base.events import warn
 from ..store.base.wording import keyword_name
 from ..store.files.atomic import PathLike
 from ..store.files.memo import Memo
+from ..store.tables.options import DateOrder, DecimalMark, ReadOptions
 from ..tools.neighbors import Distance
 from ..tools.pool.registry import ModelChoice
 from ..tools.reasons import importance
@@ -68,13 +69,21 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
     hard_share: float | None = Reasoning.hard_share
     trust: PathLike | None = Reasoning.trust
     quick: bool = False
+    sheet: str | None = ReadOptions.sheet
+    table: str | None = ReadOptions.table
+    decimal: DecimalMark | None = ReadOptions.decimal
+    date_order: DateOrder | None = ReadOptions.date_order
+    encoding: str | None = ReadOptions.encoding
+    header: bool = ReadOptions.header
     n_jobs: int | None = FitSettings.jobs
     ray: str | None = FitSettings.ray
     random_state: int | np.random.RandomState | None = FitSettings.seed
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
-        options = FitSettings.options() | Roles.options() | Reasoning.options()
+        options = (
+            FitSettings.options() | Roles.options() | Reasoning.options() | ReadOptions.options()
+        )
         lines = [
             f"{keyword_name(name)}: {option.help}"
             for name, (_, option) in options.items()
@@ -94,7 +103,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         folds: Any = None,
         sample_weight: Any = None,
     ) -> Self:
-        """Train on a pandas, polars or NumPy table. No LLM is called.
+        """Train on any table, or its path. `y` may name a column of it. No LLM is called.
 
         At most one of `groups`, `order_by` and `folds` gives a value for each row, to keep groups
         in one fold, to validate on later rows, or to set the folds. `sample_weight` is how much

@@ -16,9 +16,16 @@ from ..graph.predict.stored_run import StoredRun
 from ..store.base.errors import InputError
 from ..store.base.events import Listener
 from ..store.model_folder import check_outside_model
+from ..store.tables.database_output import (
+    check_database_output,
+    database_writer,
+    is_database_output,
+)
 from ..store.tables.options import DEFAULT_OPTIONS, ReadOptions
 from ..store.tables.writing import check_table_output, table_writer
 from .blocking import run_blocking
+
+_TABLE = "predictions"
 
 
 @dataclass(frozen=True)
@@ -51,7 +58,12 @@ def predict(
     if table.intervals is not None:
         job = job.on_full_path(listener, "an interval rests on the full path's record")
         details["interval"] = table.intervals.model_dump()
-    with table_writer(out, escape=escape, listener=listener) as write:
+    writer = (
+        database_writer(out, _TABLE)
+        if is_database_output(out)
+        else table_writer(out, escape=escape, listener=listener)
+    )
+    with writer as write:
 
         def deliver(rows: NewRows, record: pl.DataFrame) -> None:
             nonlocal written
@@ -83,7 +95,11 @@ def estimate_prediction(
 
 
 def _check_places(given: PredictInput, out: Path, settings: JobSettings) -> None:
-    check_table_output(out, (given.model, given.data, given.predictions))
+    inputs = (given.model, given.data, given.predictions)
+    if is_database_output(out):
+        check_database_output(out, _TABLE, inputs)
+    else:
+        check_table_output(out, inputs)
     for path in (out, settings.run):
         check_outside_model(path, given.model)
     if settings.run is not None and Path(settings.run).resolve() in out.resolve().parents:

@@ -12,6 +12,7 @@ from ..graph.ask.job import TextOptions, plan_identity
 from ..graph.llm_job import Job, default_llm, required
 from ..store.base.events import Notice, warn
 from ..store.files.atomic import PathLike
+from ..store.tables.options import DateOrder, DecimalMark
 from ..store.text.built_table import BuiltTable, check_table_and_folder
 from ..store.text.columns import ColumnsLike
 from .blocking import blocking
@@ -35,6 +36,12 @@ async def atabulate(
     chunk_size: int = Extraction.chunk_size,
     small_model: bool = False,
     drop_unsupported: bool = False,
+    sheet: str | None = None,
+    table: str | None = None,
+    decimal: DecimalMark | None = None,
+    date_order: DateOrder | None = None,
+    encoding: str | None = None,
+    header: bool = True,
     out: PathLike | None = None,
     run: PathLike | None = None,
 ) -> BuiltTable:
@@ -45,10 +52,10 @@ async def atabulate(
     With `recall`, a topic, there is no source, and the rows come from the LLM's own knowledge.
     """
     given = TextOptions.of(source, **locals())
-    table = await tabulate_source(given, Job(required(llm or default_llm()), run, warn), out)
-    if table.about.failures or table.about.unreadable:
-        warn(Notice(table.gaps()[0], "warning"))
-    return table
+    built = await tabulate_source(given, Job(required(llm or default_llm()), run, warn), out)
+    if built.about.failures or built.about.unreadable:
+        warn(Notice(built.gaps()[0], "warning"))
+    return built
 
 
 tabulate = blocking(atabulate)

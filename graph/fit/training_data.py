@@ -100,7 +100,7 @@ def read_training_data(
     data = assemble(rows, schema, _as_written(target, raw), y, rows, roles, listener, keep)
     folds = None if roles.fold_column is None else read_folds(with_folds, roles.fold_column)
     brought = None if predictions is None else _brought(predictions, target, roles, listener)
-    return replace(data, folds=folds, brought=brought, text_file=raw.unit == "line")
+    return replace(data, folds=folds, brought=brought, text_file=raw.from_text_file)
 
 
 def assemble(
@@ -256,7 +256,7 @@ def _check_filled(raw: RawTable, column: str, missing: Bools) -> None:
 def _as_written(target: Target, raw: RawTable) -> Target:
     """In a text file, labels such as 0 and 1 are integers, if they would be written back alike."""
     integers = pl.Series(target.classes, dtype=pl.String).cast(pl.Int64, strict=False)
-    if raw.unit == "line" and target.classes and tuple(integers.cast(pl.String)) == target.classes:
+    if raw.from_text_file and target.classes and tuple(integers.cast(pl.String)) == target.classes:
         return target.model_copy(update={"label_type": "integer"})
     return target
 

@@ -41,7 +41,7 @@ class File:
                 raise self.error("is a folder." if path.is_dir() else "is not a regular file.")
             self._version = self._current_version()
         with self.open() as file:
-            self.magic = file.read(8)
+            self.magic = file.read(12)
             self.size = file.seek(0, io.SEEK_END)
 
     @contextmanager

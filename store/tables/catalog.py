@@ -11,13 +11,13 @@ from ..base.errors import InputError
 from ..base.events import Listener, warn
 from ..base.wording import quoted
 from ..files.stream import File
-from .formats.databases import Database, DatabaseReader, ForeignKey, open_database
+from .formats.databases import ForeignKey, open_database
+from .formats.parts import FILE_SUFFIXES, files_in
 from .options import DEFAULT_OPTIONS, ReadOptions
 from .source import TableSource, open_table
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 DATABASE_SUFFIXES = (".sqlite", ".sqlite3", ".db", ".duckdb", ".ddb")
-FILE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".json", ".jsonl", ".ndjson")
 _SUFFIXES = FILE_SUFFIXES + WORKBOOK_SUFFIXES + DATABASE_SUFFIXES
 
 
@@ -78,16 +78,19 @@ def _in_file(path: Path, options: ReadOptions, listener: Listener) -> list[tuple
             (
                 name,
                 NamedTable(
-                    partial(_open_stored, database, name, options),
+                    partial(open_table, path, replace(options, table=name), listener),
                     path,
                     database.primary_key(name),
                     database.foreign_keys(name),
                     stored=True,
                 ),
             )
-            for name in database.tables()
+            for name in (
+                database.tables() if options.table is None else [database.find(options.table)]
+            )
         ]
-    stem = Path(path.name.removesuffix(".gz")).stem
+    # A pattern has no name of its own.
+    stem = Path(path.name.removesuffix(".gz")).stem if path.exists() else "data"
     sheets = _sheets(path) if path.suffix.lower() in WORKBOOK_SUFFIXES else []
     if len(sheets) < 2:
         return [(stem, NamedTable(partial(open_table, path, options, listener), path))]
@@ -95,11 +98,6 @@ def _in_file(path: Path, options: ReadOptions, listener: Listener) -> list[tuple
         (name, NamedTable(partial(open_table, path, replace(options, sheet=name), listener), path))
         for name in sheets
     ]
-
-
-def _open_stored(database: Database, table: str, options: ReadOptions) -> TableSource:
-    name = f"{database.path} (table {quoted(table)})"
-    return TableSource(name, DatabaseReader(database, table), options, None)
 
 
 def _sheets(path: Path) -> list[str]:
@@ -120,17 +118,6 @@ def _distinct(tables: list[tuple[str, NamedTable]]) -> dict[str, NamedTable]:
             raise InputError(f"Two tables are called {quoted(name)}. Rename one of them.")
         found[name] = table
     return found
-
-
-def files_in(folder: Path) -> list[Path]:
-    """Without hidden files, a spreadsheet's lock files, and the passages beside a built table."""
-
-    def wanted(file: Path) -> bool:
-        parts = file.relative_to(folder).parts
-        ours = any(part.endswith(".tabthink") or part == "tabthink-runs" for part in parts)
-        return file.is_file() and not ours and not any(p.startswith((".", "~$")) for p in parts)
-
-    return sorted(filter(wanted, folder.rglob("*")))
 
 
 def _is_table(item: Any) -> bool:

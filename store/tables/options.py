@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Annotated, Any, Literal
 
 from ..base.errors import InputError, check_choice
-from ..base.settings import Option
+from ..base.settings import Option, Settings
 from ..base.wording import option_name
 
 DateOrder = Literal["dmy", "mdy"]
@@ -12,7 +12,7 @@ DecimalMark = Literal[".", ","]
 
 
 @dataclass(frozen=True)
-class ReadOptions:
+class ReadOptions(Settings):
     """The sheet of a workbook, the order in 01/02/2024, the decimal mark in 1,234, and so on."""
 
     sheet: Annotated[str | None, Option("The sheet of an Excel file.", "NAME", "Files")] = None
@@ -28,8 +28,12 @@ class ReadOptions:
     header: Annotated[
         bool, Option("Without a header, the columns are column_1, column_2, ...", None, "Files")
     ] = True
+    table: Annotated[
+        str | None, Option("The table or view of a DuckDB or SQLite file.", "NAME", "Files")
+    ] = None
 
     def __post_init__(self) -> None:
+        # Checked here and not by pydantic, which the defaults below would load for `--help`.
         if not isinstance(self.header, bool):
             raise InputError(f"{option_name('header')} must be True or False; got {self.header!r}.")
         if isinstance(self.sheet, int):

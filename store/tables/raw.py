@@ -33,6 +33,10 @@ class RawTable:
     def __len__(self) -> int:
         return len(self.lines)
 
+    @property
+    def from_text_file(self) -> bool:
+        return self.unit == "line" or self.conventions.separator is not None
+
     def take(self, rows: Ints | Bools | slice) -> "RawTable":
         positions = np.arange(len(self))[rows]
         return replace(self, frame=self.frame[positions], lines=self.lines[positions])

@@ -14,26 +14,31 @@ import polars as pl
 from ..base.arrays import Ints
 from ..base.errors import InputError
 from ..base.events import Event, Listener, warn
+from ..base.wording import quoted
 from ..files.limits import check_cells
 from ..files.stream import File, TextFile
 from .cells.conventions import SAMPLE_ROWS, Conventions
 from .formats.delimited import DelimitedReader
 from .formats.frames import FrameReader
 from .formats.json_rows import JsonReader
+from .formats.parts import PartsReader, find_parts
 from .formats.reader import Block, Reader
+from .formats.streams import SnapshotReader, query_reader
 from .names import find_column
 from .options import DEFAULT_OPTIONS, ReadOptions
 from .raw import RawTable
 
 __all__ = ["RawTable", "TableSource", "open_table"]
 
+_HASHED_ROWS = 10_000
+
 
 class TableSource:
     """A table that can be read whole or in batches, any number of times."""
 
-    def __init__(self, name: str, reader: Reader, options: ReadOptions, file: File | None) -> None:
+    def __init__(self, name: str, reader: Reader, options: ReadOptions, *files: File) -> None:
         self.name, self.columns, self.options = name, reader.columns, options
-        self._reader, self._file = reader, file
+        self._reader, self._files = reader, files
 
     def find(self, name: str) -> str:
         return find_column(name, self.columns, self.name)
@@ -77,15 +82,15 @@ class TableSource:
     def fingerprint(self) -> str:
         """A hash of the content and the options that change its reading, not of the path."""
         digest = hashlib.sha256(repr(tuple(self.options.identity().values())).encode())
-        if self._file is not None:
-            digest.update(self._file.digest().encode())
+        if self._files and not isinstance(self._reader, PartsReader):
+            digest.update(self._files[0].digest().encode())
             return digest.hexdigest()
-        for frame, _ in self._reader.blocks():
-            digest.update(repr(list(frame.schema.items())).encode())
-            for part in frame.iter_slices():
-                # polars' own row hashes change between its versions.
-                storable = part.with_columns(pl.selectors.duration().to_physical())
-                digest.update(storable.write_csv().encode())
+        for number, raw in enumerate(self.batches(_HASHED_ROWS)):
+            if not number:
+                digest.update(repr(list(raw.frame.schema.items())).encode())
+            # polars' own row hashes change between its versions.
+            storable = raw.frame.with_columns(pl.selectors.duration().to_physical())
+            digest.update(storable.write_csv().encode())
         return digest.hexdigest()
 
     @cached_property
@@ -106,8 +111,8 @@ class TableSource:
         return pl.concat(frames, rechunk=True), np.concatenate(lines)
 
     def _table(self, frame: pl.DataFrame, lines: Ints, conventions: Conventions) -> RawTable:
-        if self._file is not None:
-            self._file.check_unchanged()
+        for file in self._files:
+            file.check_unchanged()
         reader = self._reader
         return RawTable(
             frame, lines, self.name, reader.unit, reader.named, self.options, conventions
@@ -121,7 +126,7 @@ def open_table(
     *,
     name: str = "the data",
 ) -> TableSource:
-    """Open a file or a table in memory, which messages call `name`. Content decides the format."""
+    """Open a file, a folder, a pattern, or a table in memory, which messages call `name`."""
     if isinstance(data, TableSource):
         return data
     said: set[Event] = set()
@@ -132,14 +137,28 @@ def open_table(
             listener(event)
 
     if not isinstance(data, str | os.PathLike):
-        return TableSource(name, FrameReader(data, name, once), options, None)
+        reader = query_reader(data, name, once) or FrameReader(data, name, once)
+        return TableSource(name, reader, options)
     if re.match(r"(?:https?|ftp|s3|gs):/", str(data)):
         raise InputError(f"{data} is an address. Download the file, and give its path.")
-    file = File(Path(os.path.expanduser(data)))  # noqa: PTH111 (pathlib raises on an unknown user)
+    path = Path(os.path.expanduser(data))  # noqa: PTH111 (pathlib raises on an unknown user)
+    if parts := find_parts(path, once):
+        files = [File(part) for part in parts]
+        readers = [(file.name, _reader(file, options, once), parts[file.path]) for file in files]
+        return TableSource(str(path), PartsReader(readers), options, *files)
+    file = File(path)
+    if b"DUCK" in file.magic or file.magic.startswith(b"SQLite"):
+        from .formats.databases import open_database
+
+        if database := open_database(path):
+            table = database.find(options.table)
+            reader = SnapshotReader(database.columns(table), database.frames(table))
+            return TableSource(f"{path} (table {quoted(table)})", reader, options)
     return TableSource(file.name, _reader(file, options, once), options, file)
 
 
 def _reader(file: File, options: ReadOptions, listener: Listener) -> Reader:
+    """Content decides the format."""
     if file.magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         from .formats.excel import ExcelReader
 

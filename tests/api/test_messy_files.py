@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pandas as pd
 import pytest
@@ -67,6 +68,18 @@ def test_a_european_export_fits_the_same_model_as_a_clean_file(clean):
 )
 def test_new_rows_get_the_same_predictions_however_they_are_written(clean, data):
     assert_frame_equal(predict(data, model=clean)[0], predict(NEW, model=clean)[0])
+
+
+def test_predict_reads_a_table_of_one_database_and_writes_another(clean):
+    with duckdb.connect("in.duckdb") as database:
+        database.from_df(NEW).create("new")
+        database.from_df(TRAIN).create("train")
+    arguments = ("predict", clean, "in.duckdb", "--table", "new", "--out")
+    tabthink(*arguments, "out.duckdb")
+    with duckdb.connect("out.duckdb") as database:
+        written = database.sql("from predictions").df()["prediction"]
+    assert written.tolist() == predict(NEW, model=clean)[0]["prediction"].tolist()
+    assert "also an input" in tabthink(*arguments, "in.duckdb", status=2).err
 
 
 def test_one_row_is_predicted_as_among_the_others(clean):

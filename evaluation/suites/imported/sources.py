@@ -16,8 +16,8 @@ from ....store.base.events import Listener
 from ....store.base.wording import listed
 from ....store.files.manifest import digest
 from ....store.files.stream import File
-from ....store.tables.catalog import files_in
 from ....store.tables.formats.databases import SqliteFile, open_database
+from ....store.tables.formats.parts import files_in
 from ....tools.answers.table_set import TableSet
 from ....tools.sql.guard import SqlError
 from ....tools.sql.sandbox import SqliteSandbox

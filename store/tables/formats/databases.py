@@ -9,13 +9,11 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-import numpy as np
 import polars as pl
 
-from ...base.errors import InputError, describe
+from ...base.errors import InputError, describe, did_you_mean
+from ...base.wording import listed, option_name, quoted
 from ...files.database import connect, quote_name, quote_text
-from .frames import flat
-from .reader import Block, Reader
 
 _BLOCK_ROWS = 2**15
 
@@ -37,6 +35,22 @@ class Database:
 
     def tables(self) -> list[str]:
         raise NotImplementedError
+
+    def find(self, table: str | None) -> str:
+        """The table of this name, up to case; without a name, the only one."""
+        names = self.tables()
+        fitting = [name for name in names if table is None or name.lower() == table.lower()]
+        if len(fitting) == 1:
+            return fitting[0]
+        every = listed(map(quoted, names), len(names), 20)
+        if not names:
+            cause = "holds no table."
+        elif table is None:
+            cause = f"has the tables {every}. Pick one, as in {option_name('table', names[0])}."
+        else:
+            hint = did_you_mean(table, names) or f" Its tables are {every}."
+            cause = f"has no table {quoted(table)}.{hint}"
+        raise InputError(f"{self.path} {cause}", file=str(self.path))
 
     def primary_key(self, table: str) -> tuple[str, ...]:
         raise NotImplementedError
@@ -139,7 +153,22 @@ class DuckDBFile(Database):
     def frames(self, table: str) -> Iterator[pl.DataFrame]:
         with self._open() as connection:
             for batch in connection.sql(f"FROM {self._source(table)}").to_arrow_reader(_BLOCK_ROWS):
-                yield pl.DataFrame([flat(cells).alias(cells.name) for cells in pl.DataFrame(batch)])
+                yield pl.DataFrame(batch)
+
+    def contents(self) -> list[str]:
+        """Everything that a user can keep in it. A table is given as schema.name."""
+        own = "WHERE database_name = 'source'"
+        queries = [
+            f"SELECT schema_name || '.' || table_name FROM duckdb_tables() {own}",
+            f"SELECT schema_name FROM duckdb_schemas() {own} AND schema_name <> 'main'",
+            f"SELECT sequence_name FROM duckdb_sequences() {own}",
+            *(
+                f"SELECT {kind}_name FROM duckdb_{kind}s() {own} AND NOT internal"
+                for kind in ("view", "function", "type")
+            ),
+        ]
+        with self._open() as connection:
+            return [name for (name,) in connection.execute(" UNION ALL ".join(queries)).fetchall()]
 
     @cached_property
     def _paths(self) -> dict[str, tuple[str, str]]:
@@ -185,15 +214,3 @@ def open_database(path: Path) -> Database | None:
     if start == b"SQLite format 3\0":
         return SqliteFile(path)
     return DuckDBFile(path) if start[8:12] == b"DUCK" and start.endswith(b"\0\0") else None
-
-
-class DatabaseReader(Reader):
-    def __init__(self, database: Database, table: str) -> None:
-        self._database, self._table = database, table
-        self.columns = database.columns(table)
-
-    def blocks(self) -> Iterator[Block]:
-        start = 0
-        for frame in self._database.frames(self._table):
-            yield frame, np.arange(start, start + len(frame))
-            start += len(frame)

@@ -97,8 +97,6 @@ def flat(cells: pl.Series) -> pl.Series:
 
 def _split(data: Any, name: str) -> tuple[list[Any] | None, list[Any]]:
     pandas = sys.modules.get("pandas")
-    if isinstance(data, pl.LazyFrame):
-        data = data.collect()
     if isinstance(data, pl.Series) or (pandas and isinstance(data, pandas.Series)):
         data = data.to_frame()
     if pandas and isinstance(data, pandas.DataFrame):

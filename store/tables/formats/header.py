@@ -10,6 +10,7 @@ from statistics import median_high
 from ...base.errors import InputError
 from ...base.events import Listener, Notice
 from ...base.wording import counted, option_name, quoted
+from ..cells.missing import AMONG_NUMBERS
 from ..names import unique_names
 
 SAMPLE_ROWS = 200
@@ -93,6 +94,12 @@ def find_header(rows: Sequence[Row], table: str, present: bool, listener: Listen
             f"no header, add {option_name('header', False)}, or its first row is lost."
         )
         listener(Notice(text, "warning", table, index + 1))
+    if body and any(body[0]) and _looks_like_units(body[0], body[1:6]):
+        text = (
+            f"{table}: the row under the header ({quoted(', '.join(filter(None, body[0])))}) looks "
+            "like units or a second header. If so, remove it, or it is counted as data."
+        )
+        listener(Notice(text, "warning", table, index + 2))
     return Header(index, start, unique_names(names, table, listener), header[start:stop])
 
 
@@ -140,6 +147,15 @@ def _looks_like_data(names: Row, body: Sequence[Row]) -> bool:
         if like:
             return True
     return False
+
+
+def _looks_like_units(row: Row, below: Sequence[Row]) -> bool:
+    """Whether a row has no number, and words over half or more of the columns of numbers."""
+    columns = zip(row, _columns(below, len(row)), strict=True)
+    over = [cell for cell, cells in columns if len(cells) > 1 and all(map(_is_number, cells))]
+    # A row that has a name may well be data with missing values.
+    words = sum(cell.lower() not in (AMONG_NUMBERS if row[0] else [""]) for cell in over)
+    return not _has_numbers(row) and words > 0 and 2 * words >= len(over)
 
 
 def _columns(rows: Sequence[Row], count: int) -> list[list[str]]:

@@ -34,14 +34,23 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
         for name, group in groups.items()
     }
 
+    def key(group: str, field: inspect.Parameter) -> str:
+        """An option may share its name with an argument, as --table does with TABLE."""
+        shared = group in groups and field.name in declared.keys() - groups.keys()
+        return f"{group}_{field.name}" if shared else field.name
+
     @functools.wraps(command)
     def call(**values: Any) -> None:
         for name, group in groups.items():
-            given = {field.name: values.pop(field.name) for field in fields[name]}
-            values[name] = group(**{key: v for key, v in given.items() if v is not None})
+            given = {field.name: values.pop(key(name, field)) for field in fields[name]}
+            values[name] = group(**{k: v for k, v in given.items() if v is not None})
         command(**values)
 
-    flat = [_for_typer(p) for name, own in declared.items() for p in fields.get(name, [own])]
+    flat = [
+        _for_typer(p, key(name, p))
+        for name, own in declared.items()
+        for p in fields.get(name, [own])
+    ]
     call.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
     call.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
     return call
@@ -51,14 +60,16 @@ def _is_option(parameter: inspect.Parameter) -> bool:
     return get_origin(parameter.annotation) is Annotated
 
 
-def _for_typer(parameter: inspect.Parameter) -> inspect.Parameter:
-    parameter = parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+def _for_typer(parameter: inspect.Parameter, key: str) -> inspect.Parameter:
+    name = parameter.name
+    parameter = parameter.replace(name=key, kind=inspect.Parameter.KEYWORD_ONLY)
     match get_args(parameter.annotation):
         case (kind, Option() as own):
             if get_origin(kind) is Sequence:
                 kind, parameter = list[str] | None, parameter.replace(default=None)
             # A switch that is off by default needs no --no- form.
-            flag = [f"--{parameter.name.replace('_', '-')}"] if parameter.default is False else []
+            spelled = parameter.default is False or key != name
+            flag = [f"--{name.replace('_', '-')}"] if spelled else []
             shown = typer.Option(
                 *flag, help=own.help, metavar=own.metavar, rich_help_panel=own.panel
             )

@@ -1,6 +1,7 @@
 import gzip
 import os
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -79,6 +80,7 @@ def test_what_is_skipped_or_assumed_is_announced(content, lines, note):
         ("a,n\nAll firms,7\nx,3\ny,4\n", 3, "may be a total or a note (line 2)"),
         ("a,n\nx,3\ny,4\nMade by hand,\n", 3, "may be a total or a note (line 4)"),
         ("a,n\nx,1\n#y,2\nz,3\n", 3, "starting with # as data (line 3)"),
+        ("name,mass\n,kg\nAl,70\nBo,81\n", 3, "looks like units"),
         ("n\n1\n\n2\n", 2, "may be missing values"),
         ("Ada,Paris,34\nBo,Rome,41\nCy,Oslo,29\n", 2, "add header=False"),
         ("Ada,2024-01-31\nBo,2024-02-01\n", 1, "looks like data"),
@@ -252,10 +254,11 @@ def test_the_fingerprint_follows_content_and_options_but_not_the_path():
 
 def test_a_missing_file_or_a_folder_is_named():
     saved("a\n1\n", "train.csv")
+    Path("empty").mkdir()
     with pytest.raises(InputError, match=r"no file trian.csv. Did you mean 'train.csv'"):
         open_table("trian.csv")
-    with pytest.raises(InputError, match="is a folder"):
-        open_table(".")
+    with pytest.raises(InputError, match="empty gives no CSV"):
+        open_table("empty")
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
