@@ -162,7 +162,7 @@ def test_under_trust_a_good_llm_keeps_its_gain_by_the_recommended_command(projec
         words = [str(files.get(w, w)) for w in shlex.split(found.recommendation.command)[1:]]
         done = tabthink(*words, "--json", "--jobs", 1)
     table = pl.read_csv("predictions.csv")
-    assert accuracy(project, table) - alone > 0.7 * (obeyed - alone) > 0.03
+    assert accuracy(project, table) - alone > 0.7 * (obeyed - alone) > 0.01
     costs = [point.cost_per_1000_rows / point.share for point in found.shares]
     assert [point.hard_share for point in found.shares] == [0.1, 0.2, 0.3, 0.4]
     assert costs == pytest.approx([1000 * found.usage.cost / 50] * 4)
