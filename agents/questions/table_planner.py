@@ -7,6 +7,7 @@ from typing import Any, get_args
 from ...store.base.wording import counted
 from ...store.text.columns import SOURCE_ID, ColumnSpec, ColumnType, read_columns
 from ...store.text.documents import Document
+from ...tools.answers.attempt import attempt
 from ...tools.answers.queried_table import QueriedTable
 from ...tools.answers.table_set import TableSet
 from ...tools.extraction.plans import Addition, Layout
@@ -113,10 +114,15 @@ def plan_addition(
         queried = tables.tables[readable.table]
         new = _new_columns(_columns(found), queried, readable.table, earlier)
         where = read_condition(found.get("where"), queried.table)
-        queried.engine.run(Query(kind="count", where=where))
+        tried = attempt(tables, Query(kind="count", where=where), readable.table)
+        if tried.result is None:
+            raise ValueError(tried.faults or '"where" does not fit the table')
         return Addition(table=readable.table, text_column=readable.column, columns=new, where=where)
 
-    parts = [TableDescription(tables, 0).with_samples(" ".join(questions))]
+    description, words = TableDescription(tables, 0), " ".join(questions)
+    parts = [description.with_samples(words)]
+    if mentions := description.mentions(words):
+        parts.append(f"Values that the questions name: {'; '.join(mentions)}.")
     for name, readable in offered.items():
         samples = openings(readable.samples, _SAMPLES) if readable.samples else ""
         parts.append(f"On offer: {name}\n{samples}".strip())

@@ -294,4 +294,5 @@ def test_a_tables_spellings_are_merged_only_when_asked(server):
     ]  # fmt: skip
     fix = pl.DataFrame({"firm_written": ["Bolt"], "column": ["firm"], "value": ["Acme Corp."]})
     answer = ask(firms, sql=sql, merge="firm", llm=server.llm(), corrections=fix)
+    assert answer.merged == {"firm": {"Acme Corp.": ["Acme Corp.", "ACME", "Bolt"]}}
     assert (answer.answer[2], len(server.requests)) == (["Acme Corp.", "Bolt"], 1)

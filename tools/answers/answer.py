@@ -127,6 +127,8 @@ class Answer(BaseModel):
     """The result's."""
     definitions: list[Definition] = Field(default=[], repr=False)
     """Of the columns that it uses, those that an LLM filled to a description."""
+    merged: dict[str, dict[str, list[str]]] = Field(default={}, repr=False)
+    """For each merged column that it uses, the spellings that each value stands for."""
     basis: str | None = None
     """What the answer rests on, as in "312 rows, one for each text; 17 distinct names"."""
     table: str | None = Field(default=None, repr=False)

@@ -43,6 +43,11 @@ def findings(tables: TableSet, result: Result, asked: str | None) -> dict[str, A
             for table in dict.fromkeys(place.table for place in result.columns)
             for definition in tables.owner(table)[1].definitions(_used(result, table))
         ],
+        "merged": {
+            field.name: groups
+            for table, field in result.columns
+            if (groups := tables.owner(table)[1].merged.get(field.name))
+        },
         **_rows(tables, result),
     }
 

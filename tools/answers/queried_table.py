@@ -1,7 +1,7 @@
 """One table that questions are asked of, with the passages behind it if it was built from text."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -41,13 +41,15 @@ class QueriedTable:
     """Of a table that is scanned in place: reads it into memory, as a change needs."""
     judged: BuiltTable | None = None
     """Of a user's table: itself with the columns that were judged from its text."""
+    merged: Mapping[str, dict[str, list[str]]] = field(default_factory=dict)
+    """By column, each merged value with the spellings that it stands for."""
 
     @classmethod
     def of_built(cls, built: BuiltTable, reading: str, key: str | None = None) -> "QueriedTable":
         key = key or built.about.key
         label, private = key or built.about.named_by, withheld_columns(built, key)
         table = Table(built.frame, label, private=private, descriptions=built.descriptions())
-        return cls(table, reading, built, tuple(built.gaps()))
+        return cls(table, reading, built, tuple(built.gaps()), merged=built.about.merged)
 
     @property
     def sourced(self) -> BuiltTable | None:

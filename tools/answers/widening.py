@@ -11,7 +11,7 @@ from ...store.base.wording import option_name
 from ...store.text.built_table import CELL_COLUMNS, BuiltTable, TableMetadata
 from ...store.text.columns import SOURCE_ID, ColumnSpec
 from ..extraction.corrections import Correction, correct
-from ..extraction.merging import Merged, merged_frame, merged_table
+from ..extraction.merging import Merged, groups_of, merged_frame, merged_table
 from ..extraction.phrases import UNSPACED
 from ..sql.literals import spelled
 from ..sql.plain_words import describe_condition
@@ -142,6 +142,8 @@ def widened(queried: QueriedTable, built: BuiltTable) -> QueriedTable:
 
 
 def merged(queried: QueriedTable, groups: Merged) -> QueriedTable:
+    shown = {name: groups_of(values) for name, values in groups.items()}
+    queried = replace(queried, merged={**queried.merged, **shown})
     if queried.built is not None:
         return widened(queried, merged_table(queried.built, groups))
     table = queried.table.changed(merged_frame(queried.table.frame, groups), {})
