@@ -24,6 +24,8 @@ _NO_EFFECT = "so this step had no effect."
 
 
 def gate(trace: RowTrace) -> str:
+    if trace.hard_share is not None:
+        return f"{'' if trace.hard else 'not '}among the least sure {percent(trace.hard_share)}"
     if trace.agreement is None:
         return f"the models’ spread is {number(trace.spread)}"
     return f"{percent(trace.agreement)} of the models agree"

@@ -52,6 +52,7 @@ def trace_row(run: StoredRun, record: dict[str, Any], log: CallLog) -> RowTrace:
         hard=record["hard"],
         agreement=votes(pool).max() if classifying else None,
         spread=None if classifying else spread(pool[:, :, 0])[0],
+        hard_share=run.folder.identity.get("hard_share"),
         decided_by=record["decided_by"],
         threshold=threshold,
         written=tracer.label(written),

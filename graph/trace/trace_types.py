@@ -138,6 +138,8 @@ class RowTrace(BaseModel):
     """The largest share of the models that chose one class."""
     spread: float | None
     """For regression: the mean distance of their values from their mean."""
+    hard_share: float | None = None
+    """If set, the least sure of this share of the rows are hard, whatever the models' agreement."""
     decided_by: str
     threshold: str | None
     """A --threshold that the latest command applied to the output file, after these steps."""

@@ -1,14 +1,17 @@
 """The forms in which the models read a table, and the statistics that they are made with."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from safetensors.numpy import load, save
 from scipy.special import exprel, ndtri
 
 from ...store.base.arrays import Bools, Features, Floats, Ints
+
+T = TypeVar("T")
 
 # Stored models read their inputs through these constants: a change needs a new pool format.
 ONE_HOT_LEVELS = 32
@@ -96,6 +99,17 @@ class Inputs:
 
     def take(self, rows: Ints | Bools | slice) -> "Inputs":
         return Inputs(self.features.take(rows), self.preparation)
+
+    def form(self, make: Callable[["Inputs"], T]) -> T:
+        """A form of a model's own, made once for all of its folds."""
+        if make not in self._forms:
+            self._forms[make] = make(self)
+        made: T = self._forms[make]
+        return made
+
+    @cached_property
+    def _forms(self) -> dict[object, Any]:
+        return {}
 
     @property
     def categorical_columns(self) -> list[int]:

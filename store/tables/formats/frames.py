@@ -82,7 +82,7 @@ def as_series(cells: Any) -> pl.Series:
     if kind not in "biuf":
         return _from_objects(cells.tolist())
     native = cells.dtype.newbyteorder("=") if kind != "f" or cells.itemsize == 4 else np.float64
-    return flat(pl.Series(np.ascontiguousarray(cells, dtype=native)))
+    return pl.Series(np.ascontiguousarray(cells, dtype=native), nan_to_null=True)
 
 
 def flat(cells: pl.Series) -> pl.Series:

@@ -70,7 +70,7 @@ class CatBoost:
         kind = "Probability" if len(self.booster.classes_) else "RawFormulaVal"
         if "counts" in self.booster.get_metadata():
             kind = "Exponent"
-        predicted = self.booster.predict(_pool(inputs), prediction_type=kind, thread_count=1)
+        predicted = self.booster.predict(inputs.form(_pool), prediction_type=kind, thread_count=1)
         return np.asarray(predicted).reshape(len(inputs), -1)
 
     def contributions(self, inputs: Inputs) -> Floats:

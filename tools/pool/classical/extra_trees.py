@@ -62,7 +62,7 @@ class ExtraTrees:
         return cls(roots, feature.astype(np.int32), threshold, right.astype(np.int32), values)
 
     def predict(self, inputs: Inputs) -> Floats:
-        table = _table(inputs)
+        table = inputs.form(_table)
         if self.feature.max() >= table.shape[1]:
             raise ValueError("the trees split on a feature that the table lacks")
         total = _walk(table, self.roots, self.feature, self.threshold, self.right, self.values)

@@ -63,7 +63,7 @@ class Linear:
         return {"log_penalty": math.log(self.penalty)}
 
     def predict(self, inputs: Inputs) -> Floats:
-        return _link(self.design(inputs) @ self.weights)
+        return _link(inputs.form(self.design) @ self.weights)
 
     def to_bytes(self) -> bytes:
         return save({"weights": np.ascontiguousarray(self.weights)})
