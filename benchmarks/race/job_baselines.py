@@ -19,11 +19,12 @@ def reviews(train: pd.DataFrame, y: pd.Series, test: pd.DataFrame) -> np.ndarray
 
 
 def cars(train: pd.DataFrame, y: pd.Series, test: pd.DataFrame) -> np.ndarray:
-    """LightGBM on the log price, with the units parsed and the make taken from the name."""
+    """LightGBM on the log price, with parsed units and the make and model from the name."""
     both = pd.concat([train, test], ignore_index=True)
     for column in ("mileage", "engine", "max_power", "torque"):
         both[column] = both[column].str.extract(r"(\d+\.?\d*)")[0].astype(float)
-    both["name"] = both["name"].str.split().str[0]
+    words = both.pop("name").str.split()
+    both["make"], both["model"] = words.str[0], words.str[1]
     both = both.astype(dict.fromkeys(both.select_dtypes(exclude="number"), "category"))
     model = LGBMRegressor(n_estimators=600, learning_rate=0.03, min_child_samples=5, **QUIET)
     return np.exp(model.fit(both[: len(y)], np.log(y)).predict(both[len(y) :]))
