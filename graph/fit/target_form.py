@@ -59,7 +59,7 @@ def choose_scale(
         (np.sort(random.permutation(train)[:_PILOT_ROWS]), random.permutation(held)[:_PILOT_ROWS])
         for train, held in splits
     ]
-    held = np.concatenate([rows for _, rows in splits])
+    held = np.concatenate([rows for _, rows in splits[settings.early :]])
     limit = settings.time_limit and settings.time_limit * _PILOT_SHARE
     pilot = replace(settings, preset="fast", models=["lightgbm"], time_limit=limit, refit_by=0)
     scores = {}

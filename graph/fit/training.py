@@ -155,7 +155,6 @@ def _train_pool(
     if data.order is not None:
         times = data.about["moment"].to_numpy()
         pairs = splits.splits_in_time(folds, times, data.roles.gap, settings.seed)
-        validated = pairs[-len(validated) :]
     pool = PoolSettings(
         settings.preset,
         models,
@@ -163,12 +162,13 @@ def _train_pool(
         _time_left(settings),
         unbiased=metric.name == "rmse",
         refit_by=0 if data.order is None else len(validated),
+        early=len(pairs) - len(validated),
         trends=() if data.order is None else _trends(data),
     )
     small = settings.jobs is None and len(folds) < _WORTH_WORKERS
     with start_workers(1 if small else settings.jobs, settings.ray) as workers:
         if not classes and any(takes_any_form(model, pool) for model in models):
-            scale = choose_scale(data, validated, metric, pool, workers, listener)
+            scale = choose_scale(data, pairs, metric, pool, workers, listener)
             pool = replace(pool, scale=scale, time_limit=_time_left(settings))
         return train_pool(
             data.features, data.y, classes, pairs, pool, workers, listener, data.weights

@@ -60,6 +60,14 @@ def test_predictions_from_logarithms_keep_the_mean():
     assert model.predict(X).mean() == pytest.approx(noisy.mean(), rel=0.15)
 
 
+def test_in_time_the_later_labels_do_not_set_the_level_of_their_own_predictions(monkeypatch):
+    y = PRICES * np.where(X.index < 250, 1, 3)
+    scale = TargetScale.fit(y.to_numpy(), "log")
+    monkeypatch.setattr("tabthink.graph.fit.target_form.suggested_scales", lambda *_: [scale])
+    pool = regressor("linear").fit(X, y, order_by=X.index).model_.pool
+    assert pool.scale_of("linear").factor == pytest.approx(1, abs=0.03)
+
+
 def test_labels_that_are_never_below_zero_get_no_prediction_below_zero():
     from sklearn.linear_model import LinearRegression
 

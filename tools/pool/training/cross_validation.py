@@ -49,6 +49,8 @@ class PoolSettings:
     """Whether the labels' mean is wanted, as for RMSE, even from a model of their logarithms."""
     refit_by: int = 0
     """If above 0, new models learn from all rows, as this many of the last splits' models chose."""
+    early: int = 0
+    """In time, how many of the first splits are of the early rows, and stand for no later batch."""
     trends: tuple[int, ...] = ()
     """The numeric features that grow or fall with time."""
 
@@ -131,7 +133,10 @@ def train_pool(
             held_out[rows, index] = fold.held_out
         if not n_classes:
             if scales[name].form == "log" and settings.unbiased:
-                scales[name] = _unbiased(scales[name], held_out[:, index, 0], y, weights)
+                # A later batch's own labels would correct its level, which no forecast can do.
+                known = np.concatenate([rows for _, rows in splits[: settings.early or None]])
+                logs, counts = held_out[known, index, 0], weights_of(weights, known)
+                scales[name] = _unbiased(scales[name], logs, y[known], counts)
             for values in (held_out, seen):
                 values[:, index] = scales[name].restore(values[:, index])
     in_sample = None
@@ -161,10 +166,9 @@ def takes_any_form(spec: ModelSpec, settings: PoolSettings) -> bool:
 
 def _unbiased(scale: TargetScale, predicted: Floats, y: Floats, weights: Weights) -> TargetScale:
     """The scale under which held-out predictions of logarithms have the labels' mean."""
-    held = ~np.isnan(predicted)
     wanted, found = (
-        np.average(values + scale.shift, weights=weights_of(weights, held))
-        for values in (y[held], scale.restore(predicted[held]))
+        np.average(values + scale.shift, weights=weights)
+        for values in (y, scale.restore(predicted))
     )
     return replace(scale, factor=float(wanted / found))
 
