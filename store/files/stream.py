@@ -67,7 +67,7 @@ class File:
 
     def digest(self) -> str:
         with self.open() as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()  # type: ignore[call-overload]
+            return str(hashlib.file_digest(file, "sha256").hexdigest())  # type: ignore[call-overload]
 
     def error(self, text: str, line: int | None = None) -> InputError:
         """An error whose text follows the file's name, or its name and line."""

@@ -155,7 +155,9 @@ def _looks_like_units(row: Row, below: Sequence[Row]) -> bool:
     over = [cell for cell, cells in columns if len(cells) > 1 and all(map(_is_number, cells))]
     # A row that has a name may well be data with missing values.
     words = sum(cell.lower() not in (AMONG_NUMBERS if row[0] else [""]) for cell in over)
-    return not _has_numbers(row) and words > 0 and 2 * words >= len(over)
+    return (
+        max(map(len, row)) < 40 and not _has_numbers(row) and words > 0 and 2 * words >= len(over)
+    )
 
 
 def _columns(rows: Sequence[Row], count: int) -> list[list[str]]:

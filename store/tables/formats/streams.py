@@ -52,13 +52,12 @@ class SnapshotReader(Reader):
 def query_reader(data: Any, name: str, listener: Listener) -> Reader | None:
     """The reader of a lazy frame or a DuckDB relation; None for anything else."""
     duckdb = sys.modules.get("duckdb")
+    frames: Iterable[pl.DataFrame]
     faults = (pl.exceptions.PolarsError, OSError, duckdb.Error if duckdb else OSError)
     try:
         if isinstance(data, pl.LazyFrame):
-            columns, frames = (
-                data.collect_schema().names(),
-                data.collect_batches(chunk_size=_BLOCK_ROWS),
-            )
+            columns = data.collect_schema().names()
+            frames = data.collect_batches(chunk_size=_BLOCK_ROWS)
         elif duckdb and isinstance(data, duckdb.DuckDBPyRelation):
             batches = data.to_arrow_reader(_BLOCK_ROWS)
             columns = list(data.columns)

@@ -113,7 +113,7 @@ def _values(frame: pl.DataFrame) -> Floats:
     """Each row's numbers by column and decimal mark, with 0 for any other cell."""
     columns = [read_numbers(cells.alias("")) for cells in frame.get_columns()]
     values = np.array([[column.values("."), column.values(",")] for column in columns])
-    return np.nan_to_num(values, posinf=0, neginf=0).transpose(2, 0, 1)
+    return np.asarray(np.nan_to_num(values, posinf=0, neginf=0).transpose(2, 0, 1))
 
 
 def _labelled(frame: pl.DataFrame, pattern: str) -> Bools:
@@ -126,4 +126,4 @@ def _labelled(frame: pl.DataFrame, pattern: str) -> Bools:
 def _notes(frame: pl.DataFrame) -> Bools:
     """The rows that hold only a phrase in their first cell."""
     alone = frame.select(pl.sum_horizontal(pl.all().is_not_null()) == 1).to_series().to_numpy()
-    return alone & _labelled(frame[:, :1], rf"{_NOTE}|\pL.*[\s:]")
+    return np.asarray(alone & _labelled(frame[:, :1], rf"{_NOTE}|\pL.*[\s:]"))

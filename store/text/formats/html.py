@@ -43,7 +43,7 @@ def _text(root: HtmlElement) -> str:
 def _pieces(root: HtmlElement) -> Iterator[str]:
     walk, verbatim = etree.iterwalk(root, events=("start", "end")), 0
     for event, element in walk:
-        tag, starts = element.tag, event == "start"
+        tag, starts = str(element.tag), event == "start"
         verbatim += (tag == "pre") * (1 if starts else -1)
         yield "\n\n" + _BREAK if tag in _PARAGRAPHS else _BREAK if tag in _LINES else ""
         text = element.text if starts else None if element is root else element.tail
