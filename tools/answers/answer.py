@@ -195,5 +195,11 @@ def read_answers(run: RunFolder) -> list[Answer]:
 
 def _column_hashes(run: RunFolder) -> dict[str, str]:
     """Of the table that the run built from text, which corrections and later commands change."""
-    table = read_run_table(run)
-    return {} if table is None else {c.name: digest(repr(c.to_list())) for c in table.frame}
+    if (table := read_run_table(run)) is None:
+        return {}
+    content = {column.name: column.to_list() for column in table.frame}
+    content[SOURCE_ID] = [len(table)]  # A judged table's ids change with the column that is read.
+    for name in table.about.scopes:  # An added column may be filled for more rows later.
+        corrected = table.cells.filter(column=name, mark="corrected")["row", "value"].rows()
+        content[name] = [corrected, table.about.merged.get(name)]
+    return {name: digest(repr(values)) for name, values in content.items()}

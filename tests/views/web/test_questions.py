@@ -87,3 +87,36 @@ def test_an_answer_is_marked_once_a_correction_changes_a_column_that_it_used():
     assert listed(RUN, "questions", show="outdated") == [0]
     assert "This answer is outdated" in text(RUN, "questions/0")
     assert [a["outdated"] for a in open_run(RUN).summary()["answers"]] == [True, False, False]
+
+
+def judge(call):
+    """Adds the column `rude`, for the reviews from Leeds alone if the question says so."""
+    question = call.prompt.rpartition("\nQ: ")[2] if call.step == "write_request" else call.prompt
+    leeds = [where("city", "=", "Leeds")] * ("in Leeds?" in question)
+    match call.step:
+        case "plan_columns":
+            column = {"name": "rude", "type": "bool", "description": "Whether staff were rude."}
+            return {"columns": [column], "where": leeds[0] if leeds else None}
+        case "fill_columns":
+            found = re.findall(r"\n\nItem (\d+).*?Text: .*?(rude|kind)", call.prompt, re.S)
+            values = {"rude": {"quote": "rude", "value": True}, "kind": {"value": False}}
+            return {"items": [{"item": int(n), "fields": {"rude": values[w]}} for n, w in found]}
+        case "write_request" if "- rude (" in call.prompt:
+            return request("count", {"and": [where("rude", "=", True), *leeds]})
+    return request("read_text") if call.step == "write_request" else {"answer": None}
+
+
+def test_a_judged_column_is_shown_and_judging_more_rows_outdates_nothing():
+    said = ["The host was rude to us.", "The cook was kind to us.", "A rude guest sat by us."]
+    reviews = pl.DataFrame({"city": ["Leeds", "Leeds", "York"], "review": said})
+    with LLMServer(judge) as server:
+        first = ask(reviews, "Complaints in Leeds?", llm=server.llm(), run=RUN)
+        assert "Whether staff were rude." in text(RUN, "questions/0")
+        assert re.search(r'href="/table/0\?at=\d+">', html(RUN, "questions/0"))
+        assert "added by a question" in text(RUN, "")
+        assert "nothing in the text for a yes" in text(RUN, "table/1")
+        assert (first.answer, ask(reviews, "Complaints?", llm=server.llm(), run=RUN).answer) == (
+            1,
+            2,
+        )
+    assert listed(RUN, "questions", show="outdated") == []

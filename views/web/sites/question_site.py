@@ -126,7 +126,8 @@ class _Questions(Listing[AnswerReader]):
         rows = self._table
         if rows is not None and number < len(rows.table):
             now = rows.table.frame.row(number, named=True)
-            if row == {name: json_value(value) for name, value in now.items()}:
+            read = [column.name for column in rows.table.about.columns if column.name in row]
+            if read and all(row[name] == json_value(now[name]) for name in read):
                 return [rows.cell(number, name, value) for name, value in row.items()]
         return [Cell(formatting.value(value)) for value in row.values()]
 

@@ -11,7 +11,7 @@ from ... import formatting
 from ..listing import CALLS, KEY, Cell, Heading, Listing, Option
 
 # From the mark that most needs a look. A cell shows the first that any of its statements has.
-MARKS = ("conflict", "unsupported", "recalled", "corrected", "inferred", "quoted")
+MARKS = ("conflict", "unsupported", "recalled", "corrected", "inferred", "quoted", "absent")
 
 
 class TableRows(Listing[TableReader]):
@@ -58,8 +58,12 @@ class TableRows(Listing[TableReader]):
 
     def facets(self) -> dict[str, dict[str, Option]]:
         cells = self.table.cells
-        rows = {mark: cells["row"].filter(cells["mark"] == mark) for mark in MARKS[:-1]}
-        return {"show": {m: Option(m, pl.col(KEY).is_in(rows[m].implode())) for m in rows}}
+        rows = {mark: cells["row"].filter(cells["mark"] == mark) for mark in MARKS}
+        show = {
+            mark: Option(mark, pl.col(KEY).is_in(found.implode()), offered=mark in MARKS[:-2])
+            for mark, found in rows.items()
+        }
+        return {"show": show}
 
     def headings(self) -> list[Heading]:
         named = zip(self._names.items(), self.table.frame.dtypes, strict=True)
