@@ -135,6 +135,12 @@ def sent_and_weighed(llm: LLMStep, classifying: bool) -> str:
     return " ".join(said)
 
 
+def is_tabular(answer: Answer) -> bool:
+    """Whether its items are rows of several columns."""
+    rows = answer.answer if isinstance(answer.answer, list) else []
+    return len(answer.columns) > 1 and bool(rows) and isinstance(rows[0], list)
+
+
 def headline(answer: Answer, shown: int = 25) -> str:
     if answer.status == "unanswerable":
         return "cannot say"

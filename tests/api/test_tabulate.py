@@ -9,7 +9,7 @@ import pytest
 
 from support.llm_server import LLMServer, overflow, truncated
 from support.query_llm import COLUMNS, TEXTS, Reader, players, text_of
-from tabthink import InputError, StoppedError, atabulate, tabulate
+from tabthink import InputError, StoppedError, ask, atabulate, tabulate
 from tabthink.api.tabulate import estimate_table
 from tabthink.graph.ask.job import TextOptions
 from tabthink.graph.llm_job import Job
@@ -344,3 +344,15 @@ async def test_calls_in_one_event_loop_can_share_a_run(server):
     part, whole = await asyncio.gather(*jobs)
     assert part.gaps() == ["The table is incomplete: it covers 1 of 3 texts."]
     assert (len(whole), len(server.requests)) == (4, 3)
+
+
+def test_ask_spares_an_edited_table_too_and_may_replace_its_own_result(server):
+    tabulate(TEXTS, llm=server.llm(), columns=COLUMNS, out="t.csv")
+    built, source = Path("t.csv").read_text(), pl.DataFrame({"n": [1]})
+    Path("t.csv").write_text("mine")
+    with pytest.raises(InputError, match="has been edited"):
+        ask(source, sql="from data", out="t.csv")
+    Path("t.csv").write_text(built)
+    for _ in range(2):
+        ask(source, sql="from data", out="t.csv")
+    assert Path("t.csv").read_text() == "n\n1\n"

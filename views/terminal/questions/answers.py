@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from ....store.base.wording import counted
 from ....tools.answers.answer import Answer
 from ....tools.sql.query import CHANGE_KINDS
-from ...explanations import against_reference, headline, status, warnings
+from ...explanations import against_reference, headline, is_tabular, status, warnings
 from ...formatting import brief
 from ..console import out, plain, print_json, say, table
 from ..usage import show_usage
@@ -48,7 +48,7 @@ def show_run(last: Answer) -> None:
 
 
 def show_answer(answer: Answer, *, in_full: bool = True) -> None:
-    tabular = in_full and len(answer.columns) > 1 and _has_rows(answer.answer)
+    tabular = in_full and is_tabular(answer)
     if answer.question.strip().rstrip(";") != answer.sql:
         _line("Question", answer.question)
     said = counted(len(answer.answer), "row") if tabular else headline(answer)
@@ -79,10 +79,6 @@ def show_answer(answer: Answer, *, in_full: bool = True) -> None:
         show_passages(answer.passages[:_SHOWN_PASSAGES])
         if (more := len(answer.passages) - _SHOWN_PASSAGES) > 0:
             say(f"... and {more:,} more with --json", style="dim")
-
-
-def _has_rows(answer: object) -> bool:
-    return isinstance(answer, list) and bool(answer) and isinstance(answer[0], list)
 
 
 def _show_result(answer: Answer) -> None:

@@ -137,13 +137,14 @@ class PredictionRows(Listing[PredictionReader]):
     def headings(self) -> list[Heading]:
         classes, labelled, id_column = self.classifying, self.labelled, self._model.id_column
         agreement = Heading("gate", "Models agreeing", spell=percent, numeric=True)
+        outcome = "Result" if classes else "Error"
         headings = [
             Heading(KEY, "Row"),
             id_column and Heading("id", id_column),
             Heading("decided", "Prediction", "strong", self._label, numeric=not classes),
             classes and Heading("probability", "Probability", draw=_probability, numeric=True),
             labelled and Heading("label", "Label", spell=self._label, numeric=not classes),
-            labelled and Heading("error", "Result", draw=self._result, numeric=not classes),
+            labelled and Heading("error", outcome, draw=self._result, numeric=not classes),
             agreement if classes else replace(agreement, title="Models’ spread", spell=number),
             Heading("hard", "Gate", draw=lambda line: _GATES[line["hard"]]),
             Heading("decided_by", "Decided by", draw=self._decider),
