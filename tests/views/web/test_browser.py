@@ -170,7 +170,7 @@ async def test_a_question_shows_the_difference_and_a_cell_leads_to_its_passage(
     await expect(page.locator("#verdict")).to_contain_text("disagreed")
     await expect(page.locator("#expected li")).to_have_text(["Cy Dunn missed", "Ada Byrne"])
     await expect(page.locator("#given li")).to_have_text([f"{MARKUP} extra", "Ada Byrne"])
-    await expect(page.locator("#request .sql")).to_contain_text('"number" = $1')
+    await expect(page.locator("#request .sql")).to_contain_text('"number" = 10')
     await assert_inert(page)
     await page.locator("#behind td.inferred a").click()
     await expect(page.locator(".current mark")).to_have_text("the ten shirt")

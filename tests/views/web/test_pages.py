@@ -83,7 +83,7 @@ def test_a_regression_row_draws_each_stage_on_one_axis(tmp_path):
     assert listed(run, sort="-error") == results["row"].tolist()
     points = re.findall(r'style="left:([\d.]+)%"><b>([^<]+)</b>', html(run, "rows/0"))
     by_place = sorted((float(place), float(value)) for place, value in points)
-    assert len(by_place) == 5
+    assert len(by_place) == 5 + len(open_run(run).trace(0).steps[3].moves)
     assert [value for _, value in by_place] == sorted(value for _, value in by_place)
 
 
