@@ -8,6 +8,7 @@ Rows are multisets, columns may come in any order, and text matches up to case, 
 
 import math
 import re
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -29,7 +30,7 @@ _LOOK_ALIKES = str.maketrans("‘’´`“”‐‑‒–—−", "''''\"\"-----
 _TRUTHS = {"true": "yes", "false": "no"}
 _MEASURE = re.compile(r"(.*[0-9])(?:\s+([^\W\d]+(?:/[^\W\d]+)?)|([^\W\d]{2,}|°[CF]?))")
 _SCALES = {"thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
-_MOST_COLUMN_ORDERS = 720
+_MOST_COLUMN_ORDERS, _NEAREST = 720, 30
 
 
 @dataclass(frozen=True)
@@ -201,7 +202,10 @@ def _pair_off(
         near[_words(theirs[at])].append(at)
     for at in sorted(left, key=lambda at: _magnitudes(ours[at])):
         rivals = near[_words(ours[at])]
-        partner = next((r for r in rivals if _same_row(ours[at], theirs[r], tolerance)), None)
+        # In a long result, a partner is next in turn, or else of about the same size.
+        place = bisect_left(rivals, _magnitudes(ours[at]), key=lambda r: _magnitudes(theirs[r]))
+        tried = rivals[:_NEAREST] + rivals[max(_NEAREST, place - _NEAREST) : place + _NEAREST]
+        partner = next((r for r in tried if _same_row(ours[at], theirs[r], tolerance)), None)
         if partner is not None:
             rivals.remove(partner)
         yield at, partner

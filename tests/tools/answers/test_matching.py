@@ -110,6 +110,12 @@ def test_a_repeated_item_is_extra():
     assert unmatched(["ada", "Ada", "$7"], ["Ada", 7, "Bo"]) == (["Ada"], ["Bo"])
 
 
+def test_long_lists_of_rounded_numbers_are_paired_off():
+    exact = [n + 1 / 3 for n in range(500)]
+    given = [round(number, 2) for number in exact[200:]]
+    assert unmatched([*given, 0.5], exact, Tolerance(2)) == ([0.5], exact[:200])
+
+
 def test_the_number_in_a_value():
     assert [number_in(v) for v in ("$1,200.50", "7 days", True, "many")] == [1200.5, 7, None, None]
 
