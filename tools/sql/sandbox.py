@@ -43,6 +43,8 @@ _CONFIG = {
     "python_enable_replacements": False,
     "temp_directory": "",  # With no folder for it, nothing spills to disk.
 }
+# The time limit is by the clock, so queries on many sources must not crowd each other out.
+_CORES = threading.Semaphore(os.cpu_count() or 1)
 _WATCH_SECONDS = 0.02
 _LONGEST_ERROR = 600
 
@@ -82,7 +84,7 @@ class _Sandbox:
 
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> pl.DataFrame:
         """Raises SqlError. Queries from several threads take turns."""
-        with self._turn:
+        with self._turn, _CORES:
             if self._closed:
                 raise SqlError("The run has ended.")
             try:

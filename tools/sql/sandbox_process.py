@@ -136,6 +136,8 @@ def main() -> None:
         try:
             if run is None:
                 run = (_sqlite if "uri" in setup else _duckdb)(setup)
+                # A first result loads more modules, which no query's time limit should pay for.
+                _result(run("SELECT 1", []), 1, 1024)
                 send(out, b"K")
             send(out, b"T", _result(run(*inbox.get()), setup["rows"], setup["result_bytes"]))
         except Exception as error:
