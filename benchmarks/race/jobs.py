@@ -12,7 +12,6 @@ import json
 import os
 from contextlib import ExitStack
 from dataclasses import asdict, dataclass
-from itertools import takewhile
 from pathlib import Path
 
 from rival import ONE_THREAD, autogluon
@@ -99,10 +98,10 @@ def race_baseline(name: str, folder: Path) -> dict:
     return result | {"predicted": predicted.tolist()}
 
 
-def resampled_scores(job: Job, folder: Path) -> np.ndarray:
+def resampled_scores(job: Job, folder: Path, systems: list[str]) -> np.ndarray:
     """[1 + DRAWS, systems]: on the test rows as they are, and then on resamples of them."""
     truth = pd.read_csv(folder / "truth.csv")[job.target].to_numpy()
-    predicted = [np.array(read(folder, system)["predicted"]) for system in SYSTEMS]
+    predicted = [np.array(read(folder, system)["predicted"]) for system in systems]
     if job.metric == "auc":
         truth = truth == max(truth)
     blocks = np.array_split(np.arange(len(truth)), len(truth) // (BLOCK if job.order else 1))
@@ -115,38 +114,28 @@ def read(folder: Path, system: str) -> dict:
     return json.loads((folder / f"{system}.json").read_text())
 
 
-def is_finished(folder: Path) -> bool:
-    return all((folder / f"{system}.json").exists() for system in SYSTEMS)
-
-
-def print_figures(out: Path) -> None:
-    rows = []
-    for name, job in JOBS.items():
-        folders = [out / f"{name}-{number}" for number in range(SPLITS)]
-        folders = list(takewhile(is_finished, folders))
-        if not folders:
-            continue
-        scores = np.array([resampled_scores(job, folder) for folder in folders])
-        means = scores[:, 0].mean(axis=0)
-        rival = 1 + (means[1:].argmin() if job.metric == "rmse" else means[1:].argmax())
-        gaps = scores[:, :, 0] - scores[:, :, rival]
-        error = np.sqrt(gaps[:, 1:].var(axis=1).sum()) / len(folders)
-        seconds = [np.mean([read(f, system)["fit_cpu"] for f in folders]) for system in SYSTEMS]
-        rows.append(
-            [
-                f"{name} ({job.metric})",
-                len(folders),
-                *map(shown, means),
-                f"{shown(gaps[:, 0].mean(), '+')} ± {shown(error)}",
-                " / ".join(map(shown, scores[0, 0])),
-                " / ".join(f"{each:.0f}" for each in seconds),
-            ]
-        )
-    print(
-        table(
-            ["Job", "Splits", *SYSTEMS, "Ours less the better", "Given split", "Fit, CPU s"], rows
-        )
-    )
+def figures(name: str, out: Path) -> list[object] | None:
+    """Over the splits finished by every system that has the first; None without us or a rival."""
+    job, folders = JOBS[name], [out / f"{name}-{number}" for number in range(SPLITS)]
+    systems = [system for system in SYSTEMS if (folders[0] / f"{system}.json").exists()]
+    if "tabthink" not in systems or len(systems) < 2:
+        return None
+    folders = [f for f in folders if all((f / f"{system}.json").exists() for system in systems)]
+    scores = np.array([resampled_scores(job, folder, systems) for folder in folders])
+    means = scores[:, 0].mean(axis=0)
+    rival = 1 + (means[1:].argmin() if job.metric == "rmse" else means[1:].argmax())
+    gaps = scores[:, :, 0] - scores[:, :, rival]
+    error = np.sqrt(gaps[:, 1:].var(axis=1).sum()) / len(folders)
+    cells = {
+        system: f"{shown(mean)} ({np.mean([read(f, system)['fit_cpu'] for f in folders]):.0f} s)"
+        for system, mean in zip(systems, means, strict=True)
+    }
+    return [
+        f"{name} ({job.metric})",
+        len(folders),
+        *(cells.get(system, "not run") for system in SYSTEMS),
+        f"{shown(gaps[:, 0].mean(), '+')} ± {shown(error)}",
+    ]
 
 
 def shown(value: float, sign: str = "") -> str:
@@ -157,14 +146,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--autogluon", type=Path, required=True, metavar="PYTHON")
+    parser.add_argument("--autogluon", type=Path, metavar="PYTHON")
     parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=SYSTEMS)
     parser.add_argument("--jobs", nargs="+", choices=JOBS, default=JOBS)
+    parser.add_argument("--splits", type=int, choices=range(SPLITS + 1), default=SPLITS)
     arguments = parser.parse_args()
+    if "autogluon" in arguments.systems and arguments.autogluon is None:
+        parser.error("give --autogluon PYTHON, or leave autogluon out of --systems")
     with ExitStack() as stack:
         if "autogluon" in arguments.systems:
             rival = stack.enter_context(autogluon(arguments.autogluon))
-        for number in range(SPLITS):
+        for number in range(arguments.splits):
             for name in arguments.jobs:
                 folder, job = write_split(arguments.data, name, number, arguments.out), JOBS[name]
                 for system in arguments.systems:
@@ -177,7 +169,8 @@ def main() -> None:
                         result.write_text(json.dumps(race_baseline(name, folder)))
                     else:
                         result.write_text(json.dumps(race_tabthink(job, folder, number)))
-    print_figures(arguments.out)
+    rows = filter(None, (figures(name, arguments.out) for name in JOBS))
+    print(table(["Job", "Splits", *SYSTEMS, "Ours less the better rival"], rows))
 
 
 if __name__ == "__main__":
