@@ -282,7 +282,8 @@ async def run_own_sql(
         complete=not tables.gaps,
         reading=tables.reading,
         steps=[AnswerStep(name="run_sql", summary=result.sql)],
-        **findings(tables, result, None) | run,
+        **findings(tables, result, None),
+        **run,
     )
     if opened.reference is not None:
         with opened.reference:

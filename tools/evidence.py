@@ -122,7 +122,8 @@ class Evidence:
             self._cursor = _database(os.getpid()).cursor()
             self._cursor.register("training", self._training.to_arrow())
         self._cursor.register(name, table.to_arrow())
-        return self._cursor.sql(query).pl()
+        found: pl.DataFrame = self._cursor.sql(query).pl()
+        return found
 
     def __enter__(self) -> "Evidence":
         return self

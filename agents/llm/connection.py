@@ -56,7 +56,8 @@ class Connection(openai.DefaultAioHttpClient):
             try:
                 # The library's own timeout is for each read, which a dripping reply never reaches.
                 async with asyncio.timeout(self._seconds):
-                    answer = await super().send(request, **options | {"stream": True})
+                    options["stream"] = True
+                    answer = await super().send(request, **options)
                     body = await _read(answer, exchange)
             except TimeoutError:
                 detail = f"no whole reply in {self._seconds:g} s"

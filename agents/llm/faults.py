@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from email.utils import mktime_tz, parsedate_tz
+from typing import Any
 
 from ...store.runs.journal import Cause
 
@@ -99,8 +100,8 @@ def _read_error(body: str) -> tuple[str, int | None]:
         title = re.search(r"<title>([^<]*)", body, re.IGNORECASE)
         message = "a web page" + (f" ({title[1].strip()})" if title else "") + ", not a completion"
     with suppress(ValueError, RecursionError, LookupError, TypeError, OverflowError):
-        error = json.loads(body)
-        error = error.get("error", error) if isinstance(error, dict) else body
+        parsed = json.loads(body)
+        error: Any = parsed.get("error", parsed) if isinstance(parsed, dict) else body
         message = str(error["message"] if isinstance(error, dict) else error)
         code = int(error["code"])
     message = " ".join(message.split()).encode(errors="replace").decode()

@@ -134,7 +134,14 @@ class RequestWriter:
         if number is None:
             return
         named, above = words_of(number), _test(number, ">", 5)
-        top = {"do": "highest", **place, "column": number, "n": 1, "columns": [], "where": None}
+        top: dict[str, Any] = {
+            "do": "highest",
+            **place,
+            "column": number,
+            "n": 1,
+            "columns": [],
+            "where": None,
+        }
         yield f"Of the {rows}, which has the highest {named}?", top
         if tests:
             asked = f"Add up {named} over the {rows} where {said[0]} and {named} is above 5."

@@ -62,7 +62,8 @@ class TableDescription:
         names = list(self.tables)
         if sum(len(self._sampled(name)) for name in names) <= DESCRIPTION_CHARACTERS:
             return "\n\n".join(map(self._sampled, names))
-        parts, room, names = [], DESCRIPTION_CHARACTERS, self._by_relevance(wanted)
+        parts: list[str] = []
+        room, names = DESCRIPTION_CHARACTERS, self._by_relevance(wanted)
         for at, name in enumerate(names):
             columns = [
                 identifier(field.sql_name) for field in self.tables[name].table.fields.values()

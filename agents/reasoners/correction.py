@@ -55,8 +55,8 @@ def terms_of(
     cells += np.arange(k)[:, None]
     wrongly = (predicted != labels[:, :, None]) * models[:, None]
     taken_for = np.bincount(cells.ravel(), wrongly.ravel(), truth.size).reshape(truth.shape)
-    taken_for /= np.maximum(taken_for.sum(axis=1, keepdims=True), 1e-9)
-    errors = ((truth - taken_for) * missed[:, None]) @ shares
+    charged = taken_for / np.maximum(taken_for.sum(axis=1, keepdims=True), 1e-9)
+    errors = ((truth - charged) * missed[:, None]) @ shares
     pool = [0.5 * logs, 2 * mixed[:, :, None], by_logs - logs, 2 * dissent]
     return {
         "pool": np.concatenate(pool, axis=2),

@@ -74,7 +74,7 @@ def fit_first_stage(
         weights[models] = best_mixture(products[np.ix_(models, models)])
         found = FirstStage(weights=weights.tolist(), class_weights=class_weights)
         found = _bounded(found, y, predictions[:, found.models], full)
-        own = sum(costs[model] for model in np.flatnonzero(weights))
+        own = sum(costs[model] for model in models if weights[model])
         return found.model_copy(update={"work": 1 - found.share * (1 - own / whole)})
 
     chosen: list[int] = []

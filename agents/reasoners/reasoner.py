@@ -1,7 +1,7 @@
 """What a reasoner is: four steps over a batch of cases, which hold no feature unless shared."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -35,7 +35,7 @@ class Cases:
 
     def take(self, rows: Ints | Bools | slice) -> "Cases":
         places = np.arange(len(self))[rows]
-        return Cases(**{name: None if a is None else a[places] for name, a in vars(self).items()})
+        return replace(self, **{name: a[places] for name, a in vars(self).items() if a is not None})
 
 
 @dataclass(frozen=True)

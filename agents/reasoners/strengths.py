@@ -196,7 +196,7 @@ def _clearly_better(
         [loss(y[rows], each[rows], weights_of(row_weights, rows)) for rows in chunks]
         for each in (others, results)
     ]
-    gains = np.nan_to_num(np.subtract(*losses))
+    gains = np.nan_to_num(np.subtract(losses[0], losses[1]))
     gains /= np.abs(gains).max() or 1.0
     return bool(gains.mean() > _STANDARD_ERRORS * gains.std(ddof=1) / _CHUNKS**0.5)
 

@@ -94,7 +94,7 @@ def report(
 
     # The journal may also hold the rows of an earlier, larger audit.
     calls = read_calls(run, {key for keys in results["keys"] for key in keys})
-    tokens = int(calls["input_tokens"].sum() + calls["output_tokens"].sum())
+    tokens = int(calls["input_tokens"].sum()) + int(calls["output_tokens"].sum())
     cost, net = float(calls["cost"].sum()) if calls["cost"].count() else None, fixed - broken
     gain = _gain(metric, y, before, after, weights)
     weight = trust_weight(model, sample, votes)

@@ -39,9 +39,9 @@ def match_to_run(
             shared["place"][0],
         )
     if len(unknown := given.join(predicted, on="key", how="anti")):
-        places = table.places(unknown["place"].sort().to_numpy())
+        where = table.places(unknown["place"].sort().to_numpy())
         text = f"left out {counted(len(unknown), 'label')} whose {column} is not in the run"
-        listener(table.notice(f"{text} ({places}).", column))
+        listener(table.notice(f"{text} ({where}).", column))
     if len(matched) < len(run):
         text = f"labels for {len(matched):,} of the run's {len(run):,} rows; only those are scored."
         listener(table.notice(text, column))

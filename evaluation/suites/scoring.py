@@ -91,7 +91,8 @@ def wrong_cells(rows: list[dict[str, Any]], reference: Reference) -> list[WrongC
     numbers: dict[str, int] = {}
     for number, cells in enumerate(built):
         numbers.setdefault(value_key(cells.get(_heading(reference.key))), number)
-    filled, found, every = [], [], []
+    every: list[Any] = []
+    filled, found = [], []
     for row in reference.rows:
         at = numbers.get(value_key(row[reference.key]))
         for name, value in row.items():

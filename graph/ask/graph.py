@@ -237,7 +237,9 @@ async def verify(state: QueryState, runtime: Runtime[QueryContext]) -> QueryStat
         shown = changed_names(result) or result.answer
         feedback = Feedback.on_difference(state["answered_by"], shown, own)
         return {"first_result": result, "feedback": [feedback], "again": True, "steps": steps}
-    found = {"warnings": tables.gaps} if result is None else findings(tables, result, question.said)
+    found: dict[str, Any] = (
+        {"warnings": tables.gaps} if result is None else findings(tables, result, question.said)
+    )
     if result is not None and status == "disagreed":
         found["difference"] = difference(own, result)._asdict()
     if state.get("first_result", result) is not result:

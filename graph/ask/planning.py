@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
+import polars as pl
+
 from ...agents.llm.client import Client
 from ...agents.questions.conversation import UserQuestion
 from ...agents.questions.settings import AskSettings
@@ -47,6 +49,7 @@ def readables(tables: TableSet, *, samples: bool = False) -> list[Readable]:
     for name, queried in tables.tables.items():
         if queried.built is not None and queried.built.about.recalled:
             continue
+        texts: dict[str | None, pl.Series]
         if queried.built is not None:
             texts = {None: queried.built.texts["text"]}
         else:

@@ -74,7 +74,9 @@ class OpenedSource:
             columns = tuple(c for c in reference.columns() or () if c.name not in kept)
             content = content.checked(columns) if columns else content
         reference.namesakes(self.for_dry_run())
-        identity = self.identity if content is self.content else partial(plan_identity, content)
+        identity = self.identity
+        if isinstance(content, TablePlan) and content is not self.content:
+            identity = partial(plan_identity, content)
         paths = (*self.paths, *opened.paths)
         return replace(self, content=content, identity=identity, paths=paths, reference=reference)
 
@@ -166,7 +168,7 @@ def open_source(
 
 
 def _holds_tables(data: Any) -> bool:
-    paths = as_paths(data) or [None]
+    paths = as_paths(data) or []
     several = is_mapping_of_tables(data) or (len(paths) == 1 and holds_tables(paths[0]))
     return isinstance(data, BuiltTable) or several or is_table(data)
 

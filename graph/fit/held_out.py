@@ -76,7 +76,7 @@ def find_held_out_rows(
     distances = np.empty((len(positions), k), np.float32)
     for fold in np.unique(folds[positions]):
         inside = folds[positions] == fold
-        own = np.flatnonzero(folds == fold)
+        own: Ints = np.flatnonzero(folds == fold)
         if in_time:
             barred[inside] = keys[own].min() - gap, np.inf
         if in_time or training.in_sample is not None:

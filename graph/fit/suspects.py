@@ -3,6 +3,9 @@
 A row is judged by models that never saw it, and its neighbours are called as witnesses.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -37,7 +40,7 @@ def find_suspects(model: FittedModel) -> pl.DataFrame:
     against &= near >= 0
     numbers = training.about["row"].to_numpy()
     witnesses = [numbers[each[mask]].tolist() for each, mask in zip(near, against, strict=True)]
-    spelled = pl.Series if card.width == 1 else card.target.labels
+    spelled: Callable[[Any], pl.Series] = pl.Series if card.width == 1 else card.target.labels
     return (
         training.about[positions]
         .select("row", "line", *["id"] * (card.id_column is not None))

@@ -192,7 +192,7 @@ class Journal:
     def recall(self, key: str) -> Call | None:
         """The request's latest attempt that was valid or found it too long."""
         if key not in self._offsets:
-            return self._lender and self._lender.recall(key)
+            return None if self._lender is None else self._lender.recall(key)
         with reading(self.path) as file:
             return next((call for _, call in read_attempts(file, [self._offsets[key]])), None)
 

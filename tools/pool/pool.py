@@ -74,7 +74,7 @@ class Pool:
         for rows, inputs in self._chunks(features):
             for index, (name, members) in enumerate(chosen.items()):
                 folds = [member.predict(inputs, self.n_classes) for member in members]
-                mean = np.mean(folds, axis=0, dtype=np.float64)
+                mean = np.asarray(np.mean(folds, axis=0, dtype=np.float64))
                 result[rows, index] = mean if self.n_classes else self.scale_of(name).restore(mean)
         return result
 

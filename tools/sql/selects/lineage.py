@@ -81,6 +81,7 @@ def _traced(statement: Statement, select: Node, depth: int = 0) -> _Traced | Non
     if copy.args.get("distinct") and not copy.args.get("group") and not aggregates(select):
         copy.set("distinct", None)
         copy.set("group", exp.Group(all=True))
+    base: Node
     behind: Node
     if (table := statement.table_of(source)) is not None:
         base, row = select, exp.column(table.row_name, alias, quoted=True)

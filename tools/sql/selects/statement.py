@@ -9,7 +9,7 @@ from ....store.files.database import quote_name
 from ..guard import admit
 from ..table import Place, Table
 
-Node = exp.Expression
+Node = exp.Expr
 
 
 class Statement:

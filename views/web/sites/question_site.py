@@ -39,7 +39,7 @@ class QuestionSite(TableSite[AnswerReader]):
         counts = Counter(answer.status for answer in self.reader.answers)
         return super().overview() | {
             "answers": self.reader.answers,
-            "badge": lambda answer: _status(vars(answer)),
+            "badge": lambda answer: _status(dict(answer)),
             "counts": counts,
         }
 
