@@ -145,8 +145,3 @@ def _price(text: str) -> tuple[float, float]:
     except ValueError:
         raise InputError(f"--price takes two numbers, such as 0.15,0.60; got {text!r}.") from None
     return price_in, price_out
-
-
-def split_list(text: str | None) -> list[str] | None:
-    """The items of an option such as A,B."""
-    return None if text is None else [item.strip() for item in text.split(",") if item.strip()]
