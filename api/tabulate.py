@@ -50,6 +50,10 @@ async def atabulate(
     `source` is a text, a list of texts, a mapping from id to text, a path, a list of paths, or a
     table with `text_column`. `columns` maps each name to a type, as in {"name": str, "age": int}.
     With `recall`, a topic, there is no source, and the rows come from the LLM's own knowledge.
+
+    Example:
+        table = tabulate("notes/", llm=LLM("gpt-4o-mini"), columns={"name": str, "age": int})
+        table.frame
     """
     given = TextOptions.of(source, **locals())
     built = await tabulate_source(given, Job(required(llm or default_llm()), run, warn), out)

@@ -9,6 +9,12 @@ class InputError(ValueError):
 
     `file`, `line` (from 1) and `column` say where, each if it is known. For a file that cannot
     be read, `cause` is what the message says after the file's name.
+
+    Example:
+        try:
+            load("model").predict("new.csv")
+        except InputError as error:
+            print(error, error.file, error.line, error.column)
     """
 
     def __init__(
@@ -24,7 +30,14 @@ class InputError(ValueError):
 
 
 class StoppedError(RuntimeError):
-    """A run stopped early, and the same call resumes it. The command line exits with status 3."""
+    """A run stopped early, and the same call resumes it. The command line exits with status 3.
+
+    Example:
+        try:
+            tabulate("notes/", llm=LLM("gpt-4o-mini", max_calls=100))
+        except StoppedError as error:
+            print(error)  # The same call with a higher `max_calls` goes on from here.
+    """
 
 
 def did_you_mean(name: str, options: Iterable[str]) -> str:
