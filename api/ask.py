@@ -265,7 +265,8 @@ async def run_own_sql(
 ) -> list[Answer]:
     """`job` is called for only if the table must first be built from text, or merged."""
     opened, sql = asking.open(source, listener), asking.sql or ""
-    tables, run = opened.content, {}
+    tables = opened.content
+    run: dict[str, Any] = {}
     if opened.needs_llm or isinstance(tables, TablePlan):
         async with open_ask_run(opened, asking, job()) as started:
             tables = await started.planner.with_every_column()
