@@ -114,27 +114,24 @@ def read(folder: Path, system: str) -> dict:
     return json.loads((folder / f"{system}.json").read_text())
 
 
-def figures(name: str, out: Path) -> list[object] | None:
-    """Over the splits finished by every system that has the first; None without us or a rival."""
-    job, folders = JOBS[name], [out / f"{name}-{number}" for number in range(SPLITS)]
-    systems = [system for system in SYSTEMS if (folders[0] / f"{system}.json").exists()]
-    if "tabthink" not in systems or len(systems) < 2:
-        return None
+def figures(name: str, rival: str, out: Path) -> list[object] | None:
+    """Over the splits that we and the rival have both finished."""
+    job, systems = JOBS[name], ["tabthink", rival]
+    folders = [out / f"{name}-{number}" for number in range(SPLITS)]
     folders = [f for f in folders if all((f / f"{system}.json").exists() for system in systems)]
+    if not folders:
+        return None
     scores = np.array([resampled_scores(job, folder, systems) for folder in folders])
-    means = scores[:, 0].mean(axis=0)
-    rival = 1 + (means[1:].argmin() if job.metric == "rmse" else means[1:].argmax())
-    gaps = scores[:, :, 0] - scores[:, :, rival]
+    gaps = scores[:, :, 0] - scores[:, :, 1]
     error = np.sqrt(gaps[:, 1:].var(axis=1).sum()) / len(folders)
-    cells = {
-        system: f"{shown(mean)} ({np.mean([read(f, system)['fit_cpu'] for f in folders]):.0f} s)"
-        for system, mean in zip(systems, means, strict=True)
-    }
+    seconds = [np.mean([read(f, system)["fit_cpu"] for f in folders]) for system in systems]
     return [
         f"{name} ({job.metric})",
-        len(folders),
-        *(cells.get(system, "not run") for system in SYSTEMS),
+        rival,
+        *map(shown, scores[:, 0].mean(axis=0)),
         f"{shown(gaps[:, 0].mean(), '+')} ± {shown(error)}",
+        " / ".join(shown(gap, "+") for gap in gaps[:, 0]),
+        " / ".join(f"{each:.0f}" for each in seconds),
     ]
 
 
@@ -169,8 +166,9 @@ def main() -> None:
                         result.write_text(json.dumps(race_baseline(name, folder)))
                     else:
                         result.write_text(json.dumps(race_tabthink(job, folder, number)))
-    rows = filter(None, (figures(name, arguments.out) for name in JOBS))
-    print(table(["Job", "Splits", *SYSTEMS, "Ours less the better rival"], rows))
+    rows = [figures(name, rival, arguments.out) for name in JOBS for rival in SYSTEMS[1:]]
+    header = ["Job", "Rival", "Ours", "Theirs", "Ours less theirs", "On each split", "Fit, CPU s"]
+    print(table(header, filter(None, rows)))
 
 
 if __name__ == "__main__":
