@@ -27,17 +27,21 @@ class Consent:
     """Asks the user whether to go on; None if nobody can be asked."""
     _calls: int = 0
 
-    def require(self, addition: Addition, calls: Sequence[Batch]) -> None:
-        """Raises StoppedError, with what would be sent, unless the calls may be made."""
+    def require(self, addition: Addition, calls: Sequence[Batch], *, read_before: bool) -> None:
+        """Raises StoppedError, with what would be sent, unless the calls may be made.
+
+        `read_before`: the texts are those that this run has the LLM build its table from.
+        """
         if self.given:
             return
         counter = CostCounter(self.client.llm, self.client.journal)
         new = [batch for batch in calls if counter.add(batch.prompt()).value is None]
         self._calls += len(new)
-        if not new or not (self.sends_no_rows or self._calls > MOST_UNCONFIRMED_CALLS):
+        promised = self.sends_no_rows and not read_before
+        if not new or not (promised or self._calls > MOST_UNCONFIRMED_CALLS):
             return
         cause = f"That makes over {MOST_UNCONFIRMED_CALLS} calls for added columns."
-        if self.sends_no_rows:
+        if promised:
             cause = f"Under {option_name('table_tokens', 0)}, no whole column is sent unasked."
         text = " ".join([*_bill(addition, new, counter), cause])
         if self.confirm is None or not self.confirm(text):

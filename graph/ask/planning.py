@@ -79,7 +79,7 @@ class Planner:
         self._expected: list[str] = []
         self._base: TableSet | None = None
         self._widened: dict[tuple[Addition, ...], TableSet] = {}
-        private = self.settings.table_tokens <= 0 and not isinstance(self.source.content, TablePlan)
+        private = self.settings.table_tokens <= 0
         self._consent = Consent(self.client, self.settings.yes, private, self.confirm)
         self._planning, self._building = asyncio.Lock(), asyncio.Lock()
 
@@ -198,7 +198,9 @@ class Planner:
         built = with_texts(queried, addition.text_column, self.client.llm.name)
         size = (self.plans.layout and self.plans.layout.chunk_size) or settings.chunk_size
         items = items_of(built, unread_rows(built, columns, scope), size)
-        self._consent.require(addition, self._filler.to_buy(columns, items, size))
+        read_before = isinstance(self.source.content, TablePlan) and addition.table == tables.main
+        calls = self._filler.to_buy(columns, items, size)
+        self._consent.require(addition, calls, read_before=read_before)
         found, failures = await self._filler.fill(columns, items, size, self.client, self.listener)
         claims = await self._by_row(found, addition, len(built))
         values, cells = fill(columns, claims, Rules(settings.drop_unsupported))

@@ -15,7 +15,7 @@ from support.tables import tabthink
 from tabthink import InputError, StoppedError, ask, open_run, tabulate
 from tabthink.agents.questions.settings import AskSettings
 from tabthink.api.ask import AskOptions, ask_source, estimate_answers
-from tabthink.graph.ask import consent
+from tabthink.graph.ask import consent, planning
 from tabthink.graph.ask.job import TextOptions
 from tabthink.graph.llm_job import Job
 from tabthink.store.text.built_table import read_beside
@@ -238,6 +238,16 @@ def test_no_column_is_sent_under_table_tokens_0_without_a_yes(server):
     assert "Text: " not in server.requests[-1].prompt
     assert tabthink(*words, "--yes", "--json").json["answer"] == ["r1", "r2", "r4"]
     assert tabthink(*words, "--json").json["answer"] == ["r1", "r2", "r4"]
+
+
+def test_a_table_beside_texts_also_needs_a_yes_under_table_tokens_0(server, monkeypatch):
+    offered = planning.readables
+    monkeypatch.setattr(
+        planning, "readables", lambda *a, **k: [r for r in offered(*a, **k) if r.column]
+    )
+    with pytest.raises(StoppedError, match="of the column 'review'"):
+        ask(NOTES, RUDE, llm=server.llm(), columns="name", also={"r": REVIEWS}, table_tokens=0)
+    assert not judged(server)
 
 
 @pytest.mark.parametrize("agrees", [True, False])
