@@ -194,7 +194,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         if isinstance(against, _TabThink):
             check_is_fitted(against)
         other = against.model_ if isinstance(against, _TabThink) else against
-        settings = ScoreSettings(threshold, positive, cost)
+        settings = ScoreSettings(None if threshold is None else str(threshold), positive, cost)
         scored = Scored(table, y, predictions, settings, against=other)
         return await evaluate_model(self.model_, scored, self._job(run))
 

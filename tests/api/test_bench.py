@@ -139,7 +139,7 @@ def test_max_calls_covers_the_whole_benchmark_and_no_call_is_paid_twice(sets, fi
     [
         (["--sweep", "k"], "takes SETTING=A,B"),
         (["--sweep", "k=five"], "takes whole numbers"),
-        (["--sweep", "k=0"], "number of neighbours"),
+        (["--sweep", "k=0"], "Cannot use --neighbors 0"),
         (["--sweep", "distanse=cosine"], "Did you mean 'distance'"),
         (["--sweep", "pool=knn+xgbost"], "Did you mean 'xgboost'"),
         (["--sweep", "pool=none"], "cannot be none"),

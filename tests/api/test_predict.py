@@ -143,7 +143,9 @@ def test_the_trace_agrees_with_the_file_under_a_threshold(predict):
     predict("--threshold", "yes=0.2", "--run", "run")
     out = pd.read_csv("out.csv")
     row = out.index[out["proba_yes"].between(0.2, 0.5)][0]
-    assert "churn = yes (under --threshold yes=0.2)" in tabthink("trace", "run", "--row", row).out
+    first = tabthink("trace", "run", "--row", row).out.splitlines()[0]
+    assert "churn = yes, " in first
+    assert first.endswith("(under --threshold yes=0.2)")
 
 
 def test_an_export_never_replaces_a_models_database(predict, model):
@@ -186,7 +188,7 @@ def test_a_library_that_does_not_load_is_named(predict, monkeypatch):
 
 
 def test_a_threshold_without_its_class_is_refused(model):
-    with pytest.raises(InputError, match=r"takes CLASS=P.*yes=0\.3; got 0\.1"):
+    with pytest.raises(InputError, match=r"takes CLASS=P.*yes=0\.3; got '0\.1'"):
         load(model).evaluate(NEW.drop(columns="churn"), NEW["churn"], threshold=0.1)
 
 

@@ -18,8 +18,7 @@ from tabthink import InputError, TabThinkClassifier, TabThinkRegressor, load
 from tabthink.api.fit import FitInput, fit
 from tabthink.graph.fit.settings import FitSettings, Roles
 from tabthink.graph.predict.batches import BatchReader
-from tabthink.graph.predict.output import Output
-from tabthink.graph.predict.settings import OutputSettings
+from tabthink.graph.predict.output import explain
 from tabthink.store.schema import vocabulary
 from tabthink.store.schema.schema import decode, encode, infer_schema
 from tabthink.store.tables.source import open_table
@@ -69,8 +68,8 @@ def test_neighbours_are_similar_texts_and_reasons_name_words(model):
     rows = next(reader.batches())
     nearest = model.model_.search.find(rows.queries.features, 3, None, 1).rows
     assert (model.classes_[model.model_.training.y[nearest]] == y[:, None]).mean() > 0.9
-    reasons = Output(reader, OutputSettings(reasons=1))._explain(rows, (y == "good").astype(int))
-    for reason, mood in zip(reasons["reason_1"], y, strict=True):
+    [(reasons, _)] = explain(model.model_, rows, (y == "good").astype(int), 1)
+    for reason, mood in zip(reasons, y, strict=True):
         assert reason.removeprefix("review has ").split(", ")[0] in MOODS[mood]
 
 

@@ -1,5 +1,4 @@
 import asyncio
-from pathlib import Path
 
 import pytest
 
@@ -7,8 +6,10 @@ from support.llm_client import question
 from support.llm_server import HANG, Completion, LLMServer, in_turn
 from tabthink import InputError
 from tabthink.graph.llm_job import Job
-from tabthink.store.runs.call_log import CallLog
+from tabthink.graph.trace.kinds import read_run
+from tabthink.store.files.memo import Memo
 from tabthink.store.runs.journal import read_calls, total_usage
+from tabthink.store.runs.run_folder import open_run
 from tabthink.views.web.call_list import CallList
 
 GOOD = Completion('{"n": 4}', usage=(100, 10))
@@ -40,16 +41,20 @@ async def test_a_dry_run_refuses_what_the_run_would(run, kind, table, message):
 
 
 async def test_a_stopped_and_resumed_run_costs_the_same_everywhere():
-    log = CallLog(Path("run"))
+    memo = Memo()
+
+    def in_the_viewer():
+        return CallList(read_run(open_run("run"), memo), []).usage(running=False)
+
     with LLMServer(in_turn(GOOD, HANG, GOOD)) as server:
         stopped = asyncio.create_task(ask(server.llm(), "a", "b"))
         await server.received(2)
         stopped.cancel()
         await asyncio.wait([stopped])
-        assert CallList(log).usage()["cost"] is None
+        assert in_the_viewer()["cost"] is None
         await ask(server.llm(price=(1e6, 2e6)), "a", "b")
         usage = await ask(server.llm(), "a", "b", "c")
-    shown, calls = CallList(log).usage(), read_calls("run")
+    shown, calls = in_the_viewer(), read_calls("run")
     assert usage == total_usage("run")
     assert usage.cost == shown["cost"] == calls["cost"].sum() == 3 * 120
     assert usage.input_tokens == shown["input_tokens"] == calls["input_tokens"].sum() == 300

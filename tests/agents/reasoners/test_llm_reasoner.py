@@ -131,7 +131,8 @@ async def test_with_every_neighbor_an_outlier_the_trusted_models_stand():
 async def test_a_value_may_pass_the_evidence_by_its_width(value, valid):
     with LLMServer(in_turn(f"<think>Hm.</think>{CLOSING} {value}")) as server:
         track = await decide(server, "plain", regression=True)
-    assert (track.decision.values == value).all() == valid
+    # No training label is below zero, so a valid answer that is gets raised to it.
+    assert (track.decision.values == max(value, 0)).all() == valid
 
 
 async def test_prompts_that_never_fit_stop_the_run():

@@ -135,7 +135,9 @@ def test_a_rows_label_reaches_neither_its_prompt_nor_its_statistical_answer(tmp_
 def test_the_statistical_reasoner_is_refitted_without_the_audited_fold(project, monkeypatch):
     training = load_model(project.model).training
     sizes, fit = [], held_out.fit_strengths
-    monkeypatch.setattr(held_out, "fit_strengths", lambda y, *a: sizes.append(len(y)) or fit(y, *a))
+    monkeypatch.setattr(
+        held_out, "fit_strengths", lambda y, *a, **k: sizes.append(len(y)) or fit(y, *a, **k)
+    )
     with LLMServer(follow_model()) as server:
         run(project, server.llm(), rows=3)
     assert sizes == (300 - np.bincount(training.folds)).tolist()
