@@ -71,7 +71,9 @@ class LocalModel:
         try:
             from transformers import AutoModelForCausalLM, AutoTokenizer
         except ImportError:
-            raise InputError("This needs an extra: pip install 'tabthink[attention]'.") from None
+            raise InputError(
+                "This needs an extra. In a clone: pip install '.[attention]'."
+            ) from None
         import torch
 
         device = "cuda" if torch.cuda.is_available() else "cpu"

@@ -158,7 +158,7 @@ def load_encoder(name: str) -> Any:
         from transformers.utils.logging import disable_progress_bar
     except ImportError as error:
         raise InputError(
-            f"{option_name('embed', name)} needs an extra: pip install 'tabthink[embed]'."
+            f"{option_name('embed', name)} needs an extra. In a clone: pip install '.[embed]'."
         ) from error
     disable_progress_bar()
     try:

@@ -137,7 +137,7 @@ def test_a_type_settles_a_column():
 def test_a_sentence_encoder_adds_its_vector_to_the_terms(monkeypatch):
     texts = reviews(30, 0)[0]["review"]
     monkeypatch.setitem(sys.modules, "sentence_transformers", None)
-    with pytest.raises(InputError, match=r"pip install 'tabthink\[embed\]'"):
+    with pytest.raises(InputError, match=r"pip install '\.\[embed\]'"):
         schema_of(texts, encoder="lengths")
     lengths = SimpleNamespace(encode=lambda text, **_: [len(text), 1])
     monkeypatch.setattr(vocabulary, "load_encoder", lambda _: lengths)
