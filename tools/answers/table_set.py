@@ -1,5 +1,6 @@
 """All the tables of one source under their names, and the two ways to query them."""
 
+import re
 import threading
 from collections.abc import Mapping
 from datetime import date
@@ -123,7 +124,11 @@ class TableSet:
             masked = self.select(result.sql, masked=True)
         except SqlError:
             return True
-        return sorted(map(repr, masked.rows())) != sorted(map(repr, result.frame.rows()))
+        without, shown = (list(map(repr, frame.rows())) for frame in (masked, result.frame))
+        # An order tells of the values too, but rows that nothing orders come in any.
+        if re.search(r"\border\b", result.sql, re.IGNORECASE):
+            return without != shown
+        return sorted(without) != sorted(shown)
 
     def _sandbox(self, *, masked: bool) -> Sandbox:
         with self._lock:

@@ -292,3 +292,14 @@ def test_a_parquet_file_that_is_scanned_in_place_gives_the_same_answer(server, m
     assert "in place" in scanned.reading
     for field in ("answer", "matched", "unknown", "rows", "warnings"):
         assert getattr(scanned, field) == getattr(loaded, field)
+
+
+def test_no_prompt_holds_rows_in_the_order_of_a_kept_column(server):
+    frame = pl.DataFrame({"text": TEXTS, "scout": ["Marker C", "Marker B", "Marker A"]})
+    server.script = Writer()
+    tabulate(
+        frame, llm=server.llm(), columns=COLUMNS, text_column="text", keep=["scout"], out="t.csv"
+    )
+    query = sql("SELECT name FROM data ORDER BY COLUMNS('sc.*')")
+    assert asked(server, query, own="x", source="t.csv").status == "sql_only"
+    assert len(server.script.prompts) == 1
