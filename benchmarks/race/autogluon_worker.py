@@ -19,7 +19,7 @@ from stopwatch import timed
 
 
 def race(job: dict) -> dict:
-    """Fit the default preset on one thread, and score it on the test rows."""
+    """Fit a preset on one thread, and score it on the test rows."""
     train, test = pd.read_csv(job["train"]), pd.read_csv(job["test"])
     truth = test.pop(TARGET).to_numpy()
     kind = "binary" if train[TARGET].nunique() == 2 else "multiclass"
@@ -30,7 +30,7 @@ def race(job: dict) -> dict:
             TARGET, problem_type="regression" if regression else kind, path=folder, verbosity=0
         )
         with timed(result, "fit"):
-            predictor.fit(train, num_cpus=1, num_gpus=0)
+            predictor.fit(train, num_cpus=1, num_gpus=0, **job["effort"])
         result["models"] = predictor.model_names()
         predictor.persist()
         predicted = predictor.predict(test).to_numpy()

@@ -49,6 +49,14 @@ def set_names(data: Path, *, confirmation: bool) -> list[str]:
     return [name for name in names if (name in CONFIRMATION) == confirmation]
 
 
+def largest(data: Path, names: list[str], count: int) -> list[str]:
+    """Of each task, the sets with the most rows."""
+    labels = {name: pd.read_csv(data / "tabular" / f"{name}.csv")[TARGET] for name in names}
+    rows = pd.Series({name: len(each) for name, each in labels.items()})
+    tasks = {name: pd.api.types.is_numeric_dtype(each) for name, each in labels.items()}
+    return sorted(rows.sort_values(kind="stable").groupby(tasks).tail(count).index)
+
+
 def write_split(data: Path, name: str, seed: int, out: Path) -> Split:
     """Shuffle a set and write 80% of it for training and 20% for testing, stratified by class."""
     frame = pd.read_csv(data / "tabular" / f"{name}.csv", float_precision="round_trip")
