@@ -29,13 +29,13 @@ class ModelKind:
     """Whether it predicts by averaging other rows' labels."""
     work: float = 2.0
     """Its rough time for one prediction, in microseconds; with `rows`, if it keeps 5,000."""
+    frozen: bool = False
+    """Whether its namesake in `networks.frozen` predicts from its file."""
 
     def work_after(self, rows: int) -> float:
-        return (
-            self.work * min(rows, self.defaults["rows"]) / 5000
-            if "rows" in self.defaults
-            else self.work
-        )
+        if "rows" not in self.defaults:
+            return self.work
+        return float(self.work * (0.2 + 0.8 * min(rows, self.defaults["rows"]) / 5000))
 
     @property
     def is_network(self) -> bool:
@@ -49,6 +49,7 @@ def _network(
     space: SearchSpace,
     averages: bool = False,
     work: float = 2.0,
+    frozen: bool = True,
 ) -> ModelKind:
     training = {
         "learning_rate": 0.02,
@@ -74,6 +75,7 @@ def _network(
         {**searched, **space},
         averages,
         work,
+        frozen,
     )
 
 
@@ -179,7 +181,7 @@ CATALOG = {
         defaults={"trees": 60, "max_features": 0.5, "min_samples_leaf": 1},
         space={"max_features": Between(0.15, 1.0), "min_samples_leaf": Between(1, 16)},
         averages=True,
-        work=10.0,
+        work=3.0,
     ),
     "knn": ModelKind(
         "classical.knn.KNN",
@@ -188,7 +190,7 @@ CATALOG = {
         defaults={"rows": 10_000, "most_neighbors": 40},
         space={"most_neighbors": Between(8, 128)},
         averages=True,
-        work=7.0,
+        work=14.0,
     ),
     "linear": ModelKind(
         "classical.linear.Linear",
@@ -230,7 +232,7 @@ CATALOG = {
             **_EMBEDDING,
         },
         {"blocks": Between(2, 4), "width": (64, 128, 256), **_FREQUENCY},
-        work=3.0,
+        work=2.5,
     ),
     "resnet": _network(
         "dense.ResNet",
@@ -243,20 +245,21 @@ CATALOG = {
         0.7,
         {"learning_rate": 0.01, "blocks": 2, "width": 128, "muon": False},
         {"blocks": Between(1, 5), "width": (64, 128, 256, 512)},
+        work=1.3,
     ),
     "ft_transformer": _network(
         "attention.FTTransformer",
         1.0,
         _ATTENTION,
         _ATTENTION_SPACE,
-        work=8.0,
+        work=7.0,
     ),
     "autoint": _network(
         "attention.AutoInt",
         0.7,
         _ATTENTION,
         _ATTENTION_SPACE,
-        work=4.0,
+        work=5.0,
     ),
     "tabm": _network(
         "dense.TabM",
@@ -264,6 +267,7 @@ CATALOG = {
         {"learning_rate": 0.01, "blocks": 2, "width": 128, "members": 8, **_EMBEDDING},
         {"blocks": Between(1, 4), "width": (64, 128, 256), **_FREQUENCY},
         work=12.0,
+        frozen=False,
     ),
     "tabr": _network(
         "retrieval.TabR",
@@ -280,5 +284,6 @@ CATALOG = {
         },
         {"width": (32, 48, 96), **_FREQUENCY},
         work=20.0,
+        frozen=False,
     ),
 }

@@ -1,6 +1,7 @@
 """One model of one fold, as the pool keeps it."""
 
 import threading
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +11,7 @@ from ...store.base.arrays import Floats
 from ...store.base.errors import InputError, describe
 from .inputs import Inputs
 from .model import Explainable
-from .registry import model_class
+from .registry import KINDS, model_class
 from .threads import one_thread
 from .trees.forest import Forest
 
@@ -41,9 +42,9 @@ class FoldModel:
         return self.loaded
 
     def _load(self) -> Any:
-        reader = model_class(self.kind)
+        reader = model_class(self.kind, stored=True)
         try:
-            with one_thread(self.kind):
+            with self._one_thread():
                 return reader.from_bytes(self.stored)
         except Exception as error:
             raise InputError(
@@ -51,17 +52,24 @@ class FoldModel:
                 "Copy the model folder again, or fit it anew."
             ) from error
 
+    def _one_thread(self) -> AbstractContextManager[None]:
+        """Our own arithmetic starts no thread, and finding the libraries that may takes long."""
+        return nullcontext() if KINDS[self.kind].suffix == "safetensors" else one_thread(self.kind)
+
     def predict(self, inputs: Inputs, n_classes: int) -> Floats:
         """Probabilities of all the task's classes, or standardised numbers."""
         if self.forest is not None:
             return self.widen(self.forest.predict(inputs.table), n_classes)
         model = self.model
-        with one_thread(self.kind):
-            predicted = model.predict(inputs)
-        return self.widen(predicted, n_classes)
+        with self._one_thread():
+            return self.widen(model.predict(inputs), n_classes)
+
+    def work(self, rows: int) -> float:
+        """The rough time for one prediction, after training on so many rows."""
+        return KINDS[self.kind].work_after(rows) if self.forest is None else self.forest.work
 
     def contributions(self, inputs: Inputs, n_classes: int) -> Floats | None:
-        if not issubclass(model_class(self.kind), Explainable):
+        if not issubclass(model_class(self.kind, stored=True), Explainable):
             return None
         values = self.model.contributions(inputs)
         if len(self.classes) == 2:

@@ -66,6 +66,12 @@ class Preparation:
             np.array([column.max() for column in ranks], np.int64),
         )
 
+    @cached_property
+    def normal_curves(self) -> list[tuple[Floats, Floats]]:
+        """For each numeric column: its distinct quantiles, and where a normal curve has them."""
+        found = (np.unique(each, return_index=True, return_counts=True) for each in self.quantiles)
+        return [(knots, ndtri((first + ties / 2) / QUANTILES)) for knots, first, ties in found]
+
     def to_bytes(self) -> bytes:
         return save({field.name: getattr(self, field.name) for field in fields(self)})
 
@@ -128,6 +134,11 @@ class Inputs:
         return self.preparation.ranks.take(self.features.categorical + self.preparation.offsets)
 
     @cached_property
+    def many_levels(self) -> Ints:
+        """The codes of the categories that have more levels than `one_hot` shows."""
+        return self.codes[:, self.preparation.levels > ONE_HOT_LEVELS]
+
+    @cached_property
     def table(self) -> Floats:
         """For boosted trees: `scaled`, then `codes` with NaN for the unseen."""
         codes = np.where(self.codes > 0, self.codes - 1, np.nan)
@@ -143,9 +154,8 @@ class Inputs:
     def ranked(self) -> Floats:
         """Numbers, mapped by their quantiles to a normal curve; the median where missing."""
         ranked = np.nan_to_num(self.scaled)
-        for column, quantiles in zip(ranked.T, self.preparation.quantiles, strict=True):
-            knots, first, ties = np.unique(quantiles, return_index=True, return_counts=True)
-            column[:] = np.interp(column, knots, ndtri((first + ties / 2) / QUANTILES))
+        for column, curve in zip(ranked.T, self.preparation.normal_curves, strict=True):
+            column[:] = np.interp(column, *curve)
         return ranked
 
     @cached_property

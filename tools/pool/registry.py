@@ -29,8 +29,10 @@ class ModelSpec:
     params: dict[str, Any]
 
 
-def model_class(kind: str) -> Any:
+def model_class(kind: str, *, stored: bool = False) -> Any:
+    """The class that trains a kind of model, or the one that opens it once it is `stored`."""
     module, _, name = KINDS[kind].location.rpartition(".")
+    module = "networks.frozen" if stored and KINDS[kind].frozen else module
     try:
         return getattr(import_module(f".{module}", __package__), name)
     except (ImportError, OSError, ValueError) as error:  # XGBoost's error is a ValueError.

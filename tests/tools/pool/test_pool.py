@@ -29,7 +29,7 @@ def use(pool):
         "lightgbm-1.txt",
         "lightgbm-0.forest.safetensors",
         "xgboost-1.ubj",
-        "catboost-0.cbm",
+        "catboost-1.cbm",
     ],
 )
 def test_a_damaged_or_missing_file_is_a_clear_error(pool, file):

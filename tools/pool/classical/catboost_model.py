@@ -12,6 +12,8 @@ import pandas as pd
 from ....store.base.arrays import Floats, Weights
 from ..inputs import ONE_HOT_LEVELS, Inputs
 from ..model import Fold, Params
+from ..trees.forest import Forest
+from ..trees.translate import from_catboost
 from .boosting import Stopper, pace
 
 
@@ -80,10 +82,20 @@ class CatBoost:
         by_output = np.asarray(values).reshape(len(inputs), -1, values.shape[-1])
         return by_output[:, :, :-1].swapaxes(1, 2)
 
+    def compiled(self) -> Forest | None:
+        # The model knows a category by its hash, and spells out those of the rows that it is shown.
+        width, named = len(self.booster.feature_names_), self.booster.get_cat_feature_indices()
+        levels = [[level] * width for level in range(1, ONE_HOT_LEVELS + 1)]
+        shown = catboost.Pool(levels, cat_features=named, thread_count=1)
+        return from_catboost(self._saved(format="json", pool=shown))
+
     def to_bytes(self) -> bytes:
+        return self._saved()
+
+    def _saved(self, **options: Any) -> bytes:
         with TemporaryDirectory() as folder:
-            path = Path(folder, "model.cbm")
-            self.booster.save_model(str(path))
+            path = Path(folder, "model")
+            self.booster.save_model(str(path), **options)
             return path.read_bytes()
 
     @classmethod

@@ -8,7 +8,7 @@ from safetensors.numpy import load, save
 
 from ....store.base.arrays import Floats, Ints
 from ....store.base.compiling import compiled
-from ..inputs import ONE_HOT_LEVELS, Inputs
+from ..inputs import Inputs
 from ..model import Fold, Params
 
 MOST_ROWS = 50_000
@@ -88,21 +88,33 @@ class ExtraTrees:
 
 def _table(inputs: Inputs) -> Floats:
     # Cuts are drawn evenly over a node's range, where an outlier would attract most of them.
-    many_levels = inputs.codes[:, inputs.preparation.levels > ONE_HOT_LEVELS]
     numbers = np.arcsinh(np.nan_to_num(inputs.scaled))
-    return np.concatenate([numbers, inputs.flags, many_levels], axis=1, dtype=np.float32)
+    return np.concatenate([numbers, inputs.flags, inputs.many_levels], axis=1, dtype=np.float32)
 
 
 @compiled
 def _walk(
     table: Floats, roots: Ints, feature: Ints, threshold: Floats, right: Ints, values: Floats
 ) -> Floats:
-    total = np.zeros((len(table), values.shape[1]))
+    """All rows take a step at a time, with no branch for the processor to guess wrongly."""
+    total, one = np.zeros((len(table), values.shape[1])), np.uint32(1)
+    nodes, walking = np.empty(len(table), np.uint32), np.empty(len(table), np.uint32)
     for root in roots:
         for row in range(len(table)):
-            node = root
-            while feature[node] >= 0:
-                node = node + 1 if table[row, feature[node]] <= threshold[node] else right[node]
+            nodes[row], walking[row] = root, row
+        count = np.uint32(len(table) if feature[root] >= 0 else 0)
+        while count:
+            left = np.uint32(0)
+            for place in range(count):
+                row = walking[np.uint32(place)]
+                node = nodes[row]
+                beyond = np.uint32(table[row, np.uint32(feature[node])] > threshold[node])
+                node = np.uint32(node + one + beyond * np.uint32(right[node] - node - one))
+                nodes[row], walking[left] = node, row
+                left = np.uint32(left + np.uint32(feature[node] >= 0))
+            count = left
+        for row in range(len(table)):
+            leaf = np.uint32(right[nodes[row]])
             for output in range(values.shape[1]):
-                total[row, output] += values[right[node], output]
+                total[row, output] += values[leaf, output]
     return total

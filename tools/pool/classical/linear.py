@@ -38,10 +38,12 @@ class Linear:
         gaps = np.isnan(inputs.scaled[:, inputs.preparation.has_gaps])
         dense = np.column_stack([np.full(len(inputs), _CONSTANT), inputs.clipped, gaps])
         codes = inputs.features.categorical + inputs.preparation.offsets
-        starts = np.arange(len(inputs) + 1) * codes.shape[1]
-        shape = len(inputs), len(inputs.preparation.ranks)
-        levels = sparse.csr_array((np.ones(codes.size), codes.ravel(), starts), shape)
-        return _side_by_side(sparse.csr_array(dense), levels)
+        rows, width = dense.shape
+        values = np.hstack([dense, np.ones(codes.shape)], dtype=np.float32)
+        columns = np.hstack([np.tile(np.arange(width), (rows, 1)), width + codes], dtype=np.int32)
+        starts = np.arange(rows + 1) * values.shape[1]
+        shape = rows, width + len(inputs.preparation.ranks)
+        return sparse.csr_array((values.ravel(), columns.ravel(), starts), shape)
 
     @classmethod
     def fit(cls, fold: Fold, params: Params) -> Self:

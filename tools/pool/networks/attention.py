@@ -5,7 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from ..model import Params
-from .batch import Shape, TensorBatch
+from .batch import TensorBatch
+from .design import Shape
 from .layers import Dropout, Encoder
 from .network import Network
 

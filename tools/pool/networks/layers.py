@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from ..model import Params
-from .batch import Shape, TensorBatch
+from .batch import TensorBatch
+from .design import Shape
 
 # Stored networks are rebuilt with these sizes: a change needs a new pool format.
 LEVEL_WIDTH = 8

@@ -1,12 +1,10 @@
 """What all the networks do alike: train, predict, and go to and from safetensors."""
 
-import json
 import math
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from typing import ClassVar, Self
 
 import numpy as np
@@ -18,14 +16,14 @@ from torch.nn import functional
 from ....store.base.arrays import Floats, Weights
 from ..inputs import Inputs
 from ..model import Fold, Params
-from .batch import Scaling, Shape, TensorBatch
+from .batch import TensorBatch
+from .design import LARGEST_LOG, Scaling, Shape, design_metadata, read_design
 from .layers import replace_dropout
 from .optimizer import Optimizer
 
 PREDICTION_ROWS = 512
 SMALL_TABLE = 10_000
 WARM_UP = 0.05
-_LARGEST_LOG = 15.0
 
 _GENERATOR = threading.RLock()
 _COUNTING = threading.Lock()
@@ -58,7 +56,7 @@ class Network(nn.Module):
         if self.shape.n_classes:
             return functional.cross_entropy(outputs, y)
         if self.shape.counts:
-            return functional.poisson_nll_loss(outputs[:, 0].clamp(max=_LARGEST_LOG), y)
+            return functional.poisson_nll_loss(outputs[:, 0].clamp(max=LARGEST_LOG), y)
         return functional.mse_loss(outputs[:, 0], y)
 
     @classmethod
@@ -130,7 +128,7 @@ class Network(nn.Module):
         for start in range(0, batch.rows, PREDICTION_ROWS):
             outputs = self(batch.take(slice(start, start + PREDICTION_ROWS)))
             outputs = outputs.softmax(-1) if self.shape.n_classes else outputs
-            outputs = outputs.clamp(max=_LARGEST_LOG).exp() if self.shape.counts else outputs
+            outputs = outputs.clamp(max=LARGEST_LOG).exp() if self.shape.counts else outputs
             parts.append(outputs.mean(1) if outputs.ndim == 3 else outputs)
         return torch.cat(parts)
 
@@ -145,17 +143,13 @@ class Network(nn.Module):
         tensors = {
             name: value.cpu().contiguous().clone() for name, value in self.state_dict().items()
         }
-        design = json.dumps({"shape": asdict(self.shape), "params": self.params})
-        return save(tensors, {"design": design})
+        return save(tensors, design_metadata(self.shape, self.params))
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> Self:
-        tensors = load(stored)
-        # safetensors reads metadata only from a path: it is in the JSON after the 8-byte length.
-        header = json.loads(stored[8 : 8 + int.from_bytes(stored[:8], "little")])
-        design, device = json.loads(header["__metadata__"]["design"]), _best_device()
+        tensors, device = load(stored), _best_device()
         with _one_thread(), _own_random_state(device):
-            network = cls(Shape(**design["shape"]), design["params"])
+            network = cls(*read_design(stored))
             network.load_state_dict(tensors)
         try:
             return network.to(device).eval()

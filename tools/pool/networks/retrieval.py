@@ -12,13 +12,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from ..model import Fold, Params
-from .batch import Shape, TensorBatch
+from .batch import TensorBatch
+from .design import LEAST_VOTE, SOFTENING, Shape
+from .kernels import soft_vote
 from .layers import Dropout, Encoder, Scale
 from .network import Network
-from .soft_vote import soft_vote
-
-# Near zero a square root would magnify rounding, and tie a prediction to its batch.
-SOFTENING = 0.1
 
 
 class _Retriever(Network):
@@ -121,7 +119,7 @@ class ModernNCA(_Retriever):
         return center, _key_factor(self.keys - center), self.labels.T.contiguous()
 
     def _outputs_of(self, votes: Tensor) -> Tensor:
-        return (votes + 1e-4).log() if self.shape.n_classes else votes
+        return (votes + LEAST_VOTE).log() if self.shape.n_classes else votes
 
 
 class _LeaveOneOutVote(torch.autograd.Function):

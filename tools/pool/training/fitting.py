@@ -85,7 +85,7 @@ def fit_fold(problem: Problem, job: FoldJob, seconds: float = math.inf) -> FoldR
         stored = model.to_bytes() if KINDS[kind].suffix else None
     choices = model.choices() if isinstance(model, Validated) else {}
     forest = model.compiled() if isinstance(model, Compilable) else None
-    member = FoldModel(kind, classes, stored, model, forest)
+    member = FoldModel(kind, classes, stored, None if KINDS[kind].frozen else model, forest)
     held_out = _predict(member, problem, job.held_out_rows)
     in_sample = _predict(member, problem, job.shown_rows)
     if stored is not None:

@@ -16,6 +16,10 @@ _LINKS: dict[str, Link] = {
     "count:poisson": "exp",
     "binary:logistic": "logistic",
     "multi:softprob": "softmax",
+    "RMSE": "identity",
+    "Poisson": "exp",
+    "Logloss": "logistic",
+    "MultiClass": "softmax",
 }
 
 
@@ -88,3 +92,36 @@ def _xgboost_tree(tree: dict[str, Any], most_levels: int) -> Tree:
         return Split(feature, *children, missing_left, below[at], levels)
 
     return node(0)
+
+
+def from_catboost(stored: bytes) -> Forest | None:
+    """From its JSON, where a category's values are numbers from 1, and the table's from 0.
+
+    None if it splits on a category's mean label, or on a value that the JSON does not spell out.
+    """
+    model = json.loads(stored)
+    about, link = model["features_info"], model["model_info"]["params"]["loss_function"]["type"]
+    numbers, categories = (about.get(f"{kind}_features", []) for kind in ("float", "categorical"))
+    spelled = about.get("cat_features_hash") or []
+    values = {each["hash"] % 2**32: int(each["value"]) for each in spelled}
+
+    def split(own: dict[str, Any]) -> Split | None:
+        if own["split_type"] == "FloatFeature":
+            feature = numbers[own["float_feature_index"]]
+            missing_left = feature["nan_value_treatment"] != "AsTrue"
+            border = float(np.float32(own["border"]))
+            return Split(feature["flat_feature_index"], 0.0, 0.0, missing_left, border)
+        if own["split_type"] != "OneHotFeature" or not (value := values.get(own["value"] % 2**32)):
+            return None
+        column = categories[own["cat_feature_index"]]["flat_feature_index"]
+        return Split(column, 0.0, 0.0, True, levels_right=[False] * (value - 1) + [True])
+
+    scale, base = model["scale_and_bias"]
+    trees = []
+    for tree in model["oblivious_trees"]:
+        listed = tree["splits"] or []
+        splits = list(filter(None, map(split, listed)))
+        if len(splits) < len(listed):
+            return None
+        trees.append((splits, scale * np.reshape(tree["leaf_values"], (-1, len(base)))))
+    return Forest.of_symmetric(trees, base, _LINKS[link])
