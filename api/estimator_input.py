@@ -44,7 +44,7 @@ def as_table(X: Any, estimator: Any, width: int | None = None) -> TableSource:
                 f"X has {X.shape[1]} features, but {type(estimator).__name__} is expecting "
                 f"{width} features as input."
             )
-    return open_table(X, ReadOptions.from_keywords(estimator.get_params(deep=False)), name="X")
+    return open_table(X, ReadOptions.from_keywords(vars(estimator)), name="X")
 
 
 def training_data(

@@ -261,7 +261,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
 
     def _job(self, run: PathLike | None = None, *, keep_run: bool = False) -> JobSettings:
         run = None if run is None else Path(run).expanduser()
-        reasoning = Reasoning.from_keywords(self.get_params(deep=False))
+        reasoning = Reasoning.from_keywords(vars(self))
         if self.llm is None:  # So that `llm=None` alone takes the LLM away.
             reasoning = replace(reasoning, share=(), about=None, trust=None)
         return JobSettings(

@@ -55,9 +55,8 @@ async def questions(
 
     reasoning, card = Reasoning(mode), model.card
     llm = LLMReasoner(ask, briefing_of(model, reasoning), mode)
-    with model.open_evidence() as evidence:
-        statistical = StatisticalReasoner(card.strengths)
-        await decide_batch(gather, Context(evidence, card.gate, 0.75, statistical, llm))
+    statistical = StatisticalReasoner(card.strengths)
+    await decide_batch(gather, Context(model.evidence, card.gate, 0.75, statistical, llm))
     return asked
 
 

@@ -4,6 +4,9 @@ import sys
 import zipfile
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
+
 import tabthink
 from support.tables import tabthink as run_command
 
@@ -50,6 +53,22 @@ def test_help_imports_no_heavy_library():
     assert "typer" in imported
     assert not imported & {"torch", "pandas", "langgraph", "numpy", "polars", "duckdb"}
     assert "predict" in done.stdout
+
+
+def test_predicting_imports_no_library_that_only_trains():
+    rows = np.random.default_rng(0).normal(size=(60, 2))
+    pd.DataFrame({"a": rows[:, 0], "b": rows[:, 1], "y": rows.sum(axis=1)}).to_csv("rows.csv")
+    models = "xgboost,lightgbm,catboost,extra_trees,linear,mlp"
+    options = "--target", "y", "--preset", "fast", "--models", models, "--jobs", 1
+    run_command("fit", "rows.csv", "--out", "model", *options)
+    command = [sys.executable, "-X", "importtime", "-m", "tabthink.cli", "predict", "model"]
+    done = subprocess.run(
+        [*command, "rows.csv", "--out", "out.csv"], capture_output=True, text=True
+    )
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert len(pd.read_csv("out.csv")) == 60
+    assert "langgraph" in imported
+    assert not imported & {"torch", "pandas", "sklearn", "catboost", "xgboost", "scipy.optimize"}
 
 
 def test_every_public_name_can_be_imported():

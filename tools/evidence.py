@@ -6,7 +6,7 @@ They return labels and predictions, never a feature, so nothing built from them 
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from ..store.files.database import Connection, connect
 
 MODEL_SCORES = "SELECT model, training_score, validation_score FROM models ORDER BY number"
 _OF_NEIGHBORS = "FROM training WHERE position IN (SELECT position FROM wanted)"
+FETCHED_WHOLE = 30_000
 
 
 @dataclass(frozen=True)
@@ -66,71 +67,70 @@ def neighbor_query(models: Iterable[int], with_support: bool) -> str:
 
 
 class Evidence:
-    """The tables `training` and `models`, in DuckDB. Use it from one thread."""
+    """The tables `training` and `models`, in DuckDB. Any thread may use it."""
 
     def __init__(self, training: pl.DataFrame, models: pl.DataFrame) -> None:
         self.model_count = len(models)
         self._training, self._models = training, models
         self._classifying = "support_0" in training.columns
-        self._cursor: Connection | None = None
-        self._scores: ModelScores | None = None
-        self._fetched: tuple[Ints, Floats] | None = None
+        self._fetched: tuple[Ints, NeighborEvidence] | None = None
 
+    @cached_property
     def model_scores(self) -> ModelScores:
-        if self._scores is None:
-            scores = self._query(MODEL_SCORES, "models", self._models)
-            self._scores = ModelScores(
-                scores["training_score"].to_numpy(), scores["validation_score"].to_numpy()
-            )
-        return self._scores
+        scores = _query(MODEL_SCORES, models=self._models)
+        return ModelScores(
+            scores["training_score"].to_numpy(), scores["validation_score"].to_numpy()
+        )
 
     def neighbors(self, positions: Ints, models: Bools | None = None) -> NeighborEvidence:
         """The labels of `positions` [rows, k], -1 for none, and the record of `models` on them.
 
-        `models` is [rows, models]; by default, all. One query serves a whole batch, and its later
-        steps too.
+        `models` is [rows, models]; by default, all.
         """
         places, record = self._record(positions)
-        kinds = 2 if self._classifying else 1
-
-        def spread(kind: int) -> Floats:
-            values: Floats = np.ascontiguousarray(record[:, 1 + kind :: kinds])[places]
-            if models is not None and not models.all():
-                values *= np.where(models, 1.0, np.nan)[:, None]
-            return values
-
-        return NeighborEvidence(record[places, 0], spread(0), spread(1) if kinds == 2 else None)
-
-    def _record(self, positions: Ints) -> tuple[Ints, Floats]:
-        """Each position's row in a table of the label and every model's record; -1 has NaN."""
-        if self._fetched is not None and positions.max(initial=0) < len(self._fetched[0]) - 1:
-            places = self._fetched[0][positions]
-            if ((places >= 0) == (positions >= 0)).all():
-                return places, self._fetched[1]
-        seen = np.zeros(positions.max(initial=0) + 2, bool)
-        seen[positions] = True
-        seen[-1] = False
-        query = neighbor_query(range(self.model_count), self._classifying)
-        found = self._query(query, "wanted", pl.DataFrame({"position": np.flatnonzero(seen)}))
-        record = np.full((len(found) + 1, found.width - 1), np.nan)
-        record[:-1] = found.drop("position").to_numpy()
-        self._fetched = np.where(seen, np.cumsum(seen) - 1, -1), record
-        return self._fetched[0][positions], record
-
-    def _query(self, query: str, name: str, table: pl.DataFrame) -> pl.DataFrame:
-        if self._cursor is None:
-            self._cursor = _database(os.getpid()).cursor()
-            self._cursor.register("training", self._training.to_arrow())
-        self._cursor.register(name, table.to_arrow())
-        found: pl.DataFrame = self._cursor.sql(query).pl()
+        found = record.take(places)
+        if models is not None and not models.all():
+            unasked = np.where(models, 1.0, np.nan)[:, None]
+            for values in (found.predicted, found.support):
+                if values is not None:
+                    values *= unasked
         return found
 
-    def __enter__(self) -> "Evidence":
-        return self
+    def _record(self, positions: Ints) -> tuple[Ints, NeighborEvidence]:
+        """Each position's place in a record of training rows, whose last is NaN, for -1.
 
-    def __exit__(self, *_: object) -> None:
-        if self._cursor is not None:
-            self._cursor.close()
+        One query serves a whole batch and its later steps; of a small table, every batch.
+        """
+        fetched = self._fetched
+        if fetched is not None and positions.max(initial=0) < len(fetched[0]) - 1:
+            places = fetched[0][positions]
+            if ((places >= 0) == (positions >= 0)).all():
+                return places, fetched[1]
+        small = len(self._training) <= FETCHED_WHOLE
+        wanted = self._training["position"].to_numpy() if small else positions
+        seen = np.zeros(wanted.max(initial=0) + 2, bool)
+        seen[wanted] = True
+        seen[-1] = False
+        found = _query(
+            neighbor_query(range(self.model_count), self._classifying),
+            training=self._training,
+            wanted=pl.DataFrame({"position": np.flatnonzero(seen)}),
+        )
+        table = np.full((len(found) + 1, found.width - 1), np.nan)
+        table[:-1] = found.drop("position").to_numpy()
+        kinds = 2 if self._classifying else 1
+        predicted, *support = (table[:, 1 + kind :: kinds].copy() for kind in range(kinds))
+        record = NeighborEvidence(table[:, 0].copy(), predicted, support[0] if support else None)
+        self._fetched = fetched = np.where(seen, np.cumsum(seen) - 1, -1), record
+        return fetched[0][positions], record
+
+
+def _query(query: str, **tables: pl.DataFrame) -> pl.DataFrame:
+    with _database(os.getpid()).cursor() as cursor:
+        for name, table in tables.items():
+            cursor.register(name, table.to_arrow())
+        found: pl.DataFrame = cursor.sql(query).pl()
+    return found
 
 
 @cache

@@ -4,8 +4,6 @@ They are mixed to imitate the full path on held-out rows. The bound on their dou
 which the rows that they decide, taken together, still cost less than an allowance.
 """
 
-from collections.abc import Sequence
-
 import numpy as np
 from pydantic import Field
 from scipy.special import rel_entr
@@ -17,6 +15,8 @@ from ...tools.pool.mixture import best_mixture, error_products
 
 # Shares of the full path's log loss, of its rows decided rightly, and of its squared error.
 _LOG_LOSS, _ACCURACY, _SQUARED_ERROR = 0.02, 0.001, 0.02
+# A changed decision near a tie costs little on average, but is a coin toss for whoever measures it.
+_CHANGED = 0.005
 _POWERS = (1.0, 1.1, 1.25, 1.5)
 
 
@@ -58,15 +58,17 @@ def fit_first_stage(
     y: Labels,
     predictions: Floats,
     full: Floats,
-    costs: Sequence[float],
+    costs: Floats,
+    weighty: Bools,
     steps_cost: float,
     class_weights: list[float] | None,
 ) -> FirstStage | None:
     """Keep adding the model that leaves the least work. None if no stage saves any.
 
-    `full` holds the full path's results, and `costs` each model's work for a row.
+    `full` holds the full path's results, and `costs` each model's work for a row. A row that the
+    stage does not decide pays for the steps, and for the other models that are `weighty`.
     """
-    whole = sum(costs) + steps_cost
+    whole = costs.sum() + steps_cost
     products = _products(predictions, full, class_weights)
 
     def stage(models: list[int]) -> FirstStage:
@@ -74,13 +76,14 @@ def fit_first_stage(
         weights[models] = best_mixture(products[np.ix_(models, models)])
         found = FirstStage(weights=weights.tolist(), class_weights=class_weights)
         found = _bounded(found, y, predictions[:, found.models], full)
-        own = sum(costs[model] for model in models if weights[model])
-        return found.model_copy(update={"work": 1 - found.share * (1 - own / whole)})
+        later = costs[weighty & ~found.models].sum() + steps_cost
+        work = costs[found.models].sum() + (1 - found.share) * later
+        return found.model_copy(update={"work": float(work / whole)})
 
     chosen: list[int] = []
     best = None
     while rest := [model for model in range(len(costs)) if model not in chosen]:
-        if sum(costs[model] for model in chosen) >= whole * (best.work if best else 1):
+        if costs[chosen].sum() >= whole * (best.work if best else 1):
             break
         tried = {model: stage([*chosen, model]) for model in rest}
         chosen.append(min(tried, key=lambda model: tried[model].work))
@@ -120,7 +123,8 @@ def _costs(y: Labels, full: Floats, values: Floats) -> Floats:
         return np.asarray(np.square(departure) / _SQUARED_ERROR)
     regret = full.max(axis=1) - full[np.arange(len(y)), values.argmax(axis=1)]
     allowed = _LOG_LOSS * max(log_loss(y, full), 1e-9)
-    return np.column_stack([_divergence(full, values) / allowed, regret / _ACCURACY])
+    divergence = _divergence(full, values) / allowed
+    return np.column_stack([divergence, regret / _ACCURACY, (regret > 0) / _CHANGED])
 
 
 def _divergence(full: Floats, values: Floats) -> Floats:

@@ -6,7 +6,6 @@ that share of the way to the vote. The weight that fits the record best is shrun
 """
 
 import numpy as np
-from scipy.optimize import brentq
 
 from ...store.base.arrays import Floats, Labels
 
@@ -36,6 +35,8 @@ def fit_weight(y: Labels, statistical: Floats, votes: Floats) -> float:
 
 def _log_odds(y: Labels, probabilities: Floats, votes: Floats) -> tuple[float, float]:
     """The most probable weight, and by how many standard errors the votes beat their odds."""
+    from scipy.optimize import brentq
+
     expected = probabilities[np.arange(len(y)), votes.astype(np.intp)].clip(1e-6, 1 - 1e-6)
     right = float((votes == y).sum())
 

@@ -110,9 +110,8 @@ async def _ask(model: FittedModel, sample: Sample, llm: Reasoner) -> Track | Non
     if not len(sample.cases):
         return None
     statistical = StatisticalReasoner(model.card.strengths)
-    with model.open_evidence() as evidence:
-        context = Context(evidence, model.card.gate, Reasoning.agreement, statistical, llm)
-        return (await decide_batch(gather, context))["llm"]
+    context = Context(model.evidence, model.card.gate, Reasoning.agreement, statistical, llm)
+    return (await decide_batch(gather, context))["llm"]
 
 
 def _results(model: FittedModel, sample: Sample, track: Track | None) -> pl.DataFrame:

@@ -43,10 +43,9 @@ def run_outcomes(
     `late` holds labels for its rows, by their numbers, in place of any that the run has.
     """
     check_run(folder, model)
-    with model.open_evidence() as evidence:
-        field = MethodPredictor(model, evidence, folder.identity.get("llm"), listener)
-        for record in _labelled(folder, late):
-            field.add(record)
+    field = MethodPredictor(model, model.evidence, folder.identity.get("llm"), listener)
+    for record in _labelled(folder, late):
+        field.add(record)
     if not len(field.collector):
         raise InputError(
             f"The run {folder.path} has no labels. Give them too, as a table of ids and labels."

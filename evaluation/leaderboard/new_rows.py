@@ -55,14 +55,15 @@ async def predict_new_rows(
     With `earlier`, that run's decisions are scored, and the job only proves that the rows match.
     """
     llm = earlier.folder.identity.get("llm") if earlier else job.llm.name if job.llm else None
-    with reader.model.open_evidence() as evidence:
-        field = await asyncio.to_thread(MethodPredictor, reader.model, evidence, llm, listener)
+    field = await asyncio.to_thread(
+        MethodPredictor, reader.model, reader.model.evidence, llm, listener
+    )
 
-        def deliver(rows: NewRows, record: pl.DataFrame) -> None:
-            labels = truth.labels[rows.start : rows.start + len(rows)]
-            record = earlier.swap(record) if earlier else record
-            field.add(record.with_columns(label=pl.Series(labels, nan_to_null=True)))
+    def deliver(rows: NewRows, record: pl.DataFrame) -> None:
+        labels = truth.labels[rows.start : rows.start + len(rows)]
+        record = earlier.swap(record) if earlier else record
+        field.add(record.with_columns(label=pl.Series(labels, nan_to_null=True)))
 
-        folder = await run_job(reader, job, deliver, listener, details)
+    folder = await run_job(reader, job, deliver, listener, details)
     known = truth.labelled()
     return field.collector.outcomes(known.groups, known.weights), folder

@@ -29,9 +29,9 @@ def calibrate(
     space = fit_space(
         training.features.take(known), training.y[known], task, settings.distance, seed
     )
-    with Evidence(training.evidence_table, members_table(facts.members)) as evidence:
-        held = sample_held_out(training, seed)
-        held_rows = find_held_out_rows(training, held, space, k, evidence, facts.gap)
+    evidence = Evidence(training.evidence_table, members_table(facts.members))
+    held = sample_held_out(training, seed)
+    held_rows = find_held_out_rows(training, held, space, k, evidence, facts.gap)
     score = metric.score(held_rows.y, held_rows.cross_fit(metric), held_rows.weights)
     strengths = held_rows.fit(metric)
     if pool is not None:

@@ -102,7 +102,6 @@ def held_out_rows(model: FittedModel, positions: Ints | None = None) -> HeldOutR
     card = model.card
     if positions is None:
         positions = sample_held_out(model.training, card.seed)
-    with model.open_evidence() as evidence:
-        return find_held_out_rows(
-            model.training, positions, card.space, card.neighbors, evidence, card.gap
-        )
+    return find_held_out_rows(
+        model.training, positions, card.space, card.neighbors, model.evidence, card.gap
+    )

@@ -1,7 +1,7 @@
 """A fitted model: its settings, its training rows and its pool, in memory and as a folder."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any
 
@@ -213,11 +213,12 @@ class FittedModel:
             self.card.space, rows.features, rows.candidates, rows.keys, cells
         )
 
-    def open_evidence(self) -> Evidence:
+    @cached_property
+    def evidence(self) -> Evidence:
         return Evidence(self.training.evidence_table, members_table(self.card.members))
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "search"}
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 def save_model(model: FittedModel, path: PathLike) -> None:

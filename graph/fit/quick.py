@@ -1,5 +1,7 @@
 """Setting the quick path's first stage on a model's held-out rows."""
 
+import numpy as np
+
 from ...agents.reasoners.first_stage import FirstStage, fit_first_stage
 from ...agents.reasoners.statistical import Strengths, decide
 from ...tools.pool.pool import Pool
@@ -7,7 +9,7 @@ from .held_out import HeldOutRows, held_out_rows
 from .model import FittedModel
 
 # In the catalogue's units: the four steps, and the search among a thousand training rows.
-_STEPS_WORK, _SEARCH_WORK = 15.0, 2.0
+_STEPS_WORK, _SEARCH_WORK = 12.0, 2.0
 
 
 def first_stage_of(
@@ -20,7 +22,8 @@ def first_stage_of(
         held.y,
         predictions,
         decide(strengths, predictions, held.evidence),
-        pool.work(rows),
+        np.array(pool.work(rows)),
+        np.array(strengths.weights) > 0,
         _STEPS_WORK + _SEARCH_WORK * rows / 1000,
         strengths.class_weights,
     )

@@ -16,6 +16,7 @@ from ...store.schema.schema import Anomalies, Schema, encode, infer_schema
 from ...store.schema.target import Target, read_target
 from ...store.tables.cells.keys import canonical_keys
 from ...store.tables.cells.numerals import read_numbers
+from ...store.tables.names import spellings
 from ...store.tables.raw import RawTable
 from ...tools.copies import find_originals
 from .settings import Roles
@@ -166,10 +167,7 @@ def _with_copies(data: TrainingData, rows: RawTable, listener: Listener) -> Trai
 
 
 def has_column(raw: RawTable, name: str | None) -> bool:
-    try:
-        return name is not None and raw.find(name) is not None
-    except InputError:
-        return False
+    return name is not None and len(spellings(name, raw.frame.columns)) == 1
 
 
 def read_folds(raw: RawTable, column: str) -> Ints:

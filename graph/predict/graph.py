@@ -58,7 +58,7 @@ async def gather_evidence(state: Batch, runtime: Runtime[Context]) -> Batch:
 
 async def filter_models(state: Batch, runtime: Runtime[Context]) -> Batch:
     """Step 1: trust the models that do well overall."""
-    scores = runtime.context.evidence.model_scores()
+    scores = runtime.context.evidence.model_scores
 
     async def step(reasoner: Reasoner, track: Track) -> Track:
         track = replace(track, scores=scores)

@@ -154,10 +154,9 @@ async def _run(
         workers = stack.enter_context(
             start_workers(cores if settings.ray else threads, settings.ray, threads=True)
         )
-        evidence = stack.enter_context(model.open_evidence())
         statistical = StatisticalReasoner(model.card.strengths)
         agreement = settings.reasoning.agreement
-        context = Context(evidence, model.card.gate, agreement, statistical, reasoner, trust)
+        context = Context(model.evidence, model.card.gate, agreement, statistical, reasoner, trust)
         listener(Progress("Predicting", 0, total))
         search_threads = 1 if settings.ray else cores // threads
         router = Router(model, settings.reasoning)

@@ -65,8 +65,7 @@ class Output:
         if isinstance(self.intervals, ClassSets):
             own["plausible"] = _class_lists(target, self.intervals.plausible(values, chosen))
         elif self.intervals is not None:
-            with self._model.open_evidence() as evidence:
-                nearby = evidence.neighbors(record["neighbors"].to_numpy())
+            nearby = self._model.evidence.neighbors(record["neighbors"].to_numpy())
             low, high = self.intervals.ends(
                 values[:, 0], record["pool"].to_numpy()[:, :, None], nearby
             )

@@ -1,4 +1,7 @@
-"""The quick path: a first stage decides the rows it is sure of, and the rest take the graph."""
+"""The quick path: a first stage decides the rows it is sure of, and the rest take the graph.
+
+There, the models with no weight do not run: that leaves the result as it is, and the gate unknown.
+"""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -15,6 +18,7 @@ from .parts import pick
 from .runner import Runner
 
 QUICK = "quick"
+_UNKNOWN = pl.lit(None, pl.Boolean)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,19 +26,27 @@ class QuickRunner(Runner):
     stage: FirstStage
 
     async def decide_rows(self, builder: CaseBuilder, rows: NewRows) -> pl.DataFrame:
-        arguments = builder, self.stage, rows.queries, self.search_threads
+        card = self.model.card
+        weighty = np.array(card.strengths.weights) > 0
+        needed = weighty | self.stage.models | card.method.vote_on_easy_rows
+        arguments = builder, self.stage, needed, rows.queries, self.search_threads
         known, values, stands, rest = await asyncio.wrap_future(
             self.workers.submit(first_pass, *arguments)
         )
-        quick = self._record(rows.about.filter(stands), known[stands], values[stands])
         if rest is None:
-            return quick
+            return self._record(rows.about, known, values)
 
         async def gather() -> Cases:
             return rest
 
         full = await self._decide(gather, rows.about.filter(~stands))
-        return pl.concat([quick, full]).sort("row") if len(quick) else full
+        if not needed.all():
+            pool = np.where(needed[:, None], rest.predictions, np.nan).reshape(len(rest), -1)
+            full = full.with_columns(hard=_UNKNOWN, pool=pl.Series(pool))
+        if not stands.any():
+            return full
+        quick = self._record(rows.about.filter(stands), known[stands], values[stands])
+        return pl.concat([quick, full]).sort("row")
 
     def _record(self, about: pl.DataFrame, known: Floats, values: Floats) -> pl.DataFrame:
         """As the graph's, with no neighbours, and NaN for what was never worked out."""
@@ -55,7 +67,7 @@ class QuickRunner(Runner):
             "local": np.full_like(values, np.nan),
         }
         return about.with_columns(
-            hard=False,
+            hard=_UNKNOWN,
             decided_by=pl.lit(QUICK),
             **{name: pl.Series(array) for name, array in arrays.items()},
             llm=pl.lit(None, pl.String),
@@ -64,22 +76,23 @@ class QuickRunner(Runner):
 
 
 def first_pass(
-    builder: CaseBuilder, stage: FirstStage, queries: Queries, threads: int
+    builder: CaseBuilder, stage: FirstStage, needed: Bools, queries: Queries, threads: int
 ) -> tuple[Floats, Floats, Bools, Cases | None]:
-    """The first stage's predictions and results, where they stand, and the other rows' cases."""
+    """The first stage's predictions and results, where they stand, and the other rows' cases.
+
+    Those have zeros for the models that are not `needed`.
+    """
     pool, features = builder.pool, queries.features
     assert pool is not None
-    names = [name for name, runs in zip(pool.names, stage.models, strict=True) if runs]
-    known = pool.predict(features, names)
+    known = pool.only(stage.models).predict(features)
     values, stands = stage.decide(known)
     stands &= np.isfinite(values).all(axis=1)
     if stands.all():
         return known, values, stands, None
     barred = None if queries.barred is None else queries.barred[~stands]
-    rest = Queries(features.take(~stands), barred=barred)
     # The first stage's models have been paid for, and join the others' as if brought.
-    others = {name: folds for name, folds in pool.members.items() if name not in names}
-    unpaid = replace(builder, pool=replace(pool, members=others))
-    cases = gather_cases(unpaid, replace(rest, brought=known[~stands]), threads)
-    order = np.argsort([pool.names.index(name) for name in (*others, *names)])
-    return known, values, stands, replace(cases, predictions=cases.predictions[:, order])
+    unpaid, rest = needed & ~stage.models, Queries(features.take(~stands), known[~stands], barred)
+    cases = gather_cases(replace(builder, pool=pool.only(unpaid)), rest, threads)
+    predictions = np.zeros((len(cases), len(needed), known.shape[2]), known.dtype)
+    predictions[:, np.r_[np.flatnonzero(unpaid), np.flatnonzero(stage.models)]] = cases.predictions
+    return known, values, stands, replace(cases, predictions=predictions)

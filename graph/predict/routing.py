@@ -89,8 +89,7 @@ class Router:
             results = decide(strengths, held.cases.predictions, held.evidence)
             self._doubt = Doubt.fit(model, held, results, reasoning.threshold)
             cases = _as_new_rows(model, held.positions)
-            with model.open_evidence() as evidence:
-                nearby = evidence.neighbors(cases.neighbors)
+            nearby = model.evidence.neighbors(cases.neighbors)
             results = decide(strengths, cases.predictions, nearby)
             self._held_out = self._doubt.of(results, cases, nearby)
 

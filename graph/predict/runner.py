@@ -132,7 +132,7 @@ class Runner:
                 await decide(easy)
             if len(hard) > size and self.context.llm is not None:
                 # All slices would wait for step 1 and wake at once, holding back the first sends.
-                scores = self.context.evidence.model_scores()
+                scores = self.context.evidence.model_scores
                 await self.context.llm.filter_models(Track(hard[:1], cases.take(hard[:1]), scores))
             for start in range(0, len(hard), size):
                 if tasks and self.workload:

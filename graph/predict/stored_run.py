@@ -119,7 +119,7 @@ class StoredRun:
     def overview(self, limit: int | None = None) -> dict[str, Any]:
         """The run in a few numbers, or only its first `limit` rows."""
         rows = hard = 0
-        first_hard = None
+        first_hard, gated = None, True
         deciders: Counter[str] = Counter()
         causes: Counter[str] = Counter()
         for path in self.parts.values():
@@ -128,6 +128,7 @@ class StoredRun:
             if first_hard is None and part["hard"].any():
                 first_hard = part["row"].filter(part["hard"])[0]
             rows, hard = rows + len(part), hard + int(part["hard"].sum())
+            gated = gated and not part["hard"].has_nulls()
             deciders.update(dict(part["decided_by"].value_counts().iter_rows()))
             causes.update(dict(part["cause"].drop_nulls().value_counts().iter_rows()))
         llm = self.folder.identity.get("llm")
@@ -135,7 +136,7 @@ class StoredRun:
             "run": str(self.folder.path),
             "rows": rows,
             "expected_rows": max(rows, self.folder.details.get("rows", 0)),
-            "hard": hard,
+            "hard": hard if gated else None,
             "first_hard_row": first_hard,
             "decided_by": dict(sorted(deciders.items())),
             "fallbacks": dict(causes.most_common()),

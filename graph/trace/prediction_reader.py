@@ -26,15 +26,17 @@ class PredictionReader(RunReader):
 
     def trace(self, row: int | None = None, id: object = None) -> RowTrace:
         record = self.run.record(self.run.find(id) if row is None else int(row))
-        if record["decided_by"] != QUICK:
+        if record["decided_by"] != QUICK and record["hard"] is not None:
             return trace_row(self.run, record, self.log)
         try:
             full = replay.four_steps(self.sources, record["row"])
         except InputError as error:
             raise InputError(
-                f"Row {record['row']} took the quick path, so the run does not hold its four "
-                f"steps. They cannot be worked out again, because {error}"
+                f"Row {record['row']} took the quick path, so the run does not hold all of its "
+                f"four steps. They cannot be worked out again, because {error}"
             ) from error
+        if record["decided_by"] != QUICK:
+            return trace_row(self.run, full, self.log)
         quick = {name: record[name] for name in ("decided", "values", "decided_by")}
         used = zip(self.run.model.names, record["model_weights"], strict=True)
         first_stage = {name: weight for name, weight in used if weight}

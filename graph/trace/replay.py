@@ -20,7 +20,7 @@ REASONS = 3
 
 
 def four_steps(sources: Sources, row: int) -> dict[str, Any]:
-    """The record that the full path gives a row which the quick path decided."""
+    """The record that the full path gives a row of a quick run."""
     model, rows = sources.model(), _row(sources, row)
 
     async def gather() -> Cases:
@@ -28,9 +28,8 @@ def four_steps(sources: Sources, row: int) -> dict[str, Any]:
 
     async def decide() -> pl.DataFrame:
         card, agreement = model.card, sources.folder.identity.get("agreement", 0.0)
-        with model.open_evidence() as evidence:
-            context = Context(evidence, card.gate, agreement, StatisticalReasoner(card.strengths))
-            return record_batch(await decide_batch(gather, context), rows.about, False)
+        context = Context(model.evidence, card.gate, agreement, StatisticalReasoner(card.strengths))
+        return record_batch(await decide_batch(gather, context), rows.about, False)
 
     with ThreadPoolExecutor(1) as thread:  # The caller's own may be running a loop.
         return thread.submit(asyncio.run, decide()).result().row(0, named=True)

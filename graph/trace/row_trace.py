@@ -74,8 +74,8 @@ class _Tracer:
         self.pool = np.reshape(record["pool"], (len(run.model.members), run.model.width))
         self.positions = [position for position in record["neighbors"] if position >= 0]
         self.nearby = run.training.filter(pl.col("position").is_in(self.positions))
-        with Evidence(self.nearby, members_table(run.model.members)) as evidence:
-            self.evidence: NeighborEvidence = evidence.neighbors(np.array([record["neighbors"]]))
+        evidence = Evidence(self.nearby, members_table(run.model.members))
+        self.evidence: NeighborEvidence = evidence.neighbors(np.array([record["neighbors"]]))
         self.notes = json.loads(record["llm"] or "{}")
         keys = [note["call"] for note in self.notes.values()]
         self.calls = log.attempts(keys).to_dicts() if keys else []

@@ -46,6 +46,7 @@ def _bodies(model: Summary) -> Mapping[str, str]:
         for number, name in enumerate(model.target.classes if classifying else [], 1)
     )
     own = f"p.pool[m.number * {width} + 1 : (m.number + 1) * {width}]"
+    ran = f"NOT isnan({own}[1])"
     names = "(SELECT list(model ORDER BY number) FROM models)"
     predicted = ", ".join(label(f"predicted_{m}") for m in range(len(model.members)))
     return {
@@ -54,8 +55,8 @@ def _bodies(model: Summary) -> Mapping[str, str]:
                 {best("statistical")} AS statistical_prediction, {label("label")} AS label, cause
             FROM _parts p""",
         "predictions": f"""
-            SELECT row, model, {best(own)} AS prediction,
-                {f"{own} AS probabilities," if classifying else ""}
+            SELECT row, model, if({ran}, {best(own)}, NULL) AS prediction,
+                {f"if({ran}, {own}, NULL) AS probabilities," if classifying else ""}
                 trusted_weight, model_weights[number + 1] AS weight
             FROM _parts p, models m""",
         "training": f"""

@@ -49,6 +49,7 @@ class Settings:
                 raise InputError(f"Cannot use {option_name(name, value)}. {cause}.") from None
 
     @classmethod
+    @cache
     def options(cls) -> dict[str, tuple[Any, Option]]:
         """The type and the option of each field that has one."""
         declared = {field.name: get_args(field.type) for field in fields(cls)}  # type: ignore[arg-type]

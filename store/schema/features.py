@@ -44,7 +44,7 @@ def encode_categories(
     """The codes of a column of categories, which `raw` calls `name`."""
     cells = raw.cells(name)
     positions = _lookup(column.categories).positions(cells)
-    codes = (positions + FIRST_CATEGORY).fill_null(MISSING).to_numpy(writable=True)
+    codes: Ints = np.nan_to_num(positions.to_numpy() + FIRST_CATEGORY, nan=MISSING).astype(np.int32)
     if positions.null_count() > cells.null_count():
         other = (positions.is_null() & ~missing_among_words(as_text(cells), False)).to_numpy()
         anomalies.add(raw, name, "rare" if column.pooled else "unseen", other)

@@ -39,12 +39,17 @@ def normalize_name(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def spellings(name: str, columns: Sequence[str]) -> list[str]:
+    """The column of this name, or else those that equal it up to case and spacing."""
+    if name in columns:
+        return [name]
+    wanted = normalize_name(name)
+    return [column for column in columns if normalize_name(column) == wanted]
+
+
 def find_column(name: str, columns: Sequence[str], table: str) -> str:
     """The column of this name, or the only one that equals it up to case and spacing."""
-    if name in columns:
-        return name
-    wanted = normalize_name(name)
-    matches = [column for column in columns if normalize_name(column) == wanted]
+    matches = spellings(name, columns)
     if len(matches) == 1:
         return matches[0]
     if matches:

@@ -1,6 +1,7 @@
 """Intervals, suspect labels and the quick path, on tables whose truth is known."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 
 from support.tables import CHEAP, customers, fitted, tabthink
 from tabthink import InputError, load, open_run
+from tabthink.agents.reasoners.first_stage import FirstStage
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
 
@@ -113,7 +115,8 @@ def test_quick_rows_take_the_first_stage_and_the_others_exactly_the_full_path(bo
     full, out = pd.read_csv("full.csv"), pd.read_csv("out.csv")
     quick = out["decided_by"] == "quick"
     assert 0.2 < quick.mean() < 0.9
-    pd.testing.assert_frame_equal(out[~quick], full[~quick])
+    pd.testing.assert_frame_equal(out[~quick], full[~quick], check_dtype=False)
+    assert out.loc[quick, "hard"].isna().all()
     assert (out.loc[quick, ["proba_no", "proba_yes"]].max(axis=1) >= 0.9).all()
 
     row = int(quick.idxmax())
@@ -126,6 +129,35 @@ def test_quick_rows_take_the_first_stage_and_the_others_exactly_the_full_path(bo
     tabthink("view", "run", "--export", "run.html")
     assert "the quick path ran only lightgbm" in Path("run.html").read_text()
     assert "quick path" in tabthink("evaluate", both_paths / "model", "--run", "run", status=2).err
+
+
+@pytest.mark.parametrize("preset", ["classes", "values"])
+def test_an_unsure_quick_row_skips_the_models_with_no_weight_and_keeps_its_result(preset, request):
+    folder = request.getfixturevalue(preset)
+    model = load(folder / "model")
+    card = model.model_.card
+    card = card.model_copy(
+        update={
+            "strengths": card.strengths.model_copy(update={"weights": [1.0, 0.0]}),
+            "first_stage": FirstStage(weights=[1.0, 0.0], bound=-1),
+        }
+    )
+    model.model_ = replace(model.model_, card=card)
+    model.save("model")
+    shutil.copy(folder / "new.csv", ".")
+    predict(Path(), "--run", "full", out="full.csv")
+    assert "Hard rows" not in predict(Path(), "--quick", "--run", "run").out
+    full, out = pd.read_csv("full.csv"), pd.read_csv("out.csv")
+    assert out.pop("hard").isna().all()
+    pd.testing.assert_frame_equal(out, full.drop(columns="hard"))
+
+    ran = open_run("run").sql("select distinct model from predictions where prediction is not null")
+    assert list(ran["model"]) == ["lightgbm"]
+    replayed, stored = open_run("run").trace(3), open_run("full").trace(3)
+    assert replayed.hard == stored.hard
+    assert replayed.steps[2].models[1].values == pytest.approx(stored.steps[2].models[1].values)
+    tabthink("view", "run", "--export", "run.html")
+    assert "Choose the models" in Path("run.html").read_text()
 
 
 def test_a_quick_row_does_not_depend_on_its_batch_and_may_be_a_dict(both_paths):

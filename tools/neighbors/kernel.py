@@ -13,6 +13,8 @@ from ...store.base.compiling import compiled, inlined
 BLOCK = 256
 UNROLL = 5
 MANHATTAN, EUCLIDEAN, COSINE, MANHATTAN_IN_ORDER = range(4)
+# Multiplied by a 1 in the nth byte, it has n in its top byte.
+_BYTE_NUMBERS = np.uint64(0x0001020304050607)
 
 
 @inlined
@@ -85,7 +87,8 @@ def scan(
     """
     numbers, codes, lengths = blocks
     query_numbers, query_codes, query_lengths = queries
-    sums = np.empty(BLOCK, np.float32)
+    sums, nearer = np.empty(BLOCK, np.float32), np.empty(BLOCK, np.uint8)
+    words = nearer.view(np.uint64)
     all_costs = np.float32(costs.sum())
     last = nearest.shape[1] - 1
     for b in range(len(numbers)):
@@ -99,13 +102,17 @@ def scan(
             if metric == COSINE:
                 _to_cosine(sums, lengths[b], query_lengths[q], all_costs)
             worst = distances[q, last]
-            any_nearer = False
             for i in range(BLOCK):
-                any_nearer |= sums[i] < worst
-            if not any_nearer:
-                continue
-            for i in range(min(BLOCK, len(keys) - b * BLOCK)):
-                row = b * BLOCK + i
-                if sums[i] < worst and not barred[q, 0] <= keys[row] <= barred[q, 1]:
-                    _insert(nearest[q], distances[q], row, sums[i])
-                    worst = distances[q, last]
+                nearer[i] = sums[i] < worst
+            # Few rows are nearer than the worst so far, so their flags are read eight at a time.
+            for word in range(BLOCK // 8):
+                flags = words[word]
+                while flags:
+                    lowest = flags & (~flags + np.uint64(1))
+                    at, flags = 8 * word + np.int64(lowest * _BYTE_NUMBERS >> 56), flags ^ lowest
+                    row = int(b * BLOCK + at)
+                    if row >= len(keys) or barred[q, 0] <= keys[row] <= barred[q, 1]:
+                        continue
+                    if sums[at] < worst:
+                        _insert(nearest[q], distances[q], row, sums[at])
+                        worst = distances[q, last]

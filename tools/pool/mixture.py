@@ -1,7 +1,6 @@
 """Mixing models' predictions for the least squared error."""
 
 import numpy as np
-from scipy.optimize import nnls
 
 from ...store.base.arrays import Floats
 
@@ -20,6 +19,8 @@ def error_products(errors: Floats) -> Floats:
 
 def best_mixture(products: Floats, pull: float = 0.0) -> Floats:
     """Weights that sum to 1. `pull` draws them towards being equal."""
+    from scipy.optimize import nnls
+
     if (perfect := products.diagonal() == 0).any():
         return np.asarray(perfect / perfect.sum())
     count = len(products)

@@ -1,13 +1,14 @@
 """The trained models: what they predict, and the files that hold them."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 from pydantic import BaseModel
 
-from ...store.base.arrays import Features, Floats
+from ...store.base.arrays import Bools, Features, Floats
 from ...store.base.errors import InputError, describe
 from .fold_model import FoldModel
 from .inputs import Inputs, Preparation, TargetScale
@@ -63,16 +64,15 @@ class Pool:
     def names(self) -> list[str]:
         return list(self.members)
 
-    def predict(self, features: Features, names: Sequence[str] | None = None) -> Floats:
-        """[rows, models, classes] float32, or [rows, models, 1] float64 in the target's units.
+    def only(self, chosen: Bools) -> "Pool":
+        return replace(self, members=dict(compress(self.members.items(), chosen)))
 
-        With `names`, of those models alone.
-        """
-        chosen = self.members if names is None else {name: self.members[name] for name in names}
-        shape = (len(features), len(chosen), max(self.n_classes, 1))
+    def predict(self, features: Features) -> Floats:
+        """[rows, models, classes] float32, or [rows, models, 1] float64 in the target's units."""
+        shape = (len(features), len(self.members), max(self.n_classes, 1))
         result = np.empty(shape, np.float32 if self.n_classes else np.float64)
         for rows, inputs in self._chunks(features):
-            for index, (name, members) in enumerate(chosen.items()):
+            for index, (name, members) in enumerate(self.members.items()):
                 folds = [member.predict(inputs, self.n_classes) for member in members]
                 mean = np.asarray(np.mean(folds, axis=0, dtype=np.float64))
                 result[rows, index] = mean if self.n_classes else self.scale_of(name).restore(mean)
@@ -93,8 +93,7 @@ class Pool:
 
     def work(self, rows: int) -> list[float]:
         """Each model's rough time for one prediction, after training on so many rows."""
-        each = self.members.values()
-        return [sum(KINDS[fold.kind].work_after(rows) for fold in folds) for folds in each]
+        return [sum(fold.work(rows) for fold in folds) for folds in self.members.values()]
 
     def contributions(self, features: Features) -> Floats | None:
         """[rows, features, classes or 1] SHAP values, or None if the pool has no boosted trees.

@@ -147,8 +147,11 @@ def show_demo(report: JsonReport) -> None:
 def _show_deciders(report: JsonReport) -> None:
     if report["rows"]:
         deciders = ", ".join(f"{name} {count:,}" for name, count in report["decided_by"].items())
-        share = report["hard"] / report["rows"]
-        say(f"Hard rows: {report['hard']:,} ({percent(share, 1)}). Decided by: {deciders}.")
+        hard = report["hard"]
+        gate = (
+            "" if hard is None else f"Hard rows: {hard:,} ({percent(hard / report['rows'], 1)}). "
+        )
+        say(f"{gate}Decided by: {deciders}.")
     if report["usage"]:
         show_usage(Usage(**report["usage"]))
     show_fallbacks(report["fallbacks"])

@@ -39,7 +39,8 @@ def test_a_cheap_model_decides_only_where_it_stays_within_the_allowance():
     full, unsure = exact[:, 0], exact[:, 0].max(axis=1) < 0.8
     cheap = full.copy()
     cheap[unsure] = np.where(full[unsure, :1] > 0.5, [0.4, 0.6], [0.6, 0.4])
-    stage = fit_first_stage(y, np.stack([cheap, full], axis=1), full, [1, 99], 0, None)
+    costs, weighty = np.array([1, 99]), np.array([False, True])
+    stage = fit_first_stage(y, np.stack([cheap, full], axis=1), full, costs, weighty, 0, None)
     assert stage.weights == [1, 0]
     assert stage.share == pytest.approx(1 - unsure.mean())
     assert stage.work == pytest.approx(0.01 + 0.99 * unsure.mean())

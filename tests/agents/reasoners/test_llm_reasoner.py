@@ -51,9 +51,9 @@ async def decide(server, mode="steps", regression=False, advance=lambda rows: No
     async with Client(server.llm(concurrency=1), Journal("run")) as client:
         llm = LLMReasoner(lambda asked: client.ask(asked.request), briefing, mode, advance)
         statistical = StatisticalReasoner(Strengths(weights=[1 / 3] * 3))
-        with Evidence(training, models) as evidence:
-            context = Context(evidence, Gate(spreads=[0] * 101), 0.75, statistical, llm)
-            return (await decide_batch(gather, context))["llm"]
+        evidence = Evidence(training, models)
+        context = Context(evidence, Gate(spreads=[0] * 101), 0.75, statistical, llm)
+        return (await decide_batch(gather, context))["llm"]
 
 
 def prompts_of(server, step):

@@ -65,10 +65,17 @@ def test_held_out_predictions_are_those_of_the_stored_fold(n_classes):
     pool = trained.pool
     last = {name: members[-1:] for name, members in pool.members.items()}
     alone = Pool(last, pool.preparation, pool.scale, n_classes).predict(features)
-    np.testing.assert_allclose(trained.held_out[1::2], alone[1::2], rtol=1e-6, atol=1e-5)
-    np.testing.assert_allclose(
-        trained.train_predictions, alone[trained.train_rows], rtol=1e-6, atol=1e-5
-    )
+    kept = np.array(pool.names) != "knn"
+    for found, rows in (
+        (trained.held_out[1::2], slice(1, None, 2)),
+        (trained.train_predictions, trained.train_rows),
+    ):
+        np.testing.assert_allclose(found[:, kept], alone[rows][:, kept], rtol=1e-6, atol=1e-5)
+
+
+def test_the_folds_of_knn_become_one_search_of_every_row():
+    (knn,) = fitted(3).pool.members["knn"]
+    assert len(knn.model.labels) == len(planted(3)[1])
 
 
 @TASKS

@@ -22,7 +22,7 @@ _READ = ["row", *_COPIED, "values", "statistical", "pool", "model_weights", "llm
 _KEPT = pl.Struct({"kept": pl.List(pl.Int64)})
 _CHOICES = pl.Struct({"filter_models": _KEPT, "select_models": _KEPT})
 _BY_LLM = pl.col("decided_by") == "llm"
-_GATES = {True: Cell("hard", badge=""), False: Cell("easy", "dim")}
+_GATES = {True: Cell("hard", badge=""), False: Cell("easy", "dim"), None: Cell("")}
 _TONES = {"llm": "accent", "fallback": "warn"}
 
 
@@ -88,7 +88,8 @@ class PredictionRows(Listing[PredictionReader]):
             probability=sure,
             gate=votes(pool).max(axis=1) if self.classifying else spread(pool[:, :, 0]),
         )
-        lines = lines.with_columns(gate=pl.when(pl.col("decided_by") != QUICK).then("gate"))
+        gated = (pl.col("decided_by") != QUICK) & pl.col("hard").is_not_null()
+        lines = lines.with_columns(pl.when(gated).then(pl.col("gate", "hard")))
         totals = {
             "weight": weights.sum(axis=0),
             "heaviest": (weights == weights.max(axis=1, keepdims=True)).sum(axis=0),

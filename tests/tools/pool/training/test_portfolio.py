@@ -52,9 +52,9 @@ def test_best_starts_from_default_and_keeps_only_what_validates_better(monkeypat
 
 
 def test_only_slow_models_of_little_weight_lose_folds():
-    pool = train("fast", SMOOTH, "lightgbm,knn").pool
+    pool = train("fast", SMOOTH, "lightgbm,extra_trees").pool
     for weight, kept in ((0.0, 1), (0.5, 2)):
-        members = pool.thinned({"lightgbm": 0.0, "knn": weight}).members
-        assert (len(members["lightgbm"]), len(members["knn"])) == (2, kept)
-        assert members["knn"][-1] is pool.members["knn"][-1]
-    assert pool.work(5000) == pytest.approx([1.2, 14])
+        members = pool.thinned({"lightgbm": 0.0, "extra_trees": weight}).members
+        assert (len(members["lightgbm"]), len(members["extra_trees"])) == (2, kept)
+        assert members["extra_trees"][-1] is pool.members["extra_trees"][-1]
+    assert pool.work(5000)[0] < pool.work(5000)[1] == pytest.approx(6)
