@@ -22,6 +22,9 @@ _NAMED_LAST = rf"{_NAMED}|^(?:average|avg|mean|median)\W*$"
 _NOTE = r"(?i)^(?:(?:sources?|notes?|quelle)\s*:|(?:generated|exported) |[©*]|\(\d+ rows)"
 _FOOTER_ROWS = 20
 _LABEL_COLUMNS = 3
+_SAMPLED_COLUMNS = 8
+# Fewer rows add up to the next by chance, as 1 and 2 do.
+_LEAST_ADDED = 3
 
 
 def without_totals(
@@ -50,7 +53,10 @@ def without_totals(
         skipped = np.logical_or.accumulate(~notes)
     else:
         skipped = np.logical_or.accumulate(notes & _labelled(footer, _NOTE)) & notes
-    odd.note("summary", lines[np.append(_subtotals(body), doubted & ~skipped)])
+    summaries = np.append(_subtotals(body), doubted & ~skipped)
+    if _may_end_in_a_total(body) and not summaries.any() and len(footer) == 0:
+        summaries[-1] = _adds_up(again, body[-1])
+    odd.note("summary", lines[summaries])
     odd.note("footer", lines[end:][skipped])
     kept = np.append(np.ones(end, bool), ~skipped)
     yield frame.filter(kept), lines[kept]
@@ -69,6 +75,16 @@ def _footer_rows(frame: pl.DataFrame) -> int:
     if alone[: len(tail) - count].any() and not _labelled(tail.tail(count), _NOTE).any():
         count = int(np.logical_and.accumulate((unlike & ~alone)[::-1]).sum())
     return count if count <= _FOOTER_ROWS and count < len(frame) else 0
+
+
+def _may_end_in_a_total(frame: pl.DataFrame) -> bool:
+    """Whatever the last row is called: whether its numbers reach the sums of those just above."""
+    if frame.width < 2 or len(frame) <= _LEAST_ADDED:
+        return False
+    values = _values(frame.tail(_FOOTER_ROWS)[:, 1 : 1 + _SAMPLED_COLUMNS])
+    with np.errstate(all="ignore"):
+        reached = np.abs(values[-1]) >= 0.999 * np.abs(values[:-1].sum(axis=0))
+    return bool((reached & (values[-1] != 0)).any())
 
 
 def _subtotals(frame: pl.DataFrame) -> Bools:

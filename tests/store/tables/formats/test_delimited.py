@@ -157,6 +157,14 @@ def test_data_that_only_resembles_comments_totals_or_a_missing_header_is_left_al
     assert (len(table(content, heard)), heard) == (3, [])
 
 
+@pytest.mark.parametrize(("last", "doubted"), [('"$1,260",12', True), ('"$1,260",5', False)])
+def test_a_last_row_that_adds_up_is_doubted_whatever_it_is_called(last, doubted):
+    heard = Heard()
+    content = f'shop,sales,staff\nOslo,"$1,000",3\nRome,$200,4\nBern,$60,5\nYhteensä,{last}\n'
+    assert len(table(content, heard)) == 4
+    assert ("may be a total or a note (line 5)" in heard.warnings) == doubted
+
+
 @pytest.mark.parametrize("start", ["", "# people\n", "sep=,\n"])
 def test_without_a_header_every_row_is_data(start):
     raw = table(f"{start}Ada,Paris,\nBo,Rome,41\nCy,Oslo,29\n", header=False)
