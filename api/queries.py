@@ -14,6 +14,7 @@ from ..evaluation.suites import people
 from ..evaluation.suites.answers import add_answers, read_answers_file
 from ..evaluation.suites.attention import AttentionReport, measure_attention
 from ..evaluation.suites.formats import AnySuite, Suite, read_suite, write_suite
+from ..evaluation.suites.gold import check_gold
 from ..evaluation.suites.imported.importing import Importer
 from ..evaluation.suites.imported.question_file import is_file, read_questions
 from ..evaluation.suites.imported.sources import changed
@@ -123,7 +124,8 @@ def score(
         raise InputError("The same answers file is given twice.")
     if plot is not None:
         check_plot_output(plot, [path, *answers])
-    suite = read_suite(path)
+    if isinstance(suite := read_suite(path), Suite):
+        check_gold(suite, listener)
     files = [read_answers_file(file, suite) for file in answers]
     run_sql_answers(suite, files, listener)
     report = score_files(suite, files)
@@ -156,6 +158,7 @@ def _planned(
     strategies: Strategies
     if isinstance(suite, Suite):
         check_output(out, [path])
+        check_gold(suite, listener)
         strategies = MadeStrategies.of(suite, settings, listener)
     else:
         check_output(out, [path, *(source.path for source in suite.sources.values())])

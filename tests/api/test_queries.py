@@ -124,3 +124,17 @@ def test_answers_to_a_made_suite_may_be_sql():
     misses = {miss.id: miss for miss in queries.score(SUITE, [Path("a.jsonl")]).systems[0].misses}
     assert first.id not in misses
     assert "does not parse" in misses["sum-0-a"].error
+
+
+def test_gold_sql_that_fails_or_gives_another_answer_is_named():
+    Path("a.jsonl").write_text('{"id": "sum-0-a", "answer": 1}')
+    heard = []
+    queries.score(SUITE, [Path("a.jsonl")], listener=heard.append)
+    assert heard == []
+
+    lines = [json.loads(line) for line in SUITE.read_text().splitlines()]
+    edits = {"count-0-a": {"sql": "garbage"}, "sum-0-a": {"answer": -5}}
+    edited = (line | edits.get(line.get("id"), {}) for line in lines)
+    Path("edited.jsonl").write_text("\n".join(map(json.dumps, edited)))
+    queries.score(Path("edited.jsonl"), [Path("a.jsonl")], listener=heard.append)
+    assert re.search("gold sql of 2 questions fails.*: sum-0-a, count-0-a", heard[0].text)
