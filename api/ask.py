@@ -28,10 +28,11 @@ from ..graph.ask.sources import OpenedSource, open_source
 from ..graph.llm_job import Job, default_llm, required
 from ..store.base.errors import InputError
 from ..store.base.events import Listener, Notice, warn
+from ..store.base.settings import document
 from ..store.base.wording import option_name
 from ..store.files.atomic import PathLike
 from ..store.runs.run_folder import RunFolder
-from ..store.tables.options import DateOrder, DecimalMark
+from ..store.tables.options import DateOrder, DecimalMark, ReadOptions
 from ..store.tables.source import open_table
 from ..store.text.built_table import (
     BuiltTable,
@@ -159,16 +160,26 @@ async def aask(
 ) -> Any:
     """An `Answer` to a question, or a list of them to a list of questions, asked concurrently.
 
-    `source` is a table (a path, a frame, or what `tabulate` returned), a database, a workbook, a
-    folder of tables, a mapping of names to tables, or anything that `tabulate` takes. `also` adds
-    files, or such a mapping. `after` is the answer that the question follows up, and `follow_up`
-    makes a list one conversation. `sql` runs your own SELECT in place of a question, with no LLM.
-    `reference` is a trusted table on which the query is run too. With `recall`, a topic,
-    there is no source, and the table comes from the LLM's own knowledge.
-    The other keywords are the options of `tabthink ask`.
+    The keywords that are not listed say how a table is built from text, as for `tabulate`.
 
-    >>> ask({"sales": sales, "shops": shops}, "Which shop sold most?", llm=llm).answer
-    >>> ask("sales.csv", sql="SELECT sum(amount) FROM data").answer
+    Args:
+        source: A table (a path, a frame, or what `tabulate` returned), a database, a workbook, a
+            folder of tables, a mapping of names to tables, or anything that `tabulate` takes.
+        question: One, or a list.
+        llm: By default, the one that TABTHINK_LLM names.
+        sql: Your own SELECT, which is run in place of a question, with no LLM.
+        also: More files, or a mapping of names to tables.
+        reference: A trusted table on which the query is run too.
+        recall: In place of a source, a topic whose table comes from the LLM's own knowledge.
+        after: The answer that the question follows up.
+        follow_up: Read a list of questions as one conversation.
+        {settings}
+        out: Where to write the result.
+        run: The run folder, from which the same call resumes.
+
+    Example:
+        >>> ask({"sales": sales, "shops": shops}, "Which shop sold most?", llm=llm).answer
+        >>> ask("sales.csv", sql="SELECT sum(amount) FROM data").answer
     """
     if recall is not None and question is None and sql is None:
         source, question = None, source
@@ -198,6 +209,7 @@ async def aask(
     return answers[0] if asking.single else answers
 
 
+document(aask, AskSettings, ReadOptions)
 ask = blocking(aask)
 
 

@@ -28,7 +28,7 @@ from ..graph.predict.settings import OutputSettings
 from ..graph.trace.sources import Sources
 from ..store.base.arrays import Floats, Task
 from ..store.base.events import warn
-from ..store.base.wording import keyword_name
+from ..store.base.settings import document
 from ..store.files.atomic import PathLike
 from ..store.files.memo import Memo
 from ..store.tables.options import DateOrder, DecimalMark, ReadOptions
@@ -81,17 +81,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
 
     def __init_subclass__(cls, **keywords: Any) -> None:
         super().__init_subclass__(**keywords)
-        options = (
-            FitSettings.options() | Roles.options() | Reasoning.options() | ReadOptions.options()
-        )
-        lines = [
-            f"{keyword_name(name)}: {option.help}"
-            for name, (_, option) in options.items()
-            if keyword_name(name) in cls.__dataclass_fields__
-        ]
-        lines.append("types: For some columns' names: 'number', 'category', 'text' or 'date'.")
-        lines.append("quick: Let a few cheap models decide the rows that they are sure of.")
-        cls.__doc__ = cls.__doc__ and cls.__doc__.replace("{settings}", "\n        ".join(lines))
+        document(cls, FitSettings, Roles, Reasoning, ReadOptions)
 
     def fit(
         self,
@@ -122,9 +112,11 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         return self._adopt(train(data, settings, warn), classes)
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's class or value. `X` is any table, its path, or one record as a dict."""
         return run_blocking(self.apredict(X))
 
     async def apredict(self, X: Any) -> NDArray[Any]:
+        """`predict`, without blocking the event loop."""
         values = await self._values(X)
         if self._task == "regression":
             return values[:, 0]
@@ -305,6 +297,8 @@ class TabThinkClassifier(ClassifierMixin, _TabThink):  # type: ignore[misc]
 
     Args:
         {settings}
+        types: For some columns' names: 'number', 'category', 'text' or 'date'.
+        quick: Let a few cheap models decide the rows that they are sure of.
         llm: The LLM that decides the hard rows. Its calls are journalled in a run folder.
 
     Example:
@@ -315,9 +309,11 @@ class TabThinkClassifier(ClassifierMixin, _TabThink):  # type: ignore[misc]
     _task = "classification"
 
     def predict_proba(self, X: Any) -> Floats:
+        """[rows, classes] probabilities, in the order of `classes_`."""
         return run_blocking(self.apredict_proba(X))
 
     async def apredict_proba(self, X: Any) -> Floats:
+        """`predict_proba`, without blocking the event loop."""
         return await self._values(X)
 
 
@@ -326,6 +322,8 @@ class TabThinkRegressor(RegressorMixin, _TabThink):  # type: ignore[misc]
 
     Args:
         {settings}
+        types: For some columns' names: 'number', 'category', 'text' or 'date'.
+        quick: Let a few cheap models decide the rows that they are sure of.
         llm: The LLM that decides the hard rows. Its calls are journalled in a run folder.
 
     Example:

@@ -11,8 +11,9 @@ from ..graph.ask.extraction import TablePlan, build_table
 from ..graph.ask.job import TextOptions, plan_identity
 from ..graph.llm_job import Job, default_llm, required
 from ..store.base.events import Notice, warn
+from ..store.base.settings import document
 from ..store.files.atomic import PathLike
-from ..store.tables.options import DateOrder, DecimalMark
+from ..store.tables.options import DateOrder, DecimalMark, ReadOptions
 from ..store.text.built_table import BuiltTable, check_table_and_folder
 from ..store.text.columns import ColumnsLike
 from .blocking import blocking
@@ -45,11 +46,29 @@ async def atabulate(
     out: PathLike | None = None,
     run: PathLike | None = None,
 ) -> BuiltTable:
-    """Have an LLM build a table from text. The keywords are the options of `tabthink tabulate`.
+    """Have an LLM build a table from text, with the passage behind every cell.
 
-    `source` is a text, a list of texts, a mapping from id to text, a path, a list of paths, or a
-    table with `text_column`. `columns` maps each name to a type, as in {"name": str, "age": int}.
-    With `recall`, a topic, there is no source, and the rows come from the LLM's own knowledge.
+    Args:
+        source: A text, a list of texts, a mapping from id to text, a path, a list of paths, or a
+            table with `text_column`.
+        llm: By default, the one that TABTHINK_LLM names.
+        recall: In place of a source, a topic whose rows come from the LLM's own knowledge.
+        columns: Each name's type, as in {"name": str, "age": int}. By default the LLM chooses.
+        key: The column that names a row. Mentions of one key become one row.
+        text_column: The column of a source table that holds the texts.
+        id: The column of a source table that names each text.
+        keep: Columns of a source table to copy.
+        corrections: A table of cells to set by hand.
+        limit: Read only so many texts.
+        row_per: "text" or "paragraph", if each gives exactly one row.
+        rows_are: What one row is, as in "an incident".
+        merge: Columns in which the LLM groups the spellings of one thing.
+        chunk_size: The most characters of text in one request.
+        small_model: Use short prompts and narrow schemas.
+        drop_unsupported: Leave out a value that nothing in the text supports.
+        {settings}
+        out: Where to write the table.
+        run: The run folder, from which the same call resumes.
 
     Example:
         table = tabulate("notes/", llm=LLM("gpt-4o-mini"), columns={"name": str, "age": int})
@@ -62,6 +81,7 @@ async def atabulate(
     return built
 
 
+document(atabulate, ReadOptions)
 tabulate = blocking(atabulate)
 
 

@@ -1,3 +1,5 @@
+import inspect
+import re
 import shutil
 import subprocess
 import sys
@@ -6,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pytest
 
 import tabthink
 from support.tables import tabthink as run_command
@@ -73,6 +76,17 @@ def test_predicting_imports_no_library_that_only_trains():
 
 def test_every_public_name_can_be_imported():
     assert [getattr(tabthink, name).__name__ for name in tabthink.__all__] == tabthink.__all__
+
+
+@pytest.mark.parametrize("name", [name for name in tabthink.__all__ if "Error" not in name])
+def test_a_public_name_has_an_example_and_says_what_each_parameter_is(name):
+    public = getattr(tabthink, name)
+    text = public.__doc__ + (tabthink.tabulate.__doc__ if name.endswith("ask") else "")
+    named = [
+        p.name for p in inspect.signature(public).parameters.values() if p.kind != p.VAR_KEYWORD
+    ]
+    assert [each for each in named if not re.search(rf"\b{each}(`|[a-z_, ]*:)", text)] == []
+    assert "Example:" in public.__doc__
 
 
 def test_the_version_is_printed():

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from urllib.parse import parse_qs, urlsplit
 
 from ...store.base.errors import InputError
-from ...store.base.settings import Option, Settings
+from ...store.base.settings import Option, Settings, document
 from ...store.base.wording import option_name
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -21,11 +21,13 @@ def _option(text: str, metavar: str, **limits: Any) -> Option:
 class LLM(Settings):
     """A model behind an OpenAI-compatible server. The key is read from `OPENAI_API_KEY`.
 
-    `name` is the model's name at the server. The keywords are the command line's LLM options,
-    and `price` is a pair of numbers.
+    Args:
+        name: The model's name at the server.
+        {settings}
 
-    >>> LLM("gpt-4o-mini", price=(0.15, 0.60), budget=1).budget
-    1.0
+    Example:
+        >>> LLM("gpt-4o-mini", price=(0.15, 0.60), budget=1).budget
+        1.0
     """
 
     name: str
@@ -91,6 +93,9 @@ class LLM(Settings):
         if self.base_url is not None:
             return _checked_url(self.base_url, option_name("base_url"))
         return _checked_url(os.environ.get("OPENAI_BASE_URL") or OPENAI_URL, "OPENAI_BASE_URL")
+
+
+document(LLM, LLM)
 
 
 def _checked_url(url: str, setting: str) -> str:

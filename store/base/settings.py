@@ -9,6 +9,7 @@ Modules of settings import nothing heavy, since `--help` reads them.
 from collections.abc import Mapping
 from dataclasses import fields
 from functools import cache
+from inspect import cleandoc, signature
 from typing import Annotated, Any, Self, get_args
 
 from .errors import InputError
@@ -60,6 +61,19 @@ class Settings:
         """From those of a Python caller's keywords that are its own."""
         own = {name: keyword_name(name) for name in cls.options()}
         return cls(**{name: keywords[key] for name, key in own.items() if key in keywords})
+
+
+def document(target: Any, *groups: type[Settings]) -> None:
+    """Put the help of each setting that `target` takes where its docstring says `{settings}`."""
+    taken = signature(target).parameters
+    lines = (
+        f"{keyword_name(name)}: {option.help}"
+        for group in groups
+        for name, (_, option) in group.options().items()
+        if keyword_name(name) in taken
+    )
+    if target.__doc__:
+        target.__doc__ = cleandoc(target.__doc__).replace("{settings}", "\n    ".join(lines))
 
 
 @cache
