@@ -180,7 +180,11 @@ def _categories(
     text = blank_missing_words(as_text(raw.cells(name)))
     keys = canonical_keys(text)
     counts = _counts(keys)
-    if guess and (merged := _case_variants(counts["key"])):
+    if (merged := _case_variants(counts["key"])) and not guess:
+        pairs = (f"{quoted(rare)} and {quoted(usual)}" for rare, usual in merged.items())
+        apart = f"column {quoted(name)} keeps apart {listed(pairs, len(merged))}."
+        listener(raw.notice(f"{apart} If they mean the same, spell them alike.", name))
+    elif merged:
         pairs = (f"{quoted(rare)} as {quoted(usual)}" for rare, usual in merged.items())
         listener(
             raw.notice(

@@ -176,7 +176,8 @@ def test_identifiers_and_constants_are_left_out_and_real_features_never():
 
 def test_without_guessing_every_column_and_spelling_is_kept():
     raw = frame(**USELESS, word=["Yes", "yes", "no"] * 20)
-    schema = infer_schema(raw, guess=False)
+    with pytest.warns(UserWarning, match="'word' keeps apart 'yes' and 'Yes'"):
+        schema = infer_schema(raw, guess=False)
     assert [column.name for column in schema.columns] == raw.frame.columns
     assert len(schema.columns[-1].categories) == 3
     assert len(infer_schema(raw).columns[-1].categories) == 2
