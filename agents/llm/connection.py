@@ -21,6 +21,7 @@ from .settings import LLM
 
 # Anything shorter is a placeholder for a local server, and hiding it would garble replies.
 _SHORTEST_SECRET = 8
+_HANDOVER_SECONDS = 0.002
 
 
 @dataclass
@@ -65,6 +66,8 @@ class Connection(openai.DefaultAioHttpClient):
                 raise
             finally:
                 exchange.seconds = time.monotonic() - start
+        # Let the next request take the slot and leave, before the libraries work on this reply.
+        await asyncio.sleep(_HANDOVER_SECONDS)
         answer.headers.pop("content-encoding", None)
         text = self.hide_key(body.decode(errors="replace"))
         exchange.response = httpx2.Response(

@@ -136,7 +136,7 @@ class Runner:
                 await self.context.llm.filter_models(Track(hard[:1], cases.take(hard[:1]), scores))
             for start in range(0, len(hard), size):
                 if tasks and self.workload:
-                    await self.workload.make_way()
+                    await self.workload.make_way(len(hard) - start)
                 if any(task.done() and task.exception() for task in tasks):
                     break
                 tasks.append(asyncio.create_task(decide(hard[start : start + size])))

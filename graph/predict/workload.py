@@ -45,8 +45,12 @@ class Workload:
         """How many hard rows go through the steps together: enough to fill the slots."""
         return min(max(self._client.llm.concurrency, 4), MOST_ROWS_IN_A_SLICE)
 
-    async def make_way(self) -> None:
-        """Let requests be sent before more prompts are built, and begun rows end before others."""
+    async def make_way(self, rows_left: int) -> None:
+        """Let requests be sent before more prompts are built, and begun rows end before others.
+
+        The last rows start together, or their later steps would leave most slots idle.
+        """
         await asyncio.sleep(0.01)
-        while self._client.open_requests >= 3 * self._client.llm.concurrency:  # noqa: ASYNC110
+        slots = self._client.llm.concurrency
+        while rows_left > 2 * slots and self._client.open_requests >= 3 * slots:  # noqa: ASYNC110
             await asyncio.sleep(0.02)
