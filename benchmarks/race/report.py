@@ -38,13 +38,18 @@ def table(header: Iterable[str], rows: Iterable[Iterable[object]]) -> str:
 
 
 def lead(scores: pd.DataFrame, regression: pd.Series, ours: str, theirs: str) -> list[str]:
-    """The gain in mean accuracy and the change in RMSE (geometric mean), over the sets."""
+    """The gain in mean accuracy and the change in RMSE (geometric mean), over the sets.
+
+    Each has the standard error of its paired differences.
+    """
     is_rmse = regression[scores.index]
-    gain = 100 * (scores[ours] - scores[theirs])[~is_rmse].mean()
-    change = 100 * (geometric((scores[ours] / scores[theirs])[is_rmse]) - 1)
+    gains = 100 * (scores[ours] - scores[theirs])[~is_rmse]
+    logs = np.log(scores[ours] / scores[theirs])[is_rmse]
+    accuracy = gains.mean(), gains.sem(), " points"
+    rmse = 100 * np.expm1(logs.mean()), 100 * logs.sem(), "%"
     return [
-        "" if np.isnan(value) else f"{value:+.2f}{unit}"
-        for value, unit in ((gain, " points"), (change, "%"))
+        "" if np.isnan(value) else f"{value:+.2f} ± {error:.2f}{unit}"
+        for value, error, unit in (accuracy, rmse)
     ]
 
 
