@@ -15,12 +15,14 @@ from safetensors.numpy import load
 from ....store.base.arrays import Floats, Ints
 from ..inputs import Inputs
 from .design import LARGEST_LOG, LEAST_VOTE, SOFTENING, Scaling, Shape, read_design
-from .kernels import UNROLL, affine, soft_vote
+from .kernels import UNROLL, affine, attention_scores, attention_sums, layer_norm, soft_vote
 
 _ROWS = 256
 # ModernNCA's distances of so many rows stay in the processor's cache.
 _VOTERS = 16
 _EPSILON = 1e-5
+# The kernels check no index.
+_MISFIT = "a layer does not fit the one before it"
 
 
 class Frozen:
@@ -125,9 +127,11 @@ class _Attending(Frozen):
         return mixed.reshape(-1, self.params["width"], x.shape[1]).swapaxes(0, 1)
 
     def attend(self, query: Floats, key: Floats, value: Floats) -> Floats:
+        if not len(query) == len(key) == len(value):
+            raise ValueError(_MISFIT)
         q, k, v = (x.reshape(self.params["heads"], -1, *x.shape[1:]) for x in (query, key, value))
-        weights = _softmax(np.einsum("hdtn,hdsn->shtn", q, k) * k.shape[1] ** -0.5)
-        return np.asarray(np.einsum("shtn,hdsn->hdtn", weights, v).reshape(query.shape))
+        weights = _softmax(attention_scores(q, k) * k.shape[1] ** -0.5)
+        return attention_sums(weights, v).reshape(query.shape)
 
 
 class FTTransformer(_Attending):
@@ -156,10 +160,9 @@ class FTTransformer(_Attending):
         return self.linear("backbone.output.linear", x[:, 0])
 
     def _normalized(self, name: str, x: Floats) -> Floats:
-        weight, bias = self.weight_and_bias(name)
-        x = x - x.mean(axis=0)
-        x /= np.sqrt(np.square(x).mean(axis=0) + _EPSILON)
-        return np.asarray(x * weight[:, None, None] + bias[:, None, None])
+        weight, bias = (each.reshape(len(x)) for each in self.weight_and_bias(name))
+        flat = np.ascontiguousarray(x).reshape(len(x), -1)
+        return layer_norm(flat, weight, bias, _EPSILON).reshape(x.shape)
 
 
 class AutoInt(_Attending):
@@ -212,8 +215,8 @@ class _Affine:
         self.weight[: self.outputs, : self.inputs], self.bias[: self.outputs] = weight, bias
 
     def __call__(self, x: Floats, outputs: slice = slice(None)) -> Floats:
-        if len(x) != self.inputs:  # The kernel checks no index.
-            raise ValueError("a layer does not fit the one before it")
+        if len(x) != self.inputs:
+            raise ValueError(_MISFIT)
         weight = self.weight[outputs]
         out = np.empty((len(weight), *x.shape[1:]), np.float32)
         flat = np.ascontiguousarray(x, np.float32).reshape(len(x), -1)

@@ -48,6 +48,54 @@ def _four(weight: Floats, row: int, at: int) -> tuple[np.float32, ...]:
 
 
 @compiled_loosely
+def attention_scores(query: Floats, key: Floats) -> Floats:
+    """[keys, heads, queries, rows], from two of [heads, width, tokens, rows]."""
+    heads, width, queries, rows = query.shape
+    scores = np.zeros((key.shape[2], heads, queries, rows), np.float32)
+    for head, asking, asked in np.ndindex(heads, queries, key.shape[2]):
+        for at in range(width):
+            for i in range(rows):
+                scores[asked, head, asking, i] += (
+                    query[head, at, asking, i] * key[head, at, asked, i]
+                )
+    return scores
+
+
+@compiled_loosely
+def attention_sums(weights: Floats, value: Floats) -> Floats:
+    """[heads, width, queries, rows], from weights in the shape of the scores."""
+    keys, heads, queries, rows = weights.shape
+    sums = np.zeros((heads, value.shape[1], queries, rows), np.float32)
+    for head, at, asking in np.ndindex(heads, value.shape[1], queries):
+        for asked in range(keys):
+            for i in range(rows):
+                sums[head, at, asking, i] += (
+                    weights[asked, head, asking, i] * value[head, at, asked, i]
+                )
+    return sums
+
+
+@compiled_loosely
+def layer_norm(x: Floats, weight: Floats, bias: Floats, epsilon: float) -> Floats:
+    """Over the first axis of [width, rows]."""
+    width, rows = x.shape
+    mean, factor, out = np.zeros(rows, np.float32), np.zeros(rows, np.float32), np.empty_like(x)
+    for at in range(width):
+        for i in range(rows):
+            mean[i] += x[at, i] / _f(width)
+    for at in range(width):
+        for i in range(rows):
+            factor[i] += (x[at, i] - mean[i]) * (x[at, i] - mean[i])
+    for i in range(rows):
+        factor[i] = _f(1) / np.sqrt(factor[i] / _f(width) + _f(epsilon))
+    for at in range(width):
+        scale, shift = weight[at], bias[at]
+        for i in range(rows):
+            out[at, i] = (x[at, i] - mean[i]) * factor[i] * scale + shift
+    return out
+
+
+@compiled_loosely
 def soft_vote(squares: Floats, labels: Floats, votes: Floats) -> None:
     """Fill `votes` [queries, outputs] from `labels` [outputs, kept rows].
 
