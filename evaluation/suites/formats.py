@@ -69,6 +69,16 @@ class Suite:
     reference: Reference
     facts: dict[str, str]
     questions: list[Question]
+    sealed: str | None = None
+    """The `seal` that its file was written with."""
+
+    @property
+    def seal(self) -> str:
+        return digest([each.model_dump(mode="json") for each in (self.reference, *self.questions)])
+
+    @property
+    def as_made(self) -> bool:
+        return self.sealed == self.seal
 
     @cached_property
     def engine(self) -> Engine:
@@ -161,7 +171,7 @@ def write_suite(path: PathLike, suite: AnySuite) -> None:
 
 
 def _made_lines(suite: Suite) -> list[dict[str, Any]]:
-    head = {"format": MADE, "type": "suite", "hash": suite.fingerprint}
+    head = {"format": MADE, "type": "suite", "hash": suite.fingerprint, "seal": suite.seal}
     facts = (Facts(level=level, text=text) for level, text in suite.facts.items())
     return [head | suite.reference.model_dump(mode="json"), *typed_lines("facts", facts)]
 
@@ -197,7 +207,8 @@ def read_suite(path: PathLike) -> AnySuite:
 def _read_made(lines: list[Line]) -> Suite | None:
     facts = [line.parse(Facts) for line in lines if line.kind == "facts"]
     questions = [line.parse(Question) for line in lines if line.kind == "question"]
-    suite = Suite(lines[0].parse(Reference), {f.level: f.text for f in facts}, questions)
+    texts = {each.level: each.text for each in facts}
+    suite = Suite(lines[0].parse(Reference), texts, questions, lines[0].fields.get("seal"))
     try:
         return suite if suite.reference.key in suite.engine.table.fields else None
     except (KeyError, TypeError, ValueError, pl.exceptions.PolarsError):

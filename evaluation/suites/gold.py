@@ -7,20 +7,21 @@ import polars as pl
 
 from ...store.base.events import Listener, Notice
 from ...store.base.wording import counted, listed
-from ...tools.sql.compiler import TABLE_NAME, compile_request
+from ...tools.sql.compiler import TABLE_NAME
 from ...tools.sql.guard import SqlError
 from ...tools.sql.query import QueryError
 from ...tools.sql.sandbox import Sandbox
 from ...tools.sql.table import Table, json_value
 from .answers import SystemAnswer
 from .formats import Question, Suite
-from .forms import answer_in_form
 from .scoring import score_answer
 
 _WORDING = {"id", "question", "wording"}
 
 
 def check_gold(suite: Suite, listener: Listener) -> None:
+    if suite.as_made:
+        return
     golds = {q.id: q.model_dump_json(exclude=_WORDING) for q in suite.questions}
     distinct = {golds[q.id]: q for q in suite.questions}
     with Sandbox({TABLE_NAME: suite.engine.table.sql_frame}) as sandbox:
@@ -35,14 +36,9 @@ def check_gold(suite: Suite, listener: Listener) -> None:
 
 
 def _holds(question: Question, suite: Suite, sandbox: Sandbox) -> bool:
-    engine = suite.engine
     with suppress(QueryError, SqlError, LookupError):
-        # SQL that we wrote ourselves needs no sandbox, which takes a second to start.
-        if question.sql == compile_request(question.request, engine.table, TABLE_NAME).repeatable:
-            answer = answer_in_form(engine, question.request, question.form)[0]
-        else:
-            rows = sandbox.run(question.sql, question.parameters)
-            answer = json_value(_in_form(rows, question, engine.table))
+        rows = sandbox.run(question.sql, question.parameters)
+        answer = json_value(_in_form(rows, question, suite.engine.table))
         given = SystemAnswer(id=question.id, answer=answer)
         return score_answer(question, given, suite.reference).right
     return False
@@ -50,7 +46,7 @@ def _holds(question: Question, suite: Suite, sandbox: Sandbox) -> bool:
 
 def _in_form(rows: pl.DataFrame, question: Question, table: Table) -> Any:
     if question.form in ("number", "verdict"):
-        return rows.to_series()[0] or 0
+        return rows.to_series().to_list()[0] or 0
     columns = {column.name: column.to_list() for column in rows}
     first, last = rows.columns[0], rows.columns[-1]
     names = columns.get(table.fields[table.label].sql_name, columns[first])

@@ -8,8 +8,10 @@ import pytest
 from support.llm_server import LLMServer
 from support.suite_llm import oracle
 from tabthink.api import queries
+from tabthink.evaluation.suites import people
 from tabthink.evaluation.suites.formats import read_suite
-from tabthink.evaluation.suites.settings import RunSettings
+from tabthink.evaluation.suites.gold import check_gold
+from tabthink.evaluation.suites.settings import RunSettings, SuiteSettings
 from tabthink.graph.llm_job import Job
 from tabthink.graph.trace.kinds import read_run
 from tabthink.store.base.errors import InputError
@@ -134,7 +136,20 @@ def test_gold_sql_that_fails_or_gives_another_answer_is_named():
 
     lines = [json.loads(line) for line in SUITE.read_text().splitlines()]
     edits = {"count-0-a": {"sql": "garbage"}, "sum-0-a": {"answer": -5}}
+    edits["count-0-b"] = {"sql": "select [1, 2]", "parameters": []}
     edited = (line | edits.get(line.get("id"), {}) for line in lines)
     Path("edited.jsonl").write_text("\n".join(map(json.dumps, edited)))
     queries.score(Path("edited.jsonl"), [Path("a.jsonl")], listener=heard.append)
-    assert re.search("gold sql of 2 questions fails.*: sum-0-a, count-0-a", heard[0].text)
+    assert re.search(
+        "gold sql of 3 questions fails.*: sum-0-a, count-0-a, count-0-b", heard[0].text
+    )
+
+
+def test_a_made_suite_is_checked_only_once_it_has_been_edited():
+    suite, heard = Path("suite.jsonl"), []
+    table = queries.SuiteTable(people.NAME, "name")
+    queries.make(table, suite, SuiteSettings(entities=12, questions=24), lambda _: None)
+    assert read_suite(suite).as_made
+    suite.write_text(suite.read_text().replace("SELECT count(*)", "SELECT 99 + count(*)"))
+    check_gold(read_suite(suite), heard.append)
+    assert set(re.findall(r"([a-z]+)-\d+-[abc]", heard[0].text)) == {"count"}

@@ -83,8 +83,12 @@ def _may_end_in_a_total(frame: pl.DataFrame) -> bool:
         return False
     values = _values(frame.tail(_FOOTER_ROWS)[:, 1 : 1 + _SAMPLED_COLUMNS])
     with np.errstate(all="ignore"):
-        reached = np.abs(values[-1]) >= 0.999 * np.abs(values[:-1].sum(axis=0))
-    return bool((reached & (values[-1] != 0)).any())
+        last, above = values[-1], values[:-1]
+        # Numbers of both signs may cancel out further up, and so tell nothing here.
+        telling = (last != 0) & ((above >= 0).all(axis=0) | (above <= 0).all(axis=0))
+        reached = np.abs(last) >= 0.999 * np.abs(above.sum(axis=0))
+    columns = telling.any(axis=1)
+    return bool(columns.any() and (telling & reached).any(axis=1)[columns].all())
 
 
 def _subtotals(frame: pl.DataFrame) -> Bools:

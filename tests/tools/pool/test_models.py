@@ -73,6 +73,17 @@ def test_held_out_predictions_are_those_of_the_stored_fold(n_classes):
         np.testing.assert_allclose(found[:, kept], alone[rows][:, kept], rtol=1e-6, atol=1e-5)
 
 
+def test_one_large_fold_does_not_inflate_the_merged_knn():
+    features, y = planted(0)
+    rows = np.arange(len(y))
+    splits = [(rows[:20], rows[20:]), (rows[20:], rows[:20])]
+    settings = PoolSettings("fast", "knn")
+    (knn,) = train_pool(features, y, 0, splits, settings, InProcess()).pool.members["knn"]
+    assert knn.model.k <= 2 * np.mean([20, CATALOG["knn"].defaults["most_neighbors"]])
+    swapped = train_pool(features, y, 0, splits[::-1], settings, InProcess()).pool
+    assert swapped.members["knn"][0].model.k == knn.model.k
+
+
 def test_the_folds_of_knn_become_one_search_of_every_row():
     (knn,) = fitted(3).pool.members["knn"]
     assert len(knn.model.labels) == len(planted(3)[1])

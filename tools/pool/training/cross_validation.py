@@ -154,7 +154,7 @@ def train_pool(
             results[name] = refitted.get(name) or results[name][-1:]
             seconds[name] += sum(fold.cpu_seconds for fold in refitted.get(name, ()))
     else:
-        results |= {n: _merged(problem, jobs[n][0], folds) for n, folds in results.items()}
+        results |= {n: _merged(problem, jobs[n], folds) for n, folds in results.items()}
     members = {name: [m for f in folds for m in f.members] for name, folds in results.items()}
     others = {name: scales[name] for name in members if scales[name] != scale}
     pool = Pool(members, problem.inputs.preparation, scale, n_classes, others)
@@ -166,13 +166,15 @@ def takes_any_form(spec: ModelSpec, settings: PoolSettings) -> bool:
     return spec.kind != "estimator" and not (settings.unbiased and KINDS[spec.kind].averages)
 
 
-def _merged(problem: Problem, job: FoldJob, folds: list[FoldResult]) -> list[FoldResult]:
+def _merged(problem: Problem, jobs: list[FoldJob], folds: list[FoldResult]) -> list[FoldResult]:
     """The folds of KNN would search the same rows again and again: make them one search."""
-    rows, kinds = np.arange(len(problem.y)), [m.kind for fold in folds for m in fold.members]
+    job, rows = jobs[0], np.arange(len(problem.y))
+    kinds = [member.kind for fold in folds for member in fold.members]
     if len(folds) < 2 or kinds != ["knn"] * len(folds) or len(rows) > job.spec.params["rows"]:
         return folds
     k, fading = (float(np.mean([f.choices[name] for f in folds])) for name in ("k", "fading"))
-    params = job.spec.params | {"k": k * len(rows) / len(job.train_rows), "fading": fading}
+    growth = len(rows) / np.mean([len(each.train_rows) for each in jobs])
+    params = job.spec.params | {"k": float(k * growth), "fading": fading}
     whole = FoldJob(replace(job.spec, params=params), rows, rows[:0], rows[:0], job.seed, job.scale)
     return [fit_fold(problem, whole)]
 
