@@ -1,5 +1,7 @@
 """The command line. Each command imports what it needs, so that `--help` stays quick."""
 
+import atexit
+import gc
 import sys
 from dataclasses import asdict, replace
 from functools import partial
@@ -538,6 +540,9 @@ def measure_attention(
 
 
 def main() -> None:
+    # At the usual 700, the collector goes over the libraries again and again as they load.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     run_command(app)
 
 

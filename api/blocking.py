@@ -4,7 +4,10 @@ import asyncio
 import functools
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Any, ParamSpec, TypeVar
+
+from ..tools.workers.local import CALLER_WAITS
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -13,7 +16,9 @@ T = TypeVar("T")
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     """Wait for a coroutine. Inside a running loop (Jupyter) it gets a thread of its own."""
     if not _in_running_loop():
-        return asyncio.run(coroutine)
+        context = copy_context()
+        context.run(CALLER_WAITS.set, True)
+        return context.run(asyncio.run, coroutine)
     loop = asyncio.new_event_loop()
     task = loop.create_task(coroutine)
 

@@ -21,7 +21,7 @@ from ...store.base.wording import option_name
 from ...store.files.atomic import PathLike
 from ...store.runs.run_folder import DEFAULT_PARENT, RunFolder, run_path, writing_run
 from ...store.runs.status import StatusRecorder
-from ...tools.workers.local import count_jobs, start_workers
+from ...tools.workers.local import CALLER_WAITS, InProcess, Workers, count_jobs, start_workers
 from ..fit.model import FittedModel
 from ..fit.quick import first_stage
 from ..llm_job import Job
@@ -36,6 +36,8 @@ from .workload import Workload
 
 # Each batch in flight holds memory; further cores go to the neighbour search.
 _MOST_BATCHES = 8
+# For so few, starting threads takes a good part of the time.
+_FEW_ROWS = 100
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ async def run_job(
     listener: Listener,
     details: dict[str, Any] | None = None,
 ) -> RunFolder | None:
-    """Decide every row, and give each batch to `deliver` in order, from another thread.
+    """Decide every row, and give each batch to `deliver` in order, perhaps from another thread.
 
     `details` go into the run's manifest, beside the number of rows.
     """
@@ -151,9 +153,10 @@ async def _run(
                 workload = Workload(client, total, job.listener)
                 reasoner = llm_reasoner(client, model, settings.reasoning, workload.advance)
             keep_model(folder, model)
-        workers = stack.enter_context(
-            start_workers(cores if settings.ray else threads, settings.ray, threads=True)
-        )
+        workers: Workers = InProcess()
+        if total > _FEW_ROWS or settings.ray or settings.llm or not CALLER_WAITS.get():
+            count = cores if settings.ray else threads
+            workers = stack.enter_context(start_workers(count, settings.ray, threads=True))
         statistical = StatisticalReasoner(model.card.strengths)
         agreement = settings.reasoning.agreement
         context = Context(model.evidence, model.card.gate, agreement, statistical, reasoner, trust)

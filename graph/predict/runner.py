@@ -13,7 +13,7 @@ import polars as pl
 from ...agents.reasoners.reasoner import Cases, Track
 from ...store.base.arrays import Ints
 from ...store.runs.run_folder import RunFolder
-from ...tools.workers.local import Workers
+from ...tools.workers.local import InProcess, Workers
 from ..fit.model import FittedModel
 from .batches import NewRows
 from .cases import CaseBuilder, gather_cases
@@ -52,11 +52,11 @@ class Runner:
 
         async def deliver_oldest() -> None:
             rows, task = flight[0]
-            await asyncio.to_thread(deliver, rows, await task)
+            await self._aside(deliver, rows, await task)
             flight.popleft()
 
         try:
-            while (rows := await asyncio.to_thread(next, batches, None)) is not None:
+            while (rows := await self._aside(next, batches, None)) is not None:
                 if self.workload:
                     self.workload.expect()
                 settling = self._settle(builder, rows, parts.get(part_name(rows.start)))
@@ -67,6 +67,11 @@ class Runner:
                 await deliver_oldest()
         finally:
             await _cancel(task for _, task in flight)
+
+    async def _aside(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        if isinstance(self.workers, InProcess):
+            return function(*arguments)
+        return await asyncio.to_thread(function, *arguments)
 
     async def _takes_another(self, batches: int, oldest: asyncio.Task[pl.DataFrame]) -> bool:
         """Whether to start another batch, rather than wait for the oldest."""

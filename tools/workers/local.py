@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from contextvars import ContextVar
 from multiprocessing import current_process
 from typing import Any, Protocol, TypeVar
 
@@ -21,6 +22,9 @@ WORKER_ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
     "POLARS_MAX_THREADS": "1",
 }
+
+CALLER_WAITS = ContextVar("caller_waits", default=False)
+"""Whether the event loop serves one blocking call alone, so that work on it holds up no one."""
 
 
 class Workers(Protocol):
