@@ -67,7 +67,8 @@ def terms_of(
 
 def moves(coefficients: Coefficients, terms: Terms) -> dict[Kind, Floats]:
     """[rows, classes] for each kind."""
-    return {kind: terms[kind] @ own for kind, own in coefficients.items()}
+    # A running sum has one order. A matrix product rounds a lone row otherwise than a batch.
+    return {kind: (terms[kind] * own).cumsum(2)[:, :, -1] for kind, own in coefficients.items()}
 
 
 def moved(mixed: Floats, move: Floats) -> Floats:
