@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -69,7 +69,7 @@ class Suite:
     reference: Reference
     facts: dict[str, str]
     questions: list[Question]
-    sealed: str | None = None
+    sealed: str | None = field(default=None, compare=False)
     """The `seal` that its file was written with."""
 
     @property
