@@ -1,7 +1,6 @@
 """`ask`: answer questions on a text or a table, and check each answer with SQL."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass, field, replace
@@ -23,6 +22,7 @@ from ..graph.ask.extraction import TablePlan
 from ..graph.ask.graph import QueryContext, answer_question, prepare
 from ..graph.ask.job import TextOptions
 from ..graph.ask.layouts import rehearsed
+from ..graph.ask.output import answers_table, write_result, write_wider
 from ..graph.ask.planning import Planner
 from ..graph.ask.sources import OpenedSource, open_source
 from ..graph.llm_job import Job, default_llm, required
@@ -35,19 +35,15 @@ from ..store.runs.run_folder import RunFolder
 from ..store.tables.options import DateOrder, DecimalMark, ReadOptions
 from ..store.tables.source import open_table
 from ..store.text.built_table import (
-    BuiltTable,
     check_table_and_folder,
-    folder_beside,
     write_plain_table,
 )
 from ..store.text.columns import ColumnsLike
 from ..store.text.documents import TABLE_SUFFIXES, read_text
 from ..tools.answers.answer import Answer, AnswerStep, answer_numbers, write_answer
-from ..tools.answers.changed_table import changed_built, changed_frame
 from ..tools.answers.findings import findings
 from ..tools.answers.table_set import TableSet
 from ..tools.sql.guard import SqlError
-from ..tools.sql.query import CHANGE_KINDS
 from .blocking import blocking
 
 _LONGEST_QUESTION = 2000
@@ -268,7 +264,7 @@ async def ask_source(source: TextOptions, asking: AskOptions, job: Job) -> list[
         _write(answers, asking, (await run.context.prepared(questions[0])).tables, listener)
         if asking.out is not None and run.planner.wider is not None:
             inputs = [*source.inputs(), *opened.paths, asking.file]
-            _write_wider(run.planner.wider, Path(asking.out), inputs, asking.escape, listener)
+            write_wider(run.planner.wider, Path(asking.out), inputs, asking.escape, listener)
     return answers
 
 
@@ -337,64 +333,9 @@ def _read_questions(path: Path, listener: Listener) -> list[str]:
 
 def _write(answers: list[Answer], asking: AskOptions, tables: TableSet, listener: Listener) -> None:
     if asking.out is not None and asking.single:
-        _write_result(Path(asking.out), answers[0], tables, asking.escape, listener)
+        write_result(Path(asking.out), answers[0], tables, asking.escape, listener)
     elif asking.out is not None:
-        write_plain_table(asking.out, _summary(answers), escape=asking.escape, listener=listener)
+        write_plain_table(
+            asking.out, answers_table(answers), escape=asking.escape, listener=listener
+        )
         answers[-1].out = Path(asking.out)
-
-
-def _write_result(
-    out: Path, answer: Answer, tables: TableSet, escape: bool, listener: Listener
-) -> None:
-    request, frame = answer.request, answer.frame
-    if frame is None:
-        listener(Notice(f"There is no answer, so {out} was not written.", "warning"))
-        return
-    answer.out = out
-    if request is not None and request.kind in CHANGE_KINDS:
-        result = tables.run_request(request, answer.table)
-        queried = tables.owner(result.columns[0].table)[1]
-        if queried.built is not None:
-            changed = changed_built(queried.built, queried.table, request, result)
-            changed.save(out, escape=escape, listener=listener)
-            return
-        if queried.gaps:
-            listener(Notice(f"{out} will not record that its source is incomplete.", "warning"))
-        untyped = queried.written is not None and set(queried.written.dtypes) == {pl.String}
-        if queried.written is not None and not (untyped and out.suffix.lower() == ".parquet"):
-            frame = changed_frame(queried.written, queried.table, request, result)
-    write_plain_table(out, frame, escape=escape, listener=listener)
-
-
-def _write_wider(
-    table: BuiltTable, out: Path, inputs: list[object], escape: bool, listener: Listener
-) -> None:
-    """A result may be one number, so the added columns are kept in a table of their own."""
-    path = out.with_suffix(f".table{out.suffix}")
-    try:
-        if path.exists() and not folder_beside(path).is_dir():
-            raise InputError(f"{path} exists and was not written by tabthink.")
-        check_table_and_folder(path, inputs)
-    except InputError as error:
-        listener(Notice(f"Only the run keeps the added columns. {error}", "warning", str(path)))
-    else:
-        table.save(path, escape=escape, listener=listener)
-        listener(Notice(f"Wrote the whole table with its added columns to {path}."))
-
-
-def _summary(answers: list[Answer]) -> pl.DataFrame:
-    def text(value: Any) -> str | None:
-        plain = value is None or isinstance(value, str)
-        return value if plain else json.dumps(value, ensure_ascii=False)
-
-    names = (
-        "question", "answer", "status", "complete", "llm_answer", "words", "basis", "reason", "sql",
-        "parameters", "warnings",
-    )  # fmt: skip
-    checked = ("reference_answer", "correct") if any(a.correct is not None for a in answers) else ()
-    return pl.DataFrame(
-        [
-            pl.Series(name, [text(getattr(a, name)) for a in answers], pl.String)
-            for name in (*names, *checked)
-        ]
-    )

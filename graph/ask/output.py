@@ -1,0 +1,77 @@
+"""What `ask --out` writes: one result, a table of answers, or the table with its added columns."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from ...store.base.errors import InputError
+from ...store.base.events import Listener, Notice
+from ...store.text.built_table import (
+    BuiltTable,
+    check_table_and_folder,
+    folder_beside,
+    write_plain_table,
+)
+from ...tools.answers.answer import Answer
+from ...tools.answers.changed_table import changed_built, changed_frame
+from ...tools.answers.table_set import TableSet
+from ...tools.sql.query import CHANGE_KINDS
+
+
+def write_result(
+    out: Path, answer: Answer, tables: TableSet, escape: bool, listener: Listener
+) -> None:
+    request, frame = answer.request, answer.frame
+    if frame is None:
+        listener(Notice(f"There is no answer, so {out} was not written.", "warning"))
+        return
+    answer.out = out
+    if request is not None and request.kind in CHANGE_KINDS:
+        result = tables.run_request(request, answer.table)
+        queried = tables.owner(result.columns[0].table)[1]
+        if queried.built is not None:
+            changed = changed_built(queried.built, queried.table, request, result)
+            changed.save(out, escape=escape, listener=listener)
+            return
+        if queried.gaps:
+            listener(Notice(f"{out} will not record that its source is incomplete.", "warning"))
+        untyped = queried.written is not None and set(queried.written.dtypes) == {pl.String}
+        if queried.written is not None and not (untyped and out.suffix.lower() == ".parquet"):
+            frame = changed_frame(queried.written, queried.table, request, result)
+    write_plain_table(out, frame, escape=escape, listener=listener)
+
+
+def write_wider(
+    table: BuiltTable, out: Path, inputs: list[object], escape: bool, listener: Listener
+) -> None:
+    """A result may be one number, so the added columns are kept in a table of their own."""
+    path = out.with_suffix(f".table{out.suffix}")
+    try:
+        if path.exists() and not folder_beside(path).is_dir():
+            raise InputError(f"{path} exists and was not written by tabthink.")
+        check_table_and_folder(path, inputs)
+    except InputError as error:
+        listener(Notice(f"Only the run keeps the added columns. {error}", "warning", str(path)))
+    else:
+        table.save(path, escape=escape, listener=listener)
+        listener(Notice(f"Wrote the whole table with its added columns to {path}."))
+
+
+def answers_table(answers: list[Answer]) -> pl.DataFrame:
+    def text(value: Any) -> str | None:
+        plain = value is None or isinstance(value, str)
+        return value if plain else json.dumps(value, ensure_ascii=False)
+
+    names = (
+        "question", "answer", "status", "complete", "llm_answer", "words", "basis", "reason", "sql",
+        "parameters", "warnings",
+    )  # fmt: skip
+    checked = ("reference_answer", "correct") if any(a.correct is not None for a in answers) else ()
+    return pl.DataFrame(
+        [
+            pl.Series(name, [text(getattr(a, name)) for a in answers], pl.String)
+            for name in (*names, *checked)
+        ]
+    )
