@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Literal, get_args, get_origin
 
 import pandas as pd
+import pytest
 import typer.main
 
 import tabthink as package
@@ -52,6 +53,15 @@ VIEWED = {
 
 def stored(name):
     return json.loads((STORED / name).read_text(encoding="utf-8"))
+
+
+def holds(now, then):
+    """Whether `now` has everything that `then` had."""
+    if isinstance(then, dict):
+        return all(key in now and holds(now[key], value) for key, value in then.items())
+    if isinstance(then, list):
+        return all(any(holds(new, old) for new in now) for old in then)
+    return now == pytest.approx(then)
 
 
 def copy_inputs():

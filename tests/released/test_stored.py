@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from released import release
-from released.release import STORED
+from released.release import STORED, holds
 
 from support.llm_server import LLMServer
 from support.tables import tabthink
@@ -92,15 +92,6 @@ def test_a_stopped_run_resumes_and_buys_no_reply_twice(kind, named):
     assert (run / "calls.jsonl").read_bytes().startswith(journal)
     assert release.answered_prompts(run) == answered | sent
     assert list(Path().glob("tabthink-runs/*")) == ([] if named else [run])
-
-
-def holds(now, then):
-    """Whether `now` has everything that `then` had."""
-    if isinstance(then, dict):
-        return all(key in now and holds(now[key], value) for key, value in then.items())
-    if isinstance(then, list):
-        return all(any(holds(new, old) for new in now) for old in then)
-    return now == pytest.approx(then)
 
 
 def test_a_benchmark_reopens_and_reports_the_same_with_no_training():
