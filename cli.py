@@ -11,7 +11,7 @@ from typing import Annotated, Literal
 import typer
 
 from . import __version__
-from .agents.questions.settings import AskSettings
+from .agents.questions.settings import AskSettings, TextSettings
 from .agents.reasoners.settings import Reasoning
 from .evaluation.leaderboard.settings import ScoreSettings
 from .evaluation.suites.settings import ImportSettings, RunSettings, Standard, SuiteSettings
@@ -30,7 +30,6 @@ from .views.terminal.options.groups import (
     grouped,
     option,
 )
-from .views.terminal.options.questions import ExtractionOptions
 
 app = typer.Typer(
     help="Make language models useful on tables, and check their work.",
@@ -339,7 +338,7 @@ def tabulate(
     out: Annotated[Path, option("The CSV or Parquet file to write.", "FILE")],
     run: RunOption = None,
     as_json: Json = False,
-    text: ExtractionOptions,
+    text: TextSettings,
     llm: LLMOptions,
     reading: ReadOptions,
     escape: Escape = True,
@@ -347,11 +346,11 @@ def tabulate(
     """Have an LLM build a table from text, with the passage behind every cell."""
     from .api.blocking import run_blocking
     from .api.tabulate import estimate_table, tabulate_source
-    from .graph.ask.job import TextOptions
+    from .graph.ask.given import GivenSource
     from .graph.llm_job import Job
     from .views.terminal.questions.results import show_result
 
-    source = TextOptions.of(sources or None, options=reading, **vars(text))
+    source = GivenSource(sources or None, text, reading)
     with reporting() as listener:
         job = Job(llm.or_default().required(), run, listener)
         if llm.dry_run:
@@ -381,16 +380,16 @@ def ask(
     settings: AskSettings,
     run: RunOption = None,
     as_json: Json = False,
-    text: ExtractionOptions,
+    text: TextSettings,
     llm: LLMOptions,
     reading: ReadOptions,
     escape: Escape = True,
 ) -> None:
     """Answer a question on tables or text with SQL, and check it. With no question, converse."""
-    from .api.ask import AskOptions, ask_source, estimate_answers, run_own_sql
+    from .api.ask import AskOptions, ask_source, estimate_answers
     from .api.blocking import run_blocking
     from .api.conversation import converse
-    from .graph.ask.job import TextOptions
+    from .graph.ask.given import GivenSource
     from .graph.llm_job import Job
     from .views.terminal.questions.answers import show_answers
     from .views.terminal.questions.conversation import Terminal
@@ -398,13 +397,12 @@ def ask(
 
     if text.recall is not None and question is None:
         source, question = None, source
-    given = TextOptions.of(None if source is None else Path(source), options=reading, **vars(text))
+    data = None if source is None else Path(source)
+    given = GivenSource(data, text, reading, also=also, reference=reference)
     asking = AskOptions(
         question=question,
         file=questions,
         sql=sql,
-        also=also,
-        reference=reference,
         follow_up=follow_up,
         out=out,
         escape=escape,
@@ -421,10 +419,7 @@ def ask(
     with reporting() as listener:
         if llm.dry_run:
             return show_result(estimate_answers(given, asking, job(listener)), as_json=as_json)
-        if sql is None:
-            answers = run_blocking(ask_source(given, asking, job(listener)))
-        else:
-            answers = run_blocking(run_own_sql(given, asking, partial(job, listener), listener))
+        answers = run_blocking(ask_source(given, asking, partial(job, listener), listener))
     show_answers(answers, single=asking.single, as_json=as_json)
 
 

@@ -2,18 +2,18 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, AsyncExitStack
-from dataclasses import replace
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 from ..agents.questions.conversation import UserQuestion
-from ..graph.ask.job import TextOptions
+from ..graph.ask.given import GivenSource
+from ..graph.ask.questions import read_questions
 from ..graph.llm_job import Job
 from ..store.base.errors import InputError
 from ..store.base.events import Notice
 from ..store.base.wording import option_name
 from ..tools.answers.answer import Answer
-from .ask import AskOptions, open_ask_run
+from .ask import AskOptions
 
 
 class Partner(Protocol):
@@ -22,22 +22,18 @@ class Partner(Protocol):
     def show(self, answer: Answer) -> None: ...
 
 
-def converse(source: TextOptions, asking: AskOptions, job: Job, partner: Partner) -> None:
+def converse(source: GivenSource, asking: AskOptions, job: Job, partner: Partner) -> None:
     """The event loop rests while the user types, so that Ctrl-C works as at any prompt."""
     if asking.out is not None:
         raise InputError(f"{option_name('out')} needs a question, or a file of them.")
-    stack, last = AsyncExitStack(), None
+    with partner.waiting():
+        run, last = asking.open(source, lambda: job, job.listener), None
     with asyncio.Runner() as loop:
         try:
-            with partner.waiting():
-                opened = asking.open(source, job.listener)
-                opening = open_ask_run(opened, asking, job)
-                run = loop.run(stack.enter_async_context(opening))
-            for typed in partner.questions(opened.reading):
+            loop.run(run.start())
+            for typed in partner.questions(run.source.reading):
                 try:
-                    [text] = replace(asking, question=typed, follow_up=False).questions(
-                        job.listener
-                    )
+                    [text] = read_questions(typed, job.listener)
                 except InputError as error:
                     job.listener(Notice(str(error), "warning"))
                     continue
@@ -46,4 +42,4 @@ def converse(source: TextOptions, asking: AskOptions, job: Job, partner: Partner
                     last = loop.run(run.answer(question))
                 partner.show(last)
         finally:
-            loop.run(stack.aclose())
+            loop.run(run.close())

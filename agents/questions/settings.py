@@ -1,8 +1,10 @@
 """How a table is built from text, how questions are put, and what `small_model` changes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Annotated, Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from ...store.base.errors import InputError, check_choice
 from ...store.base.settings import Option, Settings
@@ -56,29 +58,76 @@ class AskSettings(Settings):
     ] = None
 
 
-@dataclass(frozen=True)
-class Extraction:
-    row_per: RowPer | None = None
-    """What gives exactly one row. By default the model finds as many rows as there are."""
-    rows_are: str | None = None
-    """What one row is, as in "an incident"."""
-    chunk_size: int = 3000
-    """The most characters of text in one request."""
-    small_model: bool = False
-    drop_unsupported: bool = False
-    """Whether a value that nothing in the text supports is left out of the table."""
+def _text(help: str, metavar: str | None = None, typed: Any = None) -> Option:
+    return Option(help, metavar, "Building a table from text", typed=typed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextSettings(Settings):
+    """How a table is built from text."""
+
+    columns: Annotated[
+        Any,
+        _text(
+            "As in name,club,number:int, or a JSON or TOML file. By default, proposed.",
+            "LIST",
+            str | None,
+        ),
+    ] = None
+    recall: Annotated[
+        str | None, _text("With no source, take the rows from the LLM's own knowledge.", "TOPIC")
+    ] = None
+    key: Annotated[str | None, _text("Names the rows; those that share it merge.", "COL")] = None
+    text_column: Annotated[str | None, _text("Read the text from this column.", "COL")] = None
+    id: Annotated[str | None, _text("The column that identifies each text.", "COL")] = None
+    keep: Annotated[Sequence[str], _text("Copy this column into the table.", "COL")] = ()
+    row_per: Annotated[RowPer | None, _text("Take exactly one row from each.")] = None
+    rows_are: Annotated[str | None, _text('What one row is, as in "an incident".', "TEXT")] = None
+    merge: Annotated[
+        Sequence[str], _text("Have the LLM group this column's spellings of one thing.", "COL")
+    ] = ()
+    corrections: Annotated[Any, _text("A table of cells to override.", "FILE", Path | None)] = None
+    drop_unsupported: Annotated[bool, _text("Leave out values that the text does not support.")] = (
+        False
+    )
+    limit: Annotated[int | None, _text("Only the first N texts, or N recalled rows.", "N")] = None
+    chunk_size: Annotated[int, _text("Characters in one request.", "N")] = 3000
+    small_model: Annotated[
+        bool,
+        Option(
+            "For a very small LLM: short prompts and replies, and cells chosen from the text.",
+            panel="LLM",
+        ),
+    ] = False
 
     def __post_init__(self) -> None:
+        for name in ("keep", "merge"):
+            names = getattr(self, name) or ()
+            object.__setattr__(self, name, (names,) if isinstance(names, str) else tuple(names))
         if self.row_per is not None:
             check_choice("row_per", self.row_per, ("text", "paragraph"))
-        if self.rows_are is not None and not (
-            isinstance(self.rows_are, str) and self.rows_are.strip()
-        ):
+        if self.rows_are is not None and not _is_text(self.rows_are):
             raise InputError(f"Say what a row is, as in {option_name('rows_are', 'an incident')}.")
+        if self.limit is not None and (not isinstance(self.limit, int) or self.limit < 1):
+            raise InputError(f"{option_name('limit')} must be at least 1; got {self.limit!r}.")
         if not isinstance(self.chunk_size, int) or self.chunk_size < 50:
             given = option_name("chunk_size", self.chunk_size)
             raise InputError(f"{given} is too small: a chunk has at least 50 characters.")
+        if self.recall is not None:
+            self._check_recall()
+
+    def _check_recall(self) -> None:
+        recall = option_name("recall")
+        if not _is_text(self.recall):
+            raise InputError(f"{recall} takes a topic, such as 'soccer players'.")
+        for name in ("text_column", "id", "keep", "merge", "row_per", "drop_unsupported"):
+            if getattr(self, name):
+                raise InputError(f"{option_name(name)} is for texts, and {recall} reads none.")
 
     @property
     def profile(self) -> Profile:
         return Profile.of(self.small_model)
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and bool(value.strip())

@@ -13,7 +13,7 @@ from ..llm.cleaning import json_object
 from ..llm.prompt import Prompt
 from ..llm.tokens import count_tokens
 from .schemas import JsonSchema, array, as_literal, nullable, of_type, one_of, record
-from .settings import Extraction
+from .settings import TextSettings
 
 Row = dict[str, Any]
 
@@ -77,7 +77,7 @@ def _proposed(reply: str) -> tuple[ColumnSpec, ...]:
 class TableBuilder:
     """Writes the requests for one set of columns."""
 
-    def __init__(self, columns: Sequence[ColumnSpec], settings: Extraction) -> None:
+    def __init__(self, columns: Sequence[ColumnSpec], settings: TextSettings) -> None:
         self.columns, self.settings, self.profile = columns, settings, settings.profile
         # Small models do better with words than with identifiers.
         spoken = [words_of(column.name) for column in columns]

@@ -11,12 +11,14 @@ from ...agents.llm.prompt import Prompt
 from ...agents.llm.tokens import count_tokens
 from ...agents.questions import answerer
 from ...agents.questions.answerer import Form, OwnAnswer
+from ...agents.questions.conversation import UserQuestion
 from ...agents.questions.guides import writer_guide
-from ...agents.questions.settings import AskSettings, Extraction
+from ...agents.questions.settings import AskSettings, TextSettings
 from ...graph.ask.concurrency import each
 from ...graph.ask.extraction import TablePlan, build_table
-from ...graph.ask.graph import QueryContext, answer_question
 from ...graph.ask.plain_table import plain_table
+from ...graph.ask.run import AskRun
+from ...graph.ask.sources import OpenedSource
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.base.wording import option_name
@@ -28,7 +30,7 @@ from ...store.text.documents import Corpus, Document
 from ...tools.answers.queried_table import QueriedTable
 from ...tools.answers.table_set import TableSet
 from ...tools.sql.pipe_table import read_pipe_table
-from ...tools.sql.table import json_value
+from ...tools.sql.table import Table, json_value
 from .answers import SystemAnswer, SystemTable
 from .facts import LEVELS
 from .formats import Suite
@@ -75,7 +77,7 @@ class MadeStrategies:
     key: str
     columns: list[str]
     questions: list[SuitePrompt]
-    extraction: Extraction
+    extraction: TextSettings
     listener: Listener
 
     names = (*LEVELS, "pre_instruction", "table_sql")
@@ -89,7 +91,7 @@ class MadeStrategies:
             reference.key,
             [column.name for column in reference.columns],
             [SuitePrompt(q.id, q.question, q.form) for q in suite.questions],
-            Extraction(row_per="paragraph", small_model=settings.small_model),
+            TextSettings(row_per="paragraph", small_model=settings.small_model),
             listener,
         )
 
@@ -142,7 +144,7 @@ class MadeStrategies:
 
     async def run(self, name: str, folder: RunFolder, client: Client) -> Outcome:
         if name == "table_sql":
-            return await _table_and_sql(self, client)
+            return await _table_and_sql(self, folder, client)
         if name != "pre_instruction":
             return Outcome(await _directly(name, self.at(name), self, client))
         # Whatever the model wrote stays in its context, as in a conversation, even if cut off.
@@ -180,35 +182,31 @@ async def _directly(
     return answers
 
 
-async def _table_and_sql(inputs: MadeStrategies, client: Client) -> Outcome:
+async def _table_and_sql(inputs: MadeStrategies, folder: RunFolder, client: Client) -> Outcome:
     built = await build_table(inputs.table_plan(), client, inputs.listener)
     # The cells come as text, and are typed as those of a CSV file would be.
     cells = built.frame.drop(SOURCE_ID)
-    queried = QueriedTable.of_built(built, "")
+    queried = QueriedTable(Table(cells, inputs.key), "")
     if len(cells):
         raw = RawTable(cells, np.arange(len(cells)), "the built table")
         queried = plain_table(inputs.key, raw, None, lambda _: None)
 
-    async def load() -> TableSet:
-        return TableSet.of(queried)
-
+    tables, profile = TableSet.of(queried), replace(inputs.extraction.profile, adds_columns=False)
     # The LLM's own answer never changes SQL's, so it is not bought.
-    context = QueryContext(
-        client, load, AskSettings(0, requests_only=True), inputs.extraction.profile
-    )
+    settings = AskSettings(0, requests_only=True)
+    run = AskRun(OpenedSource(tables, dict, profile=profile), settings, inputs.listener)
 
     async def answer(prompt: SuitePrompt) -> SystemAnswer:
-        found = await answer_question(prompt.question, context)
+        found = await run.answer(UserQuestion(prompt.question))
         calls = [step.call for step in found.steps if step.call]
         given = SystemAnswer(id=prompt.id, strategy="table_sql", request=found.request, calls=calls)
         if found.request is None or found.status == "unanswerable":
             given.error = found.reason
         else:
-            given.answer, given.rationale = answer_in_form(
-                queried.engine, found.request, prompt.form
-            )
+            given.answer, given.rationale = answer_in_form(tables, found.request, prompt.form)
         return given
 
-    answers = await each(inputs.questions, answer, "table_sql", client, inputs.listener)
+    async with run.within(folder, client):
+        answers = await each(inputs.questions, answer, "table_sql", client, inputs.listener)
     rows = [{n: json_value(v) for n, v in row.items()} for row in cells.to_dicts()]
     return Outcome(answers, SystemTable(strategy="table_sql", rows=rows), built=built)

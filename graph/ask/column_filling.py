@@ -21,7 +21,7 @@ from .concurrency import each, together
 
 
 @dataclass(frozen=True)
-class Batch:
+class TextBatch:
     columns: tuple[ColumnSpec, ...]
     items: Sequence[Item]
 
@@ -38,7 +38,7 @@ class ColumnFiller:
 
     def to_buy(
         self, columns: Sequence[ColumnSpec], items: Sequence[Item], size: int
-    ) -> list[Batch]:
+    ) -> list[TextBatch]:
         """The calls for the cells that no earlier call gave. Equal texts are asked for once."""
         lacking: dict[tuple[ColumnSpec, ...], dict[str, Item]] = {}
         kept = [self._findings(column) for column in columns]
@@ -47,7 +47,7 @@ class ColumnFiller:
             missing = tuple(c for c, found in zip(columns, kept, strict=True) if key not in found)
             lacking.setdefault(missing, {}).setdefault(key, item)
         return [
-            Batch(missing, batch)
+            TextBatch(missing, batch)
             for missing, distinct in lacking.items()
             if missing
             for batch in batches(list(distinct.values()), len(missing), size)
@@ -64,11 +64,11 @@ class ColumnFiller:
         """Each item's claims, and the chunks that gave no usable reply."""
         failed: dict[str, Reply[Findings]] = {}
 
-        async def buy(batch: Batch) -> None:
+        async def buy(batch: TextBatch) -> None:
             reply = await client.ask(batch.prompt())
             if reply.too_long and (half := len(batch.items) // 2):
                 halves = batch.items[:half], batch.items[half:]
-                await together(buy(Batch(batch.columns, part)) for part in halves)
+                await together(buy(TextBatch(batch.columns, part)) for part in halves)
             elif reply.value is None:
                 failed.update((item.key, reply) for item in batch.items)
             else:
@@ -84,7 +84,7 @@ class ColumnFiller:
         failures = [failure_of(reading.chunk, reply) for reading, reply in lost.items()]
         return dict(self._claims(columns, items)), failures
 
-    def _note(self, batch: Batch, findings: Findings, call: str) -> None:
+    def _note(self, batch: TextBatch, findings: Findings, call: str) -> None:
         for item, found in zip(batch.items, findings, strict=True):
             for column in batch.columns:
                 value, quote, _ = found[column.name]

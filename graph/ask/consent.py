@@ -9,7 +9,7 @@ from ...store.base.errors import StoppedError
 from ...store.base.wording import counted, option_name
 from ...store.runs.journal import dollars
 from ...tools.extraction.plans import Addition
-from .column_filling import Batch
+from .column_filling import TextBatch
 
 Confirm = Callable[[str], bool]
 MOST_UNCONFIRMED_CALLS = 200
@@ -27,7 +27,7 @@ class Consent:
     """Asks the user whether to go on; None if nobody can be asked."""
     _calls: int = 0
 
-    def require(self, addition: Addition, calls: Sequence[Batch], *, read_before: bool) -> None:
+    def require(self, addition: Addition, calls: Sequence[TextBatch], *, read_before: bool) -> None:
         """Raises StoppedError, with what would be sent, unless the calls may be made.
 
         `read_before`: the texts are those that this run has the LLM build its table from.
@@ -50,7 +50,7 @@ class Consent:
         self._calls = 0
 
 
-def _bill(addition: Addition, calls: Sequence[Batch], counter: CostCounter) -> Iterator[str]:
+def _bill(addition: Addition, calls: Sequence[TextBatch], counter: CostCounter) -> Iterator[str]:
     estimate, column = counter.result(), addition.text_column
     texts = counted(len({item.reading.key for call in calls for item in call.items}), "text")
     yield (

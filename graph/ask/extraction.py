@@ -6,7 +6,7 @@ from typing import Any
 
 from ...agents.llm.client import Client
 from ...agents.llm.prompt import Prompt
-from ...agents.questions.settings import Extraction
+from ...agents.questions.settings import TextSettings
 from ...agents.questions.table_builder import Row, TableBuilder, propose_columns, statement
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
@@ -38,21 +38,30 @@ class TablePlan:
     columns: tuple[ColumnSpec, ...] | None = None
     """By default, the LLM proposes them."""
     key: str | None = None
-    settings: Extraction = field(default_factory=Extraction)
+    settings: TextSettings = field(default_factory=TextSettings)
     corrections: Sequence[Correction] = ()
-    limit: int | None = None
     merge: Sequence[str] = ()
     """The columns whose spellings the LLM groups."""
     named_by: str | None = None
     batched: bool = False
     """Whether each text is a row, and short texts share a call."""
-    topic: str | None = None
-    """What the LLM recalls rows of, in place of reading them. `limit` then counts rows."""
+
+    @property
+    def topic(self) -> str | None:
+        """What the LLM recalls rows of, in place of reading them."""
+        return self.settings.recall
 
     @property
     def documents(self) -> list[Document]:
         """The texts within the limit: no other is sent."""
-        return self.corpus.documents[: self.limit]
+        return self.corpus.documents[: self.settings.limit]
+
+    def identity(self) -> dict[str, Any]:
+        """What decides the LLM's replies. Merging and corrections come later, and cost nothing."""
+        columns = self.columns and [column.model_dump(mode="json") for column in self.columns]
+        deciding = ("row_per", "rows_are", "chunk_size", "small_model")
+        settings = {name: getattr(self.settings, name) for name in deciding}
+        return {"text": self.corpus.fingerprint(), "columns": columns, **settings}
 
     def checked(self, columns: tuple[ColumnSpec, ...]) -> "TablePlan":
         """The plan with these columns; InputError if the key or a correction does not fit them."""
@@ -89,7 +98,8 @@ class TablePlan:
             yield propose_columns(self.documents, self.settings.rows_are)
         columns = self.columns or tuple(ColumnSpec(name=f"column_{n}") for n in range(1, 9))
         if self.topic is not None:
-            yield from recall_prompts(TableBuilder(columns, self.settings), self.topic, self.limit)
+            builder = TableBuilder(columns, self.settings)
+            yield from recall_prompts(builder, self.topic, self.settings.limit)
         elif self.batched:
             calls = ColumnFiller().to_buy(columns, self.items(), self.settings.chunk_size)
             yield from (call.prompt() for call in calls)
@@ -162,7 +172,7 @@ async def _recalled(
         recalled=plan.topic,
     )
     builder = TableBuilder(columns, plan.settings)
-    table = await recall_table(builder, about, plan.limit, client, listener)
+    table = await recall_table(builder, about, plan.settings.limit, client, listener)
     return correct(table, plan.corrections, listener) if plan.corrections else table
 
 

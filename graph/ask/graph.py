@@ -8,35 +8,30 @@ plan_table ─ build_table ─┬─ answer_from_table ───────┬�
 
 import asyncio
 import operator
-from collections.abc import Awaitable, Callable, Iterator, Sequence
-from dataclasses import dataclass, field
-from functools import cache, cached_property
-from typing import Annotated, Any, Literal, Self, TypedDict
+from dataclasses import dataclass
+from functools import cache
+from typing import Annotated, Any, Literal, TypedDict
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.graph.state import CompiledStateGraph
 from langgraph.runtime import Runtime
 
 from ...agents.llm.client import Client
-from ...agents.llm.prompt import Prompt
-from ...agents.questions import answerer
 from ...agents.questions.conversation import UserQuestion
 from ...agents.questions.request_form import Refusal, Request
-from ...agents.questions.request_writer import Feedback, RequestWriter
+from ...agents.questions.request_writer import Feedback
 from ...agents.questions.settings import AskSettings, Profile
-from ...agents.questions.table_description import TableDescription
-from ...agents.questions.table_planner import offer_name
 from ...store.base.wording import option_name
 from ...tools.answers.agreement import agrees, changed_names, difference
-from ...tools.answers.answer import Answer, AnswerStep, NodeName, Status, Turn
+from ...tools.answers.answer import Answer, AnswerStep, NodeName, Status
 from ...tools.answers.attempt import Attempt, attempt
 from ...tools.answers.findings import findings
 from ...tools.answers.reference import ReferenceTables
-from ...tools.answers.table_set import TableSet
 from ...tools.sql.plain_words import describe
 from ...tools.sql.result import Result
 from ..no_langsmith import no_tracing
-from .planning import Planner, readables
+from .planning import Planner
+from .tables import Prepared, RunTables
 
 REPAIRS = 2
 _MENDED = (
@@ -46,78 +41,15 @@ _MENDED = (
 
 
 @dataclass(frozen=True)
-class Prepared:
-    """Some tables, with the parts of the prompts that all their questions share."""
-
-    tables: TableSet
-    description: TableDescription
-    writer: RequestWriter
-
-    @cached_property
-    def texts(self) -> list[str]:
-        """What the writer may ask to have read for more columns."""
-        offered = readables(self.tables) if self.writer.profile.adds_columns else ()
-        return [offer_name(self.tables, readable) for readable in offered]
-
-    def own_answer(self, question: UserQuestion) -> Prompt[answerer.OwnAnswer] | None:
-        """None if the rows do not fit in a prompt."""
-        if self.description.rows is None:
-            return None
-        today, profile = self.tables.today, self.writer.profile
-        return answerer.answer_from_table(self.description, question, today, profile)
-
-    def prompts(self, question: str) -> Iterator[Prompt[Any]]:
-        """What a dry run counts: the calls of a question that needs no second try."""
-        asked = UserQuestion(question)
-        request = self.writer.request(asked, texts=self.texts)
-        yield from filter(None, [request, self.own_answer(asked)])
-
-
-def prepare(tables: TableSet, settings: AskSettings, profile: Profile) -> Prepared:
-    description = TableDescription(tables, settings.table_tokens)
-    writer = RequestWriter(tables, description, profile, sql=not settings.requests_only)
-    return Prepared(tables, description, writer)
-
-
-@dataclass
 class QueryContext:
-    """What the questions on one source share. Leaving its `with` ends the process that runs SQL."""
+    """What the questions on one source share."""
 
     client: Client
-    load: Callable[[], Awaitable[TableSet]]
-    """Reads or builds the tables. It is called once."""
-    settings: AskSettings = field(default_factory=AskSettings)
-    profile: Profile = field(default_factory=Profile)
-    reference: ReferenceTables | None = None
-    planner: Planner | None = None
-    """Without one, no column is added."""
-    _base: TableSet | None = None
-    _prepared: dict[TableSet, Prepared] = field(default_factory=dict)
-    _in_use: dict[int, TableSet] = field(default_factory=dict)
-    _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
-
-    async def prepared(self, question: UserQuestion | None = None) -> Prepared:
-        """The tables, with any columns that were added for the question."""
-        async with self._lock:
-            tables = self._base = self._base or await self.load()
-        if self.planner is not None and question is not None:
-            tables = self._in_use[id(question)] = await self.planner.tables_for(question)
-        if tables not in self._prepared:
-            self._prepared[tables] = prepare(tables, self.settings, self.profile)
-        return self._prepared[tables]
-
-    def release(self, question: UserQuestion) -> None:
-        """End the process that ran SQL on a question's own columns, or they would pile up."""
-        tables = self._in_use.pop(id(question), None)
-        if tables and tables is not self._base and tables not in self._in_use.values():
-            tables.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        for tables in self._prepared:
-            tables.close()
+    settings: AskSettings
+    profile: Profile
+    planner: Planner
+    tables: RunTables
+    reference: ReferenceTables | None
 
 
 class QueryState(TypedDict, total=False):
@@ -152,9 +84,8 @@ class QueryState(TypedDict, total=False):
 async def plan_table(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
     """The LLM sees the question, and says what a row is and which columns it needs."""
     planner, asked_for = runtime.context.planner, state.get("wants_text", False)
-    if planner is None:
-        return {"may_ask": False}
-    plan = await planner.plan(state["question"], asked_for=asked_for)
+    tables_for = runtime.context.tables.tables_for
+    plan = await planner.plan(state["question"], tables_for, asked_for=asked_for)
     return {
         "may_ask": planner.may_ask(state["question"]) and not asked_for,
         "wants_text": False,
@@ -165,7 +96,7 @@ async def plan_table(state: QueryState, runtime: Runtime[QueryContext]) -> Query
 
 async def build_table(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
     """Read the table, or have the LLM build it from the text, unless an earlier question did."""
-    prepared = await runtime.context.prepared(state["question"])
+    prepared = await runtime.context.tables.prepared(state["question"])
     return {"prepared": prepared, "steps": _step("build_table", prepared.tables.reading)}
 
 
@@ -308,12 +239,9 @@ def query_graph() -> CompiledStateGraph[QueryState, QueryContext, QueryState, Qu
     return graph.compile()
 
 
-async def answer_question(
-    question: str, context: QueryContext, earlier: Sequence[Turn] = ()
-) -> Answer:
-    start: QueryState = {"question": UserQuestion(question, earlier), "feedback": []}
+async def answer_question(question: UserQuestion, context: QueryContext) -> Answer:
+    start: QueryState = {"question": question, "feedback": []}
     with no_tracing():
         state = await query_graph().ainvoke(start, context=context)
-    context.release(start["question"])
     answer: Answer = state["answer"]
     return answer

@@ -10,7 +10,7 @@ from typing import Any, cast
 from ...agents.llm.client import Client
 from ...agents.llm.prompt import Prompt
 from ...agents.llm.settings import LLM
-from ...agents.questions.settings import Extraction, RowPer
+from ...agents.questions.settings import RowPer, TextSettings
 from ...agents.questions.table_builder import propose_columns
 from ...agents.questions.table_planner import plan_layout
 from ...store.base.errors import InputError
@@ -119,7 +119,7 @@ def _tabulated(run: Path, identity: Identity) -> Layout | None:
     free = set()
     if not identity.get("columns"):
         free = {"columns", *(name for name in ("row_per", "rows_are") if not identity.get(name))}
-        free |= {"chunk_size"} if identity.get("chunk_size") == Extraction.chunk_size else set()
+        free |= {"chunk_size"} if identity.get("chunk_size") == TextSettings.chunk_size else set()
     for other in _runs_near(run):
         if other.kind == "tabulate" and free.issuperset(differences(other.identity, identity)):
             with suppress(InputError):

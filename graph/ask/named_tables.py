@@ -42,7 +42,7 @@ def is_mapping_of_tables(data: Any) -> bool:
 
 
 @dataclass
-class TableReader:
+class SourceReader:
     """It keeps each table's notices with that table, besides passing them on."""
 
     options: ReadOptions

@@ -11,13 +11,12 @@ from typing import Any, Self
 import polars as pl
 
 from ...agents.llm.client import Client
-from ...agents.questions.settings import Extraction
+from ...agents.questions.settings import Profile, TextSettings
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.base.wording import counted, listed, option_name
 from ...store.files.manifest import digest
 from ...store.files.stream import File
-from ...store.runs.run_folder import RunFolder
 from ...store.tables.catalog import WORKBOOK_SUFFIXES, NamedTable, holds_tables
 from ...store.tables.options import ReadOptions
 from ...store.tables.source import open_table
@@ -33,8 +32,8 @@ from ...tools.sql.guard import SqlError, admit
 from ...tools.sql.table import Table
 from .column_filling import ColumnFiller
 from .extraction import TablePlan, build_table
-from .job import TextOptions, plan_identity
-from .named_tables import Entry, TableReader, is_mapping_of_tables
+from .given import GivenSource
+from .named_tables import Entry, SourceReader, is_mapping_of_tables
 from .plain_table import size_of
 from .reconciling import amended
 
@@ -46,13 +45,14 @@ class OpenedSource:
     content: TableSet | TablePlan
     identity: Callable[[], dict[str, Any]]
     """For a run. It may have to hash a large file."""
-    paths: tuple[Path, ...] = ()
-    """The files that were read."""
+    inputs: tuple[object, ...] = ()
+    """The paths that were read, which no output may replace."""
     others: Mapping[str, QueriedTable] = field(default_factory=dict)
     """The tables that join the one which is built from the texts."""
     today: date | None = None
     reference: ReferenceTables | None = None
-    extraction: Extraction = field(default_factory=Extraction)
+    text: TextSettings = field(default_factory=TextSettings)
+    profile: Profile = field(default_factory=Profile)
     merge: Sequence[str] = ()
     """The main table's columns whose spellings are yet to be grouped."""
     corrections: Sequence[Correction] = ()
@@ -62,9 +62,9 @@ class OpenedSource:
     def needs_llm(self) -> bool:
         return isinstance(self.content, TablePlan) or bool(self.merge)
 
-    def with_reference(self, data: Any, options: ReadOptions, listener: Listener) -> Self:
+    def _with_reference(self, data: Any, options: ReadOptions, listener: Listener) -> Self:
         """A table that is yet to be built gets the reference's columns, unless it has its own."""
-        given = TextOptions(data, options=replace(options, sheet=None, header=True))
+        given = GivenSource(data, options=replace(options, sheet=None, header=True))
         if not _holds_tables(data := Path(data) if isinstance(data, str) else data):
             raise InputError(f"{option_name('reference')} takes a table, a workbook or a database.")
         opened, content = open_source(given, listener, today=self.today), self.content
@@ -76,9 +76,9 @@ class OpenedSource:
         reference.namesakes(self.for_dry_run())
         identity = self.identity
         if isinstance(content, TablePlan) and content is not self.content:
-            identity = partial(plan_identity, content)
-        paths = (*self.paths, *opened.paths)
-        return replace(self, content=content, identity=identity, paths=paths, reference=reference)
+            identity = content.identity
+        inputs = (*self.inputs, *opened.inputs)
+        return replace(self, content=content, identity=identity, inputs=inputs, reference=reference)
 
     @property
     def reading(self) -> str:
@@ -86,13 +86,7 @@ class OpenedSource:
             return self.content.reading
         return f"Read {self.content.corpus.reading}."
 
-    async def tables(
-        self,
-        folder: RunFolder | None,
-        client: Client,
-        listener: Listener,
-        filler: ColumnFiller | None = None,
-    ) -> TableSet:
+    async def tables(self, client: Client, listener: Listener, filler: ColumnFiller) -> TableSet:
         tables = self.content
         if isinstance(tables, TablePlan):
             plan = replace(tables, corrections=self.corrections)
@@ -105,10 +99,17 @@ class OpenedSource:
             )
             tables = tables.replaced(tables.main, main)
         if tables.main is not None and (kept := tables.tables[tables.main].built) is not None:
-            if folder is not None:
-                kept.keep_in(folder)
             kept.check_read()
         return tables
+
+    def without_llm(self, listener: Listener) -> TableSet:
+        """The tables of a source that needs none."""
+        tables = self.content
+        assert isinstance(tables, TableSet)
+        if tables.main is None or not self.corrections:
+            return tables
+        main = corrected(tables.tables[tables.main], self.corrections, listener)
+        return tables.replaced(tables.main, main)
 
     def for_dry_run(self) -> TableSet:
         """An empty table stands in for one that is yet to be built."""
@@ -124,47 +125,56 @@ class OpenedSource:
 
 
 def open_source(
-    source: TextOptions,
-    listener: Listener,
-    *,
-    also: Any = None,
-    today: date | None = None,
-    sql: str | None = None,
+    source: GivenSource, listener: Listener, *, today: date | None = None, sql: str | None = None
 ) -> OpenedSource:
     """With `sql`, the user's own query, only the tables that it names are read."""
-    reader, corrections = TableReader(source.options, listener), source.read_corrections(listener)
-    if source.recall or source.text_column is not None or not _holds_tables(source.data):
-        plan = replace(source, corrections=None).plan(listener)
-        added = _added(also, [TABLE_NAME], reader)
-        others = {name: reader.read(entry) for name, entry in added.items()}
-        paths = (*plan.corpus.paths, *_paths(added))
-        opened = OpenedSource(plan, partial(plan_identity, plan), paths, others, today)
-        return replace(opened, extraction=source.extraction, corrections=corrections)
-    _refuse_building_options(source)
+    text, reader = source.text, SourceReader(source.options, listener)
+    corrections = source.read_corrections(listener)
+    if text.recall or text.text_column is not None or not _holds_tables(source.data):
+        opened = _open_texts(source, reader, today)
+    else:
+        opened = _open_tables(source, reader, today, sql)
+    inputs = (*source.inputs(), *opened.inputs)
+    opened = replace(
+        opened, inputs=inputs, text=text, profile=text.profile, corrections=corrections
+    )
+    if source.reference is not None:
+        opened = opened._with_reference(source.reference, source.options, listener)
+    return opened
+
+
+def _open_texts(source: GivenSource, reader: SourceReader, today: date | None) -> OpenedSource:
+    plan = source.plan(reader.listener, corrected=False)
+    added = _added(source.also, [TABLE_NAME], reader)
+    others = {name: reader.read(entry) for name, entry in added.items()}
+    return OpenedSource(plan, plan.identity, (*plan.corpus.paths, *_paths(added)), others, today)
+
+
+def _open_tables(
+    source: GivenSource, reader: SourceReader, today: date | None, sql: str | None
+) -> OpenedSource:
+    _refuse_building_options(text := source.text)
     own, main = _own_entries(source, reader, every_sheet=sql is not None)
-    entries = own | _added(also, list(own), reader)
-    given = {"key": source.key, "corrections": corrections, "merge": source.merge}
+    entries = own | _added(source.also, list(own), reader)
+    given = {"key": text.key, "corrections": text.corrections is not None, "merge": text.merge}
     if main is None and (option := next((name for name in given if given[name]), None)):
         raise InputError(f"{option_name(option)} is for one table, and the source has {len(own)}.")
     tables = {}
     for name in _needed(list(entries), main, sql):
         try:
-            tables[name] = reader.read(entries[name], source.key if name == main else None)
+            tables[name] = reader.read(entries[name], text.key if name == main else None)
         except InputError as error:
             if sql is not None or main in (None, name) or name not in own:
                 raise
-            text = f"The sheet {name!r} was left out. {error}"
-            listener(Notice(text, "warning", error.file, error.line, error.column))
+            told = f"The sheet {name!r} was left out. {error}"
+            reader.listener(Notice(told, "warning", error.file, error.line, error.column))
     if len(entries) == 1 and main is not None and sql is None and not len(tables[main].table):
         lone = entries[main]
         name = lone.source.name if isinstance(lone, NamedTable) else "The table"
         raise InputError(f"{name} has no rows to ask about.", file=name)
-    merge = source.merged_columns if main in tables else ()
-    if sql is not None and not merge and main in tables:
-        tables[main], corrections = corrected(tables[main], corrections, listener), []
     content = TableSet(tables, main, reading=_reading(tables), today=today)
-    opened = OpenedSource(content, partial(_identity, source, own, main), _paths(entries))
-    return replace(opened, extraction=source.extraction, merge=merge, corrections=corrections)
+    identity, merge = partial(_identity, source, own, main), text.merge if main in tables else ()
+    return OpenedSource(content, identity, _paths(entries), merge=merge)
 
 
 def _holds_tables(data: Any) -> bool:
@@ -173,12 +183,9 @@ def _holds_tables(data: Any) -> bool:
     return isinstance(data, BuiltTable) or several or is_table(data)
 
 
-def _refuse_building_options(source: TextOptions) -> None:
-    building = {name: getattr(source, name) for name in ("columns", "id", "keep", "limit")}
-    building["rows_are"] = source.extraction.rows_are
-    building["drop_unsupported"] = source.extraction.drop_unsupported or None
-    for name, value in building.items():
-        if value not in (None, (), []):
+def _refuse_building_options(text: TextSettings) -> None:
+    for name in ("columns", "id", "keep", "limit", "rows_are", "drop_unsupported"):
+        if getattr(text, name) != getattr(TextSettings, name):
             raise InputError(
                 f"{option_name(name)} is for building a table from text, and the source is a "
                 f"table. To build one from a column of it, add {option_name('text_column')}."
@@ -186,7 +193,7 @@ def _refuse_building_options(source: TextOptions) -> None:
 
 
 def _own_entries(
-    source: TextOptions, reader: TableReader, *, every_sheet: bool
+    source: GivenSource, reader: SourceReader, *, every_sheet: bool
 ) -> tuple[dict[str, Entry], str | None]:
     """The source's tables, and the one that is also `data`. An LLM sees only a chosen sheet."""
     entries, sheet = reader.entries(source.data), source.options.sheet
@@ -202,7 +209,7 @@ def _workbook(data: Any) -> Path | None:
     return next((p for p in as_paths(data) or () if p.suffix.lower() in WORKBOOK_SUFFIXES), None)
 
 
-def _added(also: Any, taken: list[str], reader: TableReader) -> dict[str, Entry]:
+def _added(also: Any, taken: list[str], reader: SourceReader) -> dict[str, Entry]:
     added: dict[str, Entry] = {}
     for item in also if isinstance(also, list | tuple) else [] if also is None else [also]:
         if not isinstance(item, str | os.PathLike) and not is_mapping_of_tables(item):
@@ -240,7 +247,7 @@ def _reading(tables: Mapping[str, QueriedTable]) -> str:
 
 
 def _identity(
-    source: TextOptions, entries: Mapping[str, Entry], main: str | None
+    source: GivenSource, entries: Mapping[str, Entry], main: str | None
 ) -> dict[str, Any]:
     if book := _workbook(source.data):
         return {"table": open_table(book, source.options, lambda _: None).fingerprint()}

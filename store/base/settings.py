@@ -6,14 +6,16 @@ The command line makes an option of such a field, and the estimators document it
 Modules of settings import nothing heavy, since `--help` reads them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import fields
-from functools import cache
-from inspect import cleandoc, signature
-from typing import Annotated, Any, Self, get_args
+from functools import cache, wraps
+from inspect import Parameter, cleandoc, isclass, signature
+from typing import Annotated, Any, Self, TypeVar, get_args
 
 from .errors import InputError
 from .wording import keyword_name, option_name
+
+T = TypeVar("T")
 
 
 class Option:
@@ -74,6 +76,40 @@ def document(target: Any, *groups: type[Settings]) -> None:
     )
     if target.__doc__:
         target.__doc__ = cleandoc(target.__doc__).replace("{settings}", "\n    ".join(lines))
+
+
+def with_keywords(
+    function: Callable[..., Coroutine[Any, Any, T]],
+) -> Callable[..., Coroutine[Any, Any, T]]:
+    """Let a function take whole groups of settings, while its callers give their fields.
+
+    Its signature and its docstring list each field, so that `help` hides none.
+    """
+    declared = signature(function)
+    kinds = {name: parameter.annotation for name, parameter in declared.parameters.items()}
+    groups = {n: kind for n, kind in kinds.items() if isclass(kind) and issubclass(kind, Settings)}
+    flat: list[Parameter] = []
+    for name, parameter in declared.parameters.items():
+        if (group := groups.get(name)) is None:
+            flat.append(parameter)
+            continue
+        flat += (
+            parameter.replace(name=keyword_name(own), default=getattr(group, own), annotation=kind)
+            for own, (kind, _) in group.options().items()
+        )
+    shown = declared.replace(parameters=flat)
+
+    @wraps(function)
+    async def call(*arguments: Any, **keywords: Any) -> T:
+        given = shown.bind(*arguments, **keywords).arguments
+        own = {name: value for name, value in given.items() if name in kinds.keys() - groups}
+        return await function(
+            **own, **{n: group.from_keywords(given) for n, group in groups.items()}
+        )
+
+    call.__signature__ = shown  # type: ignore[attr-defined]
+    document(call, *groups.values())
+    return call
 
 
 @cache

@@ -13,10 +13,10 @@ from support.llm_server import LLMServer, truncated
 from support.query_llm import COLUMNS, Reader, request, where
 from support.tables import tabthink
 from tabthink import InputError, StoppedError, ask, open_run, tabulate
-from tabthink.agents.questions.settings import AskSettings
+from tabthink.agents.questions.settings import AskSettings, TextSettings
 from tabthink.api.ask import AskOptions, ask_source, estimate_answers
 from tabthink.graph.ask import consent, planning
-from tabthink.graph.ask.job import TextOptions
+from tabthink.graph.ask.given import GivenSource
 from tabthink.graph.llm_job import Job
 from tabthink.store.text.built_table import read_beside
 from tabthink.store.text.documents import Corpus, Document
@@ -140,7 +140,9 @@ def test_the_work_of_tabulate_is_not_bought_again(server, columns):
     tabulate(NOTES, llm=server.llm(), columns=COLUMNS, run="built")
     bought(server)
     job = Job(server.llm(), "asked", print)
-    estimate = estimate_answers(TextOptions(NOTES, columns=columns), AskOptions(question=COST), job)
+    estimate = estimate_answers(
+        GivenSource(NOTES, TextSettings(columns=columns)), AskOptions(question=COST), job
+    )
     assert estimate.reused_calls == 2
     assert ask(NOTES, COST, llm=server.llm(), columns=columns, run="asked").answer == 570
     assert "extract_rows" not in bought(server)
@@ -152,7 +154,7 @@ def test_a_stored_table_gets_a_column_from_the_texts_beside_it_with_their_pages(
     server, monkeypatch
 ):
     corpus = Corpus([Document("a.pdf", NOTES[1], (0, 32))], "a.pdf", unread={"b.pdf": "is a scan"})
-    monkeypatch.setattr("tabthink.graph.ask.job.read_documents", lambda *_, **__: corpus)
+    monkeypatch.setattr("tabthink.graph.ask.given.read_documents", lambda *_, **__: corpus)
     with pytest.warns(UserWarning, match="incomplete: b.pdf is a scan"):
         table = tabulate(NOTES, llm=server.llm(), columns="name", out="t.csv")
     assert table.cells["page"].to_list() == [1, 2]
@@ -257,7 +259,12 @@ def test_many_calls_need_a_yes_at_the_terminal(server, monkeypatch, agrees):
     asking = AskOptions(
         question=RUDE, settings=AskSettings(), confirm=lambda text: told.append(text) or agrees
     )
-    job = ask_source(TextOptions.of(REVIEWS, chunk_size=50), asking, Job(server.llm(), None, print))
+    job = ask_source(
+        GivenSource(REVIEWS, TextSettings(chunk_size=50)),
+        asking,
+        lambda: Job(server.llm(), None, print),
+        print,
+    )
     if agrees:
         assert asyncio.run(job)[0].answer == ["r1", "r2", "r4"]
     else:

@@ -12,7 +12,7 @@ from support.llm_server import LLMServer, overflow
 from support.query_llm import COLUMNS, TEXTS, Reader, request, where
 from tabthink import InputError, ask, tabulate
 from tabthink.api.ask import AskOptions, ask_source
-from tabthink.graph.ask.job import TextOptions
+from tabthink.graph.ask.given import GivenSource
 from tabthink.graph.llm_job import Job
 from tabthink.graph.trace.kinds import read_run
 from tabthink.store.runs.run_folder import open_run
@@ -199,7 +199,9 @@ def test_a_file_of_questions_gives_a_table_of_answers(server, capsys):
     Path("q.txt").write_text(f"# ours\n{TENS}\n\nForget Harbour FC.\n")
     asking = AskOptions(file=Path("q.txt"), out="answers.csv")
     job = Job(server.llm(), None, print)
-    answers = asyncio.run(ask_source(TextOptions(Path("squad.csv")), asking, job))
+    answers = asyncio.run(
+        ask_source(GivenSource(Path("squad.csv")), asking, lambda: job, job.listener)
+    )
     assert pl.read_csv("answers.csv").select("answer", "status").rows() == [
         (1, "disagreed"),
         (1, "sql_only"),

@@ -10,8 +10,9 @@ import pytest
 from support.llm_server import LLMServer, overflow, truncated
 from support.query_llm import COLUMNS, TEXTS, Reader, players, text_of
 from tabthink import InputError, StoppedError, ask, atabulate, tabulate
+from tabthink.agents.questions.settings import TextSettings
 from tabthink.api.tabulate import estimate_table
-from tabthink.graph.ask.job import TextOptions
+from tabthink.graph.ask.given import GivenSource
 from tabthink.graph.llm_job import Job
 from tabthink.store.text.built_table import read_beside
 
@@ -62,7 +63,7 @@ def test_a_run_stopped_by_its_limit_resumes_where_it_was(server):
         tabulate(TEXTS, llm=server.llm(max_calls=2, concurrency=1), columns=COLUMNS, out="t.csv")
     assert not Path("t.csv").exists()
     job = Job(server.llm(), None, print)
-    estimate = estimate_table(TextOptions(TEXTS, columns=COLUMNS), job)
+    estimate = estimate_table(GivenSource(TEXTS, TextSettings(columns=COLUMNS)), job)
     assert (estimate.calls, estimate.reused_calls) == (1, 2)
     assert len(tabulate(TEXTS, llm=server.llm(), columns=COLUMNS)) == 4
     assert len(server.requests) == 3

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import polars as pl
 
-from ....graph.ask.job import TextOptions
+from ....agents.questions.settings import TextSettings
+from ....graph.ask.given import GivenSource
 from ....graph.ask.sources import OpenedSource, open_source
 from ....store.base.errors import InputError
 from ....store.base.events import Listener
@@ -58,7 +59,7 @@ def by_table(questions: Iterable[ImportedQuestion]) -> dict[str, list[ImportedQu
 def opened(
     source: SuiteSource, today: date, listener: Listener, *, small_model: bool = False
 ) -> OpenedSource:
-    given = TextOptions.of(source.path, options=source.options, small_model=small_model)
+    given = GivenSource(source.path, TextSettings(small_model=small_model), source.options)
     return open_source(given, listener, today=today)
 
 

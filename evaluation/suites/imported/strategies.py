@@ -8,13 +8,10 @@ from typing import Any
 from ....agents.llm.client import Client
 from ....agents.llm.prompt import Prompt
 from ....agents.questions.conversation import UserQuestion
-from ....agents.questions.settings import AskSettings, Profile
+from ....agents.questions.settings import AskSettings
 from ....agents.questions.text_to_sql import text_to_sql
 from ....graph.ask.concurrency import together
-from ....graph.ask.extraction import TablePlan
-from ....graph.ask.graph import Prepared, QueryContext, answer_question, prepare
-from ....graph.ask.planning import Planner
-from ....graph.ask.sources import OpenedSource
+from ....graph.ask.run import AskRun
 from ....store.base.errors import InputError
 from ....store.base.events import Listener, Notice, Progress
 from ....store.base.wording import option_name
@@ -29,31 +26,23 @@ from ..strategies import Outcome
 from .scoring import as_answer
 from .sources import by_table, opened
 
-Strategy = Callable[[str, QueryContext], Awaitable[dict[str, Any]]]
+Strategy = Callable[[UserQuestion, AskRun], Awaitable[dict[str, Any]]]
 """From a question to the fields of its answer."""
 
 _MOST_OPEN_SOURCES = 64
 
 
-async def _prepared(question: str, context: QueryContext) -> Prepared:
-    """The source's own tables or, of texts, the table that `ask` would first build."""
-    if context.planner is None or not isinstance(context.planner.source.content, TablePlan):
-        return await context.prepared()
-    await context.planner.plan(UserQuestion(question), asked_for=False)
-    return await context.prepared(UserQuestion(question))
-
-
-async def _from_table(question: str, context: QueryContext) -> dict[str, Any]:
-    prompt = (await _prepared(question, context)).own_answer(UserQuestion(question))
+async def _from_table(question: UserQuestion, run: AskRun) -> dict[str, Any]:
+    prompt = (await run.prepared(question)).own_answer(question)
     if prompt is None:
         return {"error": f"The tables do not fit in {option_name('table_tokens')}."}
-    reply = await context.client.ask(prompt)
+    reply = await (await run.start()).client.ask(prompt)
     return {"answer": reply.value and reply.value.value, "error": reply.cause, "calls": [reply.key]}
 
 
-async def _by_plain_sql(question: str, context: QueryContext) -> dict[str, Any]:
-    prepared = await _prepared(question, context)
-    reply = await context.client.ask(text_to_sql(prepared.writer, UserQuestion(question)))
+async def _by_plain_sql(question: UserQuestion, run: AskRun) -> dict[str, Any]:
+    prepared = await run.prepared(question)
+    reply = await (await run.start()).client.ask(text_to_sql(prepared.writer, question))
     found = {"query": reply.value, "error": reply.cause, "calls": [reply.key]}
     if reply.value is None:
         return found
@@ -64,8 +53,8 @@ async def _by_plain_sql(question: str, context: QueryContext) -> dict[str, Any]:
     return found | {"answer": as_answer(rows_of(frame))}
 
 
-async def _by_ask(question: str, context: QueryContext) -> dict[str, Any]:
-    found = await answer_question(question, context)
+async def _by_ask(question: UserQuestion, run: AskRun) -> dict[str, Any]:
+    found = await run.answer(question)
     refused = found.status == "unanswerable"
     return {
         "answer": found.answer,
@@ -104,19 +93,20 @@ class ImportedStrategies:
             answers[question.id] = SystemAnswer(id=question.id, strategy=name, **found)
             self.listener(Progress(name, len(answers), len(questions), client.usage.brief()))
 
-        async def answer(question: ImportedQuestion, context: QueryContext) -> None:
+        async def answer(question: ImportedQuestion, run: AskRun) -> None:
             async with turns:
-                keep(question, await _STRATEGIES[name](question.question, context))
+                keep(question, await _STRATEGIES[name](UserQuestion(question.question), run))
 
         async def on_source(table: str, own: list[ImportedQuestion]) -> None:
             async with sources:
-                if isinstance(source := self._opened(table), InputError):
+                if isinstance(run := self._opened(table), InputError):
                     for question in own:
-                        keep(question, {"error": str(source)})
+                        keep(question, {"error": str(run)})
                     return
                 place = replace(folder, path=folder.path / "sources" / digest(table)[:16])
-                with self._context(source, own, place, client) as context:
-                    await together(answer(question, context) for question in own)
+                async with run.within(place, client):
+                    await run.expect(question.question for question in own)
+                    await together(answer(question, run) for question in own)
 
         self.listener(Progress(name, 0, len(questions)))
         await together(on_source(*each) for each in by_table(questions).items())
@@ -124,11 +114,10 @@ class ImportedStrategies:
 
     def prompts(self, name: str) -> Iterator[Prompt[Any]]:
         for table, own in by_table(self.suite.questions).items():
-            if isinstance(source := self._opened(table), InputError):
+            if isinstance(run := self._opened(table), InputError):
                 continue
-            if isinstance(source.content, TablePlan):
-                yield from source.content.requests()
-            prepared = prepare(source.for_dry_run(), *self._asking())
+            building, prepared = run.rehearsal()
+            yield from building
             for asked in (UserQuestion(question.question) for question in own):
                 if name == "ask":
                     yield from prepared.prompts(asked.text)
@@ -137,26 +126,14 @@ class ImportedStrategies:
                 elif prompt := prepared.own_answer(asked):
                     yield prompt
 
-    def _context(
-        self, source: OpenedSource, own: list[ImportedQuestion], folder: RunFolder, client: Client
-    ) -> QueryContext:
-        """`folder` keeps the plans and the columns that are bought for this source."""
-        settings, profile = self._asking()
-        folder.path.mkdir(parents=True, exist_ok=True)
-        planner = Planner(source, folder, client, self.listener, settings)
-        planner.expect(question.question for question in own)
-        return QueryContext(client, planner.base, settings, profile, planner=planner)
-
-    def _opened(self, table: str) -> OpenedSource | InputError:
+    def _opened(self, table: str) -> AskRun | InputError:
         """A source that cannot be read fails its own questions, and the others go on."""
+        given, small = self.suite.sources[table], self.settings.small_model
         try:
-            source, small = self.suite.sources[table], self.settings.small_model
-            return opened(source, self.suite.today, self.listener, small_model=small)
+            source = opened(given, self.suite.today, self.listener, small_model=small)
         except InputError as error:
             text = f"The questions on {table} count as failed. {error}"
             self.listener(Notice(text, "warning", error.file, error.line, error.column))
             return error
-
-    def _asking(self) -> tuple[AskSettings, Profile]:
         settings = AskSettings(self.settings.table_tokens, yes=self.settings.yes)
-        return settings, Profile.of(self.settings.small_model)
+        return AskRun(source, settings, self.listener)

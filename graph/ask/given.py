@@ -1,0 +1,67 @@
+"""A source as the user gave it to `tabulate` or `ask`, with the options that say how to read it."""
+
+import os
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+from ...agents.questions.settings import TextSettings
+from ...store.base.errors import InputError
+from ...store.base.events import Listener
+from ...store.base.wording import option_name
+from ...store.tables.options import ReadOptions
+from ...store.text.columns import read_columns
+from ...store.text.documents import Corpus, is_table, read_documents, read_text_column
+from ...tools.extraction.corrections import Correction, read_corrections
+from .extraction import TablePlan
+from .recall import topic_corpus
+
+
+@dataclass(frozen=True)
+class GivenSource:
+    data: Any
+    text: TextSettings = field(default_factory=TextSettings)
+    options: ReadOptions = field(default_factory=ReadOptions)
+    _: KW_ONLY
+    also: Any = None
+    """More tables to query beside it."""
+    reference: Any = None
+    """A trusted table on which each query is run too."""
+
+    def __post_init__(self) -> None:
+        if (self.data is None) == (self.text.recall is None):
+            raise InputError(f"Give either a source, or {option_name('recall')} with a topic.")
+
+    def plan(self, listener: Listener, *, corrected: bool = True) -> TablePlan:
+        """Read the texts, and check all that can be checked before the first call."""
+        text = self.text
+        columns = None if text.columns is None else read_columns(text.columns)
+        corpus = self._corpus(listener)
+        corrections = self.read_corrections(listener) if corrected else []
+        plan = TablePlan(corpus, None, text.key, text, corrections, text.merge)
+        return plan if columns is None else plan.checked(columns)
+
+    def read_corrections(self, listener: Listener) -> list[Correction]:
+        given = self.text.corrections
+        return [] if given is None else read_corrections(given, self.options, listener)
+
+    def inputs(self) -> list[object]:
+        """The paths among the settings, which no output may replace."""
+        data = self.data if isinstance(self.data, list | tuple) else [self.data]
+        named = [item for item in data if isinstance(item, os.PathLike) or len(data) == 1]
+        paths = [*named, self.text.columns, self.text.corrections]
+        return [path for path in paths if not (isinstance(path, str) and "\0" in path)]
+
+    def _corpus(self, listener: Listener) -> Corpus:
+        text, text_column = self.text, option_name("text_column")
+        if text.recall is not None:
+            return topic_corpus(text.recall)
+        if text.text_column is not None:
+            return read_text_column(
+                self.data, text.text_column, text.id, text.keep, self.options, listener
+            )
+        if is_table(self.data):
+            raise InputError(f"The source is a table. Name its column of text with {text_column}.")
+        if text.keep or text.id is not None:
+            option = option_name("keep" if text.keep else "id")
+            raise InputError(f"{option} names a column of a table, and needs {text_column}.")
+        return read_documents(self.data, listener, self.options.encoding)
