@@ -128,6 +128,8 @@ def _listen(inbox: "queue.SimpleQueue[Any]") -> None:
 
 def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Arrow and DuckDB load these where they can, which takes longer than all the rest.
+    sys.modules.update(dict.fromkeys(["pandas", "numpy"]))  # type: ignore[arg-type]
     inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     threading.Thread(target=_listen, args=(inbox,), daemon=True).start()
     setup, out, run = inbox.get(), sys.stdout.buffer, None
