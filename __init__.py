@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from .api.old_names import accept_old_names
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 accept_old_names()
 

@@ -179,19 +179,20 @@ def evaluate(
     workers: WorkerSettings,
 ) -> None:
     """Rank a model against its own pool and the usual ensembles."""
-    from .api.evaluate import Scored, estimate_evaluation, evaluate
+    from .api.evaluate import estimate_evaluation, evaluate
+    from .evaluation.leaderboard.evaluating import Evaluation
     from .graph.predict.job import JobSettings
     from .views.terminal.leaderboard import show_leaderboard
     from .views.terminal.usage import show_estimate
 
-    scored = Scored(data, None, predictions, scoring, reading, against)
+    evaluation = Evaluation(data, None, predictions, scoring, reading, against)
     job = JobSettings(reasoning, llm.settings(), run, limit=limit, **asdict(workers))
     if llm.dry_run:
         with reporting() as listener:
-            estimate = estimate_evaluation(model, scored, job, listener)
+            estimate = estimate_evaluation(model, evaluation, job, listener)
         return show(estimate, show_estimate, as_json)
     with reporting() as listener:
-        board = evaluate(model, scored, job, listener)
+        board = evaluate(model, evaluation, job, listener)
     show(board, show_leaderboard, as_json)
 
 
@@ -257,10 +258,12 @@ def trace(
     as_json: Json = False,
 ) -> None:
     """Summarise a run, show one row's steps, or query it."""
+    from .api.kinds import terminal_views
     from .api.trace import trace
     from .views.terminal.trace_command import show_result
 
-    show_result(*trace(run, row, id, sql, export), as_json=as_json, prompts=prompts, full=full)
+    folder, result = trace(run, row, id, sql, export)
+    show_result(result, *terminal_views(folder), as_json=as_json, prompts=prompts, full=full)
 
 
 @app.command()

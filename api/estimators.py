@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..agents.llm.settings import LLM
 from ..agents.reasoners.settings import Reasoning
+from ..evaluation.leaderboard.evaluating import Evaluation, evaluate_model
 from ..evaluation.leaderboard.leaderboard import Leaderboard
 from ..evaluation.leaderboard.settings import ScoreSettings
 from ..graph.fit.model import FittedModel, load_model, save_model
@@ -37,7 +38,7 @@ from ..tools.pool.registry import ModelChoice
 from ..tools.reasons import importance
 from .blocking import run_blocking
 from .estimator_input import as_table, class_labels, seed_from, training_data
-from .evaluate import Scored, evaluate_model
+from .evaluate import NotebookLeaderboard
 from .run import Run
 
 
@@ -187,8 +188,9 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
             check_is_fitted(against)
         other = against.model_ if isinstance(against, _TabThink) else against
         settings = ScoreSettings(None if threshold is None else str(threshold), positive, cost)
-        scored = Scored(table, y, predictions, settings, against=other)
-        return await evaluate_model(self.model_, scored, self._job(run))
+        evaluation = Evaluation(table, y, predictions, settings, against=other)
+        board = await evaluate_model(self.model_, evaluation, self._job(run))
+        return NotebookLeaderboard(**vars(board))
 
     def reasons(self, X: Any, n: int = 3, *, predictions: Any = None) -> pd.DataFrame:
         """Each row's prediction and the `n` columns that moved it most, as `--reasons` writes them.

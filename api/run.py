@@ -3,13 +3,15 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import polars as pl
+
 from ..graph.trace.database import export_run, query_run
-from ..graph.trace.kinds import read_run
 from ..graph.trace.trace_types import RowTrace
 from ..store.base.errors import InputError
 from ..store.files.atomic import PathLike
 from ..store.files.memo import Memo
 from ..store.runs import run_folder
+from .kinds import read_run
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,7 +52,8 @@ class Run:
 
     def sql(self, query: str) -> "pd.DataFrame":
         """Query the run's views, such as `results`, `steps` and `calls`."""
-        return query_run(read_run(self._folder), query).to_pandas()
+        result = query_run(read_run(self._folder), query)
+        return result.cast({pl.Int128: pl.Float64}).to_pandas()  # pandas has no such integer.
 
     def export(self, path: PathLike) -> list[str]:
         """Write those views as the tables of one DuckDB file, and return their names."""

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from ..graph.trace.database import export_run, query_run
-from ..graph.trace.kinds import read_run
 from ..store.base.errors import InputError
 from ..store.runs.run_folder import RunFolder, open_run
+from .kinds import read_run
 
 
 def trace(

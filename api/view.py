@@ -12,6 +12,7 @@ from ..views.terminal.console import reporting
 from ..views.web.export import DEFAULT_ROWS, export_html
 from ..views.web.server import serving
 from ..views.web.viewer import Viewer
+from .kinds import open_site
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class ViewSettings:
 
 def view(run: Path, settings: ViewSettings, report: Callable[[dict[str, Any]], None]) -> None:
     """Export the run and report what was written; or report the address and serve until ended."""
-    viewer = Viewer(run)
+    viewer = Viewer(run, open_site)
     if settings.export is None:
         asyncio.run(_serve(viewer, settings.port, report))
     else:

@@ -26,8 +26,16 @@ EACH_PAGE = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
 
 def blocks(page, *languages):
-    found = re.findall(r"^```(\w*)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
-    return [(language, code) for language, code in found if language in languages]
+    """Each block's language and code, and the `text` block right after it, which is its output."""
+    pattern = r"^```(\w*)\n(.*?)^```$(?:\s*^```text\n(.*?)^```$)?"
+    found = re.findall(pattern, page.read_text(), re.MULTILINE | re.DOTALL)
+    return [block for block in found if block[0] in languages]
+
+
+def matches(sample, printed):
+    """Spacing and line breaks do not count, and `...` stands for anything."""
+    pieces = (re.escape(" ".join(piece.split())) for piece in sample.split("..."))
+    return bool(re.fullmatch(".*".join(pieces), " ".join(printed.split())))
 
 
 def write_churn_files():
@@ -59,7 +67,8 @@ def demo(tmp_path_factory):
 
 @pytest.fixture
 def server():
-    reader = Reader({"How many wear number 10?": request("count", where("number", "=", 10))})
+    question = "How many wear number 10?"
+    reader = Reader({question: request("count", where("number", "=", 10))}, {question: 1})
     with LLMServer(
         lambda asked: (follow_model() if asked.step in STEPS else reader)(asked)
     ) as server:
@@ -98,17 +107,27 @@ def test_the_examples_run(page, demo, server):
         "OPENAI_API_KEY": "scripted",
         "LOKY_MAX_CPU_COUNT": "1",  # Workers would spend their time on imports.
     }
-    for language, code in blocks(page, "sh", "python"):
+    for language, code, sample in blocks(page, "sh", "python"):
         command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
         done = subprocess.run(command, env=environment, capture_output=True, text=True)
         assert done.returncode == 0, f"{code}\n{done.stderr}"
+        assert not sample or matches(sample, done.stdout), f"{code}\n{done.stdout}"
+
+
+def test_a_sample_output_is_found_and_must_match_but_for_its_dots():
+    Path("page.md").write_text("```sh\na\n```\n\n```text\nAnswer  2\n...\n```\n\n```sh\nb\n```\n")
+    (_, _, sample), (_, _, none) = blocks(Path("page.md"), "sh")
+    assert matches(sample, "Answer 2\nStatus agreed\n")
+    assert not matches(sample, "Answer 3\nStatus agreed\n")
+    assert not matches(sample, "Note\nAnswer 2\n")
+    assert not none
 
 
 @EACH_PAGE
 def test_the_commands_that_cannot_run_here_use_real_options(page):
     lines = [
         line
-        for _, code in blocks(page, "console")
+        for _, code, _ in blocks(page, "console")
         for line in code.replace("\\\n", "").splitlines()
     ]
     for line in (line for line in lines if line.startswith("tabthink ")):

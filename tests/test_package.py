@@ -1,4 +1,5 @@
 import inspect
+import json
 import re
 import shutil
 import subprocess
@@ -11,10 +12,16 @@ import pandas as pd
 import pytest
 
 import tabthink
+from support.llm_server import LLMServer
+from support.query_llm import TEXTS, Reader, request
 from support.tables import tabthink as run_command
 
 ROOT = Path(__file__).parents[1]
 LAYERS = ("api", "views", "evaluation", "graph", "agents", "tools", "store")
+TRAINING_LIBRARIES = {
+    *("catboost", "faiss", "joblib", "lightgbm", "matplotlib", "numba", "optuna", "sklearn"),
+    *("torch", "xgboost"),
+}
 
 
 def test_the_wheel_holds_every_module_and_asset_and_nothing_else():
@@ -72,6 +79,17 @@ def test_predicting_imports_no_library_that_only_trains():
     assert len(pd.read_csv("out.csv")) == 60
     assert "langgraph" in imported
     assert not imported & {"torch", "pandas", "sklearn", "catboost", "xgboost", "scipy.optimize"}
+
+
+def test_asking_imports_no_library_that_trains():
+    Path("players.txt").write_text("\n".join(TEXTS))
+    command = [sys.executable, "-X", "importtime", "-m", "tabthink.cli", "ask", "players.txt"]
+    with LLMServer(Reader({"How many?": request("count")})) as server:
+        options = ["How many?", "--llm", "scripted", "--base-url", server.url, "--json"]
+        done = subprocess.run([*command, *options], check=True, capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert json.loads(done.stdout)["answer"] == 4
+    assert not imported & TRAINING_LIBRARIES
 
 
 def test_every_public_name_can_be_imported():

@@ -6,6 +6,7 @@ PYTHON is the interpreter of an environment with deslib and scikit-learn<1.6. No
 """
 
 import argparse
+import asyncio
 import json
 import subprocess
 import tempfile
@@ -13,9 +14,10 @@ from pathlib import Path
 
 import numpy as np
 
-from tabthink.api.evaluate import outcomes_of
+from tabthink.evaluation.leaderboard.evaluating import Evaluation, find_outcomes
 from tabthink.evaluation.leaderboard.outcomes import Outcomes
 from tabthink.graph.fit.model import FittedModel, load_model
+from tabthink.graph.predict.job import JobSettings
 from tabthink.store.base.arrays import Features
 from tabthink.store.schema.schema import Anomalies, encode
 from tabthink.store.tables.source import open_table
@@ -25,7 +27,8 @@ from tabthink.tools.pool.inputs import Inputs
 
 def judge(folder: Path, deslib: Path) -> dict:
     model = load_model(folder / "default")
-    card, outcomes = model.card, outcomes_of(model, folder / "test.csv", lambda _: None)
+    finding = find_outcomes(model, Evaluation(folder / "test.csv"), JobSettings(), lambda _: None)
+    card, outcomes = model.card, asyncio.run(finding)[0]
     metric = METRICS[card.metric]
     scores = {name: metric.score(outcomes.y, each) for name, each in outcomes.predictions.items()}
     if card.target.task == "classification":

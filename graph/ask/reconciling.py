@@ -17,7 +17,7 @@ from ...tools.extraction.assembly import Mention, same_value
 from ...tools.extraction.claims import Claim
 from ...tools.extraction.corrections import Correction
 from ...tools.extraction.merging import groups_of, regrouped, without_spellings, written_name
-from ...tools.extraction.phrases import fold
+from ...tools.extraction.phrases import plain_form
 from .concurrency import each
 
 Candidates = dict[ColumnSpec, list[Claim]]
@@ -80,7 +80,7 @@ async def group_spellings(
     listener: Listener,
 ) -> dict[str, str]:
     """The merged value of each spelling that the LLM, or a correction, puts in a group."""
-    spellings = sorted(set(values), key=lambda value: (fold(value), value))
+    spellings = sorted(set(values), key=lambda value: (plain_form(value), value))
     starts = range(0, len(spellings) if len(spellings) > 1 else 0, _SPELLINGS_IN_A_CALL)
 
     async def propose(start: int) -> Reply[dict[str, str]]:

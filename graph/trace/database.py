@@ -9,7 +9,14 @@ import polars as pl
 
 from ...store.base.errors import InputError
 from ...store.files.atomic import PathLike, check_output, writing_file
-from ...store.files.database import Connection, connect, literal_path, quote_name, quote_text
+from ...store.files.database import (
+    Connection,
+    connect,
+    literal_path,
+    quote_name,
+    quote_text,
+    undecimal,
+)
 from ...store.model_folder import is_model_database
 from .reader import RunReader
 
@@ -35,16 +42,7 @@ def query_run(run: RunReader, query: str) -> pl.DataFrame:
             raise InputError(
                 f"{_cause(error)}. Cast that column to a number or to text."
             ) from error
-    return pl.DataFrame([_without_decimals(column) for column in result])
-
-
-def _without_decimals(column: pl.Series) -> pl.Series:
-    """DuckDB sums whole numbers into decimals, which JSON and pandas would not take for numbers."""
-    if not isinstance(column.dtype, pl.Decimal):
-        return column
-    whole = column.cast(pl.Int64, strict=False)
-    fits = not column.dtype.scale and whole.null_count() == column.null_count()
-    return whole if fits else column.cast(pl.Float64)
+    return pl.DataFrame([undecimal(column) for column in result])
 
 
 def _cause(error: BaseException) -> str:

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import duckdb
+import polars as pl
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -36,3 +37,13 @@ def quote_text(text: str) -> str:
 def literal_path(path: str) -> str:
     """The same for a path, in which DuckDB would read * ? and [ as a pattern."""
     return quote_text("".join(f"[{c}]" if c in "*?[" else c for c in path))
+
+
+def undecimal(column: pl.Series) -> pl.Series:
+    """DuckDB sums integers in 128 bits, and reads 1.5 exactly. Both arrive as decimals."""
+    if not isinstance(column.dtype, pl.Decimal):
+        return column
+    if column.dtype.scale:
+        return column.cast(pl.String).cast(pl.Float64)
+    narrow = column.cast(pl.Int64, strict=False)
+    return narrow if narrow.null_count() == column.null_count() else column.cast(pl.Int128)

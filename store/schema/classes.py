@@ -73,7 +73,7 @@ def _same_labels(spellings: pl.Series) -> list[list[str]]:
         ).append(label)
     if len(groups) == 2:
         return list(groups.values())
-    # Y and y beside N are one answer, but the genotypes AA and Aa differ, as do a and A in a font.
+    # With more than two classes, case may be all that tells short codes apart, as in AA and Aa.
     short = [key for key in groups if len(key) <= 2 and key.isalpha() and key != "no"]
     return [[label] for key in short for label in groups.pop(key)] + list(groups.values())
 

@@ -12,9 +12,9 @@ from support.llm_server import LLMServer, overflow
 from support.query_llm import COLUMNS, TEXTS, Reader, request, where
 from tabthink import InputError, ask, tabulate
 from tabthink.api.ask import AskOptions, ask_source
+from tabthink.api.kinds import read_run
 from tabthink.graph.ask.given import GivenSource
 from tabthink.graph.llm_job import Job
-from tabthink.graph.trace.kinds import read_run
 from tabthink.store.runs.run_folder import open_run
 from tabthink.store.text.built_table import read_beside
 from tabthink.views.terminal.questions.answers import show_answers

@@ -10,7 +10,8 @@ from support.llm_reasoning import follow_model
 from support.llm_server import LLMServer
 from support.tables import CHEAP, customers, fitted, tabthink
 from tabthink.agents.llm import client
-from tabthink.api.evaluate import Scored, evaluate_model
+from tabthink.api.evaluate import NotebookLeaderboard
+from tabthink.evaluation.leaderboard.evaluating import Evaluation, evaluate_model
 from tabthink.evaluation.leaderboard.from_run import run_leaderboard
 from tabthink.graph.fit import held_out
 from tabthink.graph.fit.model import load_model
@@ -227,13 +228,13 @@ def test_bad_input_is_refused_before_any_call(churn, project):
 async def test_in_python_the_labels_may_come_apart_from_the_table(churn):
     model, rows = load_model(churn), customers(120, seed=1)
     X, y = rows.drop(columns="churn"), rows.churn
-    board = await evaluate_model(model, Scored(X, y.tolist()), JobSettings())
-    assert board.scores == (await evaluate_model(model, Scored(rows), JobSettings())).scores
+    board = await evaluate_model(model, Evaluation(X, y.tolist()), JobSettings())
+    assert board.scores == (await evaluate_model(model, Evaluation(rows), JobSettings())).scores
     assert board.to_pandas().loc["knn", "f1"] == board.scores["knn"]
     assert repr(board).startswith("Leaderboard by F1 of yes on 120 rows")
-    assert "greedy_selection" in board._repr_html_()
+    assert "greedy_selection" in NotebookLeaderboard(**vars(board))._repr_html_()
     with pytest.raises(InputError, match="X has 120 rows, but y has 5"):
-        await evaluate_model(model, Scored(X, y[:5]), JobSettings())
+        await evaluate_model(model, Evaluation(X, y[:5]), JobSettings())
 
 
 def test_the_same_command_resumes_a_run_that_it_left_unfinished(project):

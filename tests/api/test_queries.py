@@ -8,12 +8,12 @@ import pytest
 from support.llm_server import LLMServer
 from support.suite_llm import oracle
 from tabthink.api import queries
+from tabthink.api.kinds import read_run
 from tabthink.evaluation.suites import people
 from tabthink.evaluation.suites.formats import read_suite
 from tabthink.evaluation.suites.gold import check_gold
 from tabthink.evaluation.suites.settings import RunSettings, SuiteSettings
 from tabthink.graph.llm_job import Job
-from tabthink.graph.trace.kinds import read_run
 from tabthink.store.base.errors import InputError
 from tabthink.store.runs.run_folder import open_run
 from tabthink.views.terminal.questions.scores import show_report

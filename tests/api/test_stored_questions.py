@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from tabthink import open_run
-from tabthink.graph.trace.kinds import read_run
+from tabthink.api.kinds import read_run
 from tabthink.store.runs import run_folder
 from tabthink.store.text.built_table import read_beside
 

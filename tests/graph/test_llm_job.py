@@ -5,8 +5,8 @@ import pytest
 from support.llm_client import question
 from support.llm_server import HANG, Completion, LLMServer, in_turn
 from tabthink import InputError
+from tabthink.api.kinds import read_run
 from tabthink.graph.llm_job import Job
-from tabthink.graph.trace.kinds import read_run
 from tabthink.store.files.memo import Memo
 from tabthink.store.runs.journal import read_calls, total_usage
 from tabthink.store.runs.run_folder import open_run

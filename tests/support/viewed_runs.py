@@ -12,6 +12,7 @@ from support.llm_server import LLMServer
 from support.tables import tabthink
 from tabthink.api import queries
 from tabthink.api.ask import ask
+from tabthink.api.kinds import open_site
 from tabthink.api.tabulate import tabulate
 from tabthink.evaluation.suites.settings import RunSettings, SuiteSettings
 from tabthink.graph.llm_job import Job
@@ -115,7 +116,7 @@ def suite_run(folder: Path, strategies=("natural", "table")):
 
 
 def html(run, path, **given):
-    return Pages(Viewer(run).site()).at(path, given)
+    return Pages(Viewer(run, open_site).site()).at(path, given)
 
 
 def text(run, path, **given):

@@ -11,7 +11,7 @@ from ..sql.literals import means_empty, spelled
 from ..sql.spellings import words_of
 from .chunks import Chunk, Span
 from .grounding import SourceText
-from .phrases import fold
+from .phrases import plain_form
 from .row_passages import RowPassages
 
 _ABSENT = re.compile(r"(?:not|none|no)\b.{0,40}|unspecified|other", re.I)
@@ -82,9 +82,9 @@ class Grounding:
     def support(self, row: int, at: int, quote: str | None) -> None:
         """Take the LLM's words for an unsupported claim, if the row's own passage has them."""
         spans = self._passages.in_sentences(row, self._source.quotation(quote or ""))
-        named = [fold(word) for word in words_of(self.claims[row][at].column).split()]
+        named = [plain_form(word) for word in words_of(self.claims[row][at].column).split()]
         # "data" says nothing for `data_loss`.
-        if spans and not (len(named) > 1 and fold(quote or "") in named):
+        if spans and not (len(named) > 1 and plain_form(quote or "") in named):
             span = self._source.nearest(spans, self._anchors[row])
             self.claims[row][at] = replace(self.claims[row][at], mark="inferred", span=span)
 

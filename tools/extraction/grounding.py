@@ -10,7 +10,7 @@ from ...store.tables.cells.dates import MONTH_NAMES
 from ...store.text.columns import ColumnSpec
 from ..sql.spellings import words_of
 from .chunks import Chunk, Span
-from .phrases import UNSPACED, Phrases, fold
+from .phrases import UNSPACED, Phrases, plain_form
 from .proper_names import proper_names
 
 _NUMERAL = re.compile(
@@ -77,13 +77,15 @@ class SourceText:
         spans = []
         if isinstance(value, bool):
             spans = self._namings(column.name)
-        elif column.values and len(wanted := fold(value)) >= _SHORTEST_STEM - 1:
+        elif column.values and len(wanted := plain_form(value)) >= _SHORTEST_STEM - 1:
             spans = [word.span() for word, folded in self._words if folded.startswith(wanted)]
         return [span for span in spans if self._is_denied(span) == (value is False)]
 
     @cached_property
     def _words(self) -> list[tuple[re.Match[str], str]]:
-        return [(m, fold(m[0])) for a, b in self.spans for m in _WORD.finditer(self.text, a, b)]
+        return [
+            (m, plain_form(m[0])) for a, b in self.spans for m in _WORD.finditer(self.text, a, b)
+        ]
 
     def _namings(self, name: str) -> list[Span]:
         """Where all the words of a column's name stand together, as in "loss of data"."""
@@ -167,7 +169,7 @@ class SourceText:
 @cache
 def _stem(word: str) -> re.Pattern[str]:
     """A word with any short ending: `insured` also stands for "insurance"."""
-    word = fold(word)
+    word = plain_form(word)
     if len(word) < _SHORTEST_STEM:
         return re.compile(f"{re.escape(word)}(?:e?s)?")
     kept = max(_SHORTEST_STEM, len(word) - _LONGEST_ENDING)

@@ -21,19 +21,19 @@ _AFTER_A_PREFIX = re.compile(r"\b(?=\w)(?:[وف]?[بكل]?(?:ال|ل)?|ו?[שכ]
 _LONGEST_PREFIX = 4
 
 
-class _Folds(dict[int, str]):
+class _PlainForms(dict[int, str]):
     def __missing__(self, code: int) -> str:
         plain = unicodedata.normalize("NFKD", chr(code).translate(_QUOTES)).casefold()
         self[code] = _IGNORED.sub("", plain)
         return self[code]
 
 
-_FOLDS = _Folds()
+_PLAIN_FORMS = _PlainForms()
 
 
-def fold(text: str) -> str:
+def plain_form(text: str) -> str:
     """What the ways of typing and printing a phrase have in common."""
-    return text.translate(_FOLDS)
+    return text.translate(_PLAIN_FORMS)
 
 
 class Phrases:
@@ -41,29 +41,29 @@ class Phrases:
 
     def __init__(self, text: str, span: Span) -> None:
         self._text, self._span = text, span
-        self._folded = fold(text[span[0] : span[1]])
+        self._plain = plain_form(text[span[0] : span[1]])
 
     def find(self, phrase: str) -> list[Span]:
         """Where whole words spell the phrase."""
-        wanted, found = fold(phrase), []
-        at = self._folded.find(wanted) if wanted else -1
+        wanted, found = plain_form(phrase), []
+        at = self._plain.find(wanted) if wanted else -1
         while at >= 0:
             start, end = self._place(at), self._place(at + len(wanted) - 1) + 1
             whole = self._starts_a_word(start) and not self._is_inside_a_word(end)
             # A match may have cut a ligature or a syllable in two.
-            if whole and fold(self._text[start:end]) == wanted:
+            if whole and plain_form(self._text[start:end]) == wanted:
                 found.append((start, end))
-            at = self._folded.find(wanted, at + 1)
+            at = self._plain.find(wanted, at + 1)
         return found
 
     @cached_property
     def _ends(self) -> list[int]:
-        """Where each character of the stretch ends once it is folded."""
+        """Where each character of the stretch ends in its plain form."""
         codes = map(ord, self._text[self._span[0] : self._span[1]])
-        return list(accumulate(map(len, map(_FOLDS.__getitem__, codes))))
+        return list(accumulate(map(len, map(_PLAIN_FORMS.__getitem__, codes))))
 
-    def _place(self, folded: int) -> int:
-        return self._span[0] + bisect_right(self._ends, folded)
+    def _place(self, at: int) -> int:
+        return self._span[0] + bisect_right(self._ends, at)
 
     def _is_inside_a_word(self, at: int) -> bool:
         return at > 0 and bool(_INSIDE_A_WORD.match(self._text, at - 1))

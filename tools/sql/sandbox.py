@@ -25,7 +25,7 @@ import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...store.files.database import quote_name, quote_text
+from ...store.files.database import quote_name, quote_text, undecimal
 from ...store.tables.names import unique_names
 from . import sandbox_process
 from .guard import SqlError, admit
@@ -261,13 +261,3 @@ def _frame(body: memoryview) -> pl.DataFrame:
     names = unique_names(table.column_names, "The result", lambda _: None)
     columns = (undecimal(pl.Series(column)) for column in table.columns)
     return pl.DataFrame(dict(zip(names, columns, strict=True)))
-
-
-def undecimal(column: pl.Series) -> pl.Series:
-    """DuckDB sums integers in 128 bits, and reads 1.5 exactly. Both arrive as decimals."""
-    if not isinstance(column.dtype, pl.Decimal):
-        return column
-    if column.dtype.scale:
-        return column.cast(pl.String).cast(pl.Float64)
-    narrow = column.cast(pl.Int64, strict=False)
-    return narrow if narrow.null_count() == column.null_count() else column.cast(pl.Int128)

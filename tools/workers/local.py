@@ -9,9 +9,6 @@ from contextvars import ContextVar
 from multiprocessing import current_process
 from typing import Any, Protocol, TypeVar
 
-from joblib import cpu_count
-from joblib.externals.loky import ProcessPoolExecutor
-
 T = TypeVar("T")
 
 # One thread a worker: beside a busy core, spinning OpenMP threads slow a fit fifty-fold.
@@ -97,6 +94,8 @@ class Processes:
         return future
 
     def _start(self) -> Any:
+        from joblib.externals.loky import ProcessPoolExecutor
+
         return ProcessPoolExecutor(self.count, env=WORKER_ENVIRONMENT, initializer=_ignore_ctrl_c)
 
     def close(self) -> None:
@@ -111,7 +110,11 @@ def _ignore_ctrl_c() -> None:
 def count_jobs(jobs: int | None) -> int:
     """The cores to use: all of them for None or -1, all but one for -2, and so on."""
     jobs = -1 if jobs is None else int(jobs)
-    return jobs if jobs > 0 else max(1, int(cpu_count()) + 1 + jobs)
+    if jobs > 0:
+        return jobs
+    from joblib import cpu_count  # Not at the top: `ask` imports this module, and needs no joblib.
+
+    return max(1, int(cpu_count()) + 1 + jobs)
 
 
 @contextmanager

@@ -1,20 +1,26 @@
 """Showing whatever `tabthink trace` was asked for."""
 
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import polars as pl
 
-from ...graph.trace.kinds import part_for
 from ...graph.trace.reader import RunReader
 from ...graph.trace.trace_types import RowTrace
-from ...store.runs.run_folder import RunFolder
 from .console import out, print_json, say, show, table
 
 _MOST_ROWS = 200
 
 
 def show_result(
-    run: RunFolder, result: object, *, as_json: bool, prompts: bool, full: bool = False
+    result: object,
+    show_run: Callable[[Any], None],
+    show_trace: Callable[..., None] | None,
+    *,
+    as_json: bool,
+    prompts: bool,
+    full: bool = False,
 ) -> None:
     match result:
         case pl.DataFrame() if as_json:
@@ -24,13 +30,13 @@ def show_result(
         case {"exported": path, "tables": tables}:
             show(result, lambda _: say(f"Wrote the tables {', '.join(tables)} to {path}."), as_json)
         case RunReader():
-            show(result, part_for(run, "summary"), as_json)
+            show(result, show_run, as_json)
             if result.status and result.status.message and not as_json:
                 say(f"{result.status.state.capitalize()}: {result.status.message}", style="yellow")
-        case RowTrace():
-            show(result, partial(part_for(run, "trace"), prompts=prompts, full=full), as_json)
-        case _:
-            show(result, partial(part_for(run, "trace"), prompts=prompts), as_json)
+        case RowTrace() if show_trace:
+            show(result, partial(show_trace, prompts=prompts, full=full), as_json)
+        case _ if show_trace:
+            show(result, partial(show_trace, prompts=prompts), as_json)
 
 
 def _show_frame(frame: pl.DataFrame) -> None:

@@ -6,7 +6,7 @@ import polars as pl
 
 from ...graph.trace.reader import RunReader
 from ..formatting import duration, words
-from .listing import KEY, Cell, Heading, Line, Listing, Option, options_of
+from .listing import KEY, Cell, Filter, Heading, Line, Listing, options_of
 
 _ENDED = pl.col("cause").ne_missing("unfinished")
 _FAILED = pl.col("cause").is_not_null()
@@ -36,8 +36,8 @@ class CallList(Listing[RunReader]):
         index = self.reader.log.index().rename({"key": "request", "call": KEY})
         return index.with_columns(retry=~pl.col("request").is_first_distinct())
 
-    def facets(self) -> dict[str, dict[str, Option]]:
-        show = {"failed": Option("failed", _FAILED), "retries": Option("retries", _RETRY)}
+    def facets(self) -> dict[str, dict[str, Filter]]:
+        show = {"failed": Filter("failed", _FAILED), "retries": Filter("retries", _RETRY)}
         causes, steps = options_of(self.frame["cause"]), options_of(self.frame["step"])
         return {"show": show, "step": steps, "cause": causes}
 

@@ -26,7 +26,7 @@ class NoSuchPageError(LookupError):
 
 
 @dataclass(frozen=True)
-class Option:
+class Filter:
     title: str
     test: pl.Expr
     offered: bool = True
@@ -113,7 +113,7 @@ class Listing(ABC, Generic[Reader]):
     def headings(self) -> list[Heading]: ...
 
     @abstractmethod
-    def facets(self) -> dict[str, dict[str, Option]]:
+    def facets(self) -> dict[str, dict[str, Filter]]:
         """Groups of filters. Those of `show` go from the most telling to the least."""
 
     @abstractmethod
@@ -196,7 +196,7 @@ class Listing(ABC, Generic[Reader]):
         return str(pl.select(_folded(pl.lit(query.search))).item())
 
     def _tests(self, query: Selection) -> list[pl.Expr]:
-        facets, nothing = self.facets(), Option("", pl.col(KEY) < 0)
+        facets, nothing = self.facets(), Filter("", pl.col(KEY) < 0)
         tests = [facets[name].get(option, nothing).test for name, option in query.chosen.items()]
         if query.search:
             typed = self._typed(query)
@@ -228,9 +228,9 @@ def number_in(text: str) -> int:
     return int(text)
 
 
-def options_of(column: pl.Series) -> dict[str, Option]:
+def options_of(column: pl.Series) -> dict[str, Filter]:
     """A filter for each value of a column."""
     return {
-        name: Option(words(name), pl.col(column.name) == name)
+        name: Filter(words(name), pl.col(column.name) == name)
         for name in column.drop_nulls().unique(maintain_order=True)
     }

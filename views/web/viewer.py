@@ -1,7 +1,7 @@
 """From an address to its HTML, for the server and for an export."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -9,10 +9,9 @@ from typing import Any
 import polars as pl
 from markupsafe import Markup
 
-from ...graph.trace.kinds import part_for, read_run
 from ...store.files.manifest import digest
 from ...store.files.memo import Memo, signature
-from ...store.runs.run_folder import open_run
+from ...store.runs.run_folder import RunFolder, open_run
 from ...store.runs.status import read_status
 from .listing import PAGE_ROWS, Listing, NoSuchPageError, Selection, number_in
 from .rendering import render
@@ -22,8 +21,8 @@ from .site import Site
 class Viewer:
     """Follows a run folder. It takes no lock, so it cannot get in a writer's way."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self._memo = path, Memo()
+    def __init__(self, path: Path, open_site: Callable[[RunFolder, Memo], Site[Any]]) -> None:
+        self.path, self._open_site, self._memo = path, open_site, Memo()
         self.site()
 
     def state(self) -> dict[str, Any]:
@@ -39,8 +38,7 @@ class Viewer:
             folder = open_run(self.path)
             # Another run may take the folder's place, and nothing read so far holds for it.
             memo = self._memo.get("memo", folder.identity, Memo)
-            site: Site[Any] = part_for(folder, "site")(read_run(folder, memo))
-            return site
+            return self._open_site(folder, memo)
 
         return self._memo.get("site", self.state()["stamp"], reopen)
 

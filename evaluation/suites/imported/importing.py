@@ -23,7 +23,7 @@ _TASK = "Running gold queries"
 
 
 @dataclass(frozen=True)
-class Problem:
+class GoldProblem:
     """What is wrong with a gold query. Only one that failed is left out of the suite."""
 
     id: str
@@ -39,7 +39,7 @@ class Importer:
     options: ReadOptions
     today: date
     listener: Listener
-    problems: list[Problem] = field(default_factory=list)
+    problems: list[GoldProblem] = field(default_factory=list)
     _sources: dict[str, SuiteSource] = field(default_factory=dict)
 
     def suite(self, written: list[WrittenQuestion], sample: int | None, seed: int) -> ImportedSuite:
@@ -96,7 +96,7 @@ class Importer:
         question = written.question
 
         def note(flaw: Flaw, reason: str) -> None:
-            self.problems.append(Problem(question.id, written.line.number, flaw, reason))
+            self.problems.append(GoldProblem(question.id, written.line.number, flaw, reason))
 
         if question.sql is None:
             return question

@@ -18,9 +18,10 @@ from tabthink import InputError, load, open_run
 from tabthink.agents.reasoners.replies import CLOSING
 from tabthink.agents.reasoners.settings import Reasoning
 from tabthink.api.audit import audit_model
-from tabthink.api.evaluate import Scored, evaluate
+from tabthink.api.evaluate import evaluate
 from tabthink.api.predict import estimate_prediction, predict
 from tabthink.evaluation.audit.audit import AuditSettings
+from tabthink.evaluation.leaderboard.evaluating import Evaluation
 from tabthink.graph.predict.job import JobSettings
 from tabthink.graph.predict.settings import OutputSettings
 from tabthink.views.terminal.audit import show_audit
@@ -178,7 +179,7 @@ def test_under_trust_a_value_moves_towards_a_good_vote(projects):
     with LLMServer(knowing(project, 1)) as server:
         found = audited(project, server.llm())
         job = JobSettings(replace(BY_SIZE, trust=found.run), server.llm(), jobs=1)
-        given = Scored(project.given.data, predictions=project.given.predictions)
+        given = Evaluation(project.given.data, predictions=project.given.predictions)
         board = evaluate(project.model, given, job, quiet)
     with_llm, alone = (board.entry(name).metrics["rmse"] for name in ("tabthink_llm", "tabthink"))
     assert found.recommendation.use_llm

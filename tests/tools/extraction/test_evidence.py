@@ -12,7 +12,7 @@ from tabthink.tools.extraction.assembly import Rules, fill
 from tabthink.tools.extraction.chunks import Chunk, sentence_at, split
 from tabthink.tools.extraction.claims import Grounding
 from tabthink.tools.extraction.grounding import SourceText
-from tabthink.tools.extraction.phrases import Phrases, fold
+from tabthink.tools.extraction.phrases import Phrases, plain_form
 
 INCIDENTS = (
     "Larkspur Games. The installer deleted a start-up file on 40 machines.\n\n"
@@ -91,9 +91,9 @@ def test_what_counts_as_evidence(text, column, value, evidence):
 def test_a_phrase_is_found_at_offsets_that_spell_it(pieces):
     text = " ".join(pieces)
     for piece in set(pieces):
-        spans = Phrases(text, (0, len(text))).find(fold(piece))
+        spans = Phrases(text, (0, len(text))).find(plain_form(piece))
         assert len(spans) >= pieces.count(piece)
-        assert {fold(text[start:end]) for start, end in spans} == {fold(piece)}
+        assert {plain_form(text[start:end]) for start, end in spans} == {plain_form(piece)}
 
 
 @given(st.lists(st.sampled_from(["Word ", "end. ", "\n\n", "- a\n", "L. "]), min_size=1))

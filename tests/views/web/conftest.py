@@ -6,6 +6,7 @@ import pytest_asyncio
 
 from support.llm_server import LLMServer
 from support.viewed_runs import QUESTIONS, marked_up_project, opinionated, text_run
+from tabthink.api.kinds import open_site
 from tabthink.views.web.server import serving
 from tabthink.views.web.viewer import Viewer
 
@@ -73,4 +74,4 @@ async def page(browser):
 async def serve():
     """Starts a viewer on a run, and gives its address."""
     async with AsyncExitStack() as servers:
-        yield lambda run: servers.enter_async_context(serving(Viewer(run), 0))
+        yield lambda run: servers.enter_async_context(serving(Viewer(run, open_site), 0))

@@ -12,6 +12,7 @@ from support.llm_project import make_project
 from support.llm_server import LLMServer
 from support.tables import tabthink
 from support.viewed_runs import FEATURE, html, listed, opinionated, text, text_run
+from tabthink.api.kinds import open_site
 from tabthink.api.predict import predict
 from tabthink.api.run import open_run
 from tabthink.evaluation.leaderboard.from_run import run_leaderboard
@@ -57,7 +58,7 @@ def test_feature_values_are_shown_only_while_their_files_match_the_run(project, 
         project.given, data=tmp_path / "test.csv", model=shutil.copytree(project.model, model)
     )
     predict(given, tmp_path / "o.csv", OutputSettings(), JobSettings(run="run"), lambda _: None)
-    viewer, table = Viewer(tmp_path / "run"), pl.read_csv(data)
+    viewer, table = Viewer(tmp_path / "run", open_site), pl.read_csv(data)
 
     def panel():
         return Pages(viewer.site()).panel("features", 5).striptags()
@@ -91,7 +92,7 @@ def test_a_run_is_shown_at_each_stage_of_being_written_and_when_damaged(llm_run,
     run = tmp_path / "run"
     run.mkdir()
     shutil.copy(llm_run / "run.json", run)
-    viewer = Viewer(run)
+    viewer = Viewer(run, open_site)
 
     def now(path):
         return Pages(viewer.site()).at(path, {}).striptags()
@@ -146,7 +147,7 @@ def test_an_unanswerable_question_gives_its_reason(ask_run):
 
 
 def test_a_notebooks_leaderboard_has_every_score_in_order(llm_run):
-    board = run_leaderboard(Viewer(llm_run).site().folder)
+    board = run_leaderboard(Viewer(llm_run, open_site).site().folder)
     cell = leaderboard_html(board)
     assert "<u>" not in cell
     scores = re.findall(r'<bdi>(.*)</bdi></th>\s*<td class="num">(.*)<', cell)

@@ -8,6 +8,7 @@ from subprocess import PIPE
 import aiohttp
 import pytest
 
+from tabthink.api.kinds import open_site
 from tabthink.store.base.errors import InputError
 from tabthink.views.web import server
 from tabthink.views.web.server import serving
@@ -16,7 +17,7 @@ from tabthink.views.web.viewer import Viewer
 
 @pytest.fixture
 async def client(llm_run):
-    async with serving(Viewer(llm_run), 0) as url, aiohttp.ClientSession(url) as session:
+    async with serving(Viewer(llm_run, open_site), 0) as url, aiohttp.ClientSession(url) as session:
         yield session
 
 
@@ -66,10 +67,10 @@ async def test_a_port_in_use_is_refused_if_asked_for_and_avoided_if_not(llm_run,
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
         with pytest.raises(InputError, match=f"port {port}: it is in use"):
-            async with serving(Viewer(llm_run), port):
+            async with serving(Viewer(llm_run, open_site), port):
                 pass
         monkeypatch.setattr(server, "DEFAULT_PORT", port)
-        async with serving(Viewer(llm_run)) as url:
+        async with serving(Viewer(llm_run, open_site)) as url:
             assert url.startswith("http://127.0.0.1:")
             assert f":{port}/" not in url
 

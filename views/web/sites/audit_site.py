@@ -8,7 +8,7 @@ from ....evaluation.audit.audit import RESULTS_FILE
 from ....evaluation.audit.reader import AuditReader
 from ....graph.predict.llm_reasoning import REPORT_FILE
 from ...formatting import number, words
-from ..listing import CALLS, KEY, Cell, Heading, Line, Listing, Option
+from ..listing import CALLS, KEY, Cell, Filter, Heading, Line, Listing
 from ..site import Extent, Site
 
 _OUTCOMES = {
@@ -51,9 +51,9 @@ class _AuditedRows(Listing[AuditReader]):
         status = self.reader.status
         return [_OUTDATED] if status and status.state != "finished" else []
 
-    def facets(self) -> dict[str, dict[str, Option]]:
-        show = {name: Option(name, pl.col("outcome") == name) for name in ("fixed", "broken")}
-        return {"show": show | {"fallback": Option("fallback", pl.col("cause").is_not_null())}}
+    def facets(self) -> dict[str, dict[str, Filter]]:
+        show = {name: Filter(name, pl.col("outcome") == name) for name in ("fixed", "broken")}
+        return {"show": show | {"fallback": Filter("fallback", pl.col("cause").is_not_null())}}
 
     def headings(self) -> list[Heading]:
         return [

@@ -15,7 +15,7 @@ from ....store.base.arrays import Floats, Ints
 from ....store.files.memo import signature
 from ....tools.threshold import choose_classes, parse_threshold
 from ...formatting import number, percent, words
-from ..listing import CALLS, KEY, Cell, Heading, Line, Listing, Option, options_of
+from ..listing import CALLS, KEY, Cell, Filter, Heading, Line, Listing, options_of
 
 _COPIED = ("id", "hard", "decided_by", "cause", "label")
 _READ = ["row", *_COPIED, "values", "statistical", "pool", "model_weights", "llm"]
@@ -118,16 +118,16 @@ class PredictionRows(Listing[PredictionReader]):
     def labelled(self) -> bool:
         return self.frame["label"].count() > 0
 
-    def facets(self) -> dict[str, dict[str, Option]]:
+    def facets(self) -> dict[str, dict[str, Filter]]:
         asked, labelled = bool(self._run.folder.identity.get("llm")), self.labelled
         overruled = _BY_LLM & (pl.col("decided") != pl.col("statistical"))
         show = {
-            "hard": Option("hard", pl.col("hard")),
-            "fallback": Option("fallback", pl.col("decided_by") == "fallback", asked),
-            "overruled": Option("overruled by the LLM", overruled, asked),
-            "fixed": Option("fixed", _BY_LLM & (pl.col("gain") > 0), asked and labelled),
-            "broken": Option("broken", _BY_LLM & (pl.col("gain") < 0), asked and labelled),
-            "wrong": Option("wrong", pl.col("error") > self._tolerance, labelled),
+            "hard": Filter("hard", pl.col("hard")),
+            "fallback": Filter("fallback", pl.col("decided_by") == "fallback", asked),
+            "overruled": Filter("overruled by the LLM", overruled, asked),
+            "fixed": Filter("fixed", _BY_LLM & (pl.col("gain") > 0), asked and labelled),
+            "broken": Filter("broken", _BY_LLM & (pl.col("gain") < 0), asked and labelled),
+            "wrong": Filter("wrong", pl.col("error") > self._tolerance, labelled),
         }
         return {"show": show, "cause": options_of(self.frame["cause"])}
 

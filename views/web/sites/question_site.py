@@ -14,7 +14,7 @@ from ....tools.sql.table import json_value
 from ... import formatting
 from ...explanations import headline, warnings
 from ...formatting import brief
-from ..listing import CALLS, KEY, Cell, Heading, Line, Listing, Option
+from ..listing import CALLS, KEY, Cell, Filter, Heading, Line, Listing
 from ..site import Extent
 from .differences import SHOWN_ITEMS, in_full, side_by_side
 from .table_rows import TableRows
@@ -65,14 +65,14 @@ class _Questions(Listing[AnswerReader]):
         others = {"outdated": bool, "follows": bool, "warnings": int, "tries": int}
         return pl.DataFrame(lines, {KEY: int, **texts, **others, CALLS: pl.List(pl.String)})
 
-    def facets(self) -> dict[str, dict[str, Option]]:
+    def facets(self) -> dict[str, dict[str, Filter]]:
         show = {
-            name: Option(cell.text.lstrip("≠✓ "), pl.col("status") == name)
+            name: Filter(cell.text.lstrip("≠✓ "), pl.col("status") == name)
             for name, cell in _STATUSES.items()
         }
-        show["warned"] = Option("with warnings", pl.col("warnings") > 0)
-        show["retried"] = Option("tried again", pl.col("tries") > 1)
-        show["outdated"] = Option("outdated", pl.col("outdated"), self.frame["outdated"].any())
+        show["warned"] = Filter("with warnings", pl.col("warnings") > 0)
+        show["retried"] = Filter("tried again", pl.col("tries") > 1)
+        show["outdated"] = Filter("outdated", pl.col("outdated"), self.frame["outdated"].any())
         return {"show": show}
 
     def headings(self) -> list[Heading]:

@@ -15,7 +15,7 @@ from ....evaluation.suites.runs import SuiteRun
 from ....tools.answers.matching import cells_of, items_of, unmatched
 from ....tools.sql.plain_words import describe
 from ...formatting import brief, words
-from ..listing import CALLS, KEY, Cell, Heading, Listing, Option, options_of
+from ..listing import CALLS, KEY, Cell, Filter, Heading, Listing, options_of
 from ..site import Extent
 from .differences import SHOWN_ITEMS, in_full, side_by_side
 from .table_site import TableSite
@@ -95,11 +95,11 @@ class _Answers(Listing[SuiteReader]):
             )
         return pl.DataFrame(lines, schema_overrides={"blame": pl.String, CALLS: pl.List(pl.String)})
 
-    def facets(self) -> dict[str, dict[str, Option]]:
+    def facets(self) -> dict[str, dict[str, Filter]]:
         show = {
-            "missed": Option("missed", pl.col("result") != "right"),
-            "refused": Option("refused", pl.col("result") == "refused"),
-            "unreadable": Option("unreadable", pl.col("result") == "unreadable"),
+            "missed": Filter("missed", pl.col("result") != "right"),
+            "refused": Filter("refused", pl.col("result") == "refused"),
+            "unreadable": Filter("unreadable", pl.col("result") == "unreadable"),
         }
         return {"show": show} | {
             n: options_of(self.frame[n]) for n in ("strategy", "kind", "blame")

@@ -8,7 +8,7 @@ import polars as pl
 from ....graph.trace.question_readers import TableReader, table_row
 from ....store.text.columns import SOURCE_ID
 from ... import formatting
-from ..listing import CALLS, KEY, Cell, Heading, Listing, Option
+from ..listing import CALLS, KEY, Cell, Filter, Heading, Listing
 
 # From the mark that most needs a look. A cell shows the first that any of its statements has.
 MARKS = ("conflict", "unsupported", "recalled", "corrected", "inferred", "quoted", "absent")
@@ -56,11 +56,11 @@ class TableRows(Listing[TableReader]):
             (row, name): mark for row, name, mark in ordered["row", "column", "mark"].iter_rows()
         }
 
-    def facets(self) -> dict[str, dict[str, Option]]:
+    def facets(self) -> dict[str, dict[str, Filter]]:
         cells = self.table.cells
         rows = {mark: cells["row"].filter(cells["mark"] == mark) for mark in MARKS}
         show = {
-            mark: Option(mark, pl.col(KEY).is_in(found.implode()), offered=mark in MARKS[:-2])
+            mark: Filter(mark, pl.col(KEY).is_in(found.implode()), offered=mark in MARKS[:-2])
             for mark, found in rows.items()
         }
         return {"show": show}

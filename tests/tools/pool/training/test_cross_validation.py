@@ -16,6 +16,8 @@ from support.pools import folds, planted, shortened, table, train
 from tabthink.store.base.errors import InputError
 from tabthink.store.base.events import Notice, Progress
 from tabthink.tools.pool.presets import PRESETS
+from tabthink.tools.pool.training import cross_validation
+from tabthink.tools.pool.training.fitting import fit_fold
 from tabthink.tools.workers.local import start_workers
 
 MIXED = ["lightgbm", "extra_trees", "mlp"]
@@ -169,3 +171,23 @@ def test_saving_a_users_estimator_says_why_it_cannot():
     pool = train(*planted(2), 2, ["knn", ("ridge", RidgeClassifier())]).pool
     with pytest.raises(InputError, match=r"'ridge' cannot be saved: .* holds no pickle"):
         pool.to_files()
+
+
+def test_on_many_rows_a_network_that_earns_no_weight_on_one_fold_trains_briefly(monkeypatch):
+    numbers = np.random.default_rng(0).normal(size=(2000, 2))
+    features, y, steps = table(numbers), 3 * numbers[:, 0], []
+    splits = folds(2000, 3)
+
+    def counting(problem, job, *seconds):
+        if job.spec.kind == "mlp":
+            steps.append(job.spec.params["steps"])
+        return fit_fold(problem, job, *seconds)
+
+    monkeypatch.setattr(cross_validation, "fit_fold", counting)
+    trained = train(features, y, 0, [("exact", LinearRegression()), "mlp"], splits=splits)
+    assert steps == [40, 12, 12]
+    np.testing.assert_allclose(trained.held_out[:, 0, 0], y, atol=1e-4)
+
+    steps.clear()
+    train(features, y, 0, ["mlp"], splits=splits)
+    assert steps == [40, 40, 40]
