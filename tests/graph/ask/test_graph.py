@@ -163,17 +163,21 @@ def test_the_model_is_told_of_a_row_of_totals(server):
     assert "_row 4" in server.script.prompts[0]
 
 
+FAILS = "unanswerable", "Conversion Error"
+RUNS = "sql_only", "The LLM was not shown"
+
+
 @pytest.mark.parametrize(
-    "query",
+    ("query", "status", "reason"),
     [
-        "SELECT scout::INT FROM data",
-        "SELECT name FROM data WHERE scout = 'Marke One'",
-        "SELECT CAST(CAST(d AS VARCHAR) AS INT) FROM data d",
-        "SELECT b FROM data t(a, b)",
-        "SELECT COLUMNS('sc.*') FROM data",
+        ("SELECT scout::INT FROM data", *FAILS),
+        ("SELECT name FROM data WHERE scout = 'Marke One'", *RUNS),
+        ("SELECT CAST(CAST(d AS VARCHAR) AS INT) FROM data d", *FAILS),
+        ("SELECT b FROM data t(a, b)", *RUNS),
+        ("SELECT COLUMNS('sc.*') FROM data", *RUNS),
     ],
 )
-def test_no_prompt_holds_a_value_that_tabulate_kept(server, query):
+def test_no_prompt_holds_a_value_that_tabulate_kept(server, query, status, reason):
     frame = pl.DataFrame({"text": TEXTS, "scout": ["Marker One", "Marker Two", "Marker Two"]})
     server.script = Writer()
     tabulate(
@@ -181,7 +185,8 @@ def test_no_prompt_holds_a_value_that_tabulate_kept(server, query):
     )
     answer = asked(server, sql(query), own="x", source="t.csv")
     asked(server, request("count"), own=4, source="t.csv", after=answer)
-    assert answer.status in ("sql_only", "unanswerable")
+    assert answer.status == status
+    assert answer.reason.startswith(reason)
     assert "Marker" in answer.model_dump_json()
     assert "Marker" not in sent(server)
 
