@@ -3,7 +3,7 @@
 from ..graph.trace.trace_types import LLMStep, RowTrace
 from ..store.base.wording import counted, listed, quoted
 from ..tools.answers.answer import Answer
-from ..tools.sql.execution import CHANGE_KINDS
+from ..tools.sql.query import CHANGE_KINDS
 from .audit_findings import vote_effect
 from .formatting import brief, number, percent
 

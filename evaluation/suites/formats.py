@@ -17,8 +17,9 @@ from ...store.files.atomic import PathLike
 from ...store.files.manifest import digest
 from ...store.tables.options import DateOrder, DecimalMark, ReadOptions
 from ...store.text.columns import ColumnSpec
+from ...tools.answers.queried_table import QueriedTable
+from ...tools.answers.table_set import TableSet
 from ...tools.extraction.cell_values import cell_value, dtype_of
-from ...tools.sql.execution import Engine
 from ...tools.sql.query import Query
 from ...tools.sql.table import Table
 from .lines import Line, read_lines, typed_lines, write_lines
@@ -81,8 +82,11 @@ class Suite:
         return self.sealed == self.seal
 
     @cached_property
-    def engine(self) -> Engine:
-        return reference_engine(self.reference)
+    def table(self) -> Table:
+        return reference_table(self.reference)
+
+    def open_tables(self) -> TableSet:
+        return TableSet.of(QueriedTable(self.table, ""))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -153,12 +157,12 @@ class _ImportedHead(BaseModel):
 AnySuite = Suite | ImportedSuite
 
 
-def reference_engine(reference: Reference) -> Engine:
+def reference_table(reference: Reference) -> Table:
     columns = [
         pl.Series(c.name, [_stored(c, row[c.name]) for row in reference.rows], dtype_of(c))
         for c in reference.columns
     ]
-    return Engine(Table(pl.DataFrame(columns), reference.key))
+    return Table(pl.DataFrame(columns), reference.key)
 
 
 def _stored(column: ColumnSpec, value: Any) -> Any:
@@ -210,7 +214,7 @@ def _read_made(lines: list[Line]) -> Suite | None:
     texts = {each.level: each.text for each in facts}
     suite = Suite(lines[0].parse(Reference), texts, questions, lines[0].fields.get("seal"))
     try:
-        return suite if suite.reference.key in suite.engine.table.fields else None
+        return suite if suite.reference.key in suite.table.fields else None
     except (KeyError, TypeError, ValueError, pl.exceptions.PolarsError):
         return None
 

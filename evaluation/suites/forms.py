@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...agents.questions.answerer import Form
-from ...tools.sql.execution import Engine
+from ...tools.answers.table_set import TableSet
 from ...tools.sql.query import Query
 from ...tools.sql.table import json_value
 
@@ -13,9 +13,9 @@ FORMS: dict[str, Form] = {
 }  # fmt: skip
 
 
-def answer_in_form(engine: Engine, request: Query, form: Form) -> tuple[Any, list[Any] | None]:
+def answer_in_form(tables: TableSet, request: Query, form: Form) -> tuple[Any, list[Any] | None]:
     """The answer and, for a verdict, its rationale. A request of another kind may fit no form."""
-    result, table = engine.run(request), engine.table
+    result, table = tables.run_request(request), tables.find(None)[1].table
     names = json_value(table.frame[table.label].gather(result.rows).to_list())
     frame, key = result.frame, table.label
     if form == "verdict":

@@ -24,7 +24,7 @@ def check_gold(suite: Suite, listener: Listener) -> None:
         return
     golds = {q.id: q.model_dump_json(exclude=_WORDING) for q in suite.questions}
     distinct = {golds[q.id]: q for q in suite.questions}
-    with Sandbox({TABLE_NAME: suite.engine.table.sql_frame}) as sandbox:
+    with Sandbox({TABLE_NAME: suite.table.sql_frame}) as sandbox:
         holds = {gold: _holds(question, suite, sandbox) for gold, question in distinct.items()}
     if wrong := [name for name, gold in golds.items() if not holds[gold]]:
         text = (
@@ -38,7 +38,7 @@ def check_gold(suite: Suite, listener: Listener) -> None:
 def _holds(question: Question, suite: Suite, sandbox: Sandbox) -> bool:
     with suppress(QueryError, SqlError, LookupError):
         rows = sandbox.run(question.sql, question.parameters)
-        answer = json_value(_in_form(rows, question, suite.engine.table))
+        answer = json_value(_in_form(rows, question, suite.table))
         given = SystemAnswer(id=question.id, answer=answer)
         return score_answer(question, given, suite.reference).right
     return False

@@ -9,11 +9,14 @@ from ...store.base.errors import InputError, check_choice
 from ...store.base.events import Listener, Notice
 from ...store.base.wording import option_name
 from ...store.text.columns import ColumnSpec
+from ...tools.answers.queried_table import QueriedTable
+from ...tools.answers.table_set import TableSet
+from ...tools.sql.compiler import compile_request
 from ...tools.sql.query import Change, Comparison, Condition, Logic, Query
 from ...tools.sql.spellings import words_of
 from .domains import SOCCER, domain_of
 from .facts import render_facts
-from .formats import Question, Reference, Suite, SuiteKind, reference_engine
+from .formats import Question, Reference, Suite, SuiteKind, reference_table
 from .forms import FORMS, answer_in_form
 from .reference import choose_reference
 from .settings import SuiteSettings
@@ -38,11 +41,12 @@ def make_suite(frame: pl.DataFrame, key: str, settings: SuiteSettings, listener:
         listener(
             Notice("The table has no column of numbers, so there are no sums or superlatives.")
         )
-    questions = [
-        question
-        for group in range(-(-settings.questions // WORDINGS))
-        for question in maker.questions(kinds[group % len(kinds)], group, group // len(kinds))
-    ]
+    with maker.tables:
+        questions = [
+            question
+            for group in range(-(-settings.questions // WORDINGS))
+            for question in maker.questions(kinds[group % len(kinds)], group, group // len(kinds))
+        ]
     return Suite(
         reference, render_facts(reference.rows, key, maker.domain, settings.seed), questions
     )
@@ -51,7 +55,8 @@ def make_suite(frame: pl.DataFrame, key: str, settings: SuiteSettings, listener:
 class _Maker:
     def __init__(self, reference: Reference, settings: SuiteSettings) -> None:
         self.rows, self.key, self.settings = reference.rows, reference.key, settings
-        self.engine = reference_engine(reference)
+        self.table = reference_table(reference)
+        self.tables = TableSet.of(QueriedTable(self.table, ""))
         self.domain = domain_of([column.name for column in reference.columns])
         self.rng = random.Random(f"questions {settings.seed}")
         self.others = [c for c in reference.columns[1:] if self._values(c)]
@@ -76,8 +81,7 @@ class _Maker:
         for _ in range(_ATTEMPTS):
             where, logic, tests = self._condition(count, joining, empty)
             request = self._request(kind, where, turn)
-            found = len(self.engine.run(request).rows)
-            flaws = 2 * (bool(found) == empty) + (request in self.seen)
+            flaws = 2 * (self._finds_rows(where, request.column) == empty) + (request in self.seen)
             if best is None or flaws < best[0]:
                 best = flaws, request, logic, tests
             if not flaws:
@@ -85,8 +89,8 @@ class _Maker:
         assert best is not None
         _, request, logic, tests = best
         self.seen.add(request)
-        result = self.engine.run(request)
-        answer, rationale = answer_in_form(self.engine, request, FORMS[kind])
+        sql = compile_request(request, self.table)
+        answer, rationale = answer_in_form(self.tables, request, FORMS[kind])
         return [
             Question(
                 id=f"{kind}-{turn}-{'abc'[wording]}",
@@ -98,13 +102,20 @@ class _Maker:
                 conditions=tests,
                 logic=logic,
                 request=request,
-                sql=result.sql,
+                sql=sql,
                 parameters=[],
                 answer=answer,
                 rationale=rationale,
             )
             for wording in range(WORDINGS)
         ]
+
+    def _finds_rows(self, where: Condition, column: str | None) -> bool:
+        if column is not None:
+            known = Logic(op="not", conditions=(Comparison(column=column, op="missing"),))
+            where = Logic(op="and", conditions=(where, known))
+        sql = compile_request(Query(kind="existence", where=where), self.table)
+        return bool(self.tables.select(sql).item())
 
     def _request(self, kind: SuiteKind, where: Condition, turn: int) -> Query:
         if kind in ("sum", "superlative"):

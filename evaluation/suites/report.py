@@ -132,13 +132,12 @@ def _score(suite: Suite, file: Answers, strategy: str, qualified: bool) -> Score
     tables = [table for table in file.tables if table.strategy == strategy]
     scores = {q.id: score_answer(q, given.get(q.id), suite.reference) for q in suite.questions}
     requests = strategy == "table_sql" or any(answer.request for answer in given.values())
-    misses = [
-        Miss.of(
-            q, given.get(q.id), scores[q.id], blame(q, given.get(q.id), suite) if requests else None
-        )
-        for q in suite.questions
-        if not scores[q.id].right
-    ]
+    missed = [(q, given.get(q.id)) for q in suite.questions if not scores[q.id].right]
+    with suite.open_tables() as reference:
+        misses = [
+            Miss.of(q, own, scores[q.id], blame(q, own, suite, reference) if requests else None)
+            for q, own in missed
+        ]
     causes: tuple[Blame, ...] = ("extraction", "request")
     system = System(
         name=f"{file.name}: {strategy}" if qualified else strategy,

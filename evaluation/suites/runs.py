@@ -77,7 +77,7 @@ class SuiteResult:
         return self.report.to_json() | places
 
 
-class Attempt(BaseModel):
+class ScoredAnswer(BaseModel):
     """One strategy's answer to one question, scored."""
 
     given: SystemAnswer
@@ -95,7 +95,7 @@ class Attempt(BaseModel):
 class QuestionTrace(BaseModel):
     number: int
     question: Question | ImportedQuestion
-    attempts: list[Attempt]
+    attempts: list[ScoredAnswer]
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
@@ -118,7 +118,7 @@ class SuiteRun:
         attempts = [self._attempt(question, a) for a in self.answers.answers if a.id == question.id]
         return QuestionTrace(number=number, question=question, attempts=attempts)
 
-    def _attempt(self, question: Question | ImportedQuestion, given: SystemAnswer) -> Attempt:
+    def _attempt(self, question: Question | ImportedQuestion, given: SystemAnswer) -> ScoredAnswer:
         blamed = None
         if isinstance(question, ImportedQuestion):
             score = imported.score_answer(question, given)
@@ -128,8 +128,9 @@ class SuiteRun:
             score = score_answer(question, given, self.suite.reference)
             found = SAME if score.right else difference(question, given, self.suite.reference)
             if given.strategy == "table_sql" and not score.right:
-                blamed = blame(question, given, self.suite)
-        return Attempt(
+                with self.suite.open_tables() as tables:
+                    blamed = blame(question, given, self.suite, tables)
+        return ScoredAnswer(
             given=given,
             scores=score.values,
             right=score.right,

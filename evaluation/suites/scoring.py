@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from ...tools.answers.matching import Difference, items_of, number_in, unmatched, value_key
+from ...tools.answers.table_set import TableSet
 from ...tools.sql.literals import as_truth, means_empty
 from ...tools.sql.query import QueryError
 from ...tools.sql.spellings import normalize_value, words_of
@@ -67,12 +68,12 @@ def score_answer(question: Question, given: SystemAnswer | None, reference: Refe
         return Score(worst, readable=False)
 
 
-def blame(question: Question, given: SystemAnswer | None, suite: Suite) -> Blame:
-    """A miss is extraction's if the same request is right on the reference table."""
+def blame(question: Question, given: SystemAnswer | None, suite: Suite, tables: TableSet) -> Blame:
+    """A miss is extraction's if the same request is right on `tables`, the suite's own."""
     if given is None or given.request is None:
         return "request"
     try:
-        answer, rationale = answer_in_form(suite.engine, given.request, question.form)
+        answer, rationale = answer_in_form(tables, given.request, question.form)
     except QueryError:
         return "request"
     redone = SystemAnswer(id=given.id, answer=answer, rationale=rationale)

@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 
 from ...store.base.events import Listener, Notice
-from ...tools.answers.queried_table import QueriedTable
-from ...tools.answers.table_set import TableSet
 from ...tools.sql.guard import SqlError
 from ...tools.sql.ties import Run, rows_of
 from .answers import Answers, SystemAnswer
@@ -44,7 +42,7 @@ def _on_sources(suite: ImportedSuite, waiting: list[SystemAnswer], listener: Lis
 
 def _on_reference(suite: Suite, waiting: list[SystemAnswer]) -> None:
     forms = {question.id: question.form for question in suite.questions}
-    with TableSet.of(QueriedTable(suite.engine.table, "")) as tables:
+    with suite.open_tables() as tables:
         for given in waiting:
             rows = _rows(given, tables.select)
             names = forms[given.id] == "names" and all(len(row) == 1 for row in rows)

@@ -22,7 +22,7 @@ def findings(tables: TableSet, result: Result, asked: str | None) -> dict[str, A
     today = tables.today if _rests_on_today(result, tables.today, asked) else None
     warnings = [*tables.gaps, *result.warnings, *(text.miss for text in result.texts if text.miss)]
     warnings += [*_unasked(result, asked), *_spellings(result), *_cell_doubts(tables, result)]
-    if result.request is None and result.unknown:
+    if result.unknown:
         rows = counted(result.unknown, "row")
         warnings.append(f"It leaves out {rows} in which a value that it needs is unknown.")
     if any(column.dtype.is_float() and not column.is_finite().all() for column in result.frame):
@@ -86,12 +86,11 @@ def _cell_doubts(tables: TableSet, result: Result) -> Iterator[str]:
 
 
 def _unasked(result: Result, asked: str | None) -> Iterator[str]:
-    what = "query" if result.request is None else "request"
     for literal in result.texts if asked is not None else ():
-        parts = re.split("%", literal.text) if result.request is None else [literal.text]
+        parts = literal.text.split("%")
         if not all(normalize_value(part) in normalize_value(asked or "") for part in parts):
             yield (
-                f"The {what} has {literal.text!r} for {literal.place.field.name!r}, which the "
+                f"The query has {literal.text!r} for {literal.place.field.name!r}, which the "
                 "question does not say."
             )
 

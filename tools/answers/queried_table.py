@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -13,7 +12,6 @@ from ...store.tables.formats.databases import ForeignKey
 from ...store.text.built_table import BuiltTable
 from ...store.text.columns import SOURCE_ID
 from ..extraction.merging import written_name
-from ..sql.execution import Engine
 from ..sql.literals import spelled
 from ..sql.result import RowsBehind
 from ..sql.spellings import normalize_value, normalize_values, words_of
@@ -55,10 +53,6 @@ class QueriedTable:
     def sourced(self) -> BuiltTable | None:
         """What holds the passages, if any cell has one."""
         return self.judged if self.built is None else self.built
-
-    @cached_property
-    def engine(self) -> Engine:
-        return Engine(self.table)
 
     def basis(self, behind: RowsBehind) -> str:
         """The rows behind an answer, with their unit, and how many were unknown."""

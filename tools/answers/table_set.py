@@ -1,9 +1,10 @@
-"""All the tables of one source under their names, and the two ways to query them."""
+"""All the tables of one source under their names, and how they are queried."""
 
 import re
 import threading
 from collections.abc import Mapping
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -17,12 +18,13 @@ from ..sql.query import CHANGE_KINDS, Query, QueryError
 from ..sql.result import Result
 from ..sql.sandbox import Sandbox
 from ..sql.scanned_table import ScannedTable
+from ..sql.shapes import answer_request
 from ..sql.table import Table
 from .queried_table import QueriedTable
 
 
 class TableSet:
-    """Close it, or use it in `with`, to end the process that runs written SQL."""
+    """Close it, or use it in `with`, to end the process that runs SQL."""
 
     def __init__(
         self,
@@ -95,16 +97,25 @@ class TableSet:
         return TABLE_NAME if self.main and len(self.tables) == 1 else name, queried
 
     def run_request(self, request: Query, table: str | None = None) -> Result:
-        """Raises QueryError."""
+        """Compiled, and run as SQL. Raises QueryError."""
         name, queried = self.find(table)
         if request.kind in CHANGE_KINDS and queried.load_whole is not None:
-            queried = queried.load_whole()
-            self._owners[queried.table] = name, queried
-        return queried.engine.run(request, name)
+            whole = queried.load_whole()
+            self._owners[whole.table] = name, whole
+            with TableSet({name: whole}, name, today=self.today) as loaded:
+                return loaded._run_request(request, whole.table, name)
+        return self._run_request(request, queried.table, name)
+
+    def _run_request(self, request: Query, table: Table, name: str) -> Result:
+        run_sql = partial(self.run_sql, by_model=True)
+        try:
+            return answer_request(request, table, name, run_sql, self.select)
+        except SqlError as error:
+            raise QueryError(f"SQL refused the request: {str(error).splitlines()[0]}") from error
 
     def run_sql(self, sql: str, *, by_model: bool = False) -> Result:
         """Through the guard and the sandbox. Raises SqlError."""
-        from ..sql.selects.running import run_select  # A typed request need not load sqlglot.
+        from ..sql.selects.running import run_select  # sqlglot is slow to load.
 
         with self._turn:  # So that the time allowed for its checks is not spent waiting.
             return run_select(sql, self._named, self._sandbox(masked=False), by_model=by_model)
@@ -118,7 +129,7 @@ class TableSet:
 
     def rests_on_withheld(self, result: Result) -> bool:
         """Whether written SQL gives another result without the withheld values, however it asks."""
-        if result.request is not None or not self.withholds:
+        if result.request is not None or not self.withholds:  # A request names all that it reads.
             return False
         try:
             masked = self.select(result.sql, masked=True)

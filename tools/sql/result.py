@@ -1,4 +1,4 @@
-"""What a query found, whether it was a typed request or written SQL."""
+"""What a query found, and what that rests on."""
 
 from dataclasses import dataclass
 from typing import Any

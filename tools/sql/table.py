@@ -177,10 +177,6 @@ class Table:
         close = [common[key] for key in get_close_matches(folded, common, cutoff=0.75)]
         return list(dict.fromkeys([*holding.head(2 if len(folded) > 2 else 0), *close]))[:3]
 
-    def has_part(self, field: SqlColumn, part: str) -> bool:
-        folded = self.values(field, items=False)["folded"]
-        return bool(folded.str.contains(normalize_value(part), literal=True).any())
-
     def lacks(self, field: SqlColumn, literal: str, *, items: bool = False) -> str:
         """The sentence for a literal that matches nothing. It shows no other private column."""
         found = [

@@ -24,7 +24,7 @@ _LONGEST_TIE = 1000
 
 
 @dataclass(frozen=True)
-class Ranking:
+class Ties:
     rows: Rows
     """The result, with the rest of a tie that its LIMIT cut."""
     ranks: tuple[int, ...] = ()
@@ -41,15 +41,15 @@ def rows_of(frame: pl.DataFrame) -> Rows:
     return [json_value(row) for row in zip(*(c.to_list() for c in columns), strict=True)]
 
 
-def find_ties(sql: str, dialect: Dialect, run: Run, rows: Rows) -> Ranking:
+def find_ties(sql: str, dialect: Dialect, run: Run, rows: Rows) -> Ties:
     """`rows` is the query's result. A query that cannot be rewritten is taken to have no ties."""
     try:
         tree: Any = sqlglot.parse_one(sql, dialect=dialect).unnest()
     except (sqlglot.errors.SqlglotError, RecursionError):
-        return Ranking(rows)
+        return Ties(rows)
     ordered, limited = bool(tree.args.get("order")), bool(tree.find(exp.Limit, exp.Fetch))
     if not rows or not (limited or (ordered and len(rows) > 1)):
-        return Ranking(rows)
+        return Ties(rows)
 
     def both_ways(query: Any) -> list[Rows]:
         broken = (_breaking_ties(query, len(rows[0]), down) for down in (False, True))
@@ -59,7 +59,7 @@ def find_ties(sql: str, dialect: Dialect, run: Run, rows: Rows) -> Ranking:
         up, down = both_ways(tree)
         ranks = _ranks(up, down) if ordered else ()
         if _counts(up) == _counts(down) == _counts(rows):
-            return Ranking(up, ranks)
+            return Ties(up, ranks)
         if tree.args.get("limit") and not tree.args.get("offset"):
             up, down = both_ways(tree.limit(len(rows) + _LONGEST_TIE))
             ranks = _ranks(up, down)
@@ -67,11 +67,11 @@ def find_ties(sql: str, dialect: Dialect, run: Run, rows: Rows) -> Ranking:
                 row for row, rank in zip(up, ranks, strict=False) if rank <= ranks[len(rows) - 1]
             ]
             if len(tied) > len(rows) and _counts(rows) <= _counts(tied):
-                return Ranking(tied, ranks[: len(tied)] if ordered else (), len(rows), True)
+                return Ties(tied, ranks[: len(tied)] if ordered else (), len(rows), True)
         cut = _counts(up) != _counts(down)
     except (SqlError, sqlglot.errors.SqlglotError, IndexError):
         cut = False
-    return Ranking(rows, tuple(range(len(rows))) if ordered else (), cuts_tie=cut)
+    return Ties(rows, tuple(range(len(rows))) if ordered else (), cuts_tie=cut)
 
 
 def _breaking_ties(tree: Any, width: int, descending: bool) -> Any:

@@ -121,9 +121,9 @@ def test_fill_rate_counts_the_references_filled_cells():
 def test_a_miss_is_extractions_only_if_the_request_was_right():
     suite, asked = Suite(REFERENCE, {}, []), question("sum")
     right, wrong = (Query(kind="sum", column="number", where=w) for w in (AT_X, None))
-    blamed = [
-        blame(asked, SystemAnswer(id="", answer=3, request=r), suite) for r in (right, wrong, None)
-    ]
+    given = [SystemAnswer(id="", answer=3, request=r) for r in (right, wrong, None)]
+    with suite.open_tables() as tables:
+        blamed = [blame(asked, each, suite, tables) for each in given]
     assert blamed == ["extraction", "request", "request"]
 
 

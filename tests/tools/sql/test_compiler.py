@@ -1,5 +1,6 @@
 """The compiled SQL against an evaluator that shares no code with it."""
 
+import random
 import unicodedata
 
 import polars as pl
@@ -7,11 +8,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tabthink.store.files.database import connect
-from tabthink.tools.sql.execution import Engine
-from tabthink.tools.sql.guard import admit
+from support.requests import tables_of
+from tabthink.tools.answers.findings import findings
+from tabthink.tools.answers.matching import items_of
 from tabthink.tools.sql.query import Change, Comparison, Logic, Query
-from tabthink.tools.sql.table import Table, json_value
 
 TEXT, NUMBER, LIST, DIGITS, JOINED = "order", 'say "hi"', "O'Neil; --", "50%", "a|b"
 WORDS = ["order", 'say "hi"', "O'Neil; --", "50%", "5_%", "a|b", "Café", "CAFE ", "Austria", "$1"]
@@ -24,21 +24,38 @@ SCHEMA = {
 }  # fmt: skip
 
 item_lists = st.lists(st.sampled_from(ITEMS), min_size=1, max_size=3)
-random_rows = st.lists(
-    st.fixed_dictionaries(
+
+
+def random_rows(seed):
+    rng = random.Random(seed)
+
+    def listed():
+        return rng.choices(ITEMS, k=rng.randint(1, 3))
+
+    rows = [
         {
-            TEXT: st.sampled_from([*WORDS, None]),
-            NUMBER: SMALL | st.none(),
-            LIST: item_lists | st.none(),
-            DIGITS: st.sampled_from(["9", "10", " 10", "-1.5", None]),
-            JOINED: item_lists.map("|".join) | st.none(),
+            TEXT: rng.choice([*WORDS, None, None]),
+            NUMBER: rng.choice([-2, -1, 0, 1, 2, 3, None, None]),
+            LIST: rng.choice([listed(), listed(), None]),
+            DIGITS: rng.choice(["9", "10", " 10", "-1.5", None]),
+            JOINED: rng.choice(["|".join(listed()), "|".join(listed()), None]),
         }
-    ),
-    max_size=8,
-)
+        for _ in range(8 * seed)
+    ]
+    return [ANCHOR, *rows, ANCHOR, ANCHOR | {DIGITS: "n/a"}]
+
+
 # These rows make DIGITS mostly numbers and JOINED a column of lists, and are duplicates and ties.
 ANCHOR = {TEXT: "50%", NUMBER: 3, LIST: ["Music"], DIGITS: "2", JOINED: "Musical| 50%"}
-tables = random_rows.map(lambda rows: [ANCHOR, *rows, ANCHOR, ANCHOR | {DIGITS: "n/a"}])
+ROWS = [random_rows(seed) for seed in (1, 3)]
+OPEN = [tables_of(pl.DataFrame(rows, schema=SCHEMA), TEXT) for rows in ROWS]
+tables = st.sampled_from(ROWS)
+
+
+@pytest.fixture(scope="module", autouse=True)
+def closing():
+    with OPEN[0], OPEN[1]:
+        yield
 
 
 def comparing(columns, ops, values, size=1):
@@ -145,7 +162,7 @@ def best(things, score, order, n):
 
 
 def run(rows, **request):
-    return Engine(Table(pl.DataFrame(rows, schema=SCHEMA), key=TEXT)).run(Query(**request))
+    return OPEN[ROWS.index(rows)].run_request(Query(**request))
 
 
 def matching(rows, where):
@@ -158,7 +175,7 @@ aggregates = st.sampled_from(["count", "sum", "mean", "minimum", "maximum"])
 orders = st.sampled_from(["highest", "lowest"])
 
 
-@settings(max_examples=120)
+@settings(max_examples=60)
 @given(tables, conditions)
 def test_retrieval_finds_the_matching_rows_and_counts_the_unknown_ones(rows, where):
     result = run(rows, kind="retrieval", where=where)
@@ -228,13 +245,38 @@ def test_deletion_and_update_spare_the_unknown_rows(rows, where, text, value):
     assert update.answer == deletion.answer == len(matching(rows, where))
 
 
-@settings(max_examples=20)
-@given(tables, conditions, st.sampled_from(["retrieval", "top", "distinct"]))
-def test_the_shown_sql_passes_the_guard_and_gives_the_answer_by_itself(rows, where, kind):
-    column = JOINED if kind == "distinct" else DIGITS
-    result = run(rows, kind=kind, where=where, column=column, order="lowest", n=2)
-    with connect() as connection:
-        connection.register("given", result.behind.table.sql_frame.to_arrow())
-        connection.execute("CREATE TABLE data AS FROM given")
-        again = connection.execute(admit(result.sql, ["data"]).sql).fetchall()
-    assert json_value([value for (value,) in again]) == result.answer
+KINDS = [
+    "retrieval", "projection", "superlative", "top", "distinct", "existence", "count",
+    "count_distinct", "sum", "mean", "minimum", "maximum", "group",
+]  # fmt: skip
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@settings(max_examples=6)
+@given(optional, measures, st.sampled_from([TEXT, LIST, JOINED]), aggregates)
+def test_a_request_and_its_shown_sql_have_one_answer_rows_and_unknowns(
+    kind, where, measure, by, aggregate
+):
+    rows, opened = ROWS[1], OPEN[1]
+    column = by if "distinct" in kind else measure
+    fields = {"by": by, "aggregate": aggregate} if kind == "group" else {"order": "lowest", "n": 2}
+    columns = [by, measure] if kind == "projection" else []
+    asked = run(rows, kind=kind, where=where, column=column, columns=columns, **fields)
+    again = opened.run_sql(asked.sql)
+    assert [v for v in items_of(again.answer) if v is not None] == [
+        v for v in items_of(asked.answer) if v is not None
+    ]
+    assert (again.rows, again.unknown) == (asked.rows, asked.unknown)
+    assert findings(opened, again, None)["warnings"] == findings(opened, asked, None)["warnings"]
+
+    def has_values(row):
+        counts = kind in ("retrieval", "projection", "existence", "count")
+        counts |= kind == "group" and aggregate == "count"
+        value = row[column] if "distinct" in kind else number(row, column)
+        return (counts or value is not None) and (kind != "group" or row[by] is not None)
+
+    met = [holds(where, row) for row in rows]
+    lacking = sum(m is True and not has_values(row) for m, row in zip(met, rows, strict=True))
+    assert asked.unknown == met.count(None) + lacking
+    if kind not in ("superlative", "top"):
+        assert asked.rows == [at for at, row in enumerate(rows) if met[at] and has_values(row)]

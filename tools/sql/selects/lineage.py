@@ -8,13 +8,26 @@ from sqlglot import exp
 
 from ..result import RowsBehind
 from ..table import Table
-from .statement import Node, Statement, aggregates, group_keys, sort_keys, sources
+from .statement import (
+    Node,
+    Statement,
+    aggregates,
+    group_keys,
+    own_nodes,
+    rank_keys,
+    sort_keys,
+    sources,
+)
 
 Probe = Callable[[str], pl.DataFrame | None]
 """Runs a query; None if it fails, which only means that less can be shown."""
 
 _CUTS = ("having", "qualify", "limit", "offset")
 _DEEPEST = 8
+_SKIPPING_NULLS = (
+    exp.Sum, exp.Avg, exp.Min, exp.Max, exp.Median, exp.Count, exp.ArgMin, exp.ArgMax, exp.Stddev,
+    exp.StddevPop, exp.StddevSamp, exp.Variance, exp.VariancePop,
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -25,6 +38,8 @@ class _Traced:
     select: exp.Select
     """A copy of the query, with one more column: the list of row numbers behind each row."""
     column: str
+    needed: list[Node]
+    """What a row of `base` must have a value for."""
 
 
 def rows_behind(statement: Statement, probe: Probe) -> RowsBehind | None:
@@ -37,10 +52,11 @@ def rows_behind(statement: Statement, probe: Probe) -> RowsBehind | None:
         return None
     table, first = found[0].table, selects[0]
     plain = first is found[0].base and len(found) == len(sources(first)) == 1 and _is_uncut(first)
-    counting = statement.standalone(_over_rows(first, exp.Count(this=exp.Star())))
+    valued = _has_value(first)
+    counting = statement.standalone(_over_rows(first, exp.Count(this=exp.Star())).where(valued))
     if plain and (count := probe(counting)) is not None:
         # The cheap way, which matters on a large table.
-        numbers = statement.standalone(_over_rows(first, exp.column(table.row_name)))
+        numbers = statement.standalone(_over_rows(first, exp.column(table.row_name)).where(valued))
         query = f"SELECT *, {count.item()} FROM ({numbers})"
     else:
         parts = (
@@ -50,7 +66,7 @@ def rows_behind(statement: Statement, probe: Probe) -> RowsBehind | None:
         query = f"SELECT n, count(*) OVER () FROM ({numbers}) ORDER BY n"
     if (rows := probe(f"{query} LIMIT {table.most_listed}")) is None:
         return None
-    unknown = max(_unknown(statement, one.base, probe) for one in found)
+    unknown = max(_unknown(statement, one, probe) for one in found)
     return RowsBehind(table, rows.to_series().to_list(), rows[0, 1] if len(rows) else 0, unknown)
 
 
@@ -83,9 +99,14 @@ def _traced(statement: Statement, select: Node, depth: int = 0) -> _Traced | Non
         copy.set("group", exp.Group(all=True))
     base: Node
     behind: Node
+    needed = _needed(select)
     if (table := statement.table_of(source)) is not None:
         base, row = select, exp.column(table.row_name, alias, quoted=True)
-        behind = exp.Anonymous(this="list" if grouped else "list_value", expressions=[row])
+        behind = (
+            _gathered(row, select)
+            if grouped
+            else exp.Anonymous(this="list_value", expressions=[row])
+        )
     else:
         named = statement.ctes.get(source.name.lower()) if isinstance(source, exp.Table) else None
         if (inner := _traced(statement, named or source.unnest(), depth + 1)) is None:
@@ -93,9 +114,53 @@ def _traced(statement: Statement, select: Node, depth: int = 0) -> _Traced | Non
         sources(copy)[at].replace(inner.select.subquery(exp.to_identifier(alias, quoted=True)))
         table, base, behind = inner.table, inner.base, exp.column(inner.column, alias, quoted=True)
         if grouped:
-            lists = exp.Anonymous(this="list", expressions=[behind])
-            behind = exp.Anonymous(this="flatten", expressions=[lists])
-    return _Traced(table, base, copy.select(exp.alias_(behind, column), copy=False), column)
+            behind = exp.Anonymous(this="flatten", expressions=[_gathered(behind, select)])
+        passed = (n for n in needed if isinstance(n, exp.Column) and table.sql_field(n.name))
+        needed = inner.needed + [n for n in passed if not n.table and base.is_star]
+    return _Traced(table, base, copy.select(exp.alias_(behind, column), copy=False), column, needed)
+
+
+def _gathered(rows: Node, select: Node) -> Node:
+    listed, valued = exp.Anonymous(this="list", expressions=[rows]), _has_value(select)
+    return exp.Filter(this=listed, expression=exp.Where(this=valued)) if valued else listed
+
+
+def _has_value(select: Node) -> Node | None:
+    """The test that some aggregate takes a row in; None if all rows count."""
+    tests = []
+    for aggregate in aggregates(select):
+        known = [exp.paren(argument).is_(exp.null()).not_() for argument in _arguments(aggregate)]
+        if not known or not isinstance(aggregate, _SKIPPING_NULLS):
+            return None
+        tests.append(exp.and_(*known))
+    return exp.or_(*tests) if tests else None
+
+
+def _arguments(aggregate: Node) -> list[Node]:
+    if isinstance(aggregate.parent, exp.Filter) or aggregate.this is None:
+        return []
+    if isinstance(aggregate, exp.ArgMin | exp.ArgMax):
+        return _of_cells([aggregate.this, aggregate.expression])
+    distinct = isinstance(aggregate.this, exp.Distinct)
+    return _of_cells(aggregate.this.expressions if distinct else [aggregate.this])
+
+
+def _of_cells(nodes: list[Node]) -> list[Node]:
+    """A CASE leaves values out on purpose, as an outer join does."""
+    meant = (exp.Case, exp.If, exp.AggFunc, exp.Window, exp.Order, exp.Star)
+    return [node for node in nodes if node.find(exp.Column) and not node.find(*meant)]
+
+
+def _needed(select: Node) -> list[Node]:
+    arguments = [
+        argument
+        for aggregate in aggregates(select)
+        if not isinstance(aggregate, exp.Count) or isinstance(aggregate.this, exp.Distinct)
+        for argument in _arguments(aggregate)
+    ]
+    lists = [n.this for n in own_nodes(select, "expressions") if isinstance(n, exp.Explode)]
+    ranked = rank_keys(select) + (sort_keys(select) if select.args.get("limit") else [])
+    return arguments + _of_cells(lists + ranked)
 
 
 def _leading(statement: Statement, select: Node) -> int:
@@ -116,30 +181,35 @@ def _over_rows(select: Node, shown: Node) -> exp.Select:
     return exp.Select(expressions=[shown], **kept)
 
 
-def _unknown(statement: Statement, select: Node, probe: Probe) -> int:
-    """How many rows an empty cell keeps out of a condition, an aggregate or a ranking."""
-    where = select.args.get("where")
-    needed = [
-        argument
-        for aggregate in aggregates(select)
-        if not isinstance(aggregate, exp.Count) or isinstance(aggregate.this, exp.Distinct)
-        if not isinstance(aggregate.parent, exp.Filter) and aggregate.this is not None
-        for argument in (
-            aggregate.this.expressions
-            if isinstance(aggregate.this, exp.Distinct)
-            else [aggregate.this]
-        )
-    ] + (sort_keys(select) if select.args.get("limit") else [])
-    # A CASE leaves values out on purpose, as an outer join does.
-    meant = (exp.Case, exp.If, exp.AggFunc, exp.Window, exp.Order)
-    empty = [f"({_sql(n)}) IS NULL" for n in needed if n.find(exp.Column) and not n.find(*meant)]
-    if not (where or empty) or any(join.side for join in select.args.get("joins") or ()):
+def _unknown(statement: Statement, traced: _Traced, probe: Probe) -> int:
+    """How many rows an empty cell keeps out of a condition, an aggregate, a group or a ranking."""
+    select, tests = traced.base, []
+    empty, where = [f"({_sql(node)}) IS NULL" for node in traced.needed], select.args.get("where")
+    keys = [*group_keys(select), *rank_keys(select)]
+    for part in _conjuncts(where.this) if where else ():
+        # To leave out the rows that have no group or no rank is to leave them unknown.
+        if (key := _known(part)) is not None and key in keys:
+            empty.append(f"({_sql(key)}) IS NULL")
+        else:
+            tests.append(f"({_sql(part)})")
+    if not (tests or empty) or any(join.side for join in select.args.get("joins") or ()):
         return 0
-    condition = _sql(where.this) if where else "true"
+    condition = " AND ".join(tests) or "true"
     test = f"({condition}) IS NULL OR (({condition}) AND ({' OR '.join(empty) or 'false'}))"
     counting = _over_rows(select, exp.Count(this=exp.Star()))
     found = probe(statement.standalone(counting.where(test, append=False, dialect="duckdb")))
     return 0 if found is None else int(found.item())
+
+
+def _conjuncts(condition: Node) -> list[Node]:
+    return list(condition.flatten(unnest=False)) if isinstance(condition, exp.And) else [condition]
+
+
+def _known(test: Node) -> Node | None:
+    """The x of `x IS NOT NULL`."""
+    inner = test.this if isinstance(test, exp.Not) else test if test.args.get("negate") else None
+    is_null = isinstance(inner, exp.Is) and isinstance(inner.expression, exp.Null)
+    return inner.this if inner is not None and is_null else None
 
 
 def _sql(node: Node) -> str:

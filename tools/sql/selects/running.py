@@ -12,10 +12,10 @@ from ..guard import SqlError
 from ..result import Result
 from ..sandbox import Sandbox
 from ..table import Table, json_value
-from ..ties import Ranking, find_ties, rows_of
+from ..ties import Ties, find_ties, rows_of
 from . import checks
 from .lineage import rows_behind
-from .statement import Statement
+from .statement import Statement, sort_keys
 from .words import describe
 
 _MOST_RANKED = 2000
@@ -63,7 +63,8 @@ def run_select(
     # Run again, a query may choose another of the groups that tie.
     behind = None if ties.cuts_tie and statement.find(exp.Group) else rows_behind(statement, probe)
     warnings = [checks.cut_tie(frame, ties)] if ties.cuts_tie else []
-    warnings += checks.ordered_as_text(statement)
+    warnings += [*checks.among_items(texts), *checks.ordered_as_text(statement)]
+    warnings += checks.unparsed(statement)
     warnings += checks.uncomputed(statement) if by_model else ()
     if statement.tree is None or probe.gave_up:
         why = "too slow to run again" if probe.gave_up else "too unusual to analyse"
@@ -84,7 +85,7 @@ def run_select(
     )
 
 
-def _ties(statement: Statement, result: pl.DataFrame, probe: _Prober, by_model: bool) -> Ranking:
+def _ties(statement: Statement, result: pl.DataFrame, probe: _Prober, by_model: bool) -> Ties:
     """Ranks matter only where an LLM may have read the rows. A user's bare LIMIT is a preview."""
 
     def run(sql: str) -> pl.DataFrame:
@@ -95,8 +96,17 @@ def _ties(statement: Statement, result: pl.DataFrame, probe: _Prober, by_model: 
     compared = by_model and all(table.sample is table for table in statement.tables.values())
     cut = statement.find(exp.Limit, exp.Fetch) and (by_model or statement.find(exp.Order))
     if len(result) > _MOST_RANKED or not (compared or cut):
-        return Ranking([])
-    return find_ties(statement.admitted.sql, "duckdb", run, rows_of(result))
+        return Ties([])
+    sql = statement.admitted.sql
+    if not cut and statement.tree and statement.tree.args.get("order"):
+        # Rows that only the table's order tells apart still tie.
+        tree = statement.tree.copy()
+        terms = zip(tree.args["order"].expressions, sort_keys(tree), strict=False)
+        if not (ranking := [term for term, key in terms if not statement.is_row_number(key)]):
+            return Ties([])
+        tree.args["order"].set("expressions", ranking)
+        sql = tree.sql("duckdb")
+    return find_ties(sql, "duckdb", run, rows_of(result))
 
 
 def shaped(frame: pl.DataFrame) -> Any:

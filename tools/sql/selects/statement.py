@@ -76,7 +76,8 @@ class Statement:
         """The columns in which it tells one value from another."""
         keys = [key for select in self.find(exp.Select) for key in group_keys(select)]
         counted = [key for distinct in self.find(exp.Distinct) for key in distinct.expressions]
-        return self.places([*keys, *counted])
+        items = [c for node in self.find(exp.Explode) for c in node.find_all(exp.Column)]
+        return self.places([*keys, *counted, *(items if keys or counted else ())])
 
     def is_row_number(self, node: Node) -> bool:
         names = {table.row_name for table in self.tables.values()}
@@ -145,6 +146,13 @@ def sort_keys(select: Node) -> list[Node]:
     if any(isinstance(key, exp.Var) for key in keys):  # ORDER BY ALL
         return [shown.unalias() for shown in select.expressions]
     return [_meant(select, key) for key in keys]
+
+
+def rank_keys(select: Node) -> list[Node]:
+    """What the windows of a QUALIFY are ordered by."""
+    windows = (node for node in own_nodes(select, "qualify") if isinstance(node, exp.Window))
+    orders = filter(None, (window.args.get("order") for window in windows))
+    return [term.this for order in orders for term in order.expressions]
 
 
 def group_keys(select: Node) -> list[Node]:

@@ -9,7 +9,7 @@ import polars as pl
 from ....graph.trace.question_readers import AnswerReader
 from ....tools.answers.answer import Answer, answer_numbers
 from ....tools.answers.matching import Difference, items_of
-from ....tools.sql.execution import CHANGE_KINDS
+from ....tools.sql.query import CHANGE_KINDS
 from ....tools.sql.table import json_value
 from ... import formatting
 from ...explanations import headline, warnings

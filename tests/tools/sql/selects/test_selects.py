@@ -80,7 +80,7 @@ def found(tables, sql, question=""):
             [],
         ),
         ("select goals * 2 as twice from data where twice > 15", 18, "players", [0]),
-        ("select sum(shirt_number) from data", 30, "players", [0, 1, 2, 3, 4]),
+        ("select sum(shirt_number) from data", 30, "players", [0, 1, 2, 3]),
     ],
 )
 def test_an_answer_comes_with_the_rows_behind_it(tables, sql, answer, table, rows):

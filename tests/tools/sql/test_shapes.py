@@ -3,29 +3,33 @@ from datetime import date, datetime
 import polars as pl
 import pytest
 
+from support.requests import run_on, tables_of
 from tabthink.tools.answers.agreement import agrees
-from tabthink.tools.sql.execution import Engine
 from tabthink.tools.sql.plain_words import describe
 from tabthink.tools.sql.query import Comparison, Logic, Query, QueryError
 from tabthink.tools.sql.table import Table
 
-FILMS = Engine(
-    Table(
-        pl.DataFrame(
-            {
-                "title": ["Alpha", "Beta", "Gamma"],
-                "country": ["Australia", "Côte d'Ivoire", " "],
-                "genres": ["Music|Drama", "Musical|Drama", "Drama"],
-                "rating": pl.Series([0.1, 0.2, float("nan")], dtype=pl.Float32),
-                "length": [90, 120, 120],
-                "out": [date(2020, 5, 3), date(2021, 1, 1), None],
-                "seen": [datetime(2024, 5, 3, 18), datetime(2024, 5, 4), None],
-                "colour": [True, False, None],
-                "TITLE": ["x", "y", "z"],
-            }
-        )
+FILMS = tables_of(
+    pl.DataFrame(
+        {
+            "title": ["Alpha", "Beta", "Gamma"],
+            "country": ["Australia", "Côte d'Ivoire", " "],
+            "genres": ["Music|Drama", "Musical|Drama", "Drama"],
+            "rating": pl.Series([0.1, 0.2, float("nan")], dtype=pl.Float32),
+            "length": [90, 120, 120],
+            "out": [date(2020, 5, 3), date(2021, 1, 1), None],
+            "seen": [datetime(2024, 5, 3, 18), datetime(2024, 5, 4), None],
+            "colour": [True, False, None],
+            "TITLE": ["x", "y", "z"],
+        }
     )
 )
+
+
+@pytest.fixture(scope="module", autouse=True)
+def films():
+    with FILMS:
+        yield
 
 
 def where(column, op, *values):
@@ -33,7 +37,7 @@ def where(column, op, *values):
 
 
 def run(kind, condition=None, **fields):
-    return FILMS.run(Query(kind=kind, where=condition, **fields))
+    return FILMS.run_request(Query(kind=kind, where=condition, **fields))
 
 
 @pytest.mark.parametrize(
@@ -66,13 +70,13 @@ def test_a_near_value_is_suggested_and_never_used():
 def test_sums_are_exact_and_empty_without_a_value():
     assert run("sum", column="rating").answer == 0.3
     assert run("sum", where("length", "<", 0), column="length").answer is None
-    huge = Engine(Table(pl.DataFrame({"n": [2**62, 2**62, 1]})))
-    assert huge.run(Query(kind="sum", column="n")).answer == 2**63 + 1
+    huge = pl.DataFrame({"n": [2**62, 2**62, 1]})
+    assert run_on(huge, Query(kind="sum", column="n")).answer == 2**63 + 1
 
 
 def test_text_that_is_mostly_numbers_is_ranked_as_numbers():
-    engine = Engine(Table(pl.DataFrame({"size": ["9", "10", "XL"]})))
-    result = engine.run(Query(kind="maximum", column="size"))
+    sizes = pl.DataFrame({"size": ["9", "10", "XL"]})
+    result = run_on(sizes, Query(kind="maximum", column="size"))
     assert (result.answer, result.unknown) == (10, 1)
     assert "1 of its 3 values are not plain numbers" in result.warnings[0]
 
@@ -133,14 +137,14 @@ def test_plain_words_show_the_nesting():
 )
 def test_agreement_ignores_spelling_and_order_only(fields, same, different):
     request = Query(**fields)
-    result = FILMS.run(request)
+    result = FILMS.run_request(request)
     assert agrees(same, result)
     assert not agrees(different, result)
 
 
 def answer_on(cells, kind, condition=None, **fields):
     frame = pl.DataFrame({"name": ["a", "b"], "x": cells})
-    return Engine(Table(frame)).run(Query(kind=kind, where=condition, **fields))
+    return run_on(frame, Query(kind=kind, where=condition, **fields))
 
 
 def test_text_with_one_unit_is_measured_by_its_numbers():
