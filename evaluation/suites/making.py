@@ -114,8 +114,7 @@ class _Maker:
         if column is not None:
             known = Logic(op="not", conditions=(Comparison(column=column, op="missing"),))
             where = Logic(op="and", conditions=(where, known))
-        sql = compile_request(Query(kind="existence", where=where), self.table)
-        return bool(self.tables.select(sql).item())
+        return bool(self.tables.select_request(Query(kind="existence", where=where)).item())
 
     def _request(self, kind: SuiteKind, where: Condition, turn: int) -> Query:
         if kind in ("sum", "superlative"):

@@ -48,7 +48,8 @@ def server(running):
 
 def test_the_answer_is_sqls_with_its_request_rows_and_passages(server):
     tens, mill = ask(TEXTS, [TENS, MILL], llm=server.llm(), columns=COLUMNS)
-    assert (tens.answer, tens.status, tens.complete, tens.warnings) == (2, "agreed", True, [])
+    assert (tens.answer, tens.status, tens.complete) == (2, "agreed", True)
+    assert tens.warnings == ["It leaves out 1 row in which a value that it needs is unknown."]
     assert tens.words == "Count the rows where number is 10."
     assert (tens.sql, tens.parameters) == ('SELECT count(*) FROM data WHERE "number" = 10', [])
     assert tens.basis == "2 rows, one for each mention in the text; 2 distinct names; 1 row unknown"
@@ -123,7 +124,7 @@ def test_what_cannot_be_asked_is_unanswerable_and_never_a_guess(server, reply, r
 def test_a_literal_that_the_model_swapped_is_pointed_out(server):
     server.script.requests["Who is at Mill City?"] = REQUESTS[MILL]
     answer = ask("squad.csv", "Who is at Mill City?", llm=server.llm())
-    assert "'mill town' for 'club', which the question does not say" in answer.warnings[0]
+    assert "'Mill Town' for 'club', which the question does not say" in answer.warnings[0]
 
 
 @pytest.mark.parametrize("own", ["I would rather not.", overflow(), {"answer": None}])

@@ -2,7 +2,8 @@
 
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from datetime import date
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ import polars as pl
 
 from ...store.base.errors import did_you_mean
 from ...store.base.wording import listed
-from ..sql.compiler import TABLE_NAME
+from ..sql.compiler import TABLE_NAME, compile_request
 from ..sql.guard import SqlError
 from ..sql.query import CHANGE_KINDS, Query, QueryError
 from ..sql.result import Result
@@ -108,10 +109,14 @@ class TableSet:
 
     def _run_request(self, request: Query, table: Table, name: str) -> Result:
         run_sql = partial(self.run_sql, by_model=True)
-        try:
+        with _as_query_error():
             return answer_request(request, table, name, run_sql, self.select)
-        except SqlError as error:
-            raise QueryError(f"SQL refused the request: {str(error).splitlines()[0]}") from error
+
+    def select_request(self, request: Query, table: str | None = None) -> pl.DataFrame:
+        """The result of its SQL alone, with no checks. Raises QueryError."""
+        name, queried = self.find(table)
+        with _as_query_error():
+            return self.select(compile_request(request, queried.table, name))
 
     def run_sql(self, sql: str, *, by_model: bool = False) -> Result:
         """Through the guard and the sandbox. Raises SqlError."""
@@ -148,6 +153,14 @@ class TableSet:
                 tables = {name: held[table] for name, table in self._named.items()}
                 self._sandboxes[masked] = Sandbox(tables, today=self.today)
             return self._sandboxes[masked]
+
+
+@contextmanager
+def _as_query_error() -> Iterator[None]:
+    try:
+        yield
+    except SqlError as error:
+        raise QueryError(f"SQL refused the request: {str(error).splitlines()[0]}") from error
 
 
 def _held(table: Table, masked: bool) -> pl.DataFrame | Path:

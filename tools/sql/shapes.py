@@ -32,7 +32,7 @@ def answer_request(
         answer = result.answer
     else:
         result = run_sql(sql)
-        answer = _answer(request, result.frame)
+        answer = answer_of(request, result.frame)
     frame, order = result.frame, result.order
     if request.names_rows:
         kind = "projection" if request.kind == "retrieval" else request.kind
@@ -40,8 +40,8 @@ def answer_request(
         frame = select(compile_request(whole, table, name))
     elif request.kind == "group" and request.order is not None:
         order = Order(frame.to_series(1).rle_id().to_list())  # The names only break ties.
-    values = tuple(spelled(value) for test in comparisons(request.where) for value in test.values)
-    given = set(map(normalize_value, values))
+    values = [value for test in comparisons(request.where) for value in test.values]
+    given = {normalize_value(value) for value in values if isinstance(value, str)}
     return replace(
         result,
         answer=answer,
@@ -49,13 +49,14 @@ def answer_request(
         words=describe(request),
         # The compiler's own wording, such as "9 kg" for 9, is nobody's to answer for.
         texts=tuple(t for t in result.texts if t.miss or normalize_value(t.text) in given),
-        constants=values,
+        constants=tuple(map(spelled, values)),
         order=order,
         request=request,
     )
 
 
-def _answer(request: Query, frame: pl.DataFrame) -> Any:
+def answer_of(request: Query, frame: pl.DataFrame) -> Any:
+    """From the result of its SQL, unless it is a change."""
     if request.kind in (*ROW_KINDS, "distinct", "group"):
         return json_value(frame.rows() if frame.width > 1 else frame.to_series().to_list())
     return json_value(frame.item())
