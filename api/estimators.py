@@ -39,6 +39,7 @@ from ..tools.reasons import importance
 from .blocking import run_blocking
 from .estimator_input import as_table, class_labels, seed_from, training_data
 from .evaluate import NotebookLeaderboard
+from .pickling import State, pickled_state, unpickled_attributes
 from .run import Run
 
 
@@ -236,6 +237,12 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         if not shares:
             raise AttributeError("feature_importances_ needs xgboost, lightgbm or catboost.")
         return np.array([shares[column.name] for column in schema.columns])
+
+    def __getstate__(self) -> State:
+        return pickled_state(vars(self))
+
+    def __setstate__(self, state: State) -> None:
+        vars(self).update(unpickled_attributes(state))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

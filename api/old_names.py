@@ -1,31 +1,36 @@
-"""Where the classes that earlier releases pickled live now.
+"""Where the classes in a pickled estimator of format 1 live now.
 
-A pickle names each class by its module. When a pickled class moves or is renamed, add it here.
+Such a pickle names each class by its module. If a module that the fixtures' pickles name moves,
+add it here.
 """
 
 import sys
 from collections.abc import Sequence
-from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
+from pkgutil import resolve_name
 from types import ModuleType
 
 _MODULES = {
-    "tabthink.agents.gate": "tabthink.agents.reasoners.gate",
-    "tabthink.agents.statistical": "tabthink.agents.reasoners.statistical",
-    "tabthink.graph.model": "tabthink.graph.fit.model",
-    "tabthink.store.arrays": "tabthink.store.base.arrays",
-    "tabthink.store.tables.column": "tabthink.store.schema.column",
-    "tabthink.store.tables.schema": "tabthink.store.schema.schema",
-    "tabthink.store.tables.target": "tabthink.store.schema.target",
-    "tabthink.tools.pool.estimator": "tabthink.tools.pool.classical.user_estimator",
-    "tabthink.tools.pool.member": "tabthink.tools.pool.fold_model",
-}
-_CLASSES = {
-    "Column": "FeatureColumn",
-    "Estimator": "UserEstimator",
-    "Member": "FoldModel",
-    "Model": "FittedModel",
+    "tabthink.agents.gate": {"Gate": "agents.reasoners.gate:Gate"},
+    "tabthink.agents.statistical": {"Strengths": "agents.reasoners.statistical:Strengths"},
+    "tabthink.graph.model": {
+        "Card": "graph.fit.model:Card",
+        "MemberCard": "graph.fit.model:MemberCard",
+        "Model": "graph.fit.model:FittedModel",
+        "TrainingRows": "graph.fit.model:TrainingRows",
+    },
+    "tabthink.store.arrays": {"Features": "store.base.arrays:Features"},
+    "tabthink.store.tables.column": {
+        "Column": "store.schema.column:FeatureColumn",
+        "Notation": "store.schema.column:Notation",
+    },
+    "tabthink.store.tables.schema": {"Schema": "store.schema.schema:Schema"},
+    "tabthink.store.tables.target": {"Target": "store.schema.target:Target"},
+    "tabthink.tools.pool.estimator": {
+        "Estimator": "tools.pool.classical.user_estimator:UserEstimator"
+    },
+    "tabthink.tools.pool.member": {"Member": "tools.pool.fold_model:FoldModel"},
 }
 
 
@@ -36,9 +41,8 @@ class _OldModules(MetaPathFinder, Loader):
         return ModuleSpec(name, self) if name in _MODULES else None
 
     def exec_module(self, module: ModuleType) -> None:
-        now = vars(import_module(_MODULES[module.__name__]))
-        vars(module).update({name: now[name] for name in now if not name.startswith("__")})
-        vars(module).update({old: now[new] for old, new in _CLASSES.items() if new in now})
+        for name, home in _MODULES[module.__name__].items():
+            setattr(module, name, resolve_name(f"tabthink.{home}"))
 
 
 def accept_old_names() -> None:

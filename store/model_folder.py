@@ -1,10 +1,11 @@
 """Model folders: JSON settings, one DuckDB file and each model's own files. Nothing is pickled."""
 
 import hashlib
+import io
 import json
 import shutil
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,9 +16,8 @@ import polars as pl
 from .base.errors import InputError, describe
 from .files.atomic import PathLike, check_output, recover, writing_folder
 from .files.database import connect, quote_name
-from .files.manifest import digest, read_manifest
+from .files.manifest import Format, digest, read_manifest
 
-FORMAT = 2
 _MANIFEST = "model.json"
 _DATABASE = "training.duckdb"
 _POOL = "pool"
@@ -28,6 +28,14 @@ class StoredModel:
     settings: Mapping[str, Any]
     tables: Mapping[str, pl.DataFrame]
     pool_files: Mapping[str, bytes]
+
+
+def _defer_first_stage(model: StoredModel) -> StoredModel:
+    """Fitting the quick path takes a search of the training rows, so it waits for `--quick`."""
+    return replace(model, settings={**model.settings, "first_stage_deferred": True})
+
+
+FORMAT = Format("model", _defer_first_stage)
 
 
 def check_outside_model(path: PathLike | None, model: Path) -> None:
@@ -47,7 +55,7 @@ def check_model_output(path: PathLike, inputs: tuple[object, ...] = ()) -> None:
     if not found:
         return
     try:
-        own = {_MANIFEST, *read_manifest(folder, _MANIFEST, "model", FORMAT)["files"]}
+        own = {_MANIFEST, *read_manifest(folder, _MANIFEST, FORMAT)["files"]}
     except (InputError, KeyError, TypeError):
         raise InputError(
             f"{folder} exists and is not a model folder that this tabthink can read, so it "
@@ -72,7 +80,7 @@ def write_model(path: PathLike, model: StoredModel) -> None:
             for file in sorted(folder.rglob("*"))
             if file.is_file()
         }
-        manifest = {"format": FORMAT, "settings": model.settings, "files": files}
+        manifest = {"format": FORMAT.number, "settings": model.settings, "files": files}
         manifest["checksum"] = digest(model.settings)
         (folder / _MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
 
@@ -81,7 +89,7 @@ def read_model(path: PathLike) -> StoredModel:
     folder = Path(path)
     if not folder.exists():
         recover(folder)
-    manifest = read_manifest(folder, _MANIFEST, "model", FORMAT)
+    manifest = read_manifest(folder, _MANIFEST, FORMAT)
     files, settings = manifest.get("files"), manifest.get("settings")
     if not isinstance(files, dict) or _DATABASE not in files or not isinstance(settings, dict):
         raise damaged(folder, f"{_MANIFEST} is incomplete")
@@ -94,7 +102,27 @@ def read_model(path: PathLike) -> StoredModel:
         for name in files
         if name != _DATABASE
     }
-    return StoredModel(settings, _read_tables(folder / _DATABASE), pool_files)
+    model = StoredModel(settings, _read_tables(folder / _DATABASE), pool_files)
+    return FORMAT.migrated(model, manifest["format"], folder)
+
+
+def pack(model: StoredModel) -> dict[str, Any]:
+    """A folder's contents as JSON values and bytes, with its tables as Parquet."""
+    tables = {name: io.BytesIO() for name in model.tables}
+    for name, file in tables.items():
+        model.tables[name].write_parquet(file)
+    return {
+        "format": FORMAT.number,
+        "settings": model.settings,
+        "tables": {name: file.getvalue() for name, file in tables.items()},
+        "pool": dict(model.pool_files),
+    }
+
+
+def unpack(packed: Mapping[str, Any], place: str) -> StoredModel:
+    tables = {name: pl.read_parquet(content) for name, content in packed["tables"].items()}
+    model = StoredModel(packed["settings"], tables, packed["pool"])
+    return FORMAT.migrated(model, packed["format"], place)
 
 
 def is_model_database(path: Path) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -13,12 +14,12 @@ from ...agents.llm.settings import LLM
 from ...agents.reasoners.settings import Reasoning
 from ...store.base.arrays import Task
 from ...store.base.errors import InputError
-from ...store.files.manifest import digest, read_manifest
+from ...store.files.manifest import Format, digest, read_manifest
 from ...store.runs.identity import Identity, differences, stated
 from ...store.runs.journal import Usage
 from ...store.runs.locked_folder import LockedFolder, write_json
 
-FORMAT = 1
+FORMAT = Format[dict[str, Any]]("benchmark")
 _MANIFEST = "bench.json"
 _AFTER_THE_POOLS = {*Reasoning.options(), *LLM.options(), "llm", "prompts"}
 
@@ -87,7 +88,8 @@ def writing_bench(path: Path, identity: Identity) -> Iterator[BenchFolder]:
     """Start or resume a benchmark, holding its lock."""
 
     def conflict() -> str | None:
-        stored = read_manifest(path, _MANIFEST, "benchmark", FORMAT).get("settings")
+        manifest = read_manifest(path, _MANIFEST, FORMAT)
+        stored = FORMAT.migrated(manifest, manifest["format"], path).get("settings")
         if not isinstance(stored, dict):
             raise InputError(f"The benchmark folder {path} is damaged: {_MANIFEST} is incomplete.")
         # A mistyped --llm, or a dry run with another, must not cost the pools that it trained.
@@ -97,5 +99,5 @@ def writing_bench(path: Path, identity: Identity) -> Iterator[BenchFolder]:
         return f"a benchmark with other settings ({listed})" if changed else None
 
     locked = LockedFolder(path, "benchmark", "out", _MANIFEST, conflict)
-    with locked.writing({"format": FORMAT, "settings": stated(identity)}):
+    with locked.writing({"format": FORMAT.number, "settings": stated(identity)}):
         yield BenchFolder(path)

@@ -9,11 +9,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from ...store.base.errors import InputError
 from ...store.files.atomic import PathLike
+from ...store.files.manifest import Format
 from ...tools.sql.query import Query
 from .formats import AnySuite, ImportedSuite
-from .lines import read_lines, typed_lines, write_lines
+from .lines import Line, read_lines, typed_lines, write_lines
 
-FORMAT = 1
+FORMAT = Format[list[Line]]("answers")
 
 
 class SystemAnswer(BaseModel):
@@ -76,7 +77,8 @@ class Answers:
 
 
 def write_answers(path: PathLike, answers: Answers, suite: AnySuite) -> None:
-    head = {"format": FORMAT, "type": "answers", "suite": suite.fingerprint, "llm": answers.llm}
+    about = {"type": "answers", "suite": suite.fingerprint, "llm": answers.llm}
+    head = {"format": FORMAT.number, **about}
     tables = typed_lines("table", answers.tables)
     write_lines(path, [head, *tables, *typed_lines("answer", answers.answers)])
 
@@ -89,17 +91,22 @@ def add_answers(path: Path, answers: Answers, suite: AnySuite) -> Answers:
     return answers
 
 
+def _is_head(line: Line) -> bool:
+    return line.kind == "answers" or ("format" in line.fields and "id" not in line.fields)
+
+
 def read_answers_file(path: PathLike, suite: AnySuite) -> Answers:
     """Answers to questions that were left out when the suite was imported are passed over."""
     ids, tables, llm = {question.id for question in suite.questions}, [], None
     left_out = set(suite.left_out if isinstance(suite, ImportedSuite) else ())
     answers: dict[tuple[str, str], SystemAnswer] = {}
-    for line in read_lines(path):
+    lines = list(read_lines(path))
+    if any(line.kind == "suite" for line in lines):
+        raise InputError(f"{path} is a suite, not a file of answers.", file=str(path))
+    number = next((line.fields.get("format", 1) for line in lines if _is_head(line)), 1)
+    for line in FORMAT.migrated(lines, number, path):
         fields = line.fields
-        if line.kind == "suite":
-            raise InputError(f"{path} is a suite, not a file of answers.", file=str(path))
-        if line.kind == "answers" or ("format" in fields and "id" not in fields):
-            line.check_format(FORMAT)
+        if _is_head(line):
             llm = None if fields.get("llm") is None else str(fields["llm"])
             if fields.get("suite", suite.fingerprint) != suite.fingerprint:
                 raise InputError(f"{path} answers another suite.", file=str(path))

@@ -2,7 +2,7 @@
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from ...agents.questions.answerer import Form
 from ...store.base.errors import InputError
 from ...store.files.atomic import PathLike
-from ...store.files.manifest import digest
+from ...store.files.manifest import Format, digest
 from ...store.tables.options import DateOrder, DecimalMark, ReadOptions
 from ...store.text.columns import ColumnSpec
 from ...tools.answers.queried_table import QueriedTable
@@ -25,6 +25,14 @@ from ...tools.sql.table import Table
 from .lines import Line, read_lines, typed_lines, write_lines
 
 MADE, IMPORTED = 1, 2
+
+
+def _mark_as_made(lines: list[Line]) -> list[Line]:
+    """Format 1 holds a made suite, and is still written for one. Format 2 added imported suites."""
+    return [replace(lines[0], fields=lines[0].fields | {"made": True}), *lines[1:]]
+
+
+FORMAT = Format("suite", _mark_as_made)
 SuiteKind = Literal[
     "retrieval", "deletion", "update", "superlative", "sum", "count", "existence", "projection"
 ]
@@ -197,9 +205,8 @@ def read_suite(path: PathLike) -> AnySuite:
             "questions, with `tabthink queries import`.",
             file=str(path),
         )
-    lines[0].check_format(IMPORTED)
-    imported = lines[0].fields.get("format") == IMPORTED
-    suite = _read_imported(lines, Path(path)) if imported else _read_made(lines)
+    lines = FORMAT.migrated(lines, lines[0].fields.get("format", MADE), path)
+    suite = _read_made(lines) if "made" in lines[0].fields else _read_imported(lines, Path(path))
     if suite is None or not 0 < len(suite.questions) == len({q.id for q in suite.questions}):
         raise InputError(
             f"The suite {path} is damaged: its table or its questions are not whole.",

@@ -44,14 +44,6 @@ class Line:
             name = ".".join(map(str, first["loc"]))
             raise self.error(f"`{name}` is wrong ({first['msg'].lower()}).", name) from None
 
-    def check_format(self, newest: int) -> None:
-        if self.fields.get("format", newest) not in range(1, newest + 1):
-            raise InputError(
-                f"{self.file} is of format {self.fields['format']!r}, and this tabthink reads up "
-                f"to format {newest}. Upgrade tabthink.",
-                file=self.file,
-            )
-
 
 def read_lines(path: PathLike) -> Iterator[Line]:
     for number, text in enumerate(read_text(Path(path), warn).split("\n"), 1):

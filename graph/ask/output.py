@@ -66,7 +66,7 @@ def answers_table(answers: list[Answer]) -> pl.DataFrame:
 
     names = (
         "question", "answer", "status", "complete", "llm_answer", "words", "basis", "reason", "sql",
-        "parameters", "warnings",
+        "warnings",
     )  # fmt: skip
     checked = ("reference_answer", "correct") if any(a.correct is not None for a in answers) else ()
     return pl.DataFrame(

@@ -1,7 +1,7 @@
 """A fitted model: its settings, its training rows and its pool, in memory and as a folder."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -24,7 +24,7 @@ from ...tools.metrics import METRICS, Metric
 from ...tools.neighbors.search import NeighborSearch
 from ...tools.neighbors.space import Space
 from ...tools.pool.inputs import Form
-from ...tools.pool.pool import Pool
+from ...tools.pool.pool import OwnEstimators, Pool
 from ...tools.pool.presets import PRESETS, Preset
 from ...tools.pool.training.folds import NEVER_HELD_OUT
 
@@ -114,7 +114,9 @@ class Card(PoolCard, Summary):
     validation_score: float | None
     """The reasoner's, with each fold scored by strengths that were fitted without it."""
     first_stage: FirstStage | None = None
-    """Of the quick path. A model of format 1 has none stored."""
+    """Of the quick path."""
+    first_stage_deferred: bool = False
+    """Whether the model is older than the quick path, so that its first stage is still to fit."""
 
     def summary(self) -> Summary:
         return Summary(**{name: getattr(self, name) for name in Summary.model_fields})
@@ -217,11 +219,17 @@ class FittedModel:
     def evidence(self) -> Evidence:
         return Evidence(self.training.evidence_table, members_table(self.card.members))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
-
 
 def save_model(model: FittedModel, path: PathLike) -> None:
+    write_model(path, stored_form(model))
+
+
+def load_model(path: PathLike) -> FittedModel:
+    return model_from(read_model(path), path)
+
+
+def stored_form(model: FittedModel, own: OwnEstimators | None = None) -> StoredModel:
+    """What its folder holds. A user's estimators go into `own`, and are refused without it."""
     rows = model.training
     arrays = {
         "numeric": rows.features.numeric,
@@ -240,11 +248,12 @@ def save_model(model: FittedModel, path: PathLike) -> None:
         tables[f"vocabulary_{number}"] = column.vocabulary.to_table()
         tables[f"text_{number}"] = rows.features.cells[column.name].to_frame("values")
     settings = model.card.model_dump(mode="json") | {"cardinalities": rows.features.cardinalities}
-    write_model(path, StoredModel(settings, tables, model.pool.to_files() if model.pool else {}))
+    return StoredModel(settings, tables, model.pool.to_files(own) if model.pool else {})
 
 
-def load_model(path: PathLike) -> FittedModel:
-    stored = read_model(path)
+def model_from(
+    stored: StoredModel, path: PathLike, own: OwnEstimators | None = None
+) -> FittedModel:
     try:
         card = Card.model_validate(stored.settings)
         card = card.model_copy(
@@ -254,7 +263,7 @@ def load_model(path: PathLike) -> FittedModel:
     except (ValidationError, KeyError, TypeError, ValueError) as error:
         raise damaged(path, "its settings are incomplete or do not fit its tables") from error
     return FittedModel(
-        card, training, Pool.from_files(stored.pool_files) if stored.pool_files else None
+        card, training, Pool.from_files(stored.pool_files, own) if stored.pool_files else None
     )
 
 

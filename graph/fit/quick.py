@@ -32,6 +32,6 @@ def first_stage_of(
 def first_stage(model: FittedModel) -> FirstStage | None:
     """The stored one. For a model that was fitted without, it is worked out now."""
     card = model.card
-    if "first_stage" in card.model_fields_set:
+    if not card.first_stage_deferred:
         return card.first_stage
     return first_stage_of(held_out_rows(model), card.strengths, model.pool, len(model.training.y))

@@ -11,12 +11,13 @@ import polars as pl
 
 from ..base.errors import InputError
 from ..files.atomic import PathLike, writing_file
-from ..files.manifest import digest, read_manifest
+from ..files.manifest import Format, digest, read_manifest
 from .identity import Identity, differences, stated
 from .locked_folder import LockedFolder, write_json
 from .status import StatusRecorder
 
-FORMAT = 1
+FORMAT = Format[dict[str, Any]]("run")
+"""Of the manifest. A resumed run mixes releases, so a file in it that changes has its own."""
 DEFAULT_PARENT = Path("tabthink-runs")
 _MANIFEST = "run.json"
 
@@ -83,7 +84,8 @@ def _generation(path: Path) -> int:
 def open_run(path: PathLike) -> RunFolder:
     """Open a run for reading, finished or not."""
     path = Path(path)
-    manifest = read_manifest(path, _MANIFEST, "run", FORMAT)
+    manifest = read_manifest(path, _MANIFEST, FORMAT)
+    manifest = FORMAT.migrated(manifest, manifest["format"], path)
     kind, identity, details = (manifest.get(key) for key in ("kind", "identity", "details"))
     if isinstance(kind, str) and isinstance(identity, dict) and isinstance(details, dict):
         return RunFolder(path, kind, identity, details)
@@ -110,7 +112,8 @@ def writing_run(
 ) -> Iterator[RunFolder]:
     """Start or resume a run, holding its lock. `identity` and `details` must be JSON values."""
     path = run_path(path, kind, identity)
-    manifest = {"format": FORMAT, "kind": kind, "identity": stated(identity), "details": details}
+    about = {"kind": kind, "identity": stated(identity), "details": details}
+    manifest = {"format": FORMAT.number, **about}
     recorder = recorder or StatusRecorder(lambda _: None)
     with _locked(path, kind, identity).writing(manifest), recorder.recording(path):
         yield open_run(path)

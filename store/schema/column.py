@@ -16,7 +16,7 @@ NamePart = Literal["whole", "first word", "first two words", "first number", "la
 
 
 class Record(BaseModel):
-    """Something that a model keeps. An earlier release's pickle gets defaults for newer fields."""
+    """Something that a model keeps. A pickle of format 1 gets defaults for newer fields."""
 
     model_config = ConfigDict(frozen=True)
 

@@ -14,7 +14,7 @@ from ..base.errors import InputError, StoppedError
 from ..base.events import Listener, warn
 from ..base.wording import counted, listed, option_name
 from ..files.atomic import PathLike, check_output, recover, writing_file, writing_folder
-from ..files.manifest import read_manifest
+from ..files.manifest import Format, read_manifest
 from ..files.stream import File
 from ..runs.journal import Usage
 from ..runs.run_folder import RunFolder
@@ -22,7 +22,6 @@ from ..tables.writing import check_table_output, table_writer, write_table
 from .columns import SOURCE_ID, ColumnSpec
 from .documents import Document
 
-FORMAT = 1
 _MANIFEST = "table.json"
 _FRAMES = ("frame", "cells", "texts")
 
@@ -52,6 +51,22 @@ Offsets count characters in the text `source_id`. `start` and `end` bound the wo
 the value, and are null if none do. `call` is the key of the LLM's request in the journal.
 `page` counts from 1, in a text that has pages.
 """
+
+
+@dataclass(frozen=True)
+class _Stored:
+    manifest: dict[str, Any]
+    frames: dict[str, pl.DataFrame]
+
+
+def _add_pages(stored: _Stored) -> _Stored:
+    """Format 1 was written both with a cell's page and without."""
+    cells = stored.frames["cells"]
+    page = pl.col("page") if "page" in cells else pl.lit(None, pl.Int64)
+    return replace(stored, frames=stored.frames | {"cells": cells.with_columns(page=page)})
+
+
+FORMAT = Format("built table", _add_pages)
 
 
 class Failure(BaseModel):
@@ -224,7 +239,7 @@ class BuiltTable:
                     getattr(self, name).write_parquet(file)
                 except pl.exceptions.ComputeError as error:  # How polars reports a full disk.
                     raise OSError(str(error)) from error
-        manifest = {"format": FORMAT, **hashes, **self.about.model_dump(mode="json")}
+        manifest = {"format": FORMAT.number, **hashes, **self.about.model_dump(mode="json")}
         (folder / _MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
 
 
@@ -291,17 +306,15 @@ def read_run_table(run: RunFolder) -> BuiltTable | None:
 
 
 def _read(folder: Path) -> tuple[BuiltTable, dict[str, Any]]:
-    manifest = read_manifest(folder, _MANIFEST, "built table", FORMAT)
+    manifest = read_manifest(folder, _MANIFEST, FORMAT)
     try:
         frames = {n: pl.read_parquet((folder / f"{n}.parquet").read_bytes()) for n in _FRAMES}
-        about = TableMetadata.model_validate(manifest)
-        cells = frames["cells"]
-        if "page" not in cells:
-            cells = cells.with_columns(page=pl.lit(None, pl.Int64))
-        cells = cells.select(*CELL_COLUMNS)
+        stored = FORMAT.migrated(_Stored(manifest, frames), manifest["format"], folder)
+        about, frames = TableMetadata.model_validate(stored.manifest), stored.frames
+        cells = frames["cells"].select(*CELL_COLUMNS)
     except (OSError, ValueError, pl.exceptions.PolarsError) as error:
         raise InputError(
             f"The folder {folder} is damaged. Build the table again, or delete the folder to go "
             "on without the passages."
         ) from error
-    return BuiltTable(frames["frame"], cells, frames["texts"], about), manifest
+    return BuiltTable(frames["frame"], cells, frames["texts"], about), stored.manifest

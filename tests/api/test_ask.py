@@ -51,7 +51,7 @@ def test_the_answer_is_sqls_with_its_request_rows_and_passages(server):
     assert (tens.answer, tens.status, tens.complete) == (2, "agreed", True)
     assert tens.warnings == ["It leaves out 1 row in which a value that it needs is unknown."]
     assert tens.words == "Count the rows where number is 10."
-    assert (tens.sql, tens.parameters) == ('SELECT count(*) FROM data WHERE "number" = 10', [])
+    assert tens.sql == 'SELECT count(*) FROM data WHERE "number" = 10'
     assert tens.basis == "2 rows, one for each mention in the text; 2 distinct names; 1 row unknown"
     assert [p.passage for p in tens.passages if p.column == "number"] == [
         TEXTS[0], "Cy O'Neil plays for Mill Town and wears 10.",

@@ -1,7 +1,10 @@
 """What format 1 wrote must open for ever. The fixtures are never made again."""
 
+import json
 import shutil
 from pathlib import Path
+
+import duckdb
 
 from tabthink import open_run
 from tabthink.api.kinds import read_run
@@ -30,6 +33,17 @@ def test_a_run_of_ask_can_be_traced():
     trace = run.trace(0)
     assert (trace.item.answer, trace.item.status, len(trace.calls)) == (2, "agreed", 2)
     assert len(run.table) == 4
+    assert trace.item.sql == 'SELECT count(*) FROM data WHERE "number" = 10'
+
+
+def test_the_parameters_of_a_stored_answer_go_into_its_sql_as_they_were_bound():
+    path = copied() / "ask-run" / "answers" / "0.json"
+    sql = """SELECT $1 AS "a $2", '$1', $2, $3"""
+    stored = json.loads(path.read_bytes()) | {"sql": sql, "parameters": ["O'Neil $2", True, [-1.5]]}
+    path.write_text(json.dumps(stored))
+    now = open_run(path.parents[1]).trace(0).item.sql
+    assert duckdb.sql(now).columns[0] == "a $2"
+    assert duckdb.sql(now).fetchall() == [("O'Neil $2", "$1", True, [-1.5])]
 
 
 def test_a_run_of_a_suite_can_be_scored():

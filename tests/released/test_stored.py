@@ -5,6 +5,8 @@ The fixtures are never regenerated: a failure here means that a user's files wou
 
 import pickle
 import shutil
+from collections import Counter
+from contextlib import chdir
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +21,8 @@ from tabthink import LLM, TabThinkClassifier, TabThinkRegressor, load
 
 PREDICTED = release.stored("pickles/predicted.json")
 DEFAULT_NAMES = release.stored("stopped/default-names.json")
+# A reply is found by its own prompt, so rewording a step makes users buy it again. Name it here.
+REWORDED = {"answer_from_table"}
 SETTINGS = {"base_url": "http://127.0.0.1:9/v1", "concurrency": 2, "price": (1, 2), "budget": 5}
 
 
@@ -72,7 +76,6 @@ def test_a_pickled_estimator_has_every_parameter(name):
 def test_a_pickled_llm_is_the_same_llm():
     llm = unpickled("llm")
     assert llm == LLM("scripted", **SETTINGS)
-    assert llm.endpoint() == SETTINGS["base_url"]
 
 
 @pytest.mark.parametrize("named", [True, False], ids=["named", "default"])
@@ -81,16 +84,18 @@ def test_a_stopped_run_resumes_and_buys_no_reply_twice(kind, named):
     release.copy_inputs()
     run = Path("run") if named else Path("tabthink-runs", DEFAULT_NAMES[kind])
     shutil.copytree(STORED / "stopped" / kind, run)
-    journal, answered = (run / "calls.jsonl").read_bytes(), release.answered_prompts(run)
+    journal, before = (run / "calls.jsonl").read_bytes(), release.bought(run)
+    kept = Counter({step: count for step, count in before.items() if step not in REWORDED})
     with LLMServer(release.script) as server:
-        options = (*release.llm_options(server), *(("--run", run) if named else ()))
-        tabthink(*release.STOPPED[kind], *options)
-    sent = {asked.prompt for asked in server.requests}
-    assert answered
-    assert sent
-    assert not sent & answered
+        command = (*release.STOPPED[kind], *release.llm_options(server))
+        tabthink(*command, *(("--run", run) if named else ()))
+        resumed = Counter(asked.step for asked in server.requests)
+        with chdir(shutil.copytree(STORED / "inputs", "afresh")):
+            tabthink(*command, "--run", "run")
+    assert kept
+    assert resumed
+    assert kept + resumed == release.bought("afresh/run")
     assert (run / "calls.jsonl").read_bytes().startswith(journal)
-    assert release.answered_prompts(run) == answered | sent
     assert list(Path().glob("tabthink-runs/*")) == ([] if named else [run])
 
 
@@ -108,3 +113,18 @@ def test_a_benchmark_reopens_and_reports_the_same_with_no_training():
     assert models() == before
     results = pd.read_csv(STORED / "bench" / "results.csv")
     pd.testing.assert_frame_equal(pd.read_csv("bench/results.csv")[list(results)], results)
+
+
+@pytest.mark.parametrize(
+    ("run", "shown"),
+    [
+        ("format-1/run", "statistical"),
+        ("questions-format-1/ask-run", "How many wear 10?"),
+        ("questions-format-1/suite-run", "table_sql"),
+        ("released-1/finished/audit", "scripted"),
+        ("released-1/finished/tabulate", "Ada Quill"),
+    ],
+)
+def test_a_run_that_recorded_no_status_can_be_viewed(run, shown):
+    tabthink("view", shutil.copytree(release.FIXTURES / run, "run"), "--export", "run.html")
+    assert shown in Path("run.html").read_text(encoding="utf-8")

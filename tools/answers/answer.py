@@ -1,5 +1,7 @@
 """The answer to one question with all that lies behind it, and how a run keeps it."""
 
+import json
+import re
 from datetime import date
 from pathlib import Path
 from typing import Any, Literal
@@ -8,7 +10,8 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from ...store.base.errors import InputError
-from ...store.files.manifest import digest
+from ...store.files.database import quote_text
+from ...store.files.manifest import Format, digest
 from ...store.runs.journal import Usage
 from ...store.runs.run_folder import RunFolder
 from ...store.text.built_table import read_run_table
@@ -119,8 +122,6 @@ class Answer(BaseModel):
     """The query in plain words."""
     sql: str | None = None
     """It can be given back to `ask` as `sql`."""
-    parameters: list[Any] = Field(default=[], repr=False)
-    """Only an answer that version 0.1.0 stored has any."""
     today: date | None = Field(default=None, repr=False)
     """The date that was taken for today's, if the answer depends on it."""
     columns: list[str] = Field(default=[], repr=False)
@@ -164,6 +165,27 @@ class Answer(BaseModel):
         return [*self.earlier, Turn(question=self.question, query=query, answer=shown)]
 
 
+def _inline_parameters(answer: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 could keep the values of its SQL apart from it."""
+
+    def literal(value: Any) -> str:
+        if isinstance(value, list):
+            return f"[{', '.join(map(literal, value))}]"
+        return quote_text(value) if isinstance(value, str) else json.dumps(value)
+
+    if not (values := answer.get("parameters")):
+        return answer
+    sql = re.sub(
+        r"""("[^"]*"|'[^']*')|\$(\d+)""",
+        lambda found: found[1] or literal(values[int(found[2]) - 1]),
+        answer["sql"],
+    )
+    return answer | {"sql": sql}
+
+
+FORMAT = Format("answer", _inline_parameters)
+
+
 def answer_numbers(run: RunFolder) -> dict[str, int]:
     """The number of each question that a run has seen."""
     return {question: at for at, question in enumerate(run.read_json("questions.json") or [])}
@@ -173,12 +195,13 @@ def write_answer(run: RunFolder, answer: Answer) -> None:
     hashes = _column_hashes(run)
     used = {name: hashes[name] for name in (SOURCE_ID, *answer.used) if name in hashes}
     stored = answer.to_json() | {"column_hashes": used if answer.used else hashes}
-    run.write_json(f"answers/{answer.number}.json", stored)
+    run.write_json(f"answers/{answer.number}.json", {"format": FORMAT.number, **stored})
 
 
 def read_answers(run: RunFolder) -> list[Answer]:
     """The latest answer to each question of a run, in the order of asking."""
     stored = (run.read_json(f"answers/{number}.json") for number in answer_numbers(run).values())
+    answers = [FORMAT.migrated(a, a.get("format", 1), run.path) for a in stored if a]
     now = _column_hashes(run)
 
     def outdated(answer: dict[str, Any]) -> bool:
@@ -186,7 +209,7 @@ def read_answers(run: RunFolder) -> list[Answer]:
         return any(now[name] != then[name] for name in now.keys() & then.keys())
 
     try:
-        return [Answer.model_validate(a | {"outdated": outdated(a)}) for a in stored if a]
+        return [Answer.model_validate(a | {"outdated": outdated(a)}) for a in answers]
     except ValidationError as error:
         raise InputError(
             f"The run folder {run.path} is damaged: an answer is unreadable."

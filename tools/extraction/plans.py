@@ -1,16 +1,19 @@
 """What a run has planned for its table, so that no question is planned or paid for twice."""
 
+import json
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
 from ...store.base.errors import InputError
+from ...store.files.manifest import Format
 from ...store.runs.run_folder import RunFolder
 from ...store.text.columns import ColumnSpec
 from ..sql.plain_words import describe_condition
 from ..sql.query import Condition
 
+FORMAT = Format[dict[str, Any]]("plan")
 _FILE = "plans.json"
 
 
@@ -71,9 +74,11 @@ class Plans(BaseModel):
     @classmethod
     def read(cls, run: Path) -> Self:
         try:
-            stored = (run / _FILE).read_bytes() if (run / _FILE).exists() else b"{}"
-            return cls.model_validate_json(stored)
-        except (OSError, ValueError) as error:
+            stored = dict(json.loads((run / _FILE).read_bytes())) if (run / _FILE).exists() else {}
+            return cls.model_validate(FORMAT.migrated(stored, stored.get("format", 1), run / _FILE))
+        except InputError:
+            raise
+        except (OSError, TypeError, ValueError) as error:
             raise InputError(
                 f"The run folder {run} is damaged: {_FILE} is unreadable. Delete that file to plan "
                 "the table again.",
@@ -81,7 +86,7 @@ class Plans(BaseModel):
             ) from error
 
     def write(self, run: RunFolder) -> None:
-        run.write_json(_FILE, self.model_dump(mode="json"))
+        run.write_json(_FILE, {"format": FORMAT.number, **self.model_dump(mode="json")})
 
     def added(self) -> dict[tuple[str, str], ColumnSpec]:
         """The columns that any question added, by their table and their name in lower case."""

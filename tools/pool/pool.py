@@ -1,48 +1,64 @@
 """The trained models: what they predict, and the files that hold them."""
 
+import json
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from itertools import compress
+from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 
 from ...store.base.arrays import Bools, Features, Floats
 from ...store.base.errors import InputError, describe
+from ...store.files.manifest import Format
 from .fold_model import FoldModel
 from .inputs import Inputs, Preparation, TargetScale
-from .registry import KINDS
+from .registry import KINDS, model_class
 from .trees.forest import Forest
 
-FORMAT = 2
 INDEX_FILE = "pool.json"
 PREPARATION_FILE = "preparation.safetensors"
 CHUNK_ROWS = 16_384
 _QUICK_WORK = 1.0
 _WEIGHT_A_FOLD = 0.04
 
+OwnEstimators = dict[str, dict[str, Any]]
+"""A user's fitted estimators, which only a pickle can hold, by the file that each would be."""
 
-class _Version(BaseModel):
-    format: int
+
+def _add_forests_and_scales(index: dict[str, Any]) -> dict[str, Any]:
+    """No booster was compiled, and every model learned the target in the same form."""
+    models = {
+        name: [fold | {"forest": None} for fold in of] for name, of in index["models"].items()
+    }
+    return index | {"models": models, "scales": None}
+
+
+FORMAT = Format("pool", _add_forests_and_scales)
 
 
 class _Entry(BaseModel):
     kind: str
     file: str
     classes: list[int]
-    forest: str | None = None
+    forest: str | None
 
-    def read(self, files: Mapping[str, bytes]) -> FoldModel:
+    def read(self, files: Mapping[str, bytes], own: OwnEstimators) -> FoldModel:
+        if (fields := own.get(self.file)) is not None:
+            loaded = model_class(self.kind)(**fields | {"scale": TargetScale(**fields["scale"])})
+            return FoldModel(self.kind, self.classes, None, loaded)
         forest = None if self.forest is None else Forest.from_bytes(files[self.forest])
         return FoldModel(self.kind, self.classes, files[self.file], forest=forest)
 
 
-class _Index(_Version):
+class _Index(BaseModel):
+    format: int
     n_classes: int
     target_scale: TargetScale
     models: dict[str, list[_Entry]]
-    scales: dict[str, TargetScale] | None = None
+    scales: dict[str, TargetScale] | None
 
 
 @dataclass(frozen=True)
@@ -124,27 +140,30 @@ class Pool:
             rows = slice(start, start + CHUNK_ROWS)
             yield rows, Inputs(features.take(rows), self.preparation)
 
-    def to_files(self) -> dict[str, bytes]:
-        """File names and contents. None of them is a pickle."""
+    def to_files(self, own: OwnEstimators | None = None) -> dict[str, bytes]:
+        """File names and contents, none of them a pickle. A user's estimators go into `own`."""
         files = {PREPARATION_FILE: self.preparation.to_bytes()}
         entries: dict[str, list[_Entry]] = {name: [] for name in self.members}
         for name, folds in self.members.items():
             for fold, member in enumerate(folds):
-                if member.stored is None or name not in KINDS:
+                if own is None and (member.stored is None or name not in KINDS):
                     raise InputError(
                         f"The model {name!r} cannot be saved: a scikit-learn estimator can only "
                         "be pickled, and a model folder holds no pickle. Fit without it, give "
                         "its out-of-fold predictions instead, or pickle the whole estimator."
                     )
                 file = f"{name}-{fold}.{KINDS[member.kind].suffix}"
-                files[file] = member.stored
-                entry = _Entry(kind=member.kind, file=file, classes=member.classes)
+                if member.stored is not None:
+                    files[file] = member.stored
+                elif own is not None:
+                    own[file] = vars(member.loaded) | {"scale": asdict(member.loaded.scale)}
+                entry = _Entry(kind=member.kind, file=file, classes=member.classes, forest=None)
                 if member.forest is not None:
                     entry.forest = f"{name}-{fold}.forest.safetensors"
                     files[entry.forest] = member.forest.to_bytes()
                 entries[name].append(entry)
         index = _Index(
-            format=FORMAT,
+            format=FORMAT.number,
             n_classes=self.n_classes,
             target_scale=self.scale,
             models=entries,
@@ -153,22 +172,23 @@ class Pool:
         return {INDEX_FILE: index.model_dump_json(indent=1).encode(), **files}
 
     @staticmethod
-    def from_files(files: Mapping[str, bytes]) -> "Pool":
+    def from_files(files: Mapping[str, bytes], own: OwnEstimators | None = None) -> "Pool":
         try:
-            version = _Version.model_validate_json(files[INDEX_FILE]).format
-            if version <= FORMAT:
-                index = _Index.model_validate_json(files[INDEX_FILE])
-                members = {
-                    name: [entry.read(files) for entry in folds]
-                    for name, folds in index.models.items()
-                }
-                preparation = Preparation.from_bytes(files[PREPARATION_FILE])
+            stored = json.loads(files[INDEX_FILE])
+            index = _Index.model_validate(FORMAT.migrated(stored, stored["format"], INDEX_FILE))
+            members = {
+                name: [entry.read(files, own or {}) for entry in folds]
+                for name, folds in index.models.items()
+            }
+            preparation = Preparation.from_bytes(files[PREPARATION_FILE])
+        except InputError:
+            raise
         except Exception as error:
             cause = f"{error} is missing" if isinstance(error, KeyError) else describe(error)
             raise InputError(
                 f"The stored pool is damaged ({cause}). "
                 "Copy the model folder again, or fit it anew."
             ) from error
-        if version > FORMAT or any(m.kind not in KINDS for f in members.values() for m in f):
+        if any(m.kind not in KINDS for f in members.values() for m in f):
             raise InputError("The pool was stored by a newer tabthink. Upgrade to open it.")
         return Pool(members, preparation, index.target_scale, index.n_classes, index.scales)

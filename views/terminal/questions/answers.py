@@ -1,6 +1,5 @@
 """Answers in the terminal: the answer first, then all that is needed to check it."""
 
-import json
 from collections.abc import Sequence
 
 from ....store.base.wording import counted
@@ -66,8 +65,6 @@ def show_answer(answer: Answer, *, in_full: bool = True) -> None:
     _line("Rests on", answer.basis)
     if in_full:
         _line("SQL", answer.sql)
-        bound = (json.dumps(value, ensure_ascii=False) for value in answer.parameters)
-        _line("", ", ".join(f"${number} = {value}" for number, value in enumerate(bound, 1)))
     for warning in warnings(answer):
         _line("Warning", warning, "yellow")
     if in_full and answer.rows:
