@@ -239,10 +239,10 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         return np.array([shares[column.name] for column in schema.columns])
 
     def __getstate__(self) -> State:
-        return pickled_state(vars(self))
+        return pickled_state(self.__dict__)
 
     def __setstate__(self, state: State) -> None:
-        vars(self).update(unpickled_attributes(state))
+        self.__dict__.update(unpickled_attributes(state))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

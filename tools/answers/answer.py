@@ -65,7 +65,7 @@ class Definition(BaseModel):
         return f"{self.name} ({kind}): {' '.join(sentences)}"
 
 
-class WrongCell(BaseModel):
+class DifferingCell(BaseModel):
     """A cell that differs from the reference table's, in the row that has the same `name`."""
 
     row: int
@@ -113,7 +113,7 @@ class Answer(BaseModel):
     """If it is not: the names of the rows behind the reference's answer that the table lacks."""
     extra_rows: list[Any] = Field(default=[], repr=False)
     """Those of the rows behind this answer that the reference lacks."""
-    wrong_cells: list[WrongCell] = Field(default=[], repr=False)
+    wrong_cells: list[DifferingCell] = Field(default=[], repr=False)
     reading: str = Field(default="", repr=False)
     """How the source was read."""
     request: Query | None = Field(default=None, repr=False)

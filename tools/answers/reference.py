@@ -16,7 +16,7 @@ from ..sql.query import QueryError
 from ..sql.result import Result
 from ..sql.table import Table, json_value
 from .agreement import changed_names
-from .answer import Answer, WrongCell
+from .answer import Answer, DifferingCell
 from .matching import Expected, cells_of, items_of, same_result, same_value, value_key
 from .queried_table import QueriedTable
 from .table_set import TableSet
@@ -122,7 +122,7 @@ def _explain(answer: Answer, ours: Result, table: Table, theirs: Result, referen
             # A row that meets the conditions in both tables can matter only by what it gives.
             suspects = [c for c in columns if c in results or own.counts != trusted.counts]
             answer.wrong_cells += [
-                WrongCell(row=own.number, name=own.name, column=c, value=a, expected=b)
+                DifferingCell(row=own.number, name=own.name, column=c, value=a, expected=b)
                 for c in suspects
                 if not same_value(a := own.cells[c], b := trusted.cells[c])
             ]
