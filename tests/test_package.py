@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -90,6 +91,16 @@ def test_asking_imports_no_library_that_trains():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert json.loads(done.stdout)["answer"] == 4
     assert not imported & TRAINING_LIBRARIES
+
+
+def test_no_two_public_classes_share_a_name():
+    mirrored = ROOT / "tools/pool/networks/frozen.py"  # A network's stored form has its name.
+    files = [file for layer in LAYERS for file in (ROOT / layer).rglob("*.py") if file != mirrored]
+    names = Counter(
+        name for file in files for name in re.findall(r"(?m)^class ([A-Z]\w*)", file.read_text())
+    )
+    assert names["FittedModel"] == 1
+    assert [name for name, count in names.items() if count > 1] == []
 
 
 def test_every_public_name_can_be_imported():
