@@ -162,6 +162,16 @@ def status(answer: Answer) -> str:
     return detail.get(answer.status) or answer.reason or ""
 
 
+def checks(answer: Answer) -> str:
+    """What ran, on one line. The warnings say what a failed one found."""
+    failed = dict.fromkeys(check.name for check in answer.checks if not check.passed)
+    passed = dict.fromkeys(check.name for check in answer.checks if check.name not in failed)
+    parts = (("failed", failed), ("passed", passed))
+    return "; ".join(
+        f"{verdict}: {', '.join(names).replace('_', ' ')}" for verdict, names in parts if names
+    )
+
+
 def warnings(answer: Answer) -> list[str]:
     changed = "This answer is outdated: a later command changed the table. Ask again."
     return [changed] * answer.outdated + answer.warnings

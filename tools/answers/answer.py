@@ -16,6 +16,7 @@ from ...store.runs.journal import Usage
 from ...store.runs.run_folder import RunFolder
 from ...store.text.built_table import read_run_table
 from ...store.text.columns import SOURCE_ID
+from ..sql.checks.check import Check
 from ..sql.query import Query
 
 Status = Literal["agreed", "disagreed", "sql_only", "unanswerable"]
@@ -105,6 +106,8 @@ class Answer(BaseModel):
     outdated: bool = Field(default=False, repr=False)
     """For an answer read from a run: whether a later command has changed the cells behind it."""
     warnings: list[str] = []
+    checks: list[Check] = Field(default=[], repr=False)
+    """Those that bear on the query and were run on the data."""
     reference_answer: Any = Field(default=None, repr=False)
     """The same query's answer on the reference table, if one was given."""
     correct: bool | None = Field(default=None, repr=False)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ....store.base.wording import counted
 from ....tools.answers.answer import Answer
 from ....tools.sql.query import CHANGE_KINDS
-from ...explanations import against_reference, headline, is_tabular, status, warnings
+from ...explanations import against_reference, checks, headline, is_tabular, status, warnings
 from ...formatting import brief
 from ..console import out, plain, print_json, say, table
 from ..usage import show_usage
@@ -65,6 +65,7 @@ def show_answer(answer: Answer, *, in_full: bool = True) -> None:
     _line("Rests on", answer.basis)
     if in_full:
         _line("SQL", answer.sql)
+    _line("Checks", checks(answer), "" if all(c.passed for c in answer.checks) else "yellow")
     for warning in warnings(answer):
         _line("Warning", warning, "yellow")
     if in_full and answer.rows:

@@ -1,0 +1,1 @@
+"""What the data can prove about a query, with no LLM. A file holds one kind of check."""
