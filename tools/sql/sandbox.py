@@ -29,7 +29,7 @@ from ...store.files.database import quote_name, quote_text, undecimal
 from ...store.tables.names import unique_names
 from . import sandbox_process
 from .guard import SqlError, admit
-from .pure_functions import NOW, TODAY
+from .pure_functions import CLOCKS
 from .sandbox_process import receive, send
 
 ROW = "_row"
@@ -54,15 +54,19 @@ class Limits:
     """For one query on small tables. Larger ones earn more."""
 
     seconds: float = 10.0
+    start_seconds: float = 120.0
+    """For the process to start and open the tables."""
     memory: int = 2**30
     rows: int = 100_000
     result_bytes: int = 2**26
 
     def for_tables(self, rows: int, size: int) -> "Limits":
         """Enough to sort every row of the tables, and to return them all."""
+        longer = 1 + max(rows / 1e7, size / 1e9)
         return replace(
             self,
-            seconds=self.seconds * (1 + max(rows / 1e7, size / 1e9)),
+            seconds=self.seconds * longer,
+            start_seconds=self.start_seconds * longer,
             memory=self.memory + 4 * size,
             rows=self.rows + rows,
             result_bytes=self.result_bytes + 2 * size,
@@ -116,21 +120,23 @@ class _Sandbox:
             env={name: os.environ[name] for name in _ENVIRONMENT if name in os.environ},
         )
         limits = {"rows": self.limits.rows, "result_bytes": self.limits.result_bytes}
-        _body(_converse(child, {"path": sys.path, **limits, **self._setup()}))
+        _body(self._exchange(child, {"path": sys.path, **limits, **self._setup()}, starting=True))
         self._memory_at_rest = _memory(child)
         return child
 
-    def _exchange(self, child: "subprocess.Popen[bytes]", message: object) -> bytes:
+    def _exchange(
+        self, child: "subprocess.Popen[bytes]", message: object, *, starting: bool = False
+    ) -> bytes:
         limits, started = self.limits, time.monotonic()
+        seconds = limits.start_seconds if starting else limits.seconds
+        what = "Starting the process that runs SQL" if starting else "The query"
         with ThreadPoolExecutor(1) as thread:
             reply = thread.submit(_converse, child, message)
             try:
                 while not wait([reply], _WATCH_SECONDS).done:
-                    if time.monotonic() - started > limits.seconds:
-                        raise SqlError(
-                            f"The query passed the time limit of {limits.seconds:.3g} seconds."
-                        )
-                    if _memory(child) - self._memory_at_rest > limits.memory:
+                    if time.monotonic() - started > seconds:
+                        raise SqlError(f"{what} passed the time limit of {seconds:.3g} seconds.")
+                    if not starting and _memory(child) - self._memory_at_rest > limits.memory:
                         raise SqlError(
                             f"The query passed the memory limit of {limits.memory >> 20:,} MB."
                         )
@@ -190,8 +196,7 @@ class Sandbox(_Sandbox):
                     f"read_parquet({paths[-1]}, file_row_number = true, hive_partitioning = false)"
                 )
         statements += [
-            *(f"CREATE MACRO {quote_name(name)}() AS DATE '{self.today}'" for name in TODAY),
-            *(f"CREATE MACRO {quote_name(name)}() AS TIMESTAMP '{self.today}'" for name in NOW),
+            *(f'CREATE MACRO "{name}"{body.format(self.today)}' for name, body in CLOCKS.items()),
             "SET GLOBAL TimeZone = 'UTC'",
             f"SET allowed_paths = [{', '.join(paths)}]::VARCHAR[]",
             "SET enable_external_access = false",

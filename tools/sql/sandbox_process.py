@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 from collections.abc import Callable, Iterator
+from importlib import import_module
 from typing import IO, Any
 
 Run = Callable[[str, list[Any]], Iterator[Any]]
@@ -49,8 +50,11 @@ def _duckdb(setup: dict[str, Any]) -> Run:
 
     def run(sql: str, parameters: list[Any]) -> Iterator[Any]:
         with connection.cursor() as cursor:
-            if [s.type for s in cursor.extract_statements(sql)] != [duckdb.StatementType.SELECT]:
+            kinds = [statement.type.name for statement in cursor.extract_statements(sql)]
+            # A PIVOT first keeps its column names in a temporary type, which makes it MULTI.
+            if kinds not in (["SELECT"], ["MULTI"]):
                 raise ValueError("Only one SELECT statement can be run.")
+            cursor.execute("BEGIN READ ONLY").fetchall()
             relation = cursor.sql(sql, params=parameters or None)
             names = relation.columns
             texts = [any(kind in str(dtype) for kind in _AS_TEXT) for dtype in relation.types]
@@ -119,8 +123,18 @@ def _result(batches: Iterator[Any], most_rows: int, most_bytes: int) -> Any:
     return sink.getvalue()
 
 
-def _listen(inbox: "queue.SimpleQueue[Any]") -> None:
-    while message := receive(sys.stdin.buffer):
+def _private(descriptor: int, mode: str) -> IO[bytes]:
+    """Move a standard stream to where no library will look for it.
+
+    On Windows, a library that inspects stdin as it loads waits for any thread that is reading it.
+    """
+    stream = os.fdopen(os.dup(descriptor), mode)
+    os.dup2(os.open(os.devnull, os.O_RDWR), descriptor)
+    return stream
+
+
+def _listen(stream: IO[bytes], inbox: "queue.SimpleQueue[Any]") -> None:
+    while message := receive(stream):
         inbox.put(pickle.loads(message))
         del message
     os._exit(0)  # Even in the middle of a query: nobody is left to end it.
@@ -130,13 +144,17 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Arrow and DuckDB load these where they can, which takes longer than all the rest.
     sys.modules.update(dict.fromkeys(["pandas", "numpy"]))  # type: ignore[arg-type]
-    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
-    threading.Thread(target=_listen, args=(inbox,), daemon=True).start()
-    setup, out, run = inbox.get(), sys.stdout.buffer, None
+    messages, out = _private(0, "rb"), _private(1, "wb")
+    setup, run = pickle.loads(receive(messages)), None
     sys.path[:] = setup["path"]
+    inbox: queue.SimpleQueue[Any] = queue.SimpleQueue()
     while True:
         try:
             if run is None:
+                # The libraries load before any thread waits on a pipe.
+                for library in ("pyarrow", "sqlite3" if "uri" in setup else "duckdb"):
+                    import_module(library)
+                threading.Thread(target=_listen, args=(messages, inbox), daemon=True).start()
                 run = (_sqlite if "uri" in setup else _duckdb)(setup)
                 # A first result loads more modules, which no query's time limit should pay for.
                 _result(run("SELECT 1", []), 1, 1024)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tabthink.tools.sql.guard import SqlError, admit
-from tabthink.tools.sql.pure_functions import NOW, PURE, TODAY
+from tabthink.tools.sql.pure_functions import CLOCKS, PURE, ROW_MAKERS
 
 TABLES = ["sales", "Staff List"]
 with duckdb.connect() as connection:
@@ -24,8 +24,12 @@ PLACES = [
     "select * replace ({} as a) from sales",
     "select 1 from sales a join sales b on {} is null",
     "select * from (values ({}))",
+    "select * from unnest([{}])",
+    "pivot sales on a, {} using sum(b)",
+    "pivot sales on a using sum({}) group by c",
     "select case when a then 1 else ({})::varchar end from sales group by all",
 ]
+AROUND = ["pivot {} on a using sum(b)", "from range((select count(*) from {}))"]
 NESTS = [
     "select * from ({})",
     "with t as ({}) select * from t",
@@ -50,7 +54,7 @@ def nested(query, nests):
 )
 def test_a_function_passes_wherever_it_stands_only_if_it_is_listed(name, place, nests, call):
     query = nested(place.format(call.format(name.upper())), nests)
-    if name not in PURE | TODAY | NOW:
+    if name not in PURE | set(CLOCKS):
         with pytest.raises(SqlError, match="is not allowed"):
             admit(query, TABLES)
     elif name in PURE - {"if"}:
@@ -60,13 +64,17 @@ def test_a_function_passes_wherever_it_stands_only_if_it_is_listed(name, place, 
 @given(
     st.sampled_from(
         ["'notes.csv'", "duckdb_settings", "information_schema.tables", "temp.sales"]
-        + [f"{name}('notes.csv')" for name, kind, _ in FUNCTIONS if kind.startswith("table")]
+        + [
+            f"{name}('notes.csv')"
+            for name, kind, _ in FUNCTIONS
+            if kind.startswith("table") and name not in ROW_MAKERS
+        ]
     ),
-    st.sampled_from(["from {}", "from sales join {} on true", "from sales, {}"]),
+    st.sampled_from(["from {}", "from sales join {} on true", "from sales, {}", *AROUND]),
     st.lists(st.sampled_from(NESTS), max_size=3),
 )
 def test_nothing_but_the_given_tables_can_be_read(source, place, nests):
-    with pytest.raises(SqlError, match=r"no table|function in FROM"):
+    with pytest.raises(SqlError, match=r"no table|not allowed in FROM"):
         admit(nested(place.format(source), nests), TABLES)
 
 
@@ -79,15 +87,21 @@ def test_every_listed_function_is_repeatable():
 @pytest.mark.parametrize(
     ("query", "reason"),
     [
-        ("select 1; select 2", "Only one SELECT"),
-        ("", "Only one SELECT"),
-        ("delete from sales", "Only one SELECT"),
+        ("select 1; select 2", "Only one SELECT .* several statements"),
+        ("pivot sales on a; delete from sales", "several statements"),
+        ("create table b as pivot sales on a", "This is CREATE"),
+        ("", "Only one SELECT .* empty"),
+        ("delete from sales", "Only one SELECT .* This is DELETE"),
+        ("select random()", "cannot be repeated"),
+        ("select current_setting('home_directory')", "files, settings"),
+        ("select julianday(a) from sales", "DuckDB has none of that name. Did you mean 'julian'"),
+        ("select main.now()", "with a name before it"),
         ("copy sales to 'out.csv'", "Only one SELECT"),
         ("install json", "Only one SELECT"),
         ("set threads = 1", "Only one SELECT"),
         ("attach 'other.duckdb'", "Only one SELECT"),
         ("explain analyze select 1", "Only one SELECT"),
-        ("describe sales", "Only one SELECT"),
+        ("describe sales", "DESCRIBE, SHOW and SUMMARIZE"),
         ("from (summarize sales)", "Only one SELECT"),
         ("with gone as (delete from sales returning *) from gone", "Only one SELECT"),
         ("from sales using sample 3", "sample is not allowed"),

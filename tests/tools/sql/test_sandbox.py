@@ -1,6 +1,6 @@
 import sqlite3
 from contextlib import closing
-from datetime import date
+from datetime import date, time
 from pathlib import Path
 
 import polars as pl
@@ -37,6 +37,36 @@ def test_the_date_is_the_one_that_it_was_told(box):
         "select current_date, today(), now()::date, current_timestamp::date, localtimestamp::date"
     )
     assert set(box.run(query).row(0)) == {date(2024, 2, 29)}
+    clocks = box.run("select current_time, localtime, ago('1 day')::date").row(0)
+    assert clocks == (time(0), time(0), date(2024, 2, 28))
+
+
+@pytest.mark.parametrize(
+    ("query", "rows"),
+    [
+        ("pivot (from sales where n < 4) on city using sum(n)", [(2, 4)]),
+        (
+            "pivot (from sales where n < 4) on city -- Añejo",
+            [(n, 1 - n % 2, n % 2) for n in range(4)],
+        ),
+        (
+            "with é as (pivot sales on city || 'é', n in (1) using count(*)) from é",
+            [(0, 1)],
+        ),
+        ("select sum(x) from unnest([1, 2]) t(x), range(2), generate_series(1, 2)", [(12,)]),
+        ("""select '{"a": "b"}'::json ->> 'a', key from json_each('{"c": 1}')""", [("b", "c")]),
+    ],
+)
+def test_ordinary_analysis_runs(box, query, rows):
+    assert sorted(box.run(query).rows()) == rows
+
+
+def test_the_start_has_a_time_limit(monkeypatch):
+    Path("stuck.py").write_text("import time; time.sleep(60)")
+    monkeypatch.setattr(module.sandbox_process, "__file__", "stuck.py")
+    stuck = Sandbox({"sales": SALES}, Limits(start_seconds=0.1))
+    with stuck, pytest.raises(SqlError, match=r"Starting the process .* time limit of 0.1"):
+        stuck.run("select 1")
 
 
 def test_an_error_leaves_the_process_warm(box):
@@ -58,6 +88,7 @@ def test_an_error_leaves_the_process_warm(box):
         ("set lock_configuration = false", "Only one SELECT"),
         ("load json", "Only one SELECT"),
         ("select 1; delete from sales", "Only one SELECT"),
+        ("create table other as pivot sales on city", "read-only"),
     ],
 )
 def test_the_second_wall_stands_without_the_first(box, monkeypatch, query, reason):

@@ -85,7 +85,8 @@ class Statement:
 
     def runnable(self, sql: str) -> str:
         """For this query, or one made from it: a column such as `_row` is there only if named."""
-        stars = [s for s in self.find(exp.Star, exp.Columns) if not isinstance(s.parent, exp.Count)]
+        wide = self.find(exp.Star, exp.Columns, exp.Pivot)  # A PIVOT keeps the other columns.
+        stars = [node for node in wide if not isinstance(node.parent, exp.Count)]
         narrowed = []
         for name, table in self.tables.items():
             unnamed = [quote_name(n) for n in table.added_names() if n.lower() not in sql.lower()]
