@@ -56,6 +56,14 @@ class AskSettings(Settings):
     today: Annotated[
         date | None, Option("The date to take for today's.", "YYYY-MM-DD", typed=str | None)
     ] = None
+    notes: Annotated[
+        Any,
+        Option(
+            "Definitions and checked queries. By default, tabthink-notes.md beside the source.",
+            "FILE",
+            typed=Path | None,
+        ),
+    ] = None
 
 
 def _text(help: str, metavar: str | None = None, typed: Any = None) -> Option:

@@ -18,6 +18,7 @@ from ..files.stream import File
 from ..schema.typed import typed_frame
 from ..tables.cells.keys import canonical_keys
 from ..tables.formats.frames import is_missing
+from ..tables.formats.parts import files_in
 from ..tables.options import ReadOptions
 from ..tables.source import open_table
 from .formats.content import Content
@@ -190,11 +191,7 @@ def _corpus(
 def _files(path: Path, listener: Listener) -> list[Path]:
     if not path.is_dir():
         return [path]
-    visible = [
-        file
-        for file in sorted(path.rglob("*"))
-        if file.is_file() and not any(_is_hidden(part) for part in file.relative_to(path).parts)
-    ]
+    visible = files_in(path)
     files = [file for file in visible if file.suffix.lower() in DOCUMENT_SUFFIXES]
     if not files:
         raise InputError(f"The folder {path} holds no {', '.join(READERS)} file.", file=str(path))
@@ -202,10 +199,6 @@ def _files(path: Path, listener: Listener) -> list[Path]:
         text = f"Only texts and documents in {path} are read, not {listed(others, len(others))}."
         listener(Notice(text, "warning", str(path)))
     return files
-
-
-def _is_hidden(name: str) -> bool:
-    return name.startswith((".", "~$")) or name.endswith(".tabthink") or name == "tabthink-runs"
 
 
 def _is_path(text: str) -> bool:

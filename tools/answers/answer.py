@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from ...store.base.errors import InputError
 from ...store.files.database import quote_text
 from ...store.files.manifest import Format, digest
+from ...store.notes import Note
 from ...store.runs.journal import Usage
 from ...store.runs.run_folder import RunFolder
 from ...store.text.built_table import read_run_table
@@ -86,6 +87,31 @@ class Turn(BaseModel):
     """None unless it rests only on cells that the LLM was shown."""
 
 
+class OtherQuery(BaseModel):
+    """A second query for the same question, and what it gave."""
+
+    sql: str | None = None
+    answer: Any = None
+    columns: list[str] = []
+    warnings: list[str] = []
+
+
+class OtherReading(OtherQuery):
+    """Another natural way to read the question, whose result differs."""
+
+    meaning: str
+
+
+class CheckerAnswer(OtherQuery):
+    """The query that a second model wrote, without seeing the first."""
+
+    model: str
+    agrees: bool | None = None
+    """None if there was nothing to compare."""
+    reason: str | None = None
+    """Why it has no result."""
+
+
 class Answer(BaseModel):
     """What `ask` returns."""
 
@@ -108,6 +134,14 @@ class Answer(BaseModel):
     warnings: list[str] = []
     checks: list[Check] = Field(default=[], repr=False)
     """Those that bear on the query and were run on the data."""
+    assumptions: list[str] = []
+    """What the LLM says it chose, where the question and the notes left it open."""
+    other_readings: list[OtherReading] = Field(default=[], repr=False)
+    notes: list[Note] = Field(default=[], repr=False)
+    """Those of the user's notes that the LLM says it followed."""
+    notes_file: Path | None = Field(default=None, repr=False)
+    """The file of notes that the LLM was sent, whole or in part."""
+    checker: CheckerAnswer | None = Field(default=None, repr=False)
     reference_answer: Any = Field(default=None, repr=False)
     """The same query's answer on the reference table, if one was given."""
     correct: bool | None = Field(default=None, repr=False)

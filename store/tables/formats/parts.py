@@ -17,15 +17,18 @@ from .frames import as_text
 from .reader import Block, Reader
 
 FILE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".pq", ".json", ".jsonl", ".ndjson")
+NOTES_FILE = "tabthink-notes.md"
 _NO_PARTITION = ("__HIVE_DEFAULT_PARTITION__", "NULL", "")
 
 
 def files_in(folder: Path) -> list[Path]:
-    """Without hidden files, a spreadsheet's lock files, and the passages beside a built table."""
+    """Without hidden files, a spreadsheet's lock files, and what tabthink keeps there."""
 
     def wanted(file: Path) -> bool:
         parts = file.relative_to(folder).parts
-        ours = any(part.endswith(".tabthink") or part == "tabthink-runs" for part in parts)
+        ours = any(
+            part.endswith(".tabthink") or part in ("tabthink-runs", NOTES_FILE) for part in parts
+        )
         return file.is_file() and not ours and not any(p.startswith((".", "~$")) for p in parts)
 
     return sorted(filter(wanted, folder.rglob("*")))
