@@ -1,7 +1,8 @@
 """What the user says about a table where its content leaves a doubt."""
 
-from dataclasses import asdict, dataclass
-from typing import Annotated, Any, Literal
+import re
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from ..base.errors import InputError, check_choice
 from ..base.settings import Option, Settings
@@ -9,6 +10,30 @@ from ..base.wording import option_name
 
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal[".", ","]
+_RANGE = re.compile(r"([A-Z]{1,3})([1-9][0-9]{0,11})?:([A-Z]{1,3})([1-9][0-9]{0,11})?")
+ENDLESS = 2**62
+
+
+class Area(NamedTuple):
+    """A rectangle of cells, counted from 0, without its `bottom` and `right`."""
+
+    top: int = 0
+    left: int = 0
+    bottom: int = ENDLESS
+    right: int = ENDLESS
+
+    def __str__(self) -> str:
+        last = "" if self.bottom == ENDLESS else self.bottom
+        return f"{_letters(self.left)}{self.top + 1}:{_letters(self.right - 1)}{last}"
+
+
+def column_index(letters: str) -> int:
+    """0 for A, and 26 for AA."""
+    return sum((ord(letter) - 64) * 26**power for power, letter in enumerate(letters[::-1])) - 1
+
+
+def _letters(index: int) -> str:
+    return (_letters(index // 26 - 1) if index >= 26 else "") + chr(65 + index % 26)
 
 
 @dataclass(frozen=True)
@@ -29,15 +54,41 @@ class ReadOptions(Settings):
         bool, Option("Without a header, the columns are column_1, column_2, ...", None, "Files")
     ] = True
     table: Annotated[
-        str | None, Option("The table or view of a DuckDB or SQLite file.", "NAME", "Files")
+        str | None,
+        Option("One table of a database, or of a sheet or CSV that has several.", "NAME", "Files"),
+    ] = None
+    range: Annotated[
+        str | None,
+        Option("The cells of a sheet or CSV that hold the table, as in A4:H90.", "CELLS", "Files"),
+    ] = None
+    header_rows: Annotated[
+        int | None, Option("How many rows the header of a sheet or CSV has.", "N", "Files")
+    ] = None
+    totals: Annotated[
+        Literal["keep", "drop"] | None,
+        Option("Keep totals as rows, or drop even the doubtful ones.", None, "Files"),
+    ] = None
+    clock: Annotated[
+        Literal["hours", "minutes"] | None,
+        Option("What the 8 in 8:30 counts, where it is ambiguous.", None, "Files"),
     ] = None
 
     def __post_init__(self) -> None:
         # Checked here and not by pydantic, which the defaults below would load for `--help`.
         if not isinstance(self.header, bool):
             raise InputError(f"{option_name('header')} must be True or False; got {self.header!r}.")
-        if isinstance(self.sheet, int):
-            object.__setattr__(self, "sheet", str(self.sheet))
+        for name in "sheet", "table":
+            if isinstance(position := getattr(self, name), int):
+                object.__setattr__(self, name, str(position))
+        rows = self.header_rows
+        if rows is not None and (type(rows) is not int or not 0 <= rows <= 20):
+            raise InputError(f"{option_name('header_rows')} must be from 0 to 20; got {rows!r}.")
+        if rows and not self.header:
+            given = option_name("header_rows", rows)
+            raise InputError(f"{given} contradicts {option_name('header', False)}. Give one.")
+        if self.totals is not None:
+            check_choice(option_name("totals"), self.totals, ["keep", "drop"])
+        self.area()
         if self.date_order is not None:
             check_choice(option_name("date_order"), self.date_order, ["dmy", "mdy"])
         if self.decimal not in (None, ".", ","):
@@ -47,6 +98,29 @@ class ReadOptions(Settings):
         except (LookupError, TypeError, ValueError):
             given = option_name("encoding", self.encoding)
             raise InputError(f"{given} is no known encoding, such as cp1251 or gbk.") from None
+
+    def area(self) -> Area | None:
+        """The cells that `range` names. Without a last row, they run to the end."""
+        if self.range is None:
+            return None
+        if found := _RANGE.fullmatch(str(self.range).upper().replace("$", "").strip()):
+            left, top, right, bottom = found.groups()
+            area = Area(
+                int(top or 1) - 1,
+                column_index(left),
+                int(bottom or ENDLESS),
+                column_index(right) + 1,
+            )
+            if area.top < area.bottom and area.left < area.right:
+                return area
+        raise InputError(
+            f"{option_name('range')} takes the top left and the bottom right cell, as in A4:H90; "
+            f"got {self.range!r}."
+        )
+
+    def for_another_file(self) -> Self:
+        """Without what says where the table lies in the main file."""
+        return replace(self, sheet=None, range=None, header_rows=None)
 
     def identity(self) -> dict[str, Any]:
         """What tells two runs apart. Stored identities hold the first three even where unset."""

@@ -15,6 +15,24 @@ from .names import find_column
 from .options import DEFAULT_OPTIONS, ReadOptions
 
 
+@dataclass
+class Layout:
+    """What a file says of a table besides its cells. It is whole once every row has been read."""
+
+    range: str | None = None
+    """Where the table lies in its sheet or CSV, as in A4:H90."""
+    notes: list[str] = field(default_factory=list)
+    """Its titles, units and footnotes."""
+    units: dict[str, str] = field(default_factory=dict)
+    """By column, from a row of units."""
+    hidden: list[str] = field(default_factory=list)
+    """The columns that the workbook hides."""
+    faults: dict[str, Notice] = field(default_factory=dict)
+    """By column, why its cells cannot be used."""
+    totals: int = 0
+    """How many rows were set apart as totals."""
+
+
 @dataclass(frozen=True)
 class RawTable:
     """Text files give String columns, trimmed and null where blank; other sources keep types."""
@@ -29,6 +47,7 @@ class RawTable:
     """False for an array, whose columns are known by position alone."""
     options: ReadOptions = DEFAULT_OPTIONS
     conventions: Conventions = field(default_factory=Conventions)
+    layout: Layout = field(default_factory=Layout)
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -46,6 +65,8 @@ class RawTable:
 
     def cells(self, column: str) -> pl.Series:
         """A column without its name, which polars would take for a pattern if it were `^a$`."""
+        if fault := self.layout.faults.get(column):
+            raise InputError(fault.text, file=fault.file, line=fault.line, column=column)
         return self.frame.get_column(column).alias("")
 
     def places(self, rows: Ints) -> str:

@@ -38,6 +38,7 @@ class TableSource:
 
     def __init__(self, name: str, reader: Reader, options: ReadOptions, *files: File) -> None:
         self.name, self.columns, self.options = name, reader.columns, options
+        self.layout = reader.layout
         self._reader, self._files = reader, files
 
     def find(self, name: str) -> str:
@@ -72,6 +73,11 @@ class TableSource:
         frame, lines = self._joined(held)
         if len(lines):
             yield self._table(frame, lines, self._conventions)
+
+    def totals(self) -> RawTable:
+        """The rows that were set apart as totals, to be read as the other rows are."""
+        frame, lines = self._joined(list(self._reader.totals()))
+        return self._table(frame, lines, self._conventions)
 
     def count(self) -> int:
         """The number of rows. For a text file this is a full pass, which finds any broken row."""
@@ -113,9 +119,9 @@ class TableSource:
     def _table(self, frame: pl.DataFrame, lines: Ints, conventions: Conventions) -> RawTable:
         for file in self._files:
             file.check_unchanged()
-        reader = self._reader
+        unit, named = self._reader.unit, self._reader.named
         return RawTable(
-            frame, lines, self.name, reader.unit, reader.named, self.options, conventions
+            frame, lines, self.name, unit, named, self.options, conventions, self.layout
         )
 
 

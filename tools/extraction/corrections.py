@@ -37,7 +37,7 @@ class Correction:
 
 def read_corrections(data: Any, options: ReadOptions, listener: Listener) -> list[Correction]:
     """Read a table with `column`, `value`, and any other columns that pick a row."""
-    raw = open_table(data, replace(options, sheet=None), listener, name="the corrections").read()
+    raw = open_table(data, options.for_another_file(), listener, name="the corrections").read()
     column, value = raw.find("column"), raw.find("value")
     picking = {
         n: canonical_keys(raw.cells(n)) for n in raw.frame.columns if n not in (column, value)

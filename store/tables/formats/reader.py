@@ -1,10 +1,12 @@
 """What each format gives to a TableSource."""
 
 from collections.abc import Iterator
+from functools import cached_property
 
 import polars as pl
 
 from ...base.arrays import Ints
+from ..raw import Layout
 
 Block = tuple[pl.DataFrame, Ints]
 
@@ -18,5 +20,13 @@ class Reader:
     separator: str | None = None
     known_rows: int | None = None
 
+    @cached_property
+    def layout(self) -> Layout:
+        return Layout()
+
     def blocks(self) -> Iterator[Block]:
         raise NotImplementedError
+
+    def totals(self) -> Iterator[Block]:
+        """The rows that `blocks` leaves out because they add up others."""
+        return iter(())
