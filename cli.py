@@ -3,6 +3,7 @@
 import atexit
 import gc
 import sys
+from copy import copy
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
@@ -396,7 +397,6 @@ def ask(
     from .graph.llm_job import Job
     from .views.terminal.questions.answers import show_answers
     from .views.terminal.questions.conversation import Terminal
-    from .views.terminal.questions.results import show_result
 
     if text.recall is not None and question is None:
         source, question = None, source
@@ -421,6 +421,8 @@ def ask(
         return converse(given, asking, job(terminal.listen), terminal)
     with reporting() as listener:
         if llm.dry_run:
+            from .views.terminal.questions.results import show_result
+
             return show_result(estimate_answers(given, asking, job(listener)), as_json=as_json)
         answers = run_blocking(ask_source(given, asking, partial(job, listener), listener))
     show_answers(answers, single=asking.single, as_json=as_json)
@@ -537,11 +539,22 @@ def measure_attention(
     show_result(report, as_json=as_json, out=plot)
 
 
+def _narrowed(names: list[str]) -> typer.Typer:
+    """Typer builds every option of every command, though one is run."""
+    known = app.registered_commands
+    chosen = [c for c in known if [c.name or getattr(c.callback, "__name__", "")] == names]
+    if not chosen:
+        return app
+    one = copy(app)
+    one.registered_commands, one.registered_groups = chosen, []
+    return one
+
+
 def main() -> None:
     # At the usual 700, the collector goes over the libraries again and again as they load.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    run_command(app)
+    run_command(_narrowed(sys.argv[1:2]))
 
 
 if __name__ == "__main__":

@@ -93,6 +93,18 @@ def test_asking_imports_no_library_that_trains():
     assert not imported & TRAINING_LIBRARIES
 
 
+def test_your_own_sql_imports_nothing_of_an_llms():
+    Path("sales.csv").write_text("city,amount\nOslo,2\nRome,3\n")
+    command = [sys.executable, "-X", "importtime", "-m", "tabthink.cli", "ask", "sales.csv"]
+    options = ["--sql", "SELECT sum(amount) FROM sales", "--json"]
+    done = subprocess.run([*command, *options], check=True, capture_output=True, text=True)
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert json.loads(done.stdout)["answer"] == 5
+    unneeded = {"langgraph", "langchain_core", "langsmith", "openai", "httpx2", "aiohttp"}
+    unneeded |= {"pandas", "scipy", "jinja2", "psycopg", "tabthink.evaluation.suites.report"}
+    assert not imported & {*unneeded, *TRAINING_LIBRARIES}
+
+
 def test_no_two_public_classes_share_a_name():
     mirrored = ROOT / "tools/pool/networks/frozen.py"  # A network's stored form has its name.
     files = [file for layer in LAYERS for file in (ROOT / layer).rglob("*.py") if file != mirrored]

@@ -11,7 +11,7 @@ from contextlib import AsyncExitStack
 from dataclasses import replace
 from itertools import accumulate, chain
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ...agents.llm.client import Client
 from ...agents.llm.prompt import Prompt
@@ -32,12 +32,14 @@ from .concurrency import each
 from .consent import Confirm, Consent
 from .extraction import TablePlan
 from .given import GivenSource
-from .graph import QueryContext, answer_question
 from .layouts import rehearsed
 from .output import answers_table, write_result, write_wider
 from .planning import Planner
 from .sources import OpenedSource, open_source
 from .tables import Prepared, RunTables, prepare
+
+if TYPE_CHECKING:  # LangGraph takes a second to load, and the user's own SQL needs none of it.
+    from .graph import QueryContext
 
 
 class AskRun:
@@ -98,7 +100,7 @@ class AskRun:
     async def close(self) -> None:
         await self._stack.aclose()
 
-    async def start(self) -> QueryContext:
+    async def start(self) -> "QueryContext":
         """Open the run folder and the client, unless that is done."""
         async with self._starting:
             if self._context is None:
@@ -114,6 +116,8 @@ class AskRun:
         (await self.start()).planner.expect(texts)
 
     async def answer(self, question: UserQuestion) -> Answer:
+        from .graph import answer_question
+
         context = await self.start()
         number = self._numbered([question]).get(question.said, 0)
         with context.tables.asking(question):
@@ -218,7 +222,9 @@ class AskRun:
         if self._buyer is not None and self._buyer.wider is not None:
             write_wider(self._buyer.wider, out, [*self.source.inputs], escape, self.listener)
 
-    def _attach(self, folder: RunFolder, client: Client) -> QueryContext:
+    def _attach(self, folder: RunFolder, client: Client) -> "QueryContext":
+        from .graph import QueryContext
+
         source, settings, listener = self.source, self.settings, self.listener
         consent = Consent(client, settings.yes, settings.table_tokens <= 0, self._confirm)
         planner = Planner(source, folder, client, listener, settings)

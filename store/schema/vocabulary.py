@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from ..base.arrays import Floats, Sparse
 from ..base.errors import InputError, describe
@@ -66,6 +65,8 @@ class Vocabulary:
 
         With `as_words`, each cell is a word of a longer text: it gets its terms, at no unit length.
         """
+        from scipy import sparse
+
         parts = [self._weigh(chunk, as_words) for chunk in _chunks(text)]
         return sparse.vstack(parts, format="csr")
 
@@ -87,6 +88,8 @@ class Vocabulary:
         return Vocabulary(terms, table["idf"].head(len(terms)).to_numpy(), components, encoder)
 
     def _weigh(self, text: pl.Series, as_words: bool) -> Sparse:
+        from scipy import sparse
+
         is_piece = self.terms.str.starts_with(_PIECE).to_numpy()
         has_pairs = bool(self.terms.filter(~is_piece).str.contains(" ").any())
         known = self.terms.to_frame("term").with_row_index("column")

@@ -112,7 +112,7 @@ def _phrase(node: Node) -> str:
             return "every column"
         case exp.Column() if not node.is_star:
             return f"{node.table}.{node.name}" if node.table else node.name
-        case exp.Table() if not node.args.get("pivots"):
+        case exp.Table() if node.name and not node.args.get("pivots"):
             return node.name + (f" (as {node.alias})" if node.alias else "")
         case exp.Literal() if node.is_string:
             return f'"{node.name}"'
