@@ -35,6 +35,12 @@ def check_cells(name: str, rows: int, columns: int) -> None:
         )
 
 
+def check_pages(name: str, count: int) -> None:
+    if count > MAX_PAGES:
+        cause = f"has {count:,} pages; the limit is {MAX_PAGES:,}. Split it."
+        raise InputError(f"{name} {cause}", file=name, cause=cause)
+
+
 def check_unpacked(name: str, packed: int, unpacked: int) -> None:
     if unpacked > max(UNPACKED_BYTES, UNPACKED_RATIO * packed):
         cause = (

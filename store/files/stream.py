@@ -28,9 +28,16 @@ _MAX_MESS = 2.5
 class File:
     """A file that can be read many times. A pipe is kept in memory to allow that."""
 
-    def __init__(self, path: Path) -> None:
-        self.path, self.name = path, str(path)
-        self._piped: bytes | None = None
+    def __init__(self, path: Path, content: bytes | None = None) -> None:
+        """With `content`, as of an attachment, `path` is only its name."""
+        self.path, self.name, self._piped = path, str(path), content
+        if content is None:
+            self._find(path)
+        with self.open() as file:
+            self.magic = file.read(12)
+            self.size = file.seek(0, io.SEEK_END)
+
+    def _find(self, path: Path) -> None:
         with self._errors():
             if not path.exists():
                 hint = did_you_mean(path.name, [file.name for file in path.parent.glob("*")])
@@ -40,9 +47,6 @@ class File:
             elif not path.is_file():
                 raise self.error("is a folder." if path.is_dir() else "is not a regular file.")
             self._version = self._current_version()
-        with self.open() as file:
-            self.magic = file.read(12)
-            self.size = file.seek(0, io.SEEK_END)
 
     @contextmanager
     def open(self) -> Iterator[BinaryIO]:
