@@ -17,6 +17,7 @@ _HOMES = {
     "TabThinkClassifier": ".api.estimators",
     "TabThinkRegressor": ".api.estimators",
     "aask": ".api.ask",
+    "areport": ".api.report",
     "arun_suite": ".api.suites",
     "ask": ".api.ask",
     "atabulate": ".api.tabulate",
@@ -25,6 +26,7 @@ _HOMES = {
     "load": ".api.estimators",
     "make_suite": ".api.suites",
     "open_run": ".api.run",
+    "report": ".api.report",
     "run_suite": ".api.suites",
     "score_suite": ".api.suites",
     "suite_attention": ".api.suites",
@@ -38,6 +40,7 @@ __all__ = [
     "TabThinkClassifier",
     "TabThinkRegressor",
     "aask",
+    "areport",
     "arun_suite",
     "ask",
     "atabulate",
@@ -46,6 +49,7 @@ __all__ = [
     "load",
     "make_suite",
     "open_run",
+    "report",
     "run_suite",
     "score_suite",
     "suite_attention",
@@ -57,6 +61,7 @@ if TYPE_CHECKING:
     from .api.ask import aask, ask
     from .api.audit import audit
     from .api.estimators import TabThinkClassifier, TabThinkRegressor, load
+    from .api.report import areport, report
     from .api.run import open_run
     from .api.suites import (
         arun_suite,

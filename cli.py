@@ -21,7 +21,7 @@ from .graph.predict.settings import OutputSettings
 from .store.base.events import Listener
 from .store.tables.options import ReadOptions
 from .views.terminal.console import confirm, reporting, show
-from .views.terminal.exits import run_command
+from .views.terminal.exits import STOPPED, run_command
 from .views.terminal.options.groups import (
     Escape,
     Json,
@@ -78,7 +78,7 @@ def demo(
     preset: Annotated[Literal["fast", "default"], option("Which pool to train.")] = "default",
     as_json: Json = False,
 ) -> None:
-    """Fit, predict and trace a real data set, with no key and no network."""
+    """Fit, predict and trace a real data set, and replay a report, with no key and no network."""
     from .api.demo import demo
     from .views.terminal.reports import show_demo
 
@@ -380,7 +380,7 @@ def ask(
     reference: Annotated[
         Path | None, option("Run the query on this trusted table too, and compare.", "FILE")
     ] = None,
-    out: Annotated[Path | None, option("Write the result as a new table.", "FILE")] = None,
+    out: Annotated[Path | None, option("Write the result: a table, or a chart.", "FILE")] = None,
     settings: AskSettings,
     run: RunOption = None,
     as_json: Json = False,
@@ -426,6 +426,49 @@ def ask(
             return show_result(estimate_answers(given, asking, job(listener)), as_json=as_json)
         answers = run_blocking(ask_source(given, asking, partial(job, listener), listener))
     show_answers(answers, single=asking.single, as_json=as_json)
+
+
+@app.command()
+@grouped
+def report(
+    source: Annotated[str, argument("A table, a database, a text, or a folder of them.", "SOURCE")],
+    *,
+    questions: Annotated[
+        Path, option("A file with a question a line, or one that --save wrote.", "FILE")
+    ],
+    out: Annotated[Path, option("The .html or .xlsx file to write.", "FILE")],
+    save: Annotated[Path | None, option("Keep each question with its SQL.", "FILE.toml")] = None,
+    title: Annotated[str | None, option("The report's heading.", "TEXT")] = None,
+    also: Annotated[list[Path] | None, option("Add this file's tables.", "FILE")] = None,
+    settings: AskSettings,
+    run: RunOption = None,
+    as_json: Json = False,
+    text: TextSettings,
+    llm: LLMOptions,
+    reading: ReadOptions,
+) -> None:
+    """Answer a file of questions as one page or workbook. A saved review replays with no LLM."""
+    from .api.blocking import run_blocking
+    from .api.report import ReportOptions, estimate_report, write_answers
+    from .graph.ask.given import GivenSource
+    from .graph.llm_job import Job
+    from .views.terminal.questions.report import show_report
+    from .views.terminal.usage import show_estimate
+
+    given = GivenSource(Path(source), text, reading, also=also)
+    asks = confirm if sys.stdin.isatty() and sys.stderr.isatty() else None
+    options = ReportOptions(
+        questions=questions, out=out, save=save, title=title, settings=settings, confirm=asks
+    )
+    with reporting() as listener:
+        chosen = llm.or_default().settings()
+        job = None if chosen is None else partial(Job, chosen, run, listener)
+        if job is not None and llm.dry_run:
+            return show(estimate_report(given, options, job()), show_estimate, as_json)
+        written = run_blocking(write_answers(given, options, job, listener))
+    show(written, lambda w: show_report(w.answers, w.failed, w.out, w.saved), as_json)
+    if written.failed or not all(answer.complete for answer in written.answers):
+        raise typer.Exit(STOPPED)
 
 
 @queries.command("make")

@@ -17,7 +17,7 @@ from ..store.base.errors import InputError
 from ..store.base.events import Listener, Notice, warn
 from ..store.base.settings import with_keywords
 from ..store.base.wording import option_name
-from ..store.files.atomic import PathLike
+from ..store.files.atomic import PathLike, check_output
 from ..store.tables.options import ReadOptions
 from ..store.text.built_table import check_table_and_folder
 from ..tools.answers.answer import Answer
@@ -48,12 +48,18 @@ class AskOptions:
                 f"{option_name('follow_up')} reads several questions as one conversation, and "
                 "there is only one."
             )
+        if self.draws and not self.single:
+            raise InputError(f"{self.out} holds one chart. For several questions, use `report`.")
         if not isinstance(self.after, Answer | None):
             raise InputError(f"after= takes an earlier answer; got {type(self.after).__name__}.")
 
     @property
     def single(self) -> bool:
         return isinstance(self.question, str) or self.sql is not None
+
+    @property
+    def draws(self) -> bool:
+        return self.out is not None and Path(self.out).suffix.lower() in (".png", ".svg")
 
     @property
     def is_empty(self) -> bool:
@@ -75,9 +81,25 @@ class AskOptions:
             source, self.settings, listener, job, confirm=self.confirm, only_for=self.sql
         )
         run.source = replace(run.source, inputs=(*run.source.inputs, self.file))
-        if self.out is not None:
+        if self.draws:
+            check_output(self.out or "", run.source.inputs)
+        elif self.out is not None:
             check_table_and_folder(self.out, run.source.inputs)
         return run
+
+
+class NotebookAnswers(list[Answer]):
+    """A list that a notebook shows as tables."""
+
+    def _repr_html_(self) -> str:
+        from ..views.report.documents import answers_html
+
+        return answers_html(self)
+
+
+class NotebookAnswer(Answer):
+    def _repr_html_(self) -> str:
+        return NotebookAnswers([self])._repr_html_()
 
 
 @with_keywords
@@ -110,7 +132,7 @@ async def aask(
         after: The answer that the question follows up.
         follow_up: Read a list of questions as one conversation.
         {settings}
-        out: Where to write the result.
+        out: Where to write the result: a table, or a chart as .png or .svg.
         run: The run folder, from which the same call resumes.
 
     Example:
@@ -130,7 +152,8 @@ async def aask(
     )
     if not answers[0].complete:
         warn(Notice(answers[0].warnings[0], "warning"))
-    return answers[0] if asking.single else answers
+    shown = NotebookAnswers(NotebookAnswer.model_construct(**dict(answer)) for answer in answers)
+    return shown[0] if asking.single else shown
 
 
 ask = blocking(aask)
@@ -145,7 +168,12 @@ async def ask_source(
             answers = await run.ask(texts, earlier, follow_up=asking.follow_up)
         else:
             answers = [await run.sql(asking.sql)]
-        if asking.out is not None:
+        if asking.draws:
+            from ..views.report.documents import write_chart
+
+            answers[0].out = Path(asking.out or "")
+            write_chart(answers[0], answers[0].out)
+        elif asking.out is not None:
             written = answers[0] if asking.single else answers
             await run.write(written, Path(asking.out), escape=asking.escape)
     return answers

@@ -1,4 +1,4 @@
-"""`tabthink demo`: the main job, on a real data set that scikit-learn ships."""
+"""`tabthink demo`: predictions on a data set that scikit-learn ships, and a saved report."""
 
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,8 @@ import polars as pl
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import train_test_split
 
+from ..agents.questions.settings import AskSettings
+from ..graph.ask.given import GivenSource
 from ..graph.fit.settings import FitSettings, Roles
 from ..graph.predict.job import JobSettings
 from ..graph.predict.settings import OutputSettings
@@ -16,8 +18,11 @@ from ..store.base.errors import InputError
 from ..store.base.events import Listener
 from ..store.files.atomic import check_output, write_errors, writing_file
 from ..store.runs.run_folder import open_run
+from . import demo_shop
+from .blocking import run_blocking
 from .fit import FitInput, fit
 from .predict import PredictInput, predict
+from .report import ReportOptions, WrittenReport, write_answers
 from .suspects import suspects
 
 _LEVEL = 0.99
@@ -43,7 +48,20 @@ def demo(folder: Path, settings: FitSettings, listener: Listener) -> dict[str, A
         "test_accuracy": accuracy,
         "trace": reader.explained(reader.trace(least_sure)).to_json(),
         "suspects": suspects(model, folder / "suspects.csv", listener),
+        "report": run_blocking(demo_report(folder, listener)).to_json(),
     }
+
+
+async def demo_report(folder: Path, listener: Listener) -> WrittenReport:
+    shop, review = folder / "shop", folder / "review.toml"
+    with write_errors(folder):
+        demo_shop.write_shop(shop)
+        if not review.exists():  # The user may have edited it.
+            review.write_text(demo_shop.REVIEW, encoding="utf-8")
+    options = ReportOptions(
+        questions=review, out=folder / "review.html", settings=AskSettings(today=demo_shop.TODAY)
+    )
+    return await write_answers(GivenSource(shop), options, None, listener)
 
 
 def write_demo_data(folder: Path) -> tuple[Path, Path]:

@@ -144,6 +144,8 @@ def is_tabular(answer: Answer) -> bool:
 def headline(answer: Answer, shown: int = 25) -> str:
     if answer.status == "unanswerable":
         return "cannot say"
+    if answer.parts:
+        return answer.answer or counted(len(answer.parts), "result")
     if answer.request is None:
         return brief(answer.answer, shown)
     if answer.request.kind in CHANGE_KINDS:

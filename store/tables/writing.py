@@ -14,6 +14,7 @@ from ..base.wording import counted, option_name, quoted
 from ..files.atomic import PathLike, check_output, writing_file
 from .cells.numerals import read_numbers
 from .formats.frames import flat
+from .workbook_output import SheetPart, write_workbook
 
 Write = Callable[[pl.DataFrame], None]
 _SEPARATORS = {".csv": ",", ".tsv": "\t", ".csv.gz": ",", ".tsv.gz": "\t"}
@@ -51,6 +52,12 @@ def table_writer(
         file: Any = stack.enter_context(temporary.open("wb"))
         if extension == ".parquet":
             yield stack.enter_context(_parquet(file))
+            return
+        if extension == ".xlsx":
+            frames: list[pl.DataFrame] = []
+            yield frames.append
+            whole = pl.concat(frames, how="vertical_relaxed") if frames else None
+            write_workbook(file, {"data": [SheetPart(whole)]})
             return
         if extension.endswith(".gz"):
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
@@ -136,7 +143,9 @@ def _parquet(file: IO[bytes]) -> Iterator[Write]:
 
 def _extension(path: PathLike) -> str:
     name = Path(path).name.lower()
-    for extension in (*_SEPARATORS, ".parquet"):
+    for extension in (*_SEPARATORS, ".parquet", ".xlsx"):
         if name.endswith(extension):
             return extension
-    raise InputError(f"Cannot write {path}: its name must end in .csv, .tsv, .csv.gz or .parquet.")
+    raise InputError(
+        f"Cannot write {path}: its name must end in .csv, .tsv, .csv.gz, .parquet or .xlsx."
+    )

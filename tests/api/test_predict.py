@@ -90,7 +90,7 @@ def test_rows_that_were_trained_on_get_a_warning(predict):
         (["--agreement", "2"], "less than or equal to 1"),
         (["--limit", "0"], "positive number of rows"),
         (["--out", "new.csv"], "also an input"),
-        (["--out", "out.xlsx"], "must end in .csv"),
+        (["--out", "out.docx"], "must end in .csv"),
         (["--out", "new.csv/out.csv"], "Cannot write"),
         (["--run", "."], "run folder"),
         (["--budget", "5"], "--budget needs --llm"),

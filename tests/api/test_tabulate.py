@@ -326,7 +326,7 @@ def test_corrections_override_cells_and_keep_the_old_value_in_view(server):
         ({"merge": ["number"]}, "'number' does not hold text"),
         ({"rows_are": " "}, "Say what a row is"),
         ({"limit": 0}, "at least 1"),
-        ({"out": "t.xlsx"}, "must end in .csv"),
+        ({"out": "t.docx"}, "must end in .csv"),
         ({"llm": None}, "OPENAI_API_KEY.*base_url"),
         (
             {"corrections": pl.DataFrame({"name": ["A"], "column": ["number"], "value": ["x"]})},

@@ -132,6 +132,8 @@ class Answer(BaseModel):
     outdated: bool = Field(default=False, repr=False)
     """For an answer read from a run: whether a later command has changed the cells behind it."""
     warnings: list[str] = []
+    parts: list["Answer"] = Field(default=[], repr=False)
+    """For a question such as "why", each query's answer. `answer` is then prose, if any."""
     checks: list[Check] = Field(default=[], repr=False)
     """Those that bear on the query and were run on the data."""
     assumptions: list[str] = []

@@ -58,15 +58,15 @@ def render(template: str, context: dict[str, Any]) -> Markup:
 
 @cache
 def styles() -> str:
-    return "\n".join(map(_asset, _SHEETS))
+    return "\n".join(map(asset, _SHEETS))
 
 
 @cache
 def script(exported: bool) -> str:
-    return "\n".join(map(_asset, ("keys.js", "exported.js" if exported else "served.js")))
+    return "\n".join(map(asset, ("keys.js", "exported.js" if exported else "served.js")))
 
 
-def _asset(name: str) -> str:
+def asset(name: str) -> str:
     return (files(__package__) / "assets" / name).read_text(encoding="utf-8")
 
 

@@ -67,6 +67,6 @@ def test_a_failure_midway_leaves_the_old_file(name):
 
 def test_an_output_is_checked_before_any_work():
     with pytest.raises(InputError, match=r"must end in \.csv"):
-        check_table_output("o.xlsx")
+        check_table_output("o.docx")
     with pytest.raises(InputError, match="also an input"):
         check_table_output("./t.csv", [saved("a\n1\n")])

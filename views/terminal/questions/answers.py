@@ -1,6 +1,7 @@
 """Answers in the terminal: the answer first, then all that is needed to check it."""
 
 from collections.abc import Sequence
+from decimal import Decimal
 
 from ....store.base.wording import counted
 from ....tools.answers.answer import Answer
@@ -47,13 +48,15 @@ def show_run(last: Answer) -> None:
 
 
 def show_answer(answer: Answer, *, in_full: bool = True) -> None:
-    tabular = in_full and is_tabular(answer)
+    tabular = is_tabular(answer)
     if answer.question.strip().rstrip(";") != answer.sql:
         _line("Question", answer.question)
     said = counted(len(answer.answer), "row") if tabular else headline(answer)
     _line("Answer", said + ("" if answer.complete else " (incomplete)"), "bold")
     if tabular:
         _show_result(answer)
+    for part in answer.parts:
+        _show_part(part, in_full=in_full)
     _line("Status", f"{answer.status}: {status(answer)}", _STYLES[answer.status])
     if answer.status == "unanswerable" and answer.llm_answer is not None:
         _line("LLM says", f"{brief(answer.llm_answer)} (unverified)", "yellow")
@@ -80,9 +83,32 @@ def show_answer(answer: Answer, *, in_full: bool = True) -> None:
 
 
 def _show_result(answer: Answer) -> None:
-    out.print(table(answer.columns, [list(map(cell, row)) for row in answer.answer[:_SHOWN_ROWS]]))
+    frame = answer.frame
+    rows = answer.answer[:_SHOWN_ROWS] if frame is None else frame.head(_SHOWN_ROWS).rows()
+    out.print(table(answer.columns, [list(map(_aligned, row)) for row in rows]))
     if (more := len(answer.answer) - _SHOWN_ROWS) > 0:
         say(f"... and {more:,} more with --json or --out", style="dim")
+
+
+def _aligned(value: object) -> object:
+    """A fraction keeps every digit, and stands to the right as whole numbers do."""
+    if not isinstance(value, float | Decimal):
+        return cell(value)
+    text = plain(cell(value))
+    text.justify = "right"
+    return text
+
+
+def _show_part(part: Answer, *, in_full: bool) -> None:
+    say()
+    say(part.question, style="bold")
+    if is_tabular(part):
+        _show_result(part)
+    else:
+        _line(part.columns[0] if part.columns else "", f" {headline(part)}")
+    _line("SQL", part.sql if in_full else None)
+    for warning in warnings(part):
+        _line("Warning", warning, "yellow")
 
 
 def show_questions(answers: Sequence[Answer]) -> None:

@@ -1,0 +1,28 @@
+"""What `report` says once it has written its file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ....store.base.wording import counted
+from ....tools.answers.answer import Answer
+from ...report.documents import Section
+from ..console import say
+from .answers import show_run
+
+
+def show_report(
+    answers: Sequence[Answer], failed: Sequence[Answer], out: Path, saved: Path | None
+) -> None:
+    for answer in (each for whole in answers for each in (whole, *whole.parts)):
+        if any(answer is other for other in failed):
+            say(f"Failed: {answer.question} {answer.reason}", style="red")
+        elif answer.status == "unanswerable":
+            say(f"No answer: {answer.question} {answer.reason}", style="dim")
+        for caution in Section(answer).cautions:
+            say(f"Warning: {answer.question} {caution}", style="yellow")
+    answered = sum(answer.status != "unanswerable" for answer in answers)
+    say(f"Wrote {out}, with answers to {answered:,} of {counted(len(answers), 'question')}.")
+    if saved is not None:
+        say(f"Wrote {saved}. Give it as --questions to replay them with no LLM.")
+    if asked := [answer for answer in answers if answer.run]:
+        show_run(asked[-1])
