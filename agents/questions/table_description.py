@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from ...store.base.wording import counted, listed
+from ...store.base.wording import listed
 from ...tools.answers.queried_table import QueriedTable
 from ...tools.answers.table_set import TableSet
 from ...tools.sql.pipe_table import write_pipe_table
@@ -33,6 +33,8 @@ class TableDescription:
     def rows(self) -> str | None:
         """Every row of every table, with `|` between cells; None if that is too much."""
         tables = {name: queried.table for name, queried in self.tables.items()}
+        if any(table.sample is not table for table in tables.values()):
+            return None
         if sum(len(table) * len(_open(table)) for table in tables.values()) > self._table_tokens:
             return None
         text = "\n\n".join(
@@ -133,7 +135,7 @@ def _rows(table: Table) -> str:
 def _table(name: str, queried: QueriedTable, values: int) -> str:
     table = queried.table
     head = (
-        f"Table {identifier(name)}: {counted(len(table), 'row')}, numbered in {table.row_name} and "
+        f"Table {identifier(name)}: {table.size_text}, numbered in {table.row_name} and "
         f"named by {identifier(table.fields[table.label].sql_name)}."
     )
     columns = (_column(table, field, values) for field in table.fields.values())

@@ -2,18 +2,17 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import polars as pl
-import pyarrow.parquet as pq
 
 from ...store.base.errors import InputError
 from ...store.base.events import Event, Listener, Notice
-from ...store.base.wording import counted, listed, option_name
-from ...store.schema.typed import TypedColumn
+from ...store.base.wording import option_name
 from ...store.tables.catalog import NamedTable, holds_tables, open_tables
+from ...store.tables.formats.databases import Database, SqliteFile
 from ...store.tables.names import find_column
 from ...store.tables.options import ReadOptions
 from ...store.tables.raw import RawTable
@@ -21,14 +20,15 @@ from ...store.tables.source import open_table
 from ...store.text.built_table import BuiltTable, read_beside
 from ...store.text.documents import as_paths
 from ...tools.answers.queried_table import QueriedTable
+from ...tools.sql.backends.backend import Backend
+from ...tools.sql.backends.duckdb_tables import DuckDBBackend
+from ...tools.sql.backends.sqlite_file import SqliteBackend
 from ...tools.sql.compiler import TABLE_NAME
-from ...tools.sql.scanned_table import ScannedTable
 from ...tools.sql.table import Table
 from .plain_table import plain_table, size_of, with_index, with_nested_columns
+from .stored_tables import database_table, large_table
 
 Entry = NamedTable | BuiltTable
-SCANNED_ROWS = 1_000_000
-_SAMPLED_ROWS = 2000
 _MOST_REMARKS = 5
 
 
@@ -48,6 +48,7 @@ class SourceReader:
     options: ReadOptions
     listener: Listener
     _heard: list[Notice] = field(default_factory=list)
+    _backends: dict[Database, Backend] = field(default_factory=dict)
     _frames: dict[int, Any] = field(default_factory=dict)
 
     def entries(self, data: Any, name: str = TABLE_NAME) -> dict[str, Entry]:
@@ -80,6 +81,8 @@ class SourceReader:
         if isinstance(entry, BuiltTable):
             return self._built(entry, "a table", key)
         self._heard = []
+        if entry.stored is not None:
+            return self._in_database(entry, *entry.stored, key)
         name, path = entry.source.name, entry.path
         beside, intact = (read_beside(path) if path else None) or (None, False)
         if beside is not None and intact:
@@ -87,8 +90,8 @@ class SourceReader:
         if beside is not None:
             text = f"{name} has changed since it was built, so its passages are not shown."
             self.listener(Notice(text, "warning", file=name))
-        elif path is not None and (scanned := self._scanned(entry, path, key)):
-            return scanned
+        elif path is not None and (large := large_table(entry.source, path, key)):
+            return replace(large, load_whole=cache(partial(self._whole, entry, key, None)))
         return self._whole(entry, key, beside)
 
     def _hear(self, event: Event) -> None:
@@ -118,29 +121,15 @@ class SourceReader:
             foreign_keys=entry.foreign_keys,
         )
 
-    def _scanned(self, entry: NamedTable, path: Path, key: str | None) -> QueriedTable | None:
-        """A large Parquet file, if its first rows show that reading it would change no cell."""
-        if path.suffix.lower() not in (".parquet", ".pq") or entry.source.count() <= SCANNED_ROWS:
-            return None
-        raw = next(entry.source.batches(_SAMPLED_ROWS))
-        read = plain_table(key, raw, None, lambda _: None).table
-        typed = {column.name: TypedColumn(column) for column in raw.frame}
-        stored, schema = Table(raw.frame, read.label, typed=typed), pq.read_schema(path)
-        if not (
-            read.frame.equals(stored.frame)
-            and read.frame.null_count().equals(raw.frame.null_count())
-            and stored.sql_frame.columns == [*schema.names, "_row"]
-            and "file_row_number" not in schema.names
-            and not any(kind.num_fields or getattr(kind, "tz", None) for kind in schema.types)
-            and all(
-                numbers <= others for numbers, others in map(read.numbers_in, read.fields.values())
-            )
-        ):
-            return None
-        table = ScannedTable(stored, path)
-        size = f"{counted(len(table), 'row')} ({listed(table.fields, len(table.fields), 12)})"
-        reading = f"Read {raw.name} in place, as a table of {size}, with its cells as stored."
-        return QueriedTable(table, reading, load_whole=partial(self._whole, entry, key, None))
+    def _in_database(
+        self, entry: NamedTable, database: Database, name: str, key: str | None
+    ) -> QueriedTable:
+        if database not in self._backends:
+            kind = SqliteBackend if isinstance(database, SqliteFile) else DuckDBBackend
+            self._backends[database] = kind(database)
+        called = f"{database.path} (table {name!r})"
+        queried = database_table(self._backends[database], name, called, key)
+        return replace(queried, load_whole=cache(partial(self._whole, entry, key, None)))
 
 
 def _remarks(notices: list[Notice], raw: RawTable, table: Table) -> tuple[str, ...]:

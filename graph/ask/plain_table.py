@@ -56,8 +56,11 @@ def _items(written: pl.Series, column: pl.Series) -> pl.Series:
 def with_nested_columns(data: Any, read: pl.DataFrame | None) -> pl.DataFrame | None:
     """The reader turns lists and structs into text, which a changed table must not."""
     if isinstance(data, Path) and data.suffix.lower() in (".parquet", ".pq"):
-        with suppress(pl.exceptions.PolarsError):
-            data = pl.scan_parquet(data, glob=False).select(pl.selectors.nested()).collect()
+        import pyarrow.parquet as pq
+
+        with suppress(pl.exceptions.PolarsError, ValueError), pq.ParquetFile(data) as file:
+            names = [field.name for field in file.schema_arrow if field.type.num_fields]
+            data = pl.DataFrame(file.read(names)) if names else None
     if read is None or not isinstance(data, pl.DataFrame):
         return read
     nested = {column.name: column for column in data if column.dtype.is_nested()}

@@ -14,10 +14,12 @@ from ...agents.llm.client import Client
 from ...agents.questions.settings import Profile, TextSettings
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
-from ...store.base.wording import counted, listed, option_name
+from ...store.base.wording import listed, option_name
+from ...store.files.cache import outline
 from ...store.files.manifest import digest
 from ...store.files.stream import File
 from ...store.tables.catalog import WORKBOOK_SUFFIXES, NamedTable, holds_tables
+from ...store.tables.formats.databases import SqliteFile
 from ...store.tables.options import ReadOptions
 from ...store.tables.source import open_table
 from ...store.text.built_table import BuiltTable, read_beside
@@ -36,6 +38,8 @@ from .given import GivenSource
 from .named_tables import Entry, SourceReader, is_mapping_of_tables
 from .plain_table import size_of
 from .reconciling import amended
+
+_HASHED_BYTES = 2**26
 
 
 @dataclass(frozen=True)
@@ -160,15 +164,19 @@ def _open_tables(
     if main is None and (option := next((name for name in given if given[name]), None)):
         raise InputError(f"{option_name(option)} is for one table, and the source has {len(own)}.")
     tables = {}
-    for name in _needed(list(entries), main, sql):
+    for name in _needed(entries, main, sql):
         try:
             tables[name] = reader.read(entries[name], text.key if name == main else None)
         except InputError as error:
-            if sql is not None or main in (None, name) or name not in own:
+            held = entry.stored if isinstance(entry := entries[name], NamedTable) else None
+            spared = name != main if held else main not in (None, name) and name in own
+            if (sql is not None and (not held or name.lower() in sql.lower())) or not spared:
                 raise
-            told = f"The sheet {name!r} was left out. {error}"
+            told = f"The {'table' if held else 'sheet'} {name!r} was left out. {error}"
             reader.listener(Notice(told, "warning", error.file, error.line, error.column))
-    if len(entries) == 1 and main is not None and sql is None and not len(tables[main].table):
+    if not tables:
+        raise InputError("None of the source's tables can be read.")
+    if len(entries) == 1 and main and sql is None and tables[main].table.known_size == 0:
         lone = entries[main]
         name = lone.source.name if isinstance(lone, NamedTable) else "The table"
         raise InputError(f"{name} has no rows to ask about.", file=name)
@@ -222,9 +230,15 @@ def _added(also: Any, taken: list[str], reader: SourceReader) -> dict[str, Entry
     return added
 
 
-def _needed(names: list[str], main: str | None, sql: str | None) -> list[str]:
+def _needed(entries: Mapping[str, Entry], main: str | None, sql: str | None) -> list[str]:
+    names = list(entries)
     if sql is None:
         return names
+    held = {
+        e.stored[0] if isinstance(e, NamedTable) and e.stored else None for e in entries.values()
+    }
+    if len(held) == 1 and isinstance(held.pop(), SqliteFile):
+        return [name for name in names if name.lower() in sql.lower()] or names
     known = {name: name for name in names}
     if main is not None and TABLE_NAME not in map(str.lower, names):
         known[TABLE_NAME] = main
@@ -242,7 +256,7 @@ def _paths(entries: Mapping[str, Entry]) -> tuple[Path, ...]:
 def _reading(tables: Mapping[str, QueriedTable]) -> str:
     if len(tables) == 1:
         return next(iter(tables.values())).reading
-    sizes = (f"{name} ({counted(len(q.table), 'row')})" for name, q in tables.items())
+    sizes = (f"{name} ({q.table.size_text})" for name, q in tables.items())
     return f"Read {len(tables)} tables: {listed(sizes, len(tables), 12)}."
 
 
@@ -253,8 +267,13 @@ def _identity(
         return {"table": open_table(book, source.options, lambda _: None).fingerprint()}
     stored = {n: e for n, e in entries.items() if isinstance(e, NamedTable) and e.stored}
     hashes = {name: _hash(entry) for name, entry in entries.items() if name not in stored}
-    hashes |= {path.name: File(path).digest() for path in _paths(stored)}
+    hashes |= {path.name: _file_hash(path) for path in _paths(stored)}
     return {"table": hashes.get(main or "") or digest(hashes)}
+
+
+def _file_hash(path: Path) -> str:
+    """Each reply is found by its own prompt, so a run need not tell large files apart for sure."""
+    return outline(path) if path.stat().st_size > _HASHED_BYTES else File(path).digest()
 
 
 def _hash(entry: Entry) -> str:

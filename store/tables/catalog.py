@@ -11,7 +11,7 @@ from ..base.errors import InputError
 from ..base.events import Listener, warn
 from ..base.wording import quoted
 from ..files.stream import File
-from .formats.databases import ForeignKey, open_database
+from .formats.databases import Database, ForeignKey, open_database
 from .formats.parts import FILE_SUFFIXES, files_in
 from .options import DEFAULT_OPTIONS, ReadOptions
 from .source import TableSource, open_table
@@ -30,8 +30,8 @@ class NamedTable:
     """The file that holds it."""
     primary_key: tuple[str, ...] = ()
     foreign_keys: tuple[ForeignKey, ...] = ()
-    stored: bool = False
-    """Whether it comes from a database, which gave its columns their types."""
+    stored: tuple[Database, str] | None = None
+    """The database that holds it, and its name there."""
 
     @cached_property
     def source(self) -> TableSource:
@@ -82,7 +82,7 @@ def _in_file(path: Path, options: ReadOptions, listener: Listener) -> list[tuple
                     path,
                     database.primary_key(name),
                     database.foreign_keys(name),
-                    stored=True,
+                    stored=(database, name),
                 ),
             )
             for name in (

@@ -36,7 +36,7 @@ class QueriedTable:
     primary_key: tuple[str, ...] = ()
     foreign_keys: tuple[ForeignKey, ...] = ()
     load_whole: Callable[[], "QueriedTable"] | None = None
-    """Of a table that is scanned in place: reads it into memory, as a change needs."""
+    """Of a table that stays where it lies: reads it into memory, as a change needs."""
     judged: BuiltTable | None = None
     """Of a user's table: itself with the columns that were judged from its text."""
     merged: Mapping[str, dict[str, list[str]]] = field(default_factory=dict)
@@ -56,8 +56,8 @@ class QueriedTable:
 
     def basis(self, behind: RowsBehind) -> str:
         """The rows behind an answer, with their unit, and how many were unknown."""
-        table = self.table
-        unit = f", {self.built.unit()}" if self.built else f" of {len(table):,}"
+        table, size = self.table, self.table.known_size
+        unit = f", {self.built.unit()}" if self.built else "" if size is None else f" of {size:,}"
         parts = [f"{counted(behind.count, 'row')}{unit}"]
         if table.sample is table:
             names = table.frame[table.label].gather(behind.numbers).drop_nulls()

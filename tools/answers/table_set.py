@@ -6,19 +6,19 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from datetime import date
 from functools import partial
-from pathlib import Path
 from typing import Self
 
 import polars as pl
 
-from ...store.base.errors import did_you_mean
+from ...store.base.errors import InputError, did_you_mean
 from ...store.base.wording import listed
+from ...store.tables.formats.databases import TooSlowError
+from ..sql.backends.backend import Session
+from ..sql.backends.sessions import open_session, share_an_engine
 from ..sql.compiler import TABLE_NAME, compile_request
-from ..sql.guard import SqlError
+from ..sql.guard import Dialect, SqlError
 from ..sql.query import CHANGE_KINDS, Query, QueryError
 from ..sql.result import Result
-from ..sql.sandbox import Sandbox
-from ..sql.scanned_table import ScannedTable
 from ..sql.shapes import answer_request
 from ..sql.table import Table
 from .queried_table import QueriedTable
@@ -36,14 +36,18 @@ class TableSet:
         today: date | None = None,
     ) -> None:
         """`main` is also known as `data`, unless another table is called so."""
+        left_out: list[str] = []
+        if not share_an_engine(queried.table for queried in tables.values()):
+            tables = dict(_for_duckdb(tables, left_out))
         self.tables, self.today = dict(tables), today or date.today()
         self.main = main if main in tables else None
         self.reading = reading or " ".join(queried.reading for queried in tables.values())
+        self.reading = " ".join([self.reading, *left_out])
         self._named = {name: queried.table for name, queried in tables.items()}
         if self.main is not None and TABLE_NAME not in map(str.lower, tables):
             self._named[TABLE_NAME] = self._named[self.main]
         self._owners = {queried.table: (name, queried) for name, queried in tables.items()}
-        self._sandboxes: dict[bool, Sandbox] = {}
+        self._sessions: dict[bool, Session] = {}
         self._lock, self._turn = threading.Lock(), threading.Lock()
 
     @classmethod
@@ -62,8 +66,12 @@ class TableSet:
         self.close()
 
     def close(self) -> None:
-        while self._sandboxes:
-            self._sandboxes.popitem()[1].close()
+        while self._sessions:
+            self._sessions.popitem()[1].close()
+
+    @property
+    def dialect(self) -> Dialect:
+        return next((table.dialect for table in self._named.values()), "duckdb")
 
     @property
     def gaps(self) -> list[str]:
@@ -123,14 +131,14 @@ class TableSet:
         from ..sql.selects.running import run_select  # sqlglot is slow to load.
 
         with self._turn:  # So that the time allowed for its checks is not spent waiting.
-            return run_select(sql, self._named, self._sandbox(masked=False), by_model=by_model)
+            return run_select(sql, self._named, self._session(masked=False), by_model=by_model)
 
     def select(self, sql: str, *, masked: bool = False) -> pl.DataFrame:
         """The result alone. With `masked`, that of tables whose withheld columns are empty."""
         from ..sql.selects.running import result_frame
         from ..sql.selects.statement import Statement
 
-        return result_frame(Statement(sql, self._named), self._sandbox(masked=masked))
+        return result_frame(Statement(sql, self._named), self._session(masked=masked))
 
     def rests_on_withheld(self, result: Result) -> bool:
         """Whether written SQL gives another result without the withheld values, however it asks."""
@@ -146,13 +154,11 @@ class TableSet:
             return without != shown
         return sorted(without) != sorted(shown)
 
-    def _sandbox(self, *, masked: bool) -> Sandbox:
+    def _session(self, *, masked: bool) -> Session:
         with self._lock:
-            if masked not in self._sandboxes:
-                held = {table: _held(table, masked) for table in set(self._named.values())}
-                tables = {name: held[table] for name, table in self._named.items()}
-                self._sandboxes[masked] = Sandbox(tables, today=self.today)
-            return self._sandboxes[masked]
+            if masked not in self._sessions:
+                self._sessions[masked] = open_session(self._named, self.today, masked=masked)
+            return self._sessions[masked]
 
 
 @contextmanager
@@ -163,9 +169,17 @@ def _as_query_error() -> Iterator[None]:
         raise QueryError(f"SQL refused the request: {str(error).splitlines()[0]}") from error
 
 
-def _held(table: Table, masked: bool) -> pl.DataFrame | Path:
-    if isinstance(table, ScannedTable):
-        return table.path
-    private = [table.fields[name] for name in table.private if masked and name in table.fields]
-    hidden = {c.sql_name for field in private for c in (field, field.parsed) if c is not None}
-    return pl.DataFrame([c.clear(len(c)) if c.name in hidden else c for c in table.sql_frame])
+def _for_duckdb(
+    tables: Mapping[str, QueriedTable], left_out: list[str]
+) -> Iterator[tuple[str, QueriedTable]]:
+    """A database that is joined with other tables has to hand over its own."""
+    for name, queried in tables.items():
+        if queried.table.dialect == "duckdb":
+            yield name, queried
+        elif queried.load_whole is None:
+            raise InputError(f"The table {name!r} cannot be used beside tables from elsewhere.")
+        else:
+            try:
+                yield name, queried.load_whole()
+            except TooSlowError as error:
+                left_out.append(f"The view {name!r} was left out. {error}")

@@ -1,7 +1,7 @@
 """From a typed request to SQL text, which then runs as any written SQL does."""
 
 import re
-from datetime import date, datetime, time
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 from ...store.files.database import quote_name, quote_text
@@ -24,6 +24,7 @@ class _Compiler:
     def __init__(self, request: Query, table: Table, name: str) -> None:
         self.request, self.table, self.name = request, table, name
         self.row, self.field = quote_name(table.row_name), table.field
+        self.dialect, self.folded = table.dialect, table.folded
 
     def where(self) -> str:
         return self.condition(self.request.where) if self.request.where else "true"
@@ -34,13 +35,7 @@ class _Compiler:
             case "retrieval" | "projection":
                 return f"SELECT {self.shown()} {self.source(where)} ORDER BY {self.row}"
             case "superlative" | "top":
-                key = self.ordered(self.measured())
-                order = f"{key} {self.direction()}"
-                return (
-                    f"SELECT {self.shown()} {self.source(where, key)} QUALIFY rank() OVER "
-                    f"(ORDER BY {order}) <= {request.n if request.kind == 'top' else 1} "
-                    f"ORDER BY {order}, {self.row}"
-                )
+                return self.ranking(where)
             case "existence":
                 prefix = "NOT " if request.negated else ""
                 return f"SELECT {prefix}EXISTS (SELECT 1 {self.source(where)})"
@@ -59,8 +54,24 @@ class _Compiler:
             case _:
                 return f"SELECT {self.aggregate(request.kind)} {self.source(where)}"
 
-    def source(self, where: str, known: str | None = None) -> str:
-        tests = [f"{known} IS NOT NULL"] if known else []
+    def ranking(self, where: str) -> str:
+        """By the value that ranks last, which is far cheaper to find than every row's rank."""
+        key, n = self.ordered(self.measured()), self.request.n if self.request.kind == "top" else 1
+        order, lowest = f"{key} {self.direction()}", self.request.order == "lowest"
+        best, worst, test = ("min", "max", "<=") if lowest else ("max", "min", ">=")
+        first = (
+            f"SELECT {key} {self.source(where, f'{key} IS NOT NULL')} ORDER BY {order} LIMIT {n}"
+        )
+        last = f"SELECT {worst}({key}) FROM ({first}) AS best"
+        ranked = (
+            f"{key} {test} ({last})"
+            if n != 1
+            else f"{key} = (SELECT {best}({key}) {self.source(where)})"
+        )
+        return f"SELECT {self.shown()} {self.source(where, ranked)} ORDER BY {order}, {self.row}"
+
+    def source(self, where: str, also: str | None = None) -> str:
+        tests = [also] if also else []
         if self.request.where:
             tests.insert(0, f"({where})" if tests else where)
         return f"FROM {self.name}" + (f" WHERE {' AND '.join(tests)}" if tests else "")
@@ -79,7 +90,9 @@ class _Compiler:
         """A column's known values, a list giving one for each item, and the FROM they need."""
         name = _name(field)
         if not field.holds_lists:
-            return name, self.source(where, name)
+            return name, self.source(where, f"{name} IS NOT NULL")
+        if self.dialect != "duckdb":
+            raise QueryError(f"A request cannot take apart the lists in {field.name!r} here.")
         items = f"unnest(list_distinct({_items(field)})) AS {name}"
         return name, f"FROM (SELECT * REPLACE ({items}) {self.source(where)}) WHERE {name} <> ''"
 
@@ -92,7 +105,12 @@ class _Compiler:
                 raise QueryError(f"Items of the list {field.name!r} cannot be counted by group.")
             return f"count(DISTINCT {_name(field)})"
         value = self.numeric(field) if kind in ("sum", "mean") else self.ordered(field)
-        if kind in ("minimum", "maximum") and field.parsed and field.notation.clock:
+        if (
+            kind in ("minimum", "maximum")
+            and field.parsed
+            and field.notation.clock
+            and self.dialect == "duckdb"
+        ):
             return f"arg_{_FUNCTIONS[kind]}({_name(field)}, {value})"  # 8:45, not 525.
         return f"{_FUNCTIONS[kind]}({value})"
 
@@ -103,10 +121,16 @@ class _Compiler:
         if self.request.order is None:
             return f"{sql} ORDER BY 1"
         order = f"{measure} {self.direction()} NULLS LAST"
-        if self.request.n is not None:
-            sql += f" HAVING {measure} IS NOT NULL"
-            sql += f" QUALIFY rank() OVER (ORDER BY {order}) <= {self.request.n}"
-        return f"{sql} ORDER BY {order}, 1"
+        if (n := self.request.n) is None:
+            return f"{sql} ORDER BY {order}, 1"
+        known, rank = f"HAVING {measure} IS NOT NULL", f"rank() OVER (ORDER BY {order})"
+        if self.dialect == "duckdb":
+            return f"{sql} {known} QUALIFY {rank} <= {n} ORDER BY {order}, 1"
+        ranked = f"SELECT {value}, {measure} AS _value, {rank} AS _rank {source} GROUP BY 1 {known}"
+        return (
+            f"SELECT {value}, _value FROM ({ranked}) AS ranked WHERE _rank <= {n} "
+            f"ORDER BY _value {self.direction()}, 1"
+        )
 
     def update(self, where: str) -> str:
         values = new_values(self.table, self.request)
@@ -117,10 +141,10 @@ class _Compiler:
         return f"SELECT * REPLACE ({cases}) FROM {self.name} ORDER BY {self.row}"
 
     def numeric(self, field: SqlColumn) -> str:
-        if field.type in ("integer", "number"):
+        if field.type in ("integer", "number", "duration", "other"):
             return _name(field)
-        if not self.table.frame[field.name].count():
-            return f"CAST({_name(field)} AS DOUBLE)"
+        if not self.table.has_values(field):
+            return f"CAST({_name(field)} AS DOUBLE PRECISION)"
         if field.parsed is None or field.parsed.type != "number":
             raise QueryError(f"The column {field.name!r} holds no numbers.")
         return _name(field.parsed)
@@ -143,11 +167,19 @@ class _Compiler:
     def comparison(self, test: Comparison) -> str:
         field = self.field(test.column)
         if test.op == "missing":
+            if self.table.keeps_blanks and field.type == "text":
+                return f"coalesce({_name(field)}, '') = ''"
             return f"{_name(field)} IS NULL"
         if test.op in ("contains", "starts_with", "ends_with"):
             casts = {"text": "{}", "list": "array_to_string({}, '|')"}
             text = casts.get(field.type, "CAST({} AS VARCHAR)").format(_name(field))
-            return f"{test.op}({_lower(text)}, {_lower(_literal(spelled(test.values[0])))})"
+            part = spelled(test.values[0])
+            if self.dialect == "duckdb":
+                return f"{test.op}({self.folded(text)}, {self.folded(_literal(part))})"
+            escaped = re.sub("([%_!])", r"!\1", part)
+            pattern = "%" * (test.op != "starts_with") + escaped + "%" * (test.op != "ends_with")
+            escape = " ESCAPE '!'" * (escaped != part)
+            return f"{self.folded(text)} LIKE {self.folded(_literal(pattern))}{escape}"
         if field.type in ("text", "list") and test.op in ("=", "!=", "in", "has"):
             return self.text_equality(field, test)
         cell, values = self.operands(field, test)
@@ -162,18 +194,24 @@ class _Compiler:
         if field.type == "list":
             return self.ordered(field), []
         if field.type == "text":
-            read = [parsed_literal(field, v) if field.parsed else as_number(v) for v in literals]
-            if None not in read:
-                cell = _name(field.parsed) if field.parsed else self.numeric(field)
-                return cell, [_literal(value) for value in read]
-            return _lower(_name(field)), [_lower(_literal(spelled(v))) for v in literals]
-        values = [typed_literal(field, literal) for literal in literals]
+            values = [parsed_literal(field, v) if field.parsed else as_number(v) for v in literals]
+            if None in values:
+                return self.folded(_name(field)), [
+                    self.folded(_literal(spelled(v))) for v in literals
+                ]
+            if field.parsed is None:
+                return self.numeric(field), list(map(_literal, values))
+            field = field.parsed
+        else:
+            values = [typed_literal(field, literal) for literal in literals]
         # "On or before 3 May" takes in the whole of that day.
         by_day = field.type == "datetime" and not any(hasattr(v, "hour") for v in values)
         if between and field.type == "datetime" and not (by_day or hasattr(values[1], "hour")):
             values[1] = datetime.combine(values[1], time.max)
-        cell = f"CAST({_name(field)} AS DATE)" if by_day else _name(field)
-        return cell, [_literal(value) for value in values]
+        if self.dialect == "sqlite":  # It has dates only as text.
+            values = [str(value) if isinstance(value, date) else value for value in values]
+        day = "date({})" if self.dialect == "sqlite" else "CAST({} AS DATE)"
+        return day.format(_name(field)) if by_day else _name(field), list(map(_literal, values))
 
     def text_equality(self, field: SqlColumn, test: Comparison) -> str:
         literals = [way for value in test.values for way in wordings(self.table, field, value)]
@@ -186,11 +224,21 @@ class _Compiler:
         ]
         marks = ", ".join(_literal(value) for value in dict.fromkeys(values))
         if items:
-            sql = f"list_has_any({_items(field)}, [{marks}])"
+            sql = self.has_any(field, list(dict.fromkeys(values)))
             return f"NOT {sql}" if test.op == "!=" else sql
         if len(set(values)) > 1:
             return f"{_name(field)} {'NOT IN' if test.op == '!=' else 'IN'} ({marks})"
         return f"{_name(field)} {'!=' if test.op == '!=' else '='} {marks}"
+
+    def has_any(self, field: SqlColumn, items: list[str]) -> str:
+        if self.dialect == "duckdb":
+            return f"list_has_any({_items(field)}, {_literal(items)})"
+        if field.type == "list":
+            return f"(CAST({_name(field)} AS text[]) && ARRAY{_literal(items)})"
+        mark, find = field.separator or "|", "instr" if self.dialect == "sqlite" else "strpos"
+        cells = f"'{mark}' || replace({_name(field)}, ' ', '') || '{mark}'"
+        parted = (_literal(mark + item.replace(" ", "") + mark) for item in items)
+        return f"({' OR '.join(f'{find}({cells}, {item}) > 0' for item in parted)})"
 
 
 def _literal(value: Any) -> str:
@@ -198,6 +246,8 @@ def _literal(value: Any) -> str:
         return f"[{', '.join(map(_literal, value))}]"
     if isinstance(value, date):
         return f"{'TIMESTAMP' if isinstance(value, datetime) else 'DATE'} '{value}'"
+    if isinstance(value, timedelta):
+        return f"INTERVAL '{value.total_seconds():f} seconds'"
     if isinstance(value, str):
         return " || chr(0) || ".join(map(quote_text, value.split("\0")))
     if isinstance(value, float) and len(repr(value)) > _EXACT_DIGITS and "e" not in repr(value):
@@ -207,10 +257,6 @@ def _literal(value: Any) -> str:
 
 def _name(field: SqlColumn) -> str:
     return quote_name(field.sql_name)
-
-
-def _lower(expression: str) -> str:
-    return f"lower(strip_accents({expression}))"
 
 
 def _items(field: SqlColumn) -> str:

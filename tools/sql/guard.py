@@ -11,7 +11,7 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import duckdb
 
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 LONGEST_SQL = 20_000
 
+Dialect = Literal["duckdb", "sqlite", "postgres"]
 Node = dict[str, Any]
 
 _SOURCES = {"BASE_TABLE", "SUBQUERY", "JOIN", "EMPTY", "EXPRESSION_LIST", "PIVOT", "TABLE_FUNCTION"}
@@ -47,6 +48,7 @@ class Admitted:
     tables: tuple[str, ...]
     """Those that it reads, as the caller named them."""
     uses_today: bool
+    dialect: Dialect = "duckdb"
 
     @cached_property
     def tree(self) -> "exp.Expression | None":
@@ -54,7 +56,7 @@ class Admitted:
         import sqlglot
 
         try:
-            tree: Any = sqlglot.parse_one(self.sql, dialect="duckdb")
+            tree: Any = sqlglot.parse_one(self.sql, dialect=self.dialect)
         except (sqlglot.errors.SqlglotError, RecursionError):
             return None
         return tree if isinstance(tree, sqlglot.exp.Expression) else None

@@ -1,6 +1,7 @@
 """Reading a request's literal as a value of its column's type."""
 
-from datetime import date, datetime
+from dataclasses import replace
+from datetime import date, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -71,7 +72,15 @@ def parsed_literal(field: SqlColumn, literal: Scalar) -> Any:
 def typed_literal(field: SqlColumn, literal: Scalar) -> Any:
     """A literal as a number, truth value or date. Raises QueryError if it is not one."""
     value: Any
-    if field.type == "boolean":
+    if field.type == "other":
+        return spelled(literal)  # The engine reads it.
+    if field.type == "duration":
+        seconds = parsed_literal(
+            replace(field, parsed=None, notation=Notation(clock="hours")), literal
+        )
+        known = seconds is not None and ":" in spelled(literal)
+        value, wanted = timedelta(seconds=seconds) if known else None, "a duration such as 1:30:00"
+    elif field.type == "boolean":
         value, wanted = as_truth(literal), "yes or no"
     elif field.type in ("date", "datetime"):
         value, wanted = parsed_literal(field, literal), "a date written as YYYY-MM-DD"
@@ -90,8 +99,7 @@ def wordings(table: Table, field: SqlColumn, literal: Scalar) -> list[str]:
         return found or words[:1]
     held = isinstance(literal, str) and table.spellings(field, literal, items=False)
     if field.parsed and not held and (value := parsed_literal(field, literal)) is not None:
-        same = table.frame[field.name].filter(table.sql_frame[field.parsed.sql_name] == value)
-        return same.unique(maintain_order=True).to_list() or [spelled(literal)]
+        return table.spelling_values(field, value) or [spelled(literal)]
     return [spelled(literal)]
 
 

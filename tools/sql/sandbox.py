@@ -5,7 +5,6 @@ limits are soft, so this process watches it, and ends it at the limit on time or
 """
 
 import contextlib
-import glob
 import io
 import os
 import pickle
@@ -22,17 +21,13 @@ from typing import Any, Self
 
 import polars as pl
 import psutil
-import pyarrow as pa
-import pyarrow.parquet as pq
 
-from ...store.files.database import quote_name, quote_text, undecimal
-from ...store.tables.names import unique_names
+from ...store.files.database import literal_path, quote_name, quote_text
+from ...store.tables.formats.arrow_values import result_frame
 from . import sandbox_process
-from .guard import SqlError, admit
+from .guard import Admitted, SqlError, admit
 from .pure_functions import CLOCKS
-from .sandbox_process import receive, send
-
-ROW = "_row"
+from .sandbox_process import INTERVAL, receive, send
 
 # What an interpreter may need to start, and nothing that could be a secret.
 _ENVIRONMENT = ("SYSTEMROOT", "LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")
@@ -46,6 +41,7 @@ _CONFIG = {
 # The time limit is by the clock, so queries on many sources must not crowd each other out.
 _CORES = threading.Semaphore(os.cpu_count() or 1)
 _WATCH_SECONDS = 0.02
+_CLOCK = r"^(?:(?<days>[0-9]+) days? )?(?<hours>[0-9]+):(?<minutes>[0-9]+):(?<seconds>[0-9.]+)$"
 _LONGEST_ERROR = 600
 
 
@@ -73,7 +69,20 @@ class Limits:
         )
 
 
-class _Sandbox:
+@dataclass(frozen=True)
+class View:
+    """A table that stays in its file."""
+
+    select: str
+    rows: int
+    size: int
+    """In bytes, unpacked."""
+    attaching: str = ""
+    """The statement that opens its database."""
+    files: tuple[Path, ...] = ()
+
+
+class Process:
     """Starts on first use and stays warm. After a query that had to be ended, it starts again."""
 
     def __init__(self, limits: Limits) -> None:
@@ -153,31 +162,38 @@ class _Sandbox:
                 pass
 
 
-class Sandbox(_Sandbox):
-    """Runs what the guard admits, in DuckDB.
-
-    A table given as a path is a Parquet file. It is read in place, and gains the column `_row`,
-    counted from `first_row`. `current_date` is `today`.
-    """
+class Sandbox(Process):
+    """Runs what the guard admits, in DuckDB. `current_date` is `today`."""
 
     def __init__(
         self,
-        tables: Mapping[str, pl.DataFrame | Path],
+        tables: Mapping[str, pl.DataFrame | View],
         limits: Limits | None = None,
         *,
         today: date | None = None,
-        first_row: int = 0,
     ) -> None:
-        self.tables, self.today, self._first_row = dict(tables), today or date.today(), first_row
+        self.tables, self.today = dict(tables), today or date.today()
         sizes = [_size(table) for table in self.tables.values()]
         total = sum(rows for rows, _ in sizes), sum(size for _, size in sizes)
         super().__init__((limits or Limits()).for_tables(*total))
 
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> pl.DataFrame:
-        return super().run(admit(sql, self.tables).sql, parameters)
+        return super().run(self.runnable(admit(sql, self.tables)), parameters)
+
+    def runnable(self, admitted: Admitted) -> str:
+        return admitted.sql
 
     def _setup(self) -> dict[str, Any]:
-        frames, statements, paths = {}, [], []
+        views = [table for table in self.tables.values() if isinstance(table, View)]
+        frames, statements = {}, list(dict.fromkeys(v.attaching for v in views if v.attaching))
+        files = (str(file) for view in views for file in view.files)
+        paths = [way(file) for file in files for way in (quote_text, literal_path)]
+        # Before the views, since one in someone else's database must not read other files.
+        statements += [
+            "SET GLOBAL TimeZone = 'UTC'",
+            f"SET allowed_paths = [{', '.join(paths)}]::VARCHAR[]",
+            "SET enable_external_access = false",
+        ]
         first_names: dict[int, str] = {}
         for name, table in self.tables.items():
             name = quote_name(name)
@@ -185,35 +201,13 @@ class Sandbox(_Sandbox):
                 statements.append(f"CREATE VIEW {name} AS FROM {first}")
             elif isinstance(table, pl.DataFrame):
                 frames[name] = _stream(table)
-            elif glob.escape(path := str(table.resolve())) != path:  # DuckDB would take a pattern.
-                whole = pl.read_parquet(table, glob=False).with_row_index(ROW, self._first_row)
-                frames[name] = _stream(whole.select(pl.exclude(ROW), pl.col(ROW).cast(pl.Int64)))
             else:
-                paths.append(quote_text(path))
-                statements.append(
-                    f"CREATE VIEW {name} AS SELECT * EXCLUDE file_row_number, "
-                    f"file_row_number + {self._first_row} AS {ROW} FROM "
-                    f"read_parquet({paths[-1]}, file_row_number = true, hive_partitioning = false)"
-                )
+                statements.append(f"CREATE VIEW {name} AS {table.select}")
         statements += [
             *(f'CREATE MACRO "{name}"{body.format(self.today)}' for name, body in CLOCKS.items()),
-            "SET GLOBAL TimeZone = 'UTC'",
-            f"SET allowed_paths = [{', '.join(paths)}]::VARCHAR[]",
-            "SET enable_external_access = false",
             "SET lock_configuration = true",
         ]
         return {"config": _CONFIG, "frames": frames, "statements": statements}
-
-
-class SqliteSandbox(_Sandbox):
-    """Runs a SELECT in SQLite, on a file opened read-only and behind an authorizer."""
-
-    def __init__(self, path: Path, limits: Limits | None = None) -> None:
-        self.path, size = path, path.stat().st_size
-        super().__init__((limits or Limits()).for_tables(size // 16, size))
-
-    def _setup(self) -> dict[str, Any]:
-        return {"uri": f"{self.path.resolve().as_uri()}?mode=ro"}
 
 
 def _converse(child: "subprocess.Popen[bytes]", message: object) -> bytes:
@@ -244,13 +238,11 @@ def _memory(child: "subprocess.Popen[bytes]") -> int:
         return 0
 
 
-def _size(table: pl.DataFrame | Path) -> tuple[int, int]:
+def _size(table: pl.DataFrame | View) -> tuple[int, int]:
     """Rows and bytes."""
     if isinstance(table, pl.DataFrame):
         return table.height, int(table.estimated_size())
-    about = pq.read_metadata(table)
-    groups = (about.row_group(index) for index in range(about.num_row_groups))
-    return about.num_rows, sum(group.total_byte_size for group in groups)
+    return table.rows, table.size
 
 
 def _stream(frame: pl.DataFrame) -> bytes:
@@ -262,7 +254,18 @@ def _stream(frame: pl.DataFrame) -> bytes:
 
 
 def _frame(body: memoryview) -> pl.DataFrame:
-    table = pa.ipc.open_stream(pa.py_buffer(body)).read_all()
-    names = unique_names(table.column_names, "The result", lambda _: None)
-    columns = (undecimal(pl.Series(column)) for column in table.columns)
-    return pl.DataFrame(dict(zip(names, columns, strict=True)))
+    columns = pl.read_ipc_stream(body.tobytes()).get_columns()
+    marks, names = zip(*(column.name.split(":", 1) for column in columns), strict=True)
+    pairs = zip(marks, columns, strict=True)
+    return result_frame(names, [_duration(c) if INTERVAL in mark else c for mark, c in pairs])
+
+
+def _duration(intervals: pl.Series) -> pl.Series:
+    """Intervals that have months, or days alone, stay text."""
+    if not intervals.str.contains(_CLOCK).all():
+        return intervals
+    days, hours, minutes, seconds = (
+        intervals.str.extract_groups(_CLOCK).struct.unnest().cast(pl.Float64)
+    )
+    total = ((days.fill_null(0) * 24 + hours) * 60 + minutes) * 60 + seconds
+    return (total * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))

@@ -1,7 +1,8 @@
 """The program that runs written SQL. It is started as a script, and imports nothing of ours.
 
 Messages have eight bytes of length first. The parent's are pickles. A reply is one letter and a
-body: K for ready, T for an Arrow table, E for an error's text.
+body: K for ready, T for an Arrow table, E for an error's text. A column's name follows its
+position, INTERVAL if it spells intervals, and a colon.
 """
 
 import os
@@ -10,15 +11,29 @@ import queue
 import signal
 import sys
 import threading
+import unicodedata
 from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import IO, Any
 
 Run = Callable[[str, list[Any]], Iterator[Any]]
 
+INTERVAL = "i"
 _BATCH_ROWS = 2048
 # Arrow has these types, but polars does not.
-_AS_TEXT = ("INTERVAL", "UUID", "BIT", "UNION", "VARIANT", "BIGNUM", "BLOB", "TIME WITH", "MAP")
+_AS_TEXT = (
+    "INTERVAL",
+    "UUID",
+    "BIT",
+    "UNION",
+    "VARIANT",
+    "BIGNUM",
+    "BLOB",
+    "TIME WITH",
+    "MAP",
+    "ENUM",
+    "UHUGEINT",
+)
 
 
 def send(stream: IO[bytes], *parts: Any) -> None:
@@ -56,7 +71,8 @@ def _duckdb(setup: dict[str, Any]) -> Run:
                 raise ValueError("Only one SELECT statement can be run.")
             cursor.execute("BEGIN READ ONLY").fetchall()
             relation = cursor.sql(sql, params=parameters or None)
-            names = relation.columns
+            marks = (INTERVAL * (str(dtype) == "INTERVAL") for dtype in relation.types)
+            names = [f"{at}{mark}:{relation.columns[at]}" for at, mark in enumerate(marks)]
             texts = [any(kind in str(dtype) for kind in _AS_TEXT) for dtype in relation.types]
             if any(texts):
                 columns = (f"#{at}{'::VARCHAR' * text}" for at, text in enumerate(texts, 1))
@@ -68,21 +84,42 @@ def _duckdb(setup: dict[str, Any]) -> Run:
     return run
 
 
+def folded(text: object) -> str | None:
+    """For SQLite, whose own lower() knows only ASCII: a text without its case and accents."""
+    if text is None or str(text).isascii():
+        return text if text is None else str(text).lower()
+    letters = unicodedata.normalize("NFD", str(text).lower())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter))
+
+
 def _sqlite(setup: dict[str, Any]) -> Run:
     import sqlite3
 
     import pyarrow as pa
 
     connection = sqlite3.connect(setup["uri"], uri=True)
-    connection.text_factory = lambda text: text.decode(errors="replace")
+    connection.text_factory = lambda text: text.decode(errors="backslashreplace")
     connection.execute("PRAGMA temp_store = MEMORY")
     connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, setup["result_bytes"])
-    reading = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE}
+    reading = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_RECURSIVE}
+    # A virtual table, such as json_each or a full-text index, asks for these as it opens.
+    virtual = {(sqlite3.SQLITE_UPDATE, "sqlite_master"), (sqlite3.SQLITE_PRAGMA, "data_version")}
 
-    def authorize(action: int, _: str | None, name: str | None, *place: str | None) -> int:
-        calling = action == sqlite3.SQLITE_FUNCTION
-        pure = calling and name not in ("load_extension", "fts3_tokenizer")
-        return sqlite3.SQLITE_OK if action in reading or pure else sqlite3.SQLITE_DENY
+    clocks = {"date": setup["today"], "time": "00:00:00"}
+    for name, value in (clocks | {"timestamp": " ".join(clocks.values())}).items():
+        connection.create_function(f"current_{name}", 0, value.__str__, deterministic=True)
+    connection.create_function("folded", 1, folded, deterministic=True)
+
+    def authorize(
+        action: int, name: str | None, part: str | None, _: str | None, view: str | None
+    ) -> int:
+        if action == sqlite3.SQLITE_FUNCTION:
+            allowed = part not in ("load_extension", "fts3_tokenizer", "random", "randomblob")
+        elif action == sqlite3.SQLITE_READ:
+            allowed = name not in setup["hidden"] or view in setup["given"] or not part
+        else:
+            allowed = action in reading or (action, name) in virtual
+        return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
 
     connection.set_authorizer(authorize)
 
@@ -97,7 +134,8 @@ def _sqlite(setup: dict[str, Any]) -> Run:
         cursor = connection.execute(sql, parameters)
         if cursor.description is None:
             raise ValueError("Only one SELECT statement can be run.")
-        names, rows = [name for name, *_ in cursor.description], cursor.fetchmany(setup["rows"] + 1)
+        names = [f"{at}:{name}" for at, (name, *_) in enumerate(cursor.description)]
+        rows = cursor.fetchmany(setup["rows"] + 1)
         yield pa.record_batch(
             [column([row[at] for row in rows]) for at in range(len(names))], names
         )

@@ -59,7 +59,7 @@ def answer_of(request: Query, frame: pl.DataFrame) -> Any:
     """From the result of its SQL, unless it is a change."""
     if request.kind in (*ROW_KINDS, "distinct", "group"):
         return json_value(frame.rows() if frame.width > 1 else frame.to_series().to_list())
-    return json_value(frame.item())
+    return bool(frame.item()) if request.kind == "existence" else json_value(frame.item())
 
 
 def _headings(request: Query, table: Table) -> list[str]:

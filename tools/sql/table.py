@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from decimal import Decimal
 from difflib import get_close_matches
 from functools import cache
@@ -12,15 +13,26 @@ from typing import Any, Literal, NamedTuple
 import polars as pl
 
 from ...store.base.errors import did_you_mean
+from ...store.base.wording import counted
 from ...store.files.database import connect, quote_name
 from ...store.schema.column import Notation
 from ...store.schema.typed import TypedColumn, as_typed
+from ...store.tables.cells.durations import spell_seconds
+from ...store.tables.formats.arrow_values import beyond_calendar
 from ...store.text.columns import SOURCE_ID
+from .guard import Dialect
 from .query import QueryError
 from .spellings import normalize_value, normalize_values, words_of
 
-FieldType = Literal["text", "integer", "number", "boolean", "date", "datetime", "list"]
+FieldType = Literal[
+    "text", "integer", "number", "boolean", "date", "datetime", "duration", "list", "other"
+]
 _SEPARATORS = "|;,"
+_RESERVED_ELSEWHERE = (
+    "add alter autoincrement commit current_date current_time current_timestamp delete drop escape "
+    "index insert nothing set transaction update user"
+)
+_DECIMAL_DIGITS = 28  # Of DuckDB's 38. Without room to spare, a mix of scales is rounded.
 _PROFILED_ROWS = 10_000
 _SEARCHED_VALUES = 20_000
 _LONGEST_MENTION = 10
@@ -49,6 +61,8 @@ class SqlColumn:
 class Table:
     """A frame made ready for requests. Blanks, NaN, infinities and empty lists are missing."""
 
+    dialect: Dialect = "duckdb"
+
     def __init__(
         self,
         frame: pl.DataFrame,
@@ -57,19 +71,24 @@ class Table:
         private: Iterable[str] = (),
         descriptions: dict[str, str] | None = None,
         typed: Mapping[str, TypedColumn] | None = None,
+        verbatim: bool = False,
     ) -> None:
         """`key` names the rows, or else a column is chosen. No prompt shows `private` values.
 
         `typed` is the reader's account of the columns, if the frame came from a user's table.
+        With `verbatim`, SQL has the columns under exactly these names, and blank text, as a
+        database does.
         """
-        self.private = frozenset(private)
+        self.private, self.keeps_blanks = frozenset(private), verbatim
         self.frame = plain_frame(frame)
         self.fields: dict[str, SqlColumn] = {}
         typed = typed or {column.name: as_typed(column) for column in self.frame}
         self._typed = typed
         taken: set[str] = set()
         for column in self.frame:
-            sql_name = _unused(" ".join(column.name.replace("\0", "").split()) or "column", taken)
+            one_line = " ".join(column.name.replace("\0", "").split()) or "column"
+            sql_name = _unused(one_line, taken)
+            sql_name = column.name if verbatim else sql_name
             separator, holds_lists = _separator(column)
             holds_lists &= column.name != key or column.dtype == pl.List
             self.fields[column.name] = SqlColumn(
@@ -83,15 +102,19 @@ class Table:
                 getattr(frame.schema[column.name], "time_zone", None) or "UTC",
             )
         columns = {field.sql_name: self.frame[name] for name, field in self.fields.items()}
+        given = {field.sql_name: frame[name] for name, field in self.fields.items()}
         for name, field in self.fields.items():
             if (values := typed[name].parsed) is not None:
                 parsed = _parsed_column(field, values, taken)
-                columns[parsed.sql_name] = _plain(values)
+                columns[parsed.sql_name], given[parsed.sql_name] = _plain(values), values
                 self.fields[name] = replace(field, parsed=parsed)
         self.row_name = _unused("_row", taken)
         columns[self.row_name] = pl.int_range(self.frame.height, eager=True)
         self.sql_frame = pl.DataFrame(columns)
         """The columns under their names in SQL, then the `parsed` ones and the row's number."""
+        self.exact = {n: cells for n, c in given.items() if (cells := _exact(c)) is not None}
+        """What SQL has in place of some of those: decimals, and dates that may be infinite."""
+        self.sample: Table
         self.sample, self.most_listed = self, self.frame.height
         self.label = key or self._choose_label()
         self._values: dict[tuple[str, bool], pl.DataFrame] = {}
@@ -99,12 +122,29 @@ class Table:
     def __len__(self) -> int:
         return self.frame.height
 
+    @property
+    def known_size(self) -> int | None:
+        """The number of rows, unless they would have to be counted."""
+        return len(self)
+
+    @property
+    def size_text(self) -> str:
+        return counted(len(self), "row")
+
+    def folded(self, text: str) -> str:
+        """An expression in its dialect: a text without its case and accents."""
+        return f"lower(strip_accents({text}))"
+
     def changed(self, frame: pl.DataFrame, descriptions: Mapping[str, str]) -> "Table":
         """This table as `frame`, which has its rows, and columns that are new or rewritten."""
         same = [name for name in self.fields if frame[name].equals(self.frame[name])]
         typed = {c.name: self._typed[c.name] if c.name in same else as_typed(c) for c in frame}
         notes = {name: field.description for name, field in self.fields.items()} | {**descriptions}
         table = Table(frame, self.label, private=self.private, descriptions=notes, typed=typed)
+        parts = ((self.fields[n], table.fields[n]) for n in same)
+        table.exact |= {
+            b.sql_name: self.exact[a.sql_name] for a, b in parts if a.sql_name in self.exact
+        }
         table.fields |= {n: replace(table.fields[n], zone=self.fields[n].zone) for n in same}
         return table
 
@@ -147,17 +187,30 @@ class Table:
         """A text column's distinct values, or its items: `value` and `folded`, commonest first."""
         items = field.holds_lists if items is None else items
         if (field.name, items) not in self._values:
-            column = self.cells(field)
-            if field.type == "list":
-                column = column.explode()
-            elif items:
-                column = _split(column, field.separator or "|").explode()
-            counts = column.drop_nulls().rename("value").value_counts()
+            counts = self.value_counts(field)
+            if field.type == "list" or items:
+                cells = counts["value"]
+                lists = cells if field.type == "list" else _split(cells, field.separator or "|")
+                counts = counts.with_columns(lists).explode("value").drop_nulls()
+                counts = counts.group_by("value").sum()
             ranked = counts.sort("count", "value", descending=[True, False])["value"]
             self._values[field.name, items] = pl.DataFrame(
                 {"value": ranked, "folded": normalize_values(ranked)}
             ).filter(pl.col("folded") != "")
         return self._values[field.name, items]
+
+    def value_counts(self, field: SqlColumn) -> pl.DataFrame:
+        """Each distinct cell, as `value`, with its `count`."""
+        return self.cells(field).drop_nulls().rename("value").value_counts()
+
+    def has_values(self, field: SqlColumn) -> bool:
+        return self.frame[field.name].count() > 0
+
+    def spelling_values(self, field: SqlColumn, value: Any) -> list[str]:
+        """The distinct cells of a text column whose parsed value is this."""
+        assert field.parsed is not None
+        same = self.frame[field.name].filter(self.sql_frame[field.parsed.sql_name] == value)
+        return same.unique(maintain_order=True).to_list()
 
     def spellings(self, field: SqlColumn, literal: str, *, items: bool) -> list[str]:
         """The ways in which the column spells a literal; none if it does not hold it."""
@@ -255,7 +308,8 @@ def identifier(name: str) -> str:
 def _keywords() -> frozenset[str]:
     query = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
     with connect() as connection:
-        return frozenset(word for (word,) in connection.execute(query).fetchall())
+        words = [word for (word,) in connection.execute(query).fetchall()]
+    return frozenset([*words, *_RESERVED_ELSEWHERE.split()])
 
 
 def json_value(value: Any) -> Any:
@@ -268,6 +322,8 @@ def json_value(value: Any) -> Any:
         return float(f"{value:.15g}") if math.isfinite(value) else None
     if value is None or isinstance(value, int | str):
         return value
+    if isinstance(value, timedelta):
+        return spell_seconds(value.total_seconds(), "hours")
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 
@@ -293,22 +349,44 @@ def plain_frame(frame: pl.DataFrame) -> pl.DataFrame:
     return pl.DataFrame({column.name: _plain(column) for column in frame})
 
 
+def exact_type(dtype: pl.Decimal, largest: float) -> pl.Decimal:
+    """What a column of decimals is computed in."""
+    fits = largest < 10 ** (_DECIMAL_DIGITS - dtype.scale - 1)
+    return pl.Decimal(_DECIMAL_DIGITS, dtype.scale) if fits else pl.Decimal(38, dtype.scale)
+
+
+def _exact(column: pl.Series) -> pl.Series | None:
+    if isinstance(column.dtype, pl.Decimal):
+        largest: Any = column.cast(pl.Float64).abs().max()
+        return column.cast(exact_type(column.dtype, largest or 0))
+    if column.dtype in (pl.Date, pl.Datetime("us")) and beyond_calendar(column).any():
+        return column
+    return None
+
+
 def _plain(column: pl.Series) -> pl.Series:
     dtype, cell = column.dtype, pl.col("cell")
-    if dtype.is_integer() or dtype in (pl.Boolean, pl.Date):
+    if dtype.is_integer():
+        return column if dtype in (pl.UInt64, pl.Int128, pl.UInt128) else column.cast(pl.Int64)
+    if dtype == pl.Boolean:
         return column
-    if isinstance(dtype, pl.Datetime):
-        return column.dt.replace_time_zone(None).dt.cast_time_unit("us")
+    if dtype == pl.Duration:
+        return column.dt.cast_time_unit("us")
+    if dtype in (pl.Date, pl.Datetime):
+        known = column.set(far, None) if (far := beyond_calendar(column)).any() else column
+        return (
+            known if dtype == pl.Date else known.dt.replace_time_zone(None).dt.cast_time_unit("us")
+        )
     if dtype.is_numeric():
         # Through text, so that a float32 0.1 still equals the literal 0.1.
         exact = column if dtype == pl.Float64 else column.cast(pl.String)
         numbers = exact.cast(pl.Float64)
         return numbers.set(numbers.is_finite().not_().fill_null(False), None)
     if isinstance(dtype, pl.List | pl.Array) and not dtype.inner.is_nested():
-        column, known = column.cast(pl.List(pl.String)).list.drop_nulls(), cell.list.len() > 0
+        column, filled = column.cast(pl.List(pl.String)).list.drop_nulls(), cell.list.len() > 0
     else:
-        column, known = _as_text(column), cell.str.strip_chars() != ""
-    return column.to_frame("cell").select(pl.when(known).then(cell)).to_series()
+        column, filled = _as_text(column), cell.str.strip_chars() != ""
+    return column.to_frame("cell").select(pl.when(filled).then(cell)).to_series()
 
 
 def _as_text(column: pl.Series) -> pl.Series:
@@ -322,6 +400,7 @@ def _type(dtype: pl.DataType) -> FieldType:
         return "integer" if dtype.is_integer() else "number"
     types: dict[type, FieldType] = {
         pl.Boolean: "boolean", pl.Date: "date", pl.Datetime: "datetime", pl.List: "list",
+        pl.Duration: "duration",
     }  # fmt: skip
     return types.get(type(dtype), "text")
 

@@ -20,9 +20,8 @@ from ....store.files.stream import File
 from ....store.tables.formats.databases import SqliteFile, open_database
 from ....store.tables.formats.parts import files_in
 from ....tools.answers.table_set import TableSet
-from ....tools.sql.guard import SqlError
-from ....tools.sql.sandbox import SqliteSandbox
-from ....tools.sql.ties import Dialect, Run
+from ....tools.sql.guard import Dialect, SqlError
+from ....tools.sql.ties import Run
 from ..formats import ImportedQuestion, SuiteSource
 
 
@@ -64,7 +63,7 @@ def opened(
 
 
 class GoldEngine(ExitStack):
-    """SQLite for a SQLite file, and otherwise DuckDB on the tables as `ask --sql` has them.
+    """Runs SQL on the tables as `ask --sql` has them.
 
     The source is read when the first query needs it. Leaving the `with` ends its process.
     """
@@ -84,8 +83,6 @@ class GoldEngine(ExitStack):
     @cached_property
     def _runner(self) -> Run | str:
         """Or why there is none."""
-        if self.dialect == "sqlite":
-            return self.enter_context(SqliteSandbox(self._source.path)).run
         try:
             tables = opened(self._source, self._today, self._listener).content
         except InputError as error:

@@ -13,6 +13,7 @@ from ...base.events import Listener
 from ...files.limits import check_lengths, check_unpacked
 from ...files.stream import File
 from ..names import unique_names
+from .arrow_values import from_arrow
 from .frames import flat
 from .reader import Block, Reader
 
@@ -30,6 +31,8 @@ class ParquetReader(Reader):
             check_unpacked(file.name, file.size, sum(group.total_byte_size for group in groups))
             self.known_rows = about.num_rows
             names = table.schema_arrow.names
+            intervals = {c.path for c in table.schema if c.converted_type == "INTERVAL"}
+        self._intervals = {at for at, name in enumerate(names) if name in intervals}
         # pandas stores an unnamed index as a column, which the frame itself does not have.
         self._kept = [at for at, name in enumerate(names) if not name.startswith("__index_level_")]
         self.columns = unique_names([names[at] for at in self._kept], file.name, listener)
@@ -38,7 +41,10 @@ class ParquetReader(Reader):
         start = 0
         with self._open() as table:
             for batch in table.iter_batches(self._block_rows(table), use_threads=False):
-                cells = (flat(pl.Series(batch.column(at))) for at in self._kept)
+                cells = (
+                    flat(from_arrow(batch.column(at), interval=at in self._intervals))
+                    for at in self._kept
+                )
                 frame = pl.DataFrame(dict(zip(self.columns, cells, strict=True)))
                 lines = np.arange(start, start + len(batch))
                 check_lengths(frame, lines, self._file.name, self.unit)

@@ -29,6 +29,9 @@ def files_in(folder: Path) -> list[Path]:
         ours = any(
             part.endswith(".tabthink") or part in ("tabthink-runs", NOTES_FILE) for part in parts
         )
+        # A database's log, which even a reader may leave beside it.
+        log = re.fullmatch(r"(.+)(?:-wal|-shm|-journal|\.wal)", file.name)
+        ours |= bool(log and file.with_name(log[1]).is_file())
         return file.is_file() and not ours and not any(p.startswith((".", "~$")) for p in parts)
 
     return sorted(filter(wanted, folder.rglob("*")))

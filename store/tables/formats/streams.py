@@ -59,10 +59,15 @@ def query_reader(data: Any, name: str, listener: Listener) -> Reader | None:
             columns = data.collect_schema().names()
             frames = data.collect_batches(chunk_size=_BLOCK_ROWS)
         elif duckdb and isinstance(data, duckdb.DuckDBPyRelation):
+            from .arrow_values import from_arrow
+
             batches = data.to_arrow_reader(_BLOCK_ROWS)
             columns = list(data.columns)
             places = list(map(str, range(len(columns))))
-            frames = (pl.DataFrame(batch.rename_columns(places)) for batch in batches)
+            frames = (
+                pl.DataFrame(dict(zip(places, map(from_arrow, batch.columns), strict=True)))
+                for batch in batches
+            )
         else:
             return None
         return SnapshotReader(unique_names(columns, name, listener), frames)

@@ -7,9 +7,12 @@ import polars as pl
 import psutil
 import pytest
 
+from tabthink.store.tables.formats.databases import SqliteFile
 from tabthink.tools.sql import sandbox as module
+from tabthink.tools.sql.backends.sqlite_file import SqliteBackend, SqliteSession
+from tabthink.tools.sql.backends.stored_table import StoredTable
 from tabthink.tools.sql.guard import Admitted, SqlError
-from tabthink.tools.sql.sandbox import Limits, Sandbox, SqliteSandbox
+from tabthink.tools.sql.sandbox import Limits, Sandbox
 
 SALES = pl.DataFrame(
     {"n": range(3000), "city": pl.Series(["Oslo", "Rome"] * 1500, dtype=pl.Categorical)}
@@ -127,19 +130,13 @@ def test_a_query_ends_at_each_limit_and_the_next_one_runs(monkeypatch):
     assert not child.is_running()
 
 
-def test_a_parquet_file_is_read_in_place_whatever_its_name():
-    pl.DataFrame({"a": [5, 6]}).write_parquet("it's.parquet")
-    pl.DataFrame({"a": [7]}).write_parquet("b[1].parquet")
-    pl.DataFrame({"a": [0]}).write_parquet("b1.parquet")
-    with Sandbox({"a": Path("it's.parquet"), "b": Path("b[1].parquet")}, first_row=1) as files:
-        assert files.run("from a union all from b").rows() == [(5, 1), (6, 2), (7, 1)]
-
-
 def test_sqlite_reads_and_does_nothing_else():
     with closing(sqlite3.connect("a b#.db")) as database:
         database.executescript("create table t (x); insert into t values (1), ('two'), (null);")
     before = Path("a b#.db").read_bytes()
-    with SqliteSandbox(Path("a b#.db"), TIGHT) as lite:
+    backend = SqliteBackend(SqliteFile(Path("a b#.db")))
+    tables = {"t": StoredTable.of_database(backend, "t")}
+    with SqliteSession(backend, tables, date.today(), TIGHT) as lite:
         assert lite.run("select x, 7 / 2 from t").rows() == [("1", 3), ("two", 3), (None, 3)]
         for query, reason in [
             ("delete from t", "not authorized"),

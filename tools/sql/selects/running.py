@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 from sqlglot import exp
 
+from ..backends.backend import Session
 from ..guard import SqlError
 from ..result import Result
-from ..sandbox import Sandbox
 from ..table import Table, json_value
 from ..ties import Ties, find_ties, rows_of
 from . import checks
@@ -21,7 +21,7 @@ from .words import describe
 _MOST_RANKED = 2000
 
 
-def result_frame(statement: Statement, sandbox: Sandbox) -> pl.DataFrame:
+def result_frame(statement: Statement, sandbox: Session) -> pl.DataFrame:
     return _without_strays(statement, sandbox.run(statement.runnable(statement.admitted.sql)))
 
 
@@ -35,7 +35,7 @@ class _Prober:
     """Runs the queries that check another, for about as long in all as one query may take."""
 
     statement: Statement
-    sandbox: Sandbox
+    sandbox: Session
     seconds: float = 0.0
     gave_up: bool = False
 
@@ -53,7 +53,7 @@ class _Prober:
 
 
 def run_select(
-    sql: str, tables: Mapping[str, Table], sandbox: Sandbox, *, by_model: bool
+    sql: str, tables: Mapping[str, Table], sandbox: Session, *, by_model: bool
 ) -> Result:
     """Raises SqlError."""
     statement = Statement(sql, tables)
@@ -98,15 +98,15 @@ def _ties(statement: Statement, result: pl.DataFrame, probe: _Prober, by_model: 
     if len(result) > _MOST_RANKED or not (compared or cut):
         return Ties([])
     sql = statement.admitted.sql
-    if not cut and statement.tree and statement.tree.args.get("order"):
+    if statement.tree and statement.tree.args.get("order") and not statement.tree.args.get("limit"):
         # Rows that only the table's order tells apart still tie.
         tree = statement.tree.copy()
         terms = zip(tree.args["order"].expressions, sort_keys(tree), strict=False)
         if not (ranking := [term for term, key in terms if not statement.is_row_number(key)]):
             return Ties([])
         tree.args["order"].set("expressions", ranking)
-        sql = tree.sql("duckdb")
-    return find_ties(sql, "duckdb", run, rows_of(result))
+        sql = tree.sql(statement.dialect)
+    return find_ties(sql, statement.dialect, run, rows_of(result))
 
 
 def shaped(frame: pl.DataFrame) -> Any:

@@ -6,7 +6,7 @@ from functools import cached_property
 from sqlglot import exp
 
 from ....store.files.database import quote_name
-from ..guard import admit
+from ..backends.sessions import admitted
 from ..table import Place, Table
 
 Node = exp.Expr
@@ -16,7 +16,8 @@ class Statement:
     """Raises SqlError if the guard refuses it. If sqlglot cannot read it, it has no parts."""
 
     def __init__(self, sql: str, tables: Mapping[str, Table]) -> None:
-        self.admitted = admit(sql, tables)
+        self.admitted = admitted(sql, tables)
+        self.dialect = self.admitted.dialect
         self.tree = self.admitted.tree
         self.tables = {name: tables[name] for name in self.admitted.tables}
         self._folded = {name.lower(): table for name, table in self.tables.items()}
@@ -85,6 +86,8 @@ class Statement:
 
     def runnable(self, sql: str) -> str:
         """For this query, or one made from it: a column such as `_row` is there only if named."""
+        if self.dialect != "duckdb":  # Its session adds them.
+            return sql
         wide = self.find(exp.Star, exp.Columns, exp.Pivot)  # A PIVOT keeps the other columns.
         stars = [node for node in wide if not isinstance(node.parent, exp.Count)]
         narrowed = []
@@ -112,7 +115,7 @@ class Statement:
         defined = self.tree.args.get("with_") if self.tree else None
         if defined is not None and part.args.get("with_") is None:
             part.set("with_", defined.copy())
-        return part.sql(dialect="duckdb")
+        return part.sql(dialect=self.dialect)
 
     @cached_property
     def _aliases(self) -> set[str]:

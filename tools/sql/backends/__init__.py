@@ -1,0 +1,1 @@
+"""Where tables lie, and the engine that queries them there."""

@@ -1,0 +1,60 @@
+"""A large Parquet file, queried in place: a user's own, or the one that a text file became."""
+
+from pathlib import Path
+
+import duckdb
+import polars as pl
+
+from ....store.base.errors import describe
+from ....store.files.cache import SourceCache
+from ....store.files.database import connect, literal_path
+from ....store.tables.formats.arrow_values import arrow_result
+from ..guard import SqlError
+from ..sandbox import View
+from .backend import Sample, TableSchema
+from .duckdb_tables import DuckDBDialect
+from .stored_table import StoredTable
+
+ROW_NUMBER = "file_row_number"
+
+
+class ParquetBackend(DuckDBDialect):
+    """It has one table, whatever that is called. `cache` is that of the user's file."""
+
+    def __init__(self, path: Path, cache: SourceCache) -> None:
+        import pyarrow.parquet as pq
+
+        self.path, self._cache, self._about = path.resolve(), cache, pq.read_metadata(path)
+
+    def schema(self, table: str) -> TableSchema:
+        described = self.recall(f"DESCRIBE SELECT * EXCLUDE {ROW_NUMBER} FROM {self.source(table)}")
+        return TableSchema(dict(described[:, :2].rows()))
+
+    def sample(self, table: str, rows: int) -> Sample:
+        first = f"SELECT * EXCLUDE {ROW_NUMBER} FROM {self.source(table)} LIMIT {rows}"
+        return Sample(self.recall(first), self._about.num_rows)
+
+    def source(self, table: str) -> str:
+        path = literal_path(str(self.path))
+        return f"read_parquet({path}, {ROW_NUMBER} = true, hive_partitioning = false)"
+
+    def row_number(self, table: str) -> str:
+        return ROW_NUMBER
+
+    def read(self, sql: str, seconds: float | None = None) -> pl.DataFrame:
+        try:
+            with connect() as connection:
+                connection.execute("SET TimeZone = 'UTC'")
+                return arrow_result(connection.sql(sql).to_arrow_table())
+        except duckdb.Error as error:
+            raise SqlError(f"Cannot read {self.path}: {describe(error)}.") from error
+
+    def recall(self, sql: str, seconds: float | None = None) -> pl.DataFrame:
+        return self._cache.frame(sql, lambda: self.read(sql))
+
+    def view(self, table: StoredTable) -> View:
+        about = self._about
+        size = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
+        # Packed, a column may take far less than it does to sort.
+        size = max(size, 4 * about.num_rows * about.num_columns)
+        return View(table.select(table.sql_frame.columns), about.num_rows, size, files=(self.path,))
