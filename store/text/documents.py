@@ -3,7 +3,7 @@
 import os
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -12,22 +12,23 @@ import polars as pl
 
 from ..base.errors import InputError
 from ..base.events import Listener, Notice, Progress
-from ..base.wording import counted, listed, option_name, quoted
+from ..base.wording import counted, listed, option_name
 from ..files.manifest import digest
 from ..files.stream import File
 from ..schema.typed import typed_frame
 from ..tables.cells.keys import canonical_keys
 from ..tables.formats.frames import is_missing
-from ..tables.formats.parts import files_in
+from ..tables.formats.parts import NOTES_FILE
 from ..tables.options import ReadOptions
 from ..tables.source import open_table
 from .formats.content import Content
-from .formats.reading import READERS, TEXT_SUFFIXES, UNREAD_SUFFIXES, read_content
+from .formats.reading import NOT_READ, READERS, TEXT_SUFFIXES, UNREAD_SUFFIXES, read_content
 
 DOCUMENT_SUFFIXES = (*READERS, *UNREAD_SUFFIXES)
 TABLE_SUFFIXES = (
     ".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson",
 )  # fmt: skip
+_NO_DOCUMENTS = (NOTES_FILE, "thumbs.db", "desktop.ini", "__macosx")
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,11 @@ class Document:
     text: str
     pages: tuple[int, ...] = ()
     """The offsets in the text at which its pages start, if it has pages."""
+    scanned: tuple[tuple[int, int], ...] = ()
+    """The stretches of the text that OCR read."""
+
+    def is_scanned(self, offset: int) -> bool:
+        return any(start <= offset < end for start, end in self.scanned)
 
     def page(self, offset: int) -> int | None:
         """The page, from 1, that holds this character."""
@@ -84,18 +90,32 @@ def is_table(source: Any) -> bool:
     return bool(records) or hasattr(source, "columns")
 
 
-def read_documents(source: Any, listener: Listener, encoding: str | None = None) -> Corpus:
-    """Read files and folders, or take a string, some strings, or a mapping from id to string."""
+def read_documents(
+    source: Any, listener: Listener, encoding: str | None = None, beside: Collection[Path] = ()
+) -> Corpus:
+    """Read files and folders, or take a string, some strings, or a mapping from id to string.
+
+    `beside` are files that the command uses otherwise, which a folder may hold too.
+    """
     if paths := as_paths(source):
-        files = list(dict.fromkeys(file for path in paths for file in _files(path, listener)))
+        found = [_files(path, {other.resolve() for other in beside}) for path in paths]
+        files = list(dict.fromkeys(file for readable, _ in found for file in readable))
+        others = [file for _, rest in found for file in rest if file not in files]
         root = os.path.commonpath(
             [p.absolute() if p.is_dir() else p.absolute().parent for p in paths]
         )
-        named_files = {file.absolute().relative_to(root).as_posix(): file for file in files}
+        ids = {file: file.absolute().relative_to(root).as_posix() for file in [*files, *others]}
         plain = all(file.suffix.lower() not in set(READERS) - set(TEXT_SUFFIXES) for file in files)
         kind = counted(len(files), "text file" if plain else "document")
         reading = f"{listed(map(str, paths), len(paths), 3)} as {kind}"
-        return _read_files(named_files, reading, encoding, listener)
+        corpus = _read_files({ids[file]: file for file in files}, reading, encoding, listener)
+        if others:
+            names = listed(map(str, others), len(others))
+            listener(
+                Notice(f"Only texts, documents and pictures are read, not {names}.", "warning")
+            )
+        unread = {**corpus.unread, **dict.fromkeys(map(ids.__getitem__, others), NOT_READ)}
+        return replace(corpus, unread=unread)
     if not isinstance(source, Iterable) or isinstance(source, bytes):
         raise InputError(f"Give texts, paths or a table; got {type(source).__name__}.")
     named = source if isinstance(source, Mapping) else None
@@ -105,8 +125,8 @@ def read_documents(source: Any, listener: Listener, encoding: str | None = None)
     for position, text in enumerate(texts):
         if not isinstance(text, str) and not is_missing(text):
             raise InputError(f"Text {position} is a {type(text).__name__}, not a string.")
-    ids = [str(id) for id in named or range(len(texts))]
-    return _corpus(ids, texts, counted(len(texts), "text"), listener)
+    numbers = [str(id) for id in named or range(len(texts))]
+    return _corpus(numbers, texts, counted(len(texts), "text"), listener)
 
 
 def read_text_column(
@@ -151,14 +171,10 @@ def _read_files(
         except InputError as error:
             if error.cause is None or len(files) == 1:
                 raise
-            content = Content("", gap=error.cause.removesuffix("."))
-        if content.gap:
-            unread[id] = content.gap
-            listener(Notice(f"{path} {content.gap}.", "warning", str(path)))
-        if inside := content.attachments:
-            names = listed(map(quoted, inside), len(inside), 20)
-            text = f"{path} has {counted(len(inside), 'attachment')}, not read: {names}."
-            listener(Notice(text, "warning", str(path)))
+            content = Content("", gaps=(error.cause.removesuffix("."),))
+        if content.gaps:
+            unread[id] = "; and ".join(content.gaps)
+            listener(Notice(f"{path} {unread[id]}.", "warning", str(path)))
         if len(files) > 1:
             listener(Progress("Reading files", done, len(files)))
     if not contents:
@@ -166,7 +182,10 @@ def _read_files(
         raise InputError(f"None of the files could be read: {causes}.")
     texts = [content.text for content in contents.values()]
     corpus = _corpus(list(contents), texts, reading, listener, tuple(files.values()))
-    documents = [replace(one, pages=contents[one.id].pages) for one in corpus.documents]
+    documents = [
+        replace(one, pages=contents[one.id].pages, scanned=contents[one.id].scanned)
+        for one in corpus.documents
+    ]
     return replace(corpus, documents=documents, unread=unread)
 
 
@@ -188,17 +207,37 @@ def _corpus(
     return Corpus(documents, reading, paths, None if kept is None else kept[used])
 
 
-def _files(path: Path, listener: Listener) -> list[Path]:
+def _files(path: Path, beside: set[Path]) -> tuple[list[Path], list[Path]]:
+    """The files that can be read, and the others."""
     if not path.is_dir():
-        return [path]
-    visible = files_in(path)
+        return [path], []
+    visible = [file for file in sorted(_walk(path)) if file.resolve() not in beside]
     files = [file for file in visible if file.suffix.lower() in DOCUMENT_SUFFIXES]
     if not files:
         raise InputError(f"The folder {path} holds no {', '.join(READERS)} file.", file=str(path))
-    if others := [file.name for file in visible if file.suffix.lower() not in DOCUMENT_SUFFIXES]:
-        text = f"Only texts and documents in {path} are read, not {listed(others, len(others))}."
-        listener(Notice(text, "warning", str(path)))
-    return files
+    return files, [file for file in visible if file.suffix.lower() not in DOCUMENT_SUFFIXES]
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    try:
+        paths = list(folder.iterdir())
+    except OSError:
+        yield folder  # To be named among the files that were not read.
+        return
+    for path in paths:
+        if _is_ours_or_hidden(path):
+            continue
+        if path.is_dir() and not path.is_symlink():
+            yield from _walk(path)
+        else:
+            yield path
+
+
+def _is_ours_or_hidden(path: Path) -> bool:
+    name = path.name
+    hidden = name.startswith((".", "~$")) or name.lower() in _NO_DOCUMENTS
+    is_run = name == "tabthink-runs" or os.path.isfile(path / "run.json")  # noqa: PTH113
+    return hidden or is_run or name.endswith(".tabthink") or Path(f"{path}.tabthink").is_dir()
 
 
 def _is_path(text: str) -> bool:

@@ -1,95 +1,133 @@
-"""The text layer of a PDF, page by page. PDFium runs no script here, and fetches nothing."""
+"""A PDF, page by page: its text layer, and its scans by OCR. No script is run, nothing fetched."""
 
 import math
 import re
 import threading
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
-from itertools import accumulate
+from dataclasses import replace
 
 import pypdfium2 as pdfium
 from pypdfium2 import raw
 
-from ...base.wording import places
-from ...files.limits import MAX_PAGES
+from ...base.events import Listener, Progress
+from ...base.wording import places, quoted
+from ...files.limits import check_pages
 from ...files.stream import File
-from .content import Content
+from .content import Content, joined
 from .page_layout import Box, page_text
+from .pdf_words import HYPHEN, Bounds, PageWords, take_annotations, turned
+from .pictures import LONGEST_SIDE, NEEDS_OCR, has_ocr, recognized
 
 # PDFium must not be used by two threads at once.
 _LOCK = threading.Lock()
-# PDFium's mark for a hyphen at the end of a line.
-_HYPHEN = "\x02"
-_WORD = re.compile(rf"[^\s{_HYPHEN}]+{_HYPHEN}?")
 _UNREADABLE = re.compile("[\0-\x08\x0e-\x1f\ue000-\uf8ff\ufffd-\uffff\U000f0000-\U0010ffff]")
+_LOST_IN_A_WORD = re.compile(rf"\w{_UNREADABLE.pattern}+\w")
 _STAMP_CHARACTERS = 50
 _OUTLINED_LETTERS = 200
+_PICTURE_SHARE = 0.15
+_SCAN = "is in part a scan with no text"
+_PICTURE = "has a large picture that was not read"
 
 
-def read_pdf(file: File) -> Content:
+def read_pdf(file: File, listener: Listener) -> Content:
     with file.open() as stream:
         data = stream.read()
     try:
         with _LOCK, closing(pdfium.PdfDocument(data)) as pdf:
-            if len(pdf) > MAX_PAGES:
-                raise file.error(f"has {len(pdf):,} pages; the limit is {MAX_PAGES:,}. Split it.")
+            check_pages(file.name, len(pdf))
+            if pdf.get_formtype() == raw.FORMTYPE_XFA_FULL:
+                raise file.error("is an XFA form, which only Acrobat shows. Print it to a PDF.")
             pdf.init_forms()
-            read = [_read_page(pdf, index) for index in range(len(pdf))]
+            pages = []
+            for index in range(len(pdf)):
+                pages.append(_read_page(pdf, index))
+                if pages[-1].scanned and len(pdf) > 1:
+                    listener(
+                        Progress(f"Reading the scans in {file.path.name}", index + 1, len(pdf))
+                    )
             inside = [pdf.get_attachment(at).get_name() for at in range(pdf.count_attachments())]
     except pdfium.PdfiumError as error:
         if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
             raise file.error("is locked by a password.") from error
         raise
-    texts = [text + "\n\n" if text else "" for text, _ in read]
-    scans = [page for page, (_, scanned) in enumerate(read, 1) if scanned]
-    if len(scans) == len(read) or not any(texts):
-        raise file.error("is a scan with no text. Run it through OCR first.")
-    gap = f"is in part a scan with no text ({places('page', scans, len(scans))})" if scans else None
-    starts = tuple(accumulate(map(len, texts[:-1]), initial=0))
-    return Content("".join(texts).rstrip(), starts, gap, tuple(inside))
+    numbers: dict[str, list[int]] = defaultdict(list)
+    for number, page in enumerate(pages, 1):
+        for gap in page.gaps:
+            numbers[gap].append(number)
+    content, scans = joined(pages, as_pages=True), len(numbers.get(_SCAN, ()))
+    if scans == len(pages) or (scans and not content.text):
+        raise file.error(f"is a scan with no text. {NEEDS_OCR}.")
+    gaps = [f"{gap} ({places('page', on, len(on))})" for gap, on in numbers.items()]
+    if numbers.keys() & {_SCAN, _PICTURE}:
+        gaps[-1] += f". {NEEDS_OCR}"
+    # The XML in an electronic invoice repeats its pages.
+    files = (name for name in inside if not name.lower().endswith(".xml"))
+    gaps += [f"holds {quoted(name)}, which is read only as a file of its own" for name in files]
+    return replace(content, gaps=tuple(gaps))
 
 
-def _read_page(pdf: pdfium.PdfDocument, index: int) -> tuple[str, bool]:
-    """A page's text, and whether it shows text that cannot be read."""
-    if pdf.formenv:
-        # What was typed into a form is no part of the page until it is flattened.
-        with closing(pdf[index]) as page:
-            page.flatten()
+def _read_page(pdf: pdfium.PdfDocument, index: int) -> Content:
     with closing(pdf[index]) as page:
-        upright, turned = _words(page.get_textpage())
+        ticks, strikes = take_annotations(page)
+    # Only a page that is loaded afresh has what was flattened into it.
+    with closing(pdf[index]) as page:
         paths = [path.get_bounds() for path in page.get_objects([raw.FPDF_PAGEOBJ_PATH], 1)]
-        written = f"{page_text(upright, list(_rules(paths)))}\n\n{' '.join(turned)}"
-        written = written.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        written = re.sub(rf"(?<=[^\W\d]){_HYPHEN}\s(?=[a-zß-ÿ])", "", written)
-        text, lost = _UNREADABLE.subn("", written.replace(_HYPHEN, "-"))
-        text = text.strip()
-        if lost > len(text.replace(" ", "")):
-            return "", True
-        if len(text) > _STAMP_CHARACTERS:
-            return text, False
-        images = list(page.get_objects([raw.FPDF_PAGEOBJ_IMAGE]))
-        covered = sum((r - x) * (t - y) for x, y, r, t in (image.get_bounds() for image in images))
-        pictured = 2 * covered > math.prod(page.get_size()) or (bool(images) and not text)
-        return text, pictured or len(paths) > _OUTLINED_LETTERS
+        layer = page.get_textpage()
+        written = _written(PageWords(layer, [*paths, *strikes]), ticks, paths)
+        text, lost = _UNREADABLE.subn("", written)
+        text, area = text.strip(), math.prod(page.get_size())
+        images = [_on_page(image) for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])]
+        pictured = 2 * sum(map(_area, images)) > area or (bool(images) and not text)
+        is_scan = len(text) <= _STAMP_CHARACTERS and (pictured or len(paths) > _OUTLINED_LETTERS)
+        if is_scan or lost > len(text.replace(" ", "")):
+            return _by_ocr(page) if has_ocr() else Content(text * is_scan, gaps=(_SCAN,))
+        garbled = ("has letters that cannot be read",) if _LOST_IN_A_WORD.search(written) else ()
+        large = [bounds for bounds in images if _area(bounds) > _PICTURE_SHARE * area]
+        bare = [b for b in large if len(layer.get_text_bounded(*b).strip()) <= _STAMP_CHARACTERS]
+        pictures = (_by_ocr(page, b) if has_ocr() else Content("", gaps=(_PICTURE,)) for b in bare)
+        return joined([Content(text, gaps=garbled), *pictures])
 
 
-def _words(page: pdfium.PdfTextPage) -> tuple[list[Box], list[str]]:
-    """The upright words with their places, and the others, each in the order of drawing."""
-    codes = (raw.FPDFText_GetUnicode(page, at) for at in range(page.count_chars()))
-    characters = "".join(chr(code) if code <= 0x10FFFF else "\0" for code in codes)
-    upright, turned = [], []
-    for word in _WORD.finditer(characters):
-        if math.cos(raw.FPDFText_GetCharAngle(page, word.start())) < 0.8:
-            turned.append(word[0])
-            continue
-        first, last = (page.get_charbox(at, loose=True) for at in (word.start(), word.end() - 1))
-        left, right = min(first[0], last[0]), max(first[2], last[2])
-        upright.append(Box(left, right, -first[3], -first[1], word[0], word.start()))
-    return upright, turned
+def _written(words: PageWords, ticks: list[tuple[Bounds, str]], paths: list[Bounds]) -> str:
+    """The text of each direction is laid out as its reader would hold the page, the most first."""
+    turns = sorted(words.by_turn, key=lambda turn: -len(words.by_turn[turn])) or [0]
+    words.by_turn[turns[0]] += [turned(bounds, turns[0], tick) for bounds, tick in ticks]
+    texts = [page_text(words.by_turn[turn], list(_rules(paths, turn))).strip() for turn in turns]
+    written = "\n\n".join([*texts, " ".join(words.slanted)])
+    written = written.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    return re.sub(rf"(?<=[^\W\d]){HYPHEN}\s(?=[a-zß-ÿ])", "", written).replace(HYPHEN, "-")
 
 
-def _rules(paths: list[tuple[float, float, float, float]]) -> Iterator[Box]:
+def _rules(paths: list[Bounds], turn: int) -> Iterator[Box]:
     """The upper and lower edges of lines and rectangles."""
-    for left, bottom, right, top in paths:
-        if right - left > 10:
-            yield from (Box(left, right, -y, -y) for y in (bottom, top))
+    for box in (turned(path, turn) for path in paths):
+        if box.right - box.left > 10:
+            yield from (box._replace(top=y, bottom=y) for y in (box.bottom, box.top))
+
+
+def _on_page(image: pdfium.PdfObject) -> Bounds:
+    """An object inside a group has its place in the group's own space."""
+    bounds: Bounds = image.get_bounds()
+    while (image := image.container) is not None:
+        bounds = image.get_matrix().on_rect(*bounds)
+    return bounds
+
+
+def _area(bounds: Bounds) -> float:
+    return (bounds[2] - bounds[0]) * (bounds[3] - bounds[1])
+
+
+def _by_ocr(page: pdfium.PdfPage, part: Bounds | None = None) -> Content:
+    bitmap = page.render(LONGEST_SIDE / max(page.get_size()))
+    image = bitmap.to_pil()
+    if part is not None:
+        convert = bitmap.get_posconv(page).to_bitmap
+        xs, ys = zip(convert(*part[:2]), convert(*part[2:]), strict=True)
+        left, top = max(min(xs), 0), max(min(ys), 0)
+        right, bottom = min(max(xs), image.width), min(max(ys), image.height)
+        if left >= right or top >= bottom:
+            return Content("")
+        image = image.crop((left, top, right, bottom))
+    return recognized(image)

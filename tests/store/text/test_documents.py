@@ -1,4 +1,3 @@
-import zipfile
 from email.message import EmailMessage
 from pathlib import Path
 
@@ -6,48 +5,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from support.documents import LOCK, PICTURE, at, docx, paragraph, pdf, text_of
 from support.reading import Heard, saved
 from tabthink.store.base.errors import InputError
 from tabthink.store.text.documents import read_documents
-from tabthink.store.text.formats import pdf as pdf_format
-from tabthink.store.text.formats.html import html_text
+from tabthink.store.text.formats import pictures
+from tabthink.store.text.formats.html import read_html
 from tabthink.store.text.formats.page_layout import Box, page_text
 
-PICTURE = "q 600 0 0 800 0 0 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI Q"
-LOCK = f"/Encrypt <</Filter/Standard/V 1/R 2/P -4/O<{'ab' * 32}>/U<{'cd' * 32}>>> /ID[<00><00>]"
 
-
-def at(x, y, text):
-    return f"BT /F 10 Tf {x} {y} Td ({text}) Tj ET\n"
-
-
-def pdf(*pages, name="a.pdf", trailer=""):
-    kids = " ".join(f"{3 + 2 * n} 0 R" for n in range(len(pages)))
-    font = "/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>"
-    objects = ["<</Type/Catalog/Pages 2 0 R>>", f"<</Type/Pages/Kids[{kids}]/Count {len(pages)}>>"]
-    for n, page in enumerate(pages):
-        objects += [
-            f"<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]{font}/Contents {4 + 2 * n} 0 R>>",
-            f"<</Length {len(page)}>>stream\n{page}\nendstream",
-        ]
-    body = "".join(f"{n} 0 obj\n{text}\nendobj\n" for n, text in enumerate(objects, 1))
-    return saved(f"%PDF-1.4\n{body}trailer\n<</Root 1 0 R {trailer}>>\n%%EOF", name)
-
-
-def docx(body, **parts):
-    space = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
-    with zipfile.ZipFile("a.docx", "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, xml in {"document": f"<w:body>{body}</w:body>", **parts}.items():
-            archive.writestr(f"word/{name}.xml", f"<w:{name} {space}>{xml}</w:{name}>")
-    return "a.docx"
-
-
-def paragraph(text):
-    return f"<w:p><w:r><w:t>{text}</w:t></w:r></w:p>"
-
-
-def text_of(path, heard=None):
-    return read_documents(path, Heard() if heard is None else heard).documents[0].text
+@pytest.fixture(autouse=True)
+def without_ocr(monkeypatch):
+    monkeypatch.setattr(pictures, "find_spec", lambda name: None)
 
 
 def test_an_offset_in_a_pdf_gives_its_page():
@@ -96,14 +65,14 @@ def test_no_layout_loses_or_repeats_a_word(places):
 
 
 def test_files_that_give_no_text_are_named_and_the_rest_go_on(monkeypatch):
-    monkeypatch.setattr(pdf_format, "MAX_PAGES", 2)
+    monkeypatch.setattr("tabthink.store.files.limits.MAX_PAGES", 2)
     Path("in").mkdir()
     pdf(at(50, 700, "Fine"), name="in/fine.pdf")
     pdf(at(50, 700, "Half"), PICTURE, name="in/half.pdf")
     pdf(PICTURE + at(50, 20, "Scanned at noon"), name="in/scan.pdf")
     pdf(at(50, 700, "Secret"), name="in/locked.pdf", trailer=LOCK)
     pdf("", "", "", name="in/long.pdf")
-    for name in "cut.pdf", "cut.docx", "old.doc":
+    for name in "cut.pdf", "cut.docx", "old.doc", "photo.jpg", "sums.xlsx", "Thumbs.db":
         saved("PK half a file", f"in/{name}")
     heard = Heard()
     corpus = read_documents("in", heard)
@@ -115,7 +84,9 @@ def test_files_that_give_no_text_are_named_and_the_rest_go_on(monkeypatch):
         "locked.pdf": "locked by a password",
         "long.pdf": "the limit is 2",
         "old.doc": "format that is not read",
-        "scan.pdf": "is a scan",
+        "photo.jpg": "pip install 'tabthink[ocr]'",
+        "scan.pdf": "is a scan with no text. To read it, install OCR",
+        "sums.xlsx": "format that is not read",
     }
     assert list(corpus.unread) == list(causes)
     assert all(causes[name] in corpus.unread[name] and name in heard.warnings for name in causes)
@@ -149,13 +120,19 @@ def test_a_word_file_that_unpacks_too_far_is_refused(monkeypatch):
         ("<table><tr><td rowspan=2>a<td>b<tr><td>c|d</table>", "| a | b |\n| a | c¦d |"),
         ("<table><tr><td><p>a<p>b</table>", "a\n\nb"),
         ("<html><body>a</body></html><p>b", "a\n\nb"),
+        ("<style>.x{text-decoration: line-through}</style>$<b class=x>9</b>7", "$7"),
+        ("<input type=radio checked>a <input type=radio>b<input type=password value=x>", "☒a ☐b"),
+        ("<select><option>a<option selected>b</select><input value=7>", "b 7"),
+        ("<math alttext='x^2'><msup><mi>x</mi><mn>2</mn></msup></math>", "x^2"),
+        ("<table><tr><td>a<td>b<tr hidden><td>c<td>d</table>", "| a | b |"),
+        ("<svg><style>a{}</style><text>Q1</text><text>40</text></svg>", "Q1\n40"),
         ("<font>" * 600 + "deep", "deep"),
         ("", ""),
     ],
-    ids=range(8),
+    ids=range(14),
 )
 def test_html_gives_what_a_reader_sees(markup, text):
-    assert html_text(markup) == text
+    assert read_html(markup).text == text
 
 
 def test_a_page_is_read_in_the_encoding_that_it_declares():
@@ -163,7 +140,7 @@ def test_a_page_is_read_in_the_encoding_that_it_declares():
     assert text_of(saved(page, "a.html")) == "Москва"
 
 
-def test_an_email_gives_one_body_and_names_its_attachments():
+def test_an_email_gives_one_body_and_names_an_attachment_that_it_cannot_read():
     inner, mail, heard = EmailMessage(), EmailMessage(), Heard()
     inner["Subject"] = "Earlier"
     inner.set_content("Schön", charset="latin-1", cte="quoted-printable")
@@ -174,6 +151,6 @@ def test_an_email_gives_one_body_and_names_its_attachments():
     mail.add_attachment(inner)
     text = text_of(saved(mail.as_bytes(), "a.eml"), heard)
     assert text == "From: a@example.com\nSubject: Café\n\nSee below\n\nSubject: Earlier\n\nSchön"
-    assert "1 attachment, not read: 'bill.pdf'" in heard.warnings
+    assert "holds 'bill.pdf', which is damaged" in heard.warnings
     cut = read_documents(saved(mail.as_bytes()[:-60], "cut.eml"), heard)
     assert "cut short" in cut.unread["cut.eml"]
