@@ -361,6 +361,8 @@ def tabulate(
             return show_result(estimate_table(source, job, out), as_json=as_json)
         table = run_blocking(tabulate_source(source, job, out, escape=escape))
     show_result(table, as_json=as_json, out=out)
+    if table.has_losses:
+        sys.exit(STOPPED)
 
 
 @app.command()
@@ -426,6 +428,8 @@ def ask(
             return show_result(estimate_answers(given, asking, job(listener)), as_json=as_json)
         answers = run_blocking(ask_source(given, asking, partial(job, listener), listener))
     show_answers(answers, single=asking.single, as_json=as_json)
+    if any(answer.has_losses for answer in answers):
+        sys.exit(STOPPED)
 
 
 @app.command()

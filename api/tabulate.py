@@ -13,7 +13,7 @@ from ..store.base.events import Notice, warn
 from ..store.base.settings import with_keywords
 from ..store.files.atomic import PathLike
 from ..store.tables.options import ReadOptions
-from ..store.text.built_table import BuiltTable, check_table_and_folder
+from ..store.text.built_table import BuiltTable, check_table_and_folder, named_values
 from .blocking import blocking
 
 
@@ -43,8 +43,10 @@ async def atabulate(
     """
     given = GivenSource(source, text, reading)
     built = await tabulate_source(given, Job(required(llm or default_llm()), run, warn), out)
-    if built.about.failures or built.about.unreadable:
+    if built.has_losses:
         warn(Notice(built.gaps()[0], "warning"))
+    if left_out := built.left_out():
+        warn(Notice(f"Left out {named_values(left_out)}.", "warning"))
     return built
 
 
@@ -77,7 +79,7 @@ def estimate_table(source: GivenSource, job: Job, out: PathLike | None = None) -
 
 
 def _plan(source: GivenSource, job: Job, out: PathLike | None) -> TablePlan:
-    plan = source.plan(job.listener)
+    plan = source.plan(job.listener).under(job.llm)
     if out is not None:
         check_table_and_folder(out, [*source.inputs(), *plan.corpus.paths])
     return plan

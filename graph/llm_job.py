@@ -62,7 +62,7 @@ class Job:
 
     def journal(self, kind: str, identity: Identity) -> Journal:
         """That of the run which `start` would open, to be read."""
-        return Journal(self._checked(kind, identity)[0])
+        return Journal(self._checked(kind, identity)[0], self.llm.price)
 
     def estimate(
         self,

@@ -95,11 +95,12 @@ class TextSettings(Settings):
         Sequence[str], _text("Have the LLM group this column's spellings of one thing.", "COL")
     ] = ()
     corrections: Annotated[Any, _text("A table of cells to override.", "FILE", Path | None)] = None
-    drop_unsupported: Annotated[bool, _text("Leave out values that the text does not support.")] = (
-        False
-    )
+    keep_unsupported: Annotated[bool, _text("Keep values that the text does not support.")] = False
+    drop_unsupported: Annotated[bool, _text("Leave them out, as is the default.")] = False
     limit: Annotated[int | None, _text("Only the first N texts, or N recalled rows.", "N")] = None
-    chunk_size: Annotated[int, _text("Characters in one request.", "N")] = 3000
+    chunk_size: Annotated[
+        int | None, _text("Characters in one request. By default, sized from the context.", "N")
+    ] = None
     small_model: Annotated[
         bool,
         Option(
@@ -118,7 +119,12 @@ class TextSettings(Settings):
             raise InputError(f"Say what a row is, as in {option_name('rows_are', 'an incident')}.")
         if self.limit is not None and (not isinstance(self.limit, int) or self.limit < 1):
             raise InputError(f"{option_name('limit')} must be at least 1; got {self.limit!r}.")
-        if not isinstance(self.chunk_size, int) or self.chunk_size < 50:
+        if self.keep_unsupported and self.drop_unsupported:
+            keep, drop = option_name("keep_unsupported"), option_name("drop_unsupported")
+            raise InputError(f"Give {keep} or {drop}, not both.")
+        if self.chunk_size is not None and not (
+            isinstance(self.chunk_size, int) and self.chunk_size >= 50
+        ):
             given = option_name("chunk_size", self.chunk_size)
             raise InputError(f"{given} is too small: a chunk has at least 50 characters.")
         if self.recall is not None:

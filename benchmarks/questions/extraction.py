@@ -94,7 +94,7 @@ def main():
             columns=columns,
             row_per="text",
             small_model=given.small_model,
-            drop_unsupported=drop,
+            keep_unsupported=not drop,
             run=given.out,
         )
         print(json.dumps({"drop_unsupported": drop, **accuracy(table, truth)}))

@@ -55,7 +55,7 @@ class ColumnBuyer:
         self.consent.require(addition, calls, read_before=read_before)
         found, failures = await self.filler.fill(columns, items, size, self.client, self.listener)
         claims = await self._by_row(found, addition, len(built))
-        values, cells = fill(columns, claims, Rules(self.source.text.drop_unsupported))
+        values, cells = fill(columns, claims, Rules(self.source.text.keep_unsupported))
         about = built.about.model_copy(update={"failures": (*built.about.failures, *failures)})
         built = with_columns(replace(built, about=about), columns, values, cells, scope)
         names = {column.name.lower() for column in columns}

@@ -2,10 +2,12 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from ...agents.llm.client import Client
 from ...agents.llm.prompt import Prompt
+from ...agents.llm.settings import LLM
 from ...agents.questions.settings import TextSettings
 from ...agents.questions.table_builder import Row, TableBuilder, propose_columns, statement
 from ...store.base.errors import InputError
@@ -16,7 +18,7 @@ from ...store.text.built_table import BuiltTable, Failure, TableMetadata
 from ...store.text.columns import ColumnSpec, check_names
 from ...store.text.documents import Corpus, Document
 from ...tools.extraction.assembly import Mention, Rules, assemble
-from ...tools.extraction.chunks import Chunk, halves, paragraphs, split
+from ...tools.extraction.chunks import SHORT_CHUNK, Chunk, fitting_size, halves, paragraphs, split
 from ...tools.extraction.claims import Grounding
 from ...tools.extraction.corrections import Correction, check_corrections, correct
 from ...tools.extraction.grounding import SourceText
@@ -30,9 +32,20 @@ from .reconciling import check_mergeable, group_spellings, weigh_parts
 _STATEMENTS_IN_A_CALL = 40
 
 
+def chunk_size(settings: TextSettings, llm: LLM | None, listing: Sequence[Document] = ()) -> int:
+    """The user's, or what fits the LLM. `listing` are the texts, if each may give many rows."""
+    if settings.chunk_size is not None:
+        return settings.chunk_size
+    limits = [limit for limit in (llm.context, llm.tpm) if limit] if llm else []
+    size = fitting_size(min(limits, default=None), listing)
+    # A rate says nothing of the context, so it can only lower the size.
+    size = size if llm and llm.context else min(size, fitting_size(None))
+    return min(size, SHORT_CHUNK) if settings.small_model else size
+
+
 @dataclass(frozen=True)
 class TablePlan:
-    """All that decides a built table, besides the LLM."""
+    """All that decides a built table."""
 
     corpus: Corpus
     columns: tuple[ColumnSpec, ...] | None = None
@@ -45,6 +58,15 @@ class TablePlan:
     named_by: str | None = None
     batched: bool = False
     """Whether each text is a row, and short texts share a call."""
+    llm: LLM | None = None
+    """Whose context decides the size of a chunk."""
+
+    def under(self, llm: LLM) -> "TablePlan":
+        return replace(self, llm=llm)
+
+    @cached_property
+    def chunk_size(self) -> int:
+        return chunk_size(self.settings, self.llm, () if self.settings.row_per else self.documents)
 
     @property
     def topic(self) -> str | None:
@@ -59,8 +81,10 @@ class TablePlan:
     def identity(self) -> dict[str, Any]:
         """What decides the LLM's replies. Merging and corrections come later, and cost nothing."""
         columns = self.columns and [column.model_dump(mode="json") for column in self.columns]
-        deciding = ("row_per", "rows_are", "chunk_size", "small_model")
+        deciding = ("row_per", "rows_are", "small_model")
         settings = {name: getattr(self.settings, name) for name in deciding}
+        # The default was 3,000 when it was first hashed into folders' names.
+        settings["chunk_size"] = self.settings.chunk_size or SHORT_CHUNK
         return {"text": self.corpus.fingerprint(), "columns": columns, **settings}
 
     def checked(self, columns: tuple[ColumnSpec, ...]) -> "TablePlan":
@@ -87,10 +111,10 @@ class TablePlan:
             whole = [Chunk(document, 0, len(document.text))]
             for part in paragraphs(document) if row_per == "paragraph" else whole:
                 unit = (number, part.start) if row_per else None
-                yield from (Piece(number, c, unit) for c in split(part, self.settings.chunk_size))
+                yield from (Piece(number, c, unit) for c in split(part, self.chunk_size))
 
     def items(self) -> list[Item]:
-        return whole_texts(dict(enumerate(self.documents)), self.settings.chunk_size)
+        return whole_texts(dict(enumerate(self.documents)), self.chunk_size)
 
     def requests(self) -> Iterator[Prompt[Any]]:
         """What a dry run counts. Columns that are yet to be proposed are taken to be eight."""
@@ -101,7 +125,7 @@ class TablePlan:
             builder = TableBuilder(columns, self.settings)
             yield from recall_prompts(builder, self.topic, self.settings.limit)
         elif self.batched:
-            calls = ColumnFiller().to_buy(columns, self.items(), self.settings.chunk_size)
+            calls = ColumnFiller().to_buy(columns, self.items(), self.chunk_size)
             yield from (call.prompt() for call in calls)
         else:
             builder = TableBuilder(columns, self.settings)
@@ -125,7 +149,7 @@ async def build_table(
 ) -> BuiltTable:
     """Raises StoppedError if the run must stop; a chunk that fails is recorded in the table."""
     columns = plan.columns or await proposed_columns(plan, client, listener)
-    plan = plan.checked(columns)
+    plan = plan.checked(columns).under(client.llm)
     if plan.topic is not None:
         return await _recalled(plan, columns, client, listener)
     if plan.batched:
@@ -153,7 +177,7 @@ async def build_table(
         named_by=plan.named_by,
         unreadable=dict(plan.corpus.unread),
     )
-    table = assemble(mentions, plan.corpus, about, Rules(plan.settings.drop_unsupported, merged))
+    table = assemble(mentions, plan.corpus, about, Rules(plan.settings.keep_unsupported, merged))
     table = merged_table(table, merged)
     corrections = without_spellings(plan.corrections, plan.merge)
     return correct(table, corrections, listener) if corrections else table
@@ -194,7 +218,7 @@ async def _read_in_batches(
     plan: TablePlan, filler: ColumnFiller, client: Client, listener: Listener
 ) -> list[Mention | Failure]:
     found, failures = await filler.fill(
-        plan.columns or (), plan.items(), plan.settings.chunk_size, client, listener
+        plan.columns or (), plan.items(), plan.chunk_size, client, listener
     )
     lost = {(failure.source_id, failure.start) for failure in failures}
     mentions = [
@@ -241,7 +265,7 @@ class _Reader:
         failed = await self._ask_for_evidence(source, rows, grounding) if asks else []
         kept = (row for row in grounding.claims if row or settings.row_per == "text")
         # Without its evidence, a true value would be dropped.
-        lost = failed[:1] if settings.drop_unsupported else []
+        lost = [] if settings.keep_unsupported else failed[:1]
         return [*(Mention(piece.document, tuple(row), piece.unit) for row in kept), *lost]
 
     async def _ask_for_evidence(

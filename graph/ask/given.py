@@ -10,7 +10,7 @@ from ...store.base.events import Listener
 from ...store.base.wording import option_name
 from ...store.tables.options import ReadOptions
 from ...store.text.columns import read_columns
-from ...store.text.documents import Corpus, is_table, read_documents, read_text_column
+from ...store.text.documents import Corpus, as_paths, is_table, read_documents, read_text_column
 from ...tools.extraction.corrections import Correction, read_corrections
 from .extraction import TablePlan
 from .recall import topic_corpus
@@ -64,4 +64,12 @@ class GivenSource:
         if text.keep or text.id is not None:
             option = option_name("keep" if text.keep else "id")
             raise InputError(f"{option} names a column of a table, and needs {text_column}.")
-        return read_documents(self.data, listener, self.options.encoding)
+        also = self.also if isinstance(self.also, list | tuple) else [self.also]
+        used = (text.columns, text.corrections, self.reference, *also)
+        beside = [
+            path
+            for each in used
+            if isinstance(each, str | os.PathLike)
+            for path in as_paths(each) or ()
+        ]
+        return read_documents(self.data, listener, self.options.encoding, beside)

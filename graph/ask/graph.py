@@ -182,6 +182,7 @@ async def verify(state: QueryState, runtime: Runtime[QueryContext]) -> QueryStat
         reason=reason,
         llm_answer=own,
         complete=not tables.gaps,
+        has_losses=tables.has_losses,
         reading=tables.reading,
         steps=[*state["steps"], *steps],
         **found,

@@ -1,37 +1,30 @@
-"""Deciding the first table of some texts: as before, as `tabulate` had it, or for the questions."""
+"""Deciding the first table of some texts: as before, as the user says, or for the questions."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any, cast
 
 from ...agents.llm.client import Client
 from ...agents.llm.prompt import Prompt
 from ...agents.llm.settings import LLM
-from ...agents.questions.settings import RowPer, TextSettings
+from ...agents.questions.settings import RowPer
 from ...agents.questions.table_builder import propose_columns
 from ...agents.questions.table_planner import plan_layout
-from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
-from ...store.runs.identity import Identity, differences
 from ...store.runs.journal import Journal
-from ...store.runs.run_folder import DEFAULT_PARENT, RunFolder, open_run
-from ...store.text.built_table import read_run_table
 from ...store.text.columns import SOURCE_ID, ColumnSpec
 from ...tools.extraction.plans import Layout, Plans
 from .extraction import TablePlan, proposed_columns
 
 
-def known_layout(plan: TablePlan, identity: Identity, journal: Journal, llm: LLM) -> Layout | None:
-    """One that takes no call: the run's own proposal, that of `tabulate`, or the user's columns."""
+def known_layout(plan: TablePlan, journal: Journal, llm: LLM) -> Layout | None:
+    """One that takes no call: the run's own proposal, or the user's columns."""
     proposal = propose_columns(plan.documents, plan.settings.rows_are)
     call = journal.recall(proposal.key(llm))
     if call and not call.cause and (columns := proposal.read(call.key, call.reply).value):
         return _plain(plan, plan.without_kept(columns))
-    lent = _tabulated(journal.path.parent, identity)
-    return lent or (_plain(plan, plan.columns) if plan.columns else None)
+    return _plain(plan, plan.columns) if plan.columns else None
 
 
 async def choose_layout(
@@ -49,16 +42,15 @@ async def choose_layout(
 
 
 def rehearsed(
-    plan: TablePlan, questions: Sequence[str], identity: Identity, journal: Journal, llm: LLM
+    plan: TablePlan, questions: Sequence[str], journal: Journal, llm: LLM
 ) -> tuple[TablePlan, Iterable[Prompt[Any]]]:
     """For a dry run: the plan as far as it is known, and the requests that build its table."""
     if plan.topic:
         return plan, plan.requests()
-    layout = Plans.read(journal.path.parent).layout or known_layout(plan, identity, journal, llm)
+    layout = Plans.read(journal.path.parent).layout or known_layout(plan, journal, llm)
     if layout is not None:
-        journal.borrow(layout.lender)
         plan = laid_out(plan, layout)
-    requests = plan.requests()
+    requests = plan.under(llm).requests()
     if layout is None and questions and plan.settings.profile.adds_columns:
         return plan, chain([layout_request(plan, questions)], islice(requests, 1, None))
     return plan, requests
@@ -99,7 +91,7 @@ def laid_out(plan: TablePlan, layout: Layout) -> TablePlan:
         plan.settings,
         rows_are=layout.rows_are,
         row_per=cast(RowPer | None, layout.row_per),
-        chunk_size=layout.chunk_size or plan.settings.chunk_size,
+        chunk_size=plan.settings.chunk_size or layout.chunk_size,
     )
     return replace(
         plan,
@@ -109,37 +101,3 @@ def laid_out(plan: TablePlan, layout: Layout) -> TablePlan:
         named_by=layout.named_by,
         batched=layout.batched,
     )
-
-
-def _tabulated(run: Path, identity: Identity) -> Layout | None:
-    """The latest table that `tabulate` built from the same texts with the same LLM, if any.
-
-    Settings that `identity` leaves open follow that table, unless it names the columns.
-    """
-    free = set()
-    if not identity.get("columns"):
-        free = {"columns", *(name for name in ("row_per", "rows_are") if not identity.get(name))}
-        free |= {"chunk_size"} if identity.get("chunk_size") == TextSettings.chunk_size else set()
-    for other in _runs_near(run):
-        if other.kind == "tabulate" and free.issuperset(differences(other.identity, identity)):
-            with suppress(InputError):
-                if (table := read_run_table(other)) is not None:
-                    about = table.about
-                    own_key = free and any(column.name == about.key for column in about.columns)
-                    return Layout(
-                        columns=about.columns,
-                        rows_are=other.identity.get("rows_are"),
-                        row_per=other.identity.get("row_per"),
-                        key=about.key if own_key else None,
-                        chunk_size=other.identity.get("chunk_size"),
-                        lender=str(other.path.absolute()),
-                    )
-    return None
-
-
-def _runs_near(run: Path) -> Iterator[RunFolder]:
-    """Those beside a run and in the default folder, the latest first."""
-    found = {path for parent in (run.parent, DEFAULT_PARENT) for path in parent.glob("*/table")}
-    for path in sorted(found, key=lambda path: -path.stat().st_mtime):
-        with suppress(InputError):
-            yield open_run(path.parent)

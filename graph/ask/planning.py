@@ -107,13 +107,14 @@ class Planner:
         if not isinstance(texts, TablePlan) or texts.topic:
             return
         if plans.layout is None:
-            plans.layout = known_layout(texts, self.folder.identity, self.client.journal, llm)
+            plans.layout = known_layout(texts, self.client.journal, llm)
         if plans.layout is None:
             plans.layout, call = await choose_layout(texts, questions, self.client, self.listener)
             planned = QuestionPlan(summary=plans.layout.summary, call=call)
             plans.questions |= dict.fromkeys(questions, planned)
+        # Kept, so that a later command cuts the texts alike, and finds the same rows.
+        plans.layout.chunk_size = laid_out(texts, plans.layout).under(llm).chunk_size
         plans.write(self.folder)
-        self.client.journal.borrow(plans.layout.lender)
 
     async def _plan_addition(
         self, tables: TableSet, batch: Sequence[str], *, asked_for: bool

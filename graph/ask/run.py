@@ -159,6 +159,7 @@ class AskRun:
             status="sql_only",
             reason="The query is your own, so no LLM was asked.",
             complete=not tables.gaps,
+            has_losses=tables.has_losses,
             reading=tables.reading,
             steps=[AnswerStep(name="run_sql", summary=result.sql)],
             usage=self._context.client.usage if self._context else None,
@@ -194,8 +195,7 @@ class AskRun:
         journal = job.journal("ask", source.identity())
         prompts: Iterable[Prompt[Any]] = ()
         if isinstance(source.content, TablePlan):
-            identity = {**job.llm.identity(), **source.identity()}
-            plan, prompts = rehearsed(source.content, texts, identity, journal, job.llm)
+            plan, prompts = rehearsed(source.content, texts, journal, job.llm)
             source = replace(source, content=plan)
             if texts and most > 0:
                 told = f"Each call for a question also sends the table, up to {most:,} tokens."

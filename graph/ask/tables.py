@@ -19,6 +19,7 @@ from ...tools.answers.table_set import TableSet
 from ...tools.answers.widening import widened
 from ...tools.extraction.plans import Addition
 from .columns import ColumnBuyer
+from .extraction import chunk_size
 from .planning import Planner, readables
 
 
@@ -122,5 +123,6 @@ class RunTables:
 
     async def _add(self, tables: TableSet, addition: Addition) -> TableSet:
         layout = self._planner.plans.layout
-        size = (layout and layout.chunk_size) or self._planner.source.text.chunk_size
+        own = chunk_size(self._planner.source.text, self._buyer.client.llm)
+        size = (layout and layout.chunk_size) or own
         return await self._buyer.add(tables, addition, size)

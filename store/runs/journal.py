@@ -166,7 +166,6 @@ class Journal:
         self.usage = Usage()
         self.next_number = 0
         self._offsets: dict[str, int] = {}
-        self._lender: Journal | None = None
         with reading(self.path) as file:
             for offset, call in read_attempts(file, [0], onward=True):
                 self._note(offset, call)
@@ -184,15 +183,10 @@ class Journal:
         """Record that a request was split unsent, so that a restart splits it alike."""
         self._offsets[call.key] = self._append(replace(call, call=-1, attempt=0))
 
-    def borrow(self, run_path: PathLike | None) -> None:
-        """Recall another run's replies too. They count in its usage, not in this one's."""
-        if run_path is not None and self._lender is None:
-            self._lender = Journal(run_path)
-
     def recall(self, key: str) -> Call | None:
         """The request's latest attempt that was valid or found it too long."""
         if key not in self._offsets:
-            return None if self._lender is None else self._lender.recall(key)
+            return None
         with reading(self.path) as file:
             return next((call for _, call in read_attempts(file, [self._offsets[key]])), None)
 

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict
 
 from ..base.errors import InputError, StoppedError
 from ..base.events import Listener, warn
-from ..base.wording import counted, listed, option_name
+from ..base.wording import counted, listed, option_name, quoted
 from ..files.atomic import PathLike, check_output, recover, writing_file, writing_folder
 from ..files.manifest import Format, read_manifest
 from ..files.stream import File
@@ -30,6 +30,7 @@ Mark = Literal[
     "passed_over", "recalled",
 ]  # fmt: skip
 _SET_ASIDE = ("replaced", "passed_over")
+_IN_THE_TEXT = ("quoted", "inferred", "conflict")
 CELL_COLUMNS = pl.Schema(
     {
         "row": pl.Int64,
@@ -43,13 +44,14 @@ CELL_COLUMNS = pl.Schema(
         "passage_start": pl.Int64,
         "call": pl.String,
         "page": pl.Int64,
+        "ocr": pl.Boolean,
     }
 )
 """A line for each statement of a value; a list cell, a merged one and a conflict have several.
 
 Offsets count characters in the text `source_id`. `start` and `end` bound the words that support
 the value, and are null if none do. `call` is the key of the LLM's request in the journal.
-`page` counts from 1, in a text that has pages.
+`page` counts from 1, in a text that has pages. `ocr` is true where OCR read the passage.
 """
 
 
@@ -59,14 +61,15 @@ class _Stored:
     frames: dict[str, pl.DataFrame]
 
 
-def _add_pages(stored: _Stored) -> _Stored:
-    """Format 1 was written both with a cell's page and without."""
+def _add_pages_and_ocr(stored: _Stored) -> _Stored:
+    """Format 1 was written both with a cell's page and without, and nothing was read by OCR."""
     cells = stored.frames["cells"]
     page = pl.col("page") if "page" in cells else pl.lit(None, pl.Int64)
-    return replace(stored, frames=stored.frames | {"cells": cells.with_columns(page=page)})
+    cells = cells.with_columns(page=page, ocr=pl.lit(None, pl.Boolean))
+    return replace(stored, frames=stored.frames | {"cells": cells})
 
 
-FORMAT = Format("built table", _add_pages)
+FORMAT = Format("built table", _add_pages_and_ocr)
 
 
 class Failure(BaseModel):
@@ -77,6 +80,22 @@ class Failure(BaseModel):
     end: int
     cause: str
     detail: str = ""
+
+
+class LeftOut(BaseModel, frozen=True):
+    """A value that the LLM gave and no words support, which the table does not hold."""
+
+    source_id: str
+    column: str
+    value: str
+    row: int | None = None
+    """None if nothing in its row had words either, so that the whole row was left out."""
+
+
+def named_values(left_out: Sequence[LeftOut]) -> str:
+    named = (f"{each.column} {quoted(each.value)} in {each.source_id}" for each in left_out)
+    count = counted(len(left_out), "value")
+    return f"{count} that the text does not support: {listed(named, len(left_out))}"
 
 
 class TableMetadata(BaseModel):
@@ -107,6 +126,8 @@ class TableMetadata(BaseModel):
     """The columns of a user's table that was judged, which unlike kept ones an LLM may see."""
     unreadable: dict[str, str] = {}
     """By id, why a file gave no text or only part of it."""
+    left_out_rows: tuple[LeftOut, ...] = ()
+    """The values of the rows of which the text supports nothing."""
     recalled: str | None = None
     """The topic, if the rows came from the LLM's memory and not from a text."""
 
@@ -120,7 +141,7 @@ class BuiltTable:
     cells: pl.DataFrame = field(repr=False)
     """The passage and the mark of every cell, as in CELL_COLUMNS."""
     texts: pl.DataFrame = field(repr=False)
-    """`source_id`, `text` and, if any text has pages, the offsets at which they start."""
+    """`source_id`, `text` and, if any text has them, its `pages` and what was `scanned`."""
     about: TableMetadata = field(repr=False)
     run: Path | None = None
     usage: Usage | None = field(default=None, repr=False)
@@ -132,6 +153,36 @@ class BuiltTable:
     def complete(self) -> bool:
         """Whether every part of every text was read."""
         return not self.gaps()
+
+    @property
+    def has_losses(self) -> bool:
+        """Whether something that was to be read could not be, unlike what a limit leaves out."""
+        return bool(self.about.failures or self.about.unreadable)
+
+    def left_out(self) -> list[LeftOut]:
+        """The unsupported values in place of which the table has nothing."""
+        lines = self._unsupported(held=False).select(*LeftOut.model_fields)
+        values = (LeftOut(**line) for line in lines.iter_rows(named=True))
+        return [*self.about.left_out_rows, *dict.fromkeys(values)]
+
+    def kept_unsupported(self) -> pl.DataFrame:
+        """The lines of the unsupported values that the table does hold."""
+        return self._unsupported(held=True)
+
+    def _unsupported(self, *, held: bool) -> pl.DataFrame:
+        """One that a supported value has outvoted is neither held nor missed."""
+        lines, found = self.cells.filter(mark="unsupported"), []
+        for (name,), own in lines.partition_by("column", as_dict=True).items():
+            cells = self.frame[name].gather(own["row"])
+            stated = self.cells.filter(pl.col("mark").is_in(_IN_THE_TEXT), column=name)
+            if isinstance(cells.dtype, pl.List):
+                kind = pl.Float64 if cells.dtype.inner.is_numeric() else pl.String
+                inside = cells.cast(pl.List(kind)).list.contains(own["value"].cast(kind))
+                rivals = ["row", "value"]
+            else:
+                inside, rivals = cells.is_not_null(), ["row"]
+            found.append(own.filter(inside.fill_null(False) == held).join(stated, rivals, "anti"))
+        return pl.concat([lines.clear(), *found]).sort("row", "column", "value")
 
     def gaps(self) -> list[str]:
         """Why rows may be missing, as sentences."""
@@ -198,7 +249,15 @@ class BuiltTable:
     def documents(self, ids: pl.Series) -> dict[str, Document]:
         """Some of the texts, by their ids."""
         texts = self.texts.filter(pl.col(SOURCE_ID).is_in(ids.implode())).iter_rows(named=True)
-        found = (Document(t[SOURCE_ID], t["text"], tuple(t.get("pages") or ())) for t in texts)
+        found = (
+            Document(
+                text[SOURCE_ID],
+                text["text"],
+                tuple(text.get("pages") or ()),
+                tuple(map(tuple, text.get("scanned") or ())),
+            )
+            for text in texts
+        )
         return {document.id: document for document in found}
 
     def to_pandas(self) -> Any:
@@ -212,7 +271,8 @@ class BuiltTable:
             "complete": self.complete,
             "warnings": self.gaps(),
             "marks": self.marks(),
-            **self.about.model_dump(mode="json"),
+            "left_out": [each.model_dump() for each in self.left_out()],
+            **self.about.model_dump(mode="json", exclude={"left_out_rows"}),
             "run": self.run and str(self.run),
             "usage": self.usage and self.usage.to_json(),
         }

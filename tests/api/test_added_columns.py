@@ -10,11 +10,11 @@ import polars as pl
 import pytest
 
 from support.llm_server import LLMServer, truncated
-from support.query_llm import COLUMNS, Reader, request, where
+from support.query_llm import Reader, request, where
 from support.tables import tabthink
 from tabthink import InputError, StoppedError, ask, open_run, tabulate
 from tabthink.agents.questions.settings import AskSettings, TextSettings
-from tabthink.api.ask import AskOptions, ask_source, estimate_answers
+from tabthink.api.ask import AskOptions, ask_source
 from tabthink.graph.ask import consent, planning
 from tabthink.graph.ask.given import GivenSource
 from tabthink.graph.llm_job import Job
@@ -133,21 +133,6 @@ def test_a_later_question_adds_its_column_to_the_same_rows_and_a_repeat_is_free(
     assert not server.requests
     after = open_run(first.run).sql("from cells where \"column\" <> 'cost'")
     assert after.equals(before)
-
-
-@pytest.mark.parametrize("columns", [None, COLUMNS])
-def test_the_work_of_tabulate_is_not_bought_again(server, columns):
-    tabulate(NOTES, llm=server.llm(), columns=COLUMNS, run="built")
-    bought(server)
-    job = Job(server.llm(), "asked", print)
-    estimate = estimate_answers(
-        GivenSource(NOTES, TextSettings(columns=columns)), AskOptions(question=COST), job
-    )
-    assert estimate.reused_calls == 2
-    assert ask(NOTES, COST, llm=server.llm(), columns=columns, run="asked").answer == 570
-    assert "extract_rows" not in bought(server)
-    ask(NOTES, COUNT, llm=server.llm("another"), columns=columns)
-    assert bought(server)["extract_rows"] == 2
 
 
 def test_a_stored_table_gets_a_column_from_the_texts_beside_it_with_their_pages(

@@ -259,7 +259,7 @@ def test_cells_are_quoted_inferred_or_unsupported(server):
         "name": str, "familyFriendly": bool, "opened": date, "seats": int, "drinks": list[str],
         "area": ["riverside", "city centre"],
     }  # fmt: skip
-    table = tabulate(text, llm=server.llm(), columns=columns, row_per="text")
+    table = tabulate(text, llm=server.llm(), columns=columns, row_per="text", keep_unsupported=True)
     assert table.frame.row(0)[1:] == (
         "Cotto",
         True,

@@ -54,7 +54,8 @@ def test_a_built_table_opens_whole(name, marks):
 
 
 def test_an_answer_on_a_built_table_cites_its_page_and_knows_of_its_unread_file():
-    answer = tabthink("ask", "contracts.csv", "--sql", "SELECT min(fee) FROM data", "--json").json
+    sql = "SELECT min(fee) FROM data"
+    answer = tabthink("ask", "contracts.csv", "--sql", sql, "--json", status=3).json
     assert (answer["answer"], answer["complete"]) == (500, False)
     assert ("acme.pdf", 1) in {(p["source_id"], p["page"]) for p in answer["passages"]}
 

@@ -49,6 +49,7 @@ class Passage(BaseModel):
     passage: str | None
     passage_start: int | None
     page: int | None = None
+    ocr: bool | None = None
 
 
 class Definition(BaseModel):
@@ -129,6 +130,8 @@ class Answer(BaseModel):
     """If they disagree, the items that only the LLM's own answer has, and those that it lacks."""
     complete: bool = True
     """False if part of the text is missing from the table."""
+    has_losses: bool = Field(default=False, repr=False)
+    """Whether that is because something could not be read, and not because of a limit."""
     outdated: bool = Field(default=False, repr=False)
     """For an answer read from a run: whether a later command has changed the cells behind it."""
     warnings: list[str] = []

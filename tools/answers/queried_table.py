@@ -9,7 +9,7 @@ import polars as pl
 from ...store.base.events import Notice
 from ...store.base.wording import counted
 from ...store.tables.formats.databases import ForeignKey
-from ...store.text.built_table import BuiltTable
+from ...store.text.built_table import BuiltTable, named_values
 from ...store.text.columns import SOURCE_ID
 from ..extraction.merging import written_name
 from ..sql.literals import spelled
@@ -54,6 +54,11 @@ class QueriedTable:
         """What holds the passages, if any cell has one."""
         return self.judged if self.built is None else self.built
 
+    @property
+    def has_losses(self) -> bool:
+        """Whether rows may be missing because something could not be read."""
+        return bool(self.gaps) if self.sourced is None else self.sourced.has_losses
+
     def basis(self, behind: RowsBehind) -> str:
         """The rows behind an answer, with their unit, and how many were unknown."""
         table, size = self.table, self.table.known_size
@@ -91,14 +96,20 @@ class QueriedTable:
         yield from (n.text for n in self.cautions if n.column is None or n.column in columns)
         if self.sourced is None:
             return
-        cells = self._cells(self.sourced, columns).unique(["row", "column", "mark"])
-        lists = [column.name for column in self.sourced.about.columns if column.many]
-        # Beside a supported value, an unsupported one is not in the cell, unless that is a list.
-        supported = pl.col("mark").is_in(["quoted", "inferred", "conflict"]).any()
-        outvoted = supported.over("row", "column") & ~pl.col("column").is_in(lists)
-        cells = cells.filter((pl.col("mark") != "unsupported") | ~outvoted)
-        behind = (cells if numbers is None else cells.filter(pl.col("row").is_in(numbers)))["mark"]
-        rests = "may rest" if numbers is None else "rests"
+        # A row that was left out could have counted, whichever columns are used.
+        every = self.sourced.left_out()
+        if left_out := [each for each in every if each.row is None or each.column in columns]:
+            yield f"It leaves out {named_values(left_out)}."
+        cells = self._cells(self.sourced, columns)
+        doubted = self.sourced.kept_unsupported().filter(
+            pl.col("column").is_in(cells["column"].implode())
+        )
+        cells = pl.concat([cells.filter(pl.col("mark") != "unsupported"), doubted])
+        cells = cells.unique(["row", "column", "mark"])
+        used = cells if numbers is None else cells.filter(pl.col("row").is_in(numbers))
+        behind, rests = used["mark"], "may rest" if numbers is None else "rests"
+        if scanned := used.filter(ocr=True).n_unique(["row", "column"]):
+            yield f"It {rests} on {counted(scanned, 'cell')} that OCR read, and may have misread."
         if unsupported := int((behind == "unsupported").sum()):
             yield f"It {rests} on {counted(unsupported, 'cell')} that the text does not support."
         if corrected := int((behind == "corrected").sum()):

@@ -74,6 +74,10 @@ class TableSet:
         return next((table.dialect for table in self._named.values()), "duckdb")
 
     @property
+    def has_losses(self) -> bool:
+        return any(queried.has_losses for queried in self.tables.values())
+
+    @property
     def gaps(self) -> list[str]:
         return [gap for queried in self.tables.values() for gap in queried.gaps]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from ...store.text.built_table import CELL_COLUMNS, BuiltTable, TableMetadata
+from ...store.text.built_table import CELL_COLUMNS, BuiltTable, LeftOut, TableMetadata
 from ...store.text.columns import SOURCE_ID, ColumnSpec
 from ...store.text.documents import Corpus
 from ..sql.literals import spelled
@@ -30,7 +30,7 @@ class Mention:
 class Rules:
     """How the claims on a cell become its value."""
 
-    drop_unsupported: bool = False
+    keep_unsupported: bool = False
     merged: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """By column, the spelling that stands for each of several."""
 
@@ -44,7 +44,11 @@ def assemble(
 ) -> BuiltTable:
     """The table of some mentions, which come in the order of the text."""
     groups = _groups(mentions, corpus, about.key, rules)
-    rows = [[claim for mention in group for claim in mention.claims] for group in groups]
+    if not rules.keep_unsupported and about.row_per != "text":
+        invented = [claim for group in filter(_is_invented, groups) for claim in _claims(group)]
+        groups = [group for group in groups if not _is_invented(group)]
+        about = about.model_copy(update={"left_out_rows": tuple(map(_left_out, invented))})
+    rows = list(map(_claims, groups))
     extracted, cells = fill(about.columns, rows, rules)
     documents, copied = corpus.documents, () if corpus.kept is None else corpus.kept
     kept = [_kept(column, groups, corpus, about.key) for column in copied]
@@ -56,6 +60,8 @@ def assemble(
     texts = pl.DataFrame(read, {SOURCE_ID: pl.String, "text": pl.String}, orient="row")
     if any(pages := [document.pages for document in documents[: about.texts]]):
         texts = texts.with_columns(pl.Series("pages", pages, pl.List(pl.Int64)))
+    if any(scanned := [list(map(list, document.scanned)) for document in documents[: about.texts]]):
+        texts = texts.with_columns(pl.Series("scanned", scanned, pl.List(pl.List(pl.Int64))))
     return BuiltTable(frame, cells, texts, about)
 
 
@@ -82,6 +88,19 @@ def same_value(value: Any) -> str:
 _normalized = lru_cache(maxsize=4096)(normalize_value)
 
 
+def _claims(group: Sequence[Mention]) -> list[Claim]:
+    return [claim for mention in group for claim in mention.claims]
+
+
+def _is_invented(group: Sequence[Mention]) -> bool:
+    return all(claim.mark == "unsupported" for claim in _claims(group))
+
+
+def _left_out(claim: Claim) -> LeftOut:
+    source_id = claim.chunk.document.id
+    return LeftOut(source_id=source_id, column=claim.column, value=spelled(claim.value))
+
+
 def _groups(
     mentions: Sequence[Mention], corpus: Corpus, key: str | None, rules: Rules
 ) -> list[list[Mention]]:
@@ -105,7 +124,7 @@ def _settle(column: ColumnSpec, claims: list[Claim], rules: Rules) -> tuple[Any,
     used = [c for c in claims if c.mark != "passed_over"] if column.many else _standing(claims)
     distinct: dict[str, Any] = {}
     for claim in used:
-        if claim.mark != "unsupported" or not rules.drop_unsupported:
+        if claim.mark != "unsupported" or rules.keep_unsupported:
             distinct.setdefault(rules.identity(claim), claim.value)
     values = list(distinct.values())
     if column.many:
@@ -124,9 +143,10 @@ def _standing(claims: list[Claim]) -> list[Claim]:
 def _line(row: int, claim: Claim) -> tuple[Any, ...]:
     document = claim.chunk.document
     (start, end), (low, high) = claim.span or (None, None), claim.passage
+    at = low if start is None else start
     return (
         row, claim.column, spelled(claim.value), claim.mark, document.id, start, end,
-        document.text[low:high], low, claim.call, document.page(low if start is None else start),
+        document.text[low:high], low, claim.call, document.page(at), document.is_scanned(at),
     )  # fmt: skip
 
 

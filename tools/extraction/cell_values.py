@@ -1,5 +1,7 @@
 """Reading what a model or a corrections file wrote as a value of its column."""
 
+import json
+import re
 from datetime import date
 from typing import Any
 
@@ -18,6 +20,7 @@ COLUMN_TYPES: dict[str, ColumnType] = {
     "integer": "int", "number": "float", "boolean": "bool", "date": "date",
 }  # fmt: skip
 """What a column of a queried table is built as, if not as text."""
+_AMBIGUOUS_IN_A_LIST = re.compile(r"""\bor\b|[,;()"\n]""", re.IGNORECASE)
 _WANTED = {
     "int": "a whole number", "float": "a number", "bool": "true or false",
     "date": "a date as YYYY-MM-DD",
@@ -30,6 +33,8 @@ def dtype_of(column: ColumnSpec) -> pl.DataType:
 
 def wanted(column: ColumnSpec) -> str:
     """What one value of a column must be, in words."""
+    if any(_AMBIGUOUS_IN_A_LIST.search(value) for value in column.values):
+        return "one of " + ", ".join(json.dumps(v, ensure_ascii=False) for v in column.values)
     return " or ".join(column.values) or _WANTED.get(column.type, "text")
 
 

@@ -21,8 +21,17 @@ _ITEM = re.compile(r"(?<=[.!?:|])\n|\n(?=\s*(?:[-*|•]|\d+[.)]) ?)")
 _BOUNDARIES = (_PARAGRAPH, _ITEM, _SENTENCE, re.compile(r"\n"), re.compile(r"\s+"))
 _HEADING = re.compile(r"^#{1,6} .*", re.MULTILINE)
 _TABLE_HEADER = re.compile(r"\|.*(?=\n[ \t]*\|?[ :]*-+[-| :]*\n)")
+# A mail's subject, or up to three opening lines that stand alone and are no sentences.
+_TITLE = re.compile(
+    r"\s*(?:(?:(?:From|To|Cc|Date): .*\n)+(Subject: .*)"
+    r"|((?:[^\n|]{0,119}[^\s|.!?。]\s*?\n[ \t]*\n\s*){1,3}))"
+)
 _LONGEST_CONTEXT = 300
 _SHORTEST_CUT_SENTENCE = 400
+SHORT_CHUNK = 3000
+_LONGEST_CHUNK, _USUAL_CONTEXT, _ROWS_IN_A_REPLY = 48_000, 16_000, 100
+# A text then takes about two fifths of the context, and leaves the rest to the task and the reply.
+_CHARACTERS_A_TOKEN = 1.5
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,8 @@ class Chunk:
     document: Document
     start: int
     end: int
+    alone: bool = False
+    """Whether it is a paragraph that is its own row, to which the opening ones may be no title."""
 
     @property
     def text(self) -> str:
@@ -60,7 +71,7 @@ class Chunk:
         return sentence_at(self.document.text, *span, starts)
 
     def context(self) -> list[Span]:
-        """What a reader needs from earlier: the heading, and how a cut paragraph or table began."""
+        """What a reader needs from earlier: title, heading, and how a cut part began."""
         text, spans = self.document.text, []
         heading = text.rfind("\n#", 0, self.start) + 1
         if heading < self.start and (found := _HEADING.match(text, heading)):
@@ -72,6 +83,9 @@ class Chunk:
             spans.append(
                 header.span() if header and inside else sentence_at(text, opening, opening)
             )
+        if not self.alone and (title := _TITLE.match(text, 0, self.start)):
+            first, last = title.span(title.lastindex or 0)
+            spans = [_trimmed(text, first, last), *(span for span in spans if span[0] >= last)]
         return [(a, min(b, a + _LONGEST_CONTEXT, self.start)) for a, b in spans]
 
 
@@ -109,7 +123,19 @@ def paragraphs(document: Document) -> list[Chunk]:
     bodies = (
         _trimmed(text, m.end() if (m := _HEADING.match(text, a, b)) else a, b) for a, b in spans
     )
-    return [Chunk(document, start, end) for start, end in bodies if start < end]
+    return [Chunk(document, start, end, alone=True) for start, end in bodies if start < end]
+
+
+def fitting_size(context: int | None, listing: Sequence[Document] = ()) -> int:
+    """The characters in a chunk, for a context of so many tokens.
+
+    Where each line or sentence of the texts `listing` may be a row, it is the reply that must fit.
+    """
+    size = min(int(_CHARACTERS_A_TOKEN * (context or _USUAL_CONTEXT)), _LONGEST_CHUNK)
+    if openings := [document.text[:size] for document in listing if document.text[SHORT_CHUNK:]]:
+        parts = sum(len(_starts(text, (0, len(text)), _BOUNDARIES[2:4])) + 1 for text in openings)
+        size = min(size, max(SHORT_CHUNK, _ROWS_IN_A_REPLY * sum(map(len, openings)) // parts))
+    return max(size, 50)
 
 
 def split(chunk: Chunk, size: int) -> list[Chunk]:

@@ -24,9 +24,9 @@ _FILLERS = frozenset(
 )
 _SHORTEST_STEM, _LONGEST_ENDING = 5, 3
 _DENIED_BEFORE = re.compile(
-    r"(?:\b(?:no|not|non|never|without)|n['’]t)(?:[ -]+\w+){0,2}[ -]+$", re.I
+    r"(?:\b(?:no|not|non|never|without)|n['’]t)(?:[ -]+\w+){0,2}[ -]+$|☐[ |]*$", re.I
 )
-_DENIED_AFTER = re.compile(r"(?:[ -]\w+)? *[:=?|] *(?:no|false)\b", re.I)
+_DENIED_AFTER = re.compile(r"(?:[ -]\w+)? *[:=?|] *(?:no|false)\b|[ :?|]*☐", re.I)
 _NEARBY = 25
 
 

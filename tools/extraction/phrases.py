@@ -19,6 +19,7 @@ _INSIDE_A_WORD = re.compile(rf"[^\W_{UNSPACED}]{{2}}")
 # Arabic and Hebrew join "and", "in", "to" and "the" to the next word.
 _AFTER_A_PREFIX = re.compile(r"\b(?=\w)(?:[وف]?[بكل]?(?:ال|ل)?|ו?[שכ]?[בלמכ]?ה?)\Z")
 _LONGEST_PREFIX = 4
+_ARTICLE, _TO = "ال", "ل"
 
 
 class _PlainForms(dict[int, str]):
@@ -45,7 +46,15 @@ class Phrases:
 
     def find(self, phrase: str) -> list[Span]:
         """Where whole words spell the phrase."""
-        wanted, found = plain_form(phrase), []
+        wanted = plain_form(phrase)
+        if not wanted.startswith(_ARTICLE):
+            return self._find(wanted)
+        # After the prefix "to", the article loses its first letter, and before an L both.
+        rest = wanted.removeprefix(_ARTICLE).removeprefix(_TO)
+        return sorted(self._find(wanted) + self._find(2 * _TO + rest))
+
+    def _find(self, wanted: str) -> list[Span]:
+        found = []
         at = self._plain.find(wanted) if wanted else -1
         while at >= 0:
             start, end = self._place(at), self._place(at + len(wanted) - 1) + 1

@@ -13,8 +13,15 @@ from ...store.text.columns import ColumnSpec
 from ..sql.plain_words import describe_condition
 from ..sql.query import Condition
 
-FORMAT = Format[dict[str, Any]]("plan")
 _FILE = "plans.json"
+
+
+def _forget_borrowed_layout(plans: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 could take its table from a run of `tabulate` nearby. Such a run plans its own."""
+    return {} if (plans.get("layout") or {}).get("lender") else plans
+
+
+FORMAT = Format("plan", _forget_borrowed_layout)
 
 
 class Layout(BaseModel):
@@ -28,8 +35,6 @@ class Layout(BaseModel):
     chunk_size: int | None = None
     batched: bool = False
     """Whether short texts share a call, and each value comes with its quote."""
-    lender: str | None = None
-    """The run of `tabulate` whose replies are used."""
 
     @property
     def summary(self) -> str:
@@ -78,7 +83,7 @@ class Plans(BaseModel):
             return cls.model_validate(FORMAT.migrated(stored, stored.get("format", 1), run / _FILE))
         except InputError:
             raise
-        except (OSError, TypeError, ValueError) as error:
+        except (OSError, AttributeError, TypeError, ValueError) as error:
             raise InputError(
                 f"The run folder {run} is damaged: {_FILE} is unreadable. Delete that file to plan "
                 "the table again.",

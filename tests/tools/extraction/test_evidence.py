@@ -117,5 +117,5 @@ def test_a_chunks_sentences_are_those_of_the_whole_text(pieces):
 )
 def test_a_cell_takes_the_claim_that_the_text_supports(column, values, value, marks):
     claims = [c for v in values for c in grounded("Harbour, Mill.", column, [v]).claims[0]]
-    (series,), cells = fill(read_columns(column), [claims], Rules())
+    (series,), cells = fill(read_columns(column), [claims], Rules(keep_unsupported=True))
     assert (series.to_list(), cells["mark"].to_list()) == ([value], marks)

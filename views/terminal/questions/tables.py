@@ -7,7 +7,7 @@ from typing import Any
 from rich.text import Text
 
 from ....store.base.wording import counted
-from ....store.text.built_table import BuiltTable, folder_beside
+from ....store.text.built_table import BuiltTable, folder_beside, named_values
 from ....tools.answers.answer import Passage
 from ... import formatting
 from ..console import out, plain, say, table
@@ -74,6 +74,10 @@ def show_table(built: BuiltTable, path: Path | None = None) -> None:
     if doubted.height:
         lines = doubted.head(_PREVIEW_ROWS).to_dicts()
         show_passages([Passage.model_validate(line) for line in lines], "Cells to look at")
+    if left_out := built.left_out():
+        say(f"Left out {named_values(left_out)}. --keep-unsupported keeps them.", style="yellow")
+    if scanned := built.cells.filter(ocr=True).n_unique(["row", "column"]):
+        say(f"OCR read the text behind {counted(scanned, 'cell')}, and may have misread it.")
     for gap in built.gaps():
         say(gap, style="yellow")
     if built.usage is not None:
@@ -86,9 +90,9 @@ def show_table(built: BuiltTable, path: Path | None = None) -> None:
 
 
 def _place(passage: Passage) -> str | None:
-    if passage.page is not None:
-        return f"{passage.source_id}, page {passage.page}"
-    return passage.source_id and passage.source_id + (f" at {passage.start}" if passage.end else "")
+    at = f" at {passage.start}" if passage.end else ""
+    place = at if passage.page is None else f", page {passage.page}"
+    return passage.source_id and passage.source_id + place + (", by OCR" if passage.ocr else "")
 
 
 def _words(passage: Passage) -> Text:
