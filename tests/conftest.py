@@ -17,9 +17,10 @@ os.environ["COLUMNS"] = "120"
 
 
 @pytest.fixture(autouse=True)
-def isolated(request, tmp_path, monkeypatch):
+def isolated(request, tmp_path, tmp_path_factory, monkeypatch):
     """Each test works in an empty folder, and only a live one sees the user's endpoint and key."""
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("TABTHINK_CACHE", str(tmp_path_factory.mktemp("cache")))
     if not request.node.get_closest_marker("live"):
         monkeypatch.delenv("OPENAI_API_KEY", raising=False)
         monkeypatch.delenv("OPENAI_BASE_URL", raising=False)
