@@ -4,9 +4,11 @@ import re
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
+from ...store.base.wording import listed, quoted
 from ...store.files.database import quote_name, quote_text
 from .literals import as_number, new_values, parsed_literal, spelled, typed_literal, wordings
 from .query import Comparison, Condition, Query, QueryError
+from .spellings import normalize_value
 from .table import SqlColumn, Table, identifier
 
 TABLE_NAME = "data"
@@ -182,12 +184,33 @@ class _Compiler:
             return f"{self.folded(text)} LIKE {self.folded(_literal(pattern))}{escape}"
         if field.type in ("text", "list") and test.op in ("=", "!=", "in", "has"):
             return self.text_equality(field, test)
+        if field.stored_as.startswith("ENUM("):
+            return self.among_levels(field, test)
         cell, values = self.operands(field, test)
         if test.op == "between":
             return f"{cell} BETWEEN {values[0]} AND {values[1]}"
         if test.op == "in":
             return f"{cell} IN ({', '.join(values)})"
         return f"{cell} {'=' if test.op == 'has' else test.op} {values[0]}"
+
+    def among_levels(self, field: SqlColumn, test: Comparison) -> str:
+        """DuckDB would compare an ENUM with a text by its characters."""
+        levels = [
+            text.replace("''", "'") for text in re.findall("'((?:[^']|'')*)'", field.stored_as)
+        ]
+        known = {normalize_value(level): at for at, level in enumerate(levels)}
+        given = [known.get(normalize_value(spelled(value)), -1) for value in test.values]
+        if -1 in given:
+            raise QueryError(
+                f"The column {field.name!r} takes only {listed(map(quoted, levels), len(levels), 30)}."
+            )
+        low, high = given[0], given[-1]
+        spans = {
+            "<": levels[:low], "<=": levels[: low + 1], ">": levels[low + 1 :], ">=": levels[low:],
+            "between": levels[low : high + 1], "!=": levels[:low] + levels[low + 1 :],
+        }  # fmt: skip
+        passing = spans.get(test.op, [levels[at] for at in given])
+        return f"{_name(field)} IN ({', '.join(map(_literal, passing))})" if passing else "false"
 
     def operands(self, field: SqlColumn, test: Comparison) -> tuple[str, list[str]]:
         literals, between = test.values, test.op == "between"

@@ -54,6 +54,8 @@ class SqlColumn:
     notation: Notation = Notation()  # noqa: RUF009 (it is frozen)
     zone: str = "UTC"
     """The time zone in which a column's times are given."""
+    stored_as: str = ""
+    """For a column of the type "other", its database's name for the type."""
     parsed: "SqlColumn | None" = None
     """For text such as "9 kg" or "8:45", the column of `sql_frame` that holds its values."""
 

@@ -52,8 +52,8 @@ def test_a_database_gives_its_tables_views_and_keys_and_is_left_as_it_was(write)
 
 
 def test_a_sqlite_column_of_numbers_and_words_loses_neither():
-    sqlite_file("a.db", "create table t (x int); insert into t values (1), ('n/a'), (2.5);")
-    assert rows("a.db") == {"t": [("1",), ("n/a",), ("2.5",)]}
+    sqlite_file("a.db", "create table t (x int); insert into t values (1), ('few'), (2.5);")
+    assert rows("a.db") == {"t": [("1",), ("few",), ("2.5",)]}
 
 
 def test_a_view_in_a_duckdb_file_reads_no_other_file():

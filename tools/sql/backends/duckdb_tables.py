@@ -111,9 +111,7 @@ def _finer(table: Table) -> str:
 
 def _intervals(table: Table) -> list[str]:
     fields = table.fields.values()
-    return [
-        f.sql_name for f in fields if f.type == "duration" or f.description.startswith("INTERVAL")
-    ]
+    return [f.sql_name for f in fields if f.type == "duration" or f.stored_as == "INTERVAL"]
 
 
 def _adding_up(admitted: Admitted, intervals: Collection[str]) -> str:

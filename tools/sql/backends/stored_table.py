@@ -19,6 +19,7 @@ from ..table import SqlColumn, Table, plain_frame
 from .backend import SAMPLED_CELLS, SAMPLED_ROWS, VIEW_SECONDS, Backend, Sample
 
 _MOST_LISTED = 50
+_LONGEST_TYPE = 300
 _FEWEST_SAMPLED = 200
 _LOOKUP_SECONDS = 60.0
 _ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}(?:$|[ T][0-9]{2}:)"
@@ -53,7 +54,13 @@ class StoredTable(Table):
         }
         notes = {
             column: "; ".join(
-                filter(None, [declared * (column in schema.opaque), schema.comments.get(column)])
+                filter(
+                    None,
+                    [
+                        declared[:_LONGEST_TYPE] * (column in schema.opaque),
+                        schema.comments.get(column),
+                    ],
+                )
             )
             for column, declared in schema.columns.items()
         }
@@ -61,7 +68,11 @@ class StoredTable(Table):
         table = Table(sample.frame, key, descriptions=notes, typed=typed, verbatim=True)
         for column in schema.opaque:
             table.fields[column] = replace(
-                table.fields[column], type="other", separator=None, holds_lists=False
+                table.fields[column],
+                type="other",
+                separator=None,
+                holds_lists=False,
+                stored_as=schema.columns[column],
             )
         columns = {field.sql_name: quote_name(field.name) for field in table.fields.values()}
         for field in table.fields.values():

@@ -67,8 +67,9 @@ def test_a_broken_or_endless_view_costs_only_itself(monkeypatch, make):
     views = f"CREATE VIEW endless AS {ENDLESS}; CREATE VIEW broken AS SELECT * FROM u;"
     path = make(f"CREATE TABLE t(a INT); CREATE TABLE u(b INT); {views} DROP TABLE u")
     reply = {"request": {"do": "sql", "sql": "SELECT count(*) FROM t"}}
-    with LLMServer(lambda _: reply) as server, pytest.warns(match="'broken' was left out"):
-        assert ask(path, "How many?", llm=server.llm()).answer == 0
+    with LLMServer(lambda _: reply) as server:
+        with pytest.warns(match="'broken' was left out"):
+            assert ask(path, "How many?", llm=server.llm()).answer == 0
         assert "endless: rows not counted" in str(server.requests[0].body)
 
 
@@ -98,7 +99,7 @@ def test_a_duckdb_file_keeps_its_types():
         assert one(tables, last) == [["leak", "infinity", 1, "6", "10"]]
         assert one(tables, "SELECT max(big) FROM t") == int(1e30)
         urgent = Query(
-            kind="retrieval", where=Comparison(column="priority", op=">=", values=("medium",))
+            kind="retrieval", where=Comparison(column="priority", op=">=", values=("Medium",))
         )
         assert tables.run_request(urgent).answer == ["leak", "door"]
         assert tables.find(None)[1].table.fields["q"].description == "boxes"
