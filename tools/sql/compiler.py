@@ -201,9 +201,8 @@ class _Compiler:
         known = {normalize_value(level): at for at, level in enumerate(levels)}
         given = [known.get(normalize_value(spelled(value)), -1) for value in test.values]
         if -1 in given:
-            raise QueryError(
-                f"The column {field.name!r} takes only {listed(map(quoted, levels), len(levels), 30)}."
-            )
+            every = listed(map(quoted, levels), len(levels), 30)
+            raise QueryError(f"The column {field.name!r} takes only {every}.")
         low, high = given[0], given[-1]
         spans = {
             "<": levels[:low], "<=": levels[: low + 1], ">": levels[low + 1 :], ">=": levels[low:],
