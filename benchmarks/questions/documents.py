@@ -3,7 +3,7 @@
     python benchmarks/questions/documents.py FOLDER
 
 FOLDER holds the documents and `expected.jsonl`, with a line for each: `file`, `must_contain`,
-`must_not_contain`, and `needs_ocr` for a scan, which must be reported and not read.
+`must_not_contain`, and `needs_ocr` for a scan. Scans need the extra `ocr`.
 """
 
 import json
@@ -29,14 +29,11 @@ def main(folder: Path) -> int:
     right = 0
     for case in cases:
         text, unread = texts.get(case["file"], ""), corpus.unread.get(case["file"])
-        if case["needs_ocr"]:
-            faults = [] if unread and not text else ["not reported as a scan"]
-        else:
-            faults = [f"lacks {p!r}" for p in case["must_contain"] if plain(p) not in text]
-            faults += [f"has {p!r}" for p in case["must_not_contain"] if plain(p) in text]
-            faults += [unread] if unread else []
+        faults = [f"lacks {p!r}" for p in case["must_contain"] if plain(p) not in text]
+        faults += [f"has {p!r}" for p in case["must_not_contain"] if plain(p) in text]
+        faults += [unread] if unread else []
         right += not faults
-        print(f"{case['file']:24} {'; '.join(faults) or unread or f'{len(text):,} characters'}")
+        print(f"{case['file']:24} {'; '.join(faults) or f'{len(text):,} characters'}")
     print(f"{right} of {len(cases)} right, in {seconds:.1f} CPU seconds")
     return int(right < len(cases))
 
