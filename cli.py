@@ -369,7 +369,8 @@ def tabulate(
 @grouped
 def ask(
     source: Annotated[
-        str | None, argument("A table, a database, a text, or a folder of them.", "[SOURCE]")
+        str | None,
+        argument("A table, a database, a text, a folder, or postgresql://...", "[SOURCE]"),
     ] = None,
     question: Annotated[str | None, argument("The question, in quotes.", "[QUESTION]")] = None,
     *,
@@ -395,14 +396,14 @@ def ask(
     from .api.ask import AskOptions, ask_source, estimate_answers
     from .api.blocking import run_blocking
     from .api.conversation import converse
-    from .graph.ask.given import GivenSource
+    from .graph.ask.given import GivenSource, typed_source
     from .graph.llm_job import Job
     from .views.terminal.questions.answers import show_answers
     from .views.terminal.questions.conversation import Terminal
 
     if text.recall is not None and question is None:
         source, question = None, source
-    data = None if source is None else Path(source)
+    data = None if source is None else typed_source(source)
     given = GivenSource(data, text, reading, also=also, reference=reference)
     asking = AskOptions(
         question=question,
@@ -435,7 +436,9 @@ def ask(
 @app.command()
 @grouped
 def report(
-    source: Annotated[str, argument("A table, a database, a text, or a folder of them.", "SOURCE")],
+    source: Annotated[
+        str, argument("A table, a database, a text, a folder, or postgresql://...", "SOURCE")
+    ],
     *,
     questions: Annotated[
         Path, option("A file with a question a line, or one that --save wrote.", "FILE")
@@ -454,12 +457,12 @@ def report(
     """Answer a file of questions as one page or workbook. A saved review replays with no LLM."""
     from .api.blocking import run_blocking
     from .api.report import ReportOptions, estimate_report, write_answers
-    from .graph.ask.given import GivenSource
+    from .graph.ask.given import GivenSource, typed_source
     from .graph.llm_job import Job
     from .views.terminal.questions.report import show_report
     from .views.terminal.usage import show_estimate
 
-    given = GivenSource(Path(source), text, reading, also=also)
+    given = GivenSource(typed_source(source), text, reading, also=also)
     asks = confirm if sys.stdin.isatty() and sys.stderr.isatty() else None
     options = ReportOptions(
         questions=questions, out=out, save=save, title=title, settings=settings, confirm=asks

@@ -33,6 +33,8 @@ class Prompt(Generic[T]):
     """Whether the caller will split a request whose reply is truncated, so it is not re-asked."""
     fitted: bool = False
     """Whether `max_tokens` is known to fit the server, and is sent as it is."""
+    gist: str | None = None
+    """What stands for `prompt` in the key, if that also has details which may change freely."""
 
     def under(self, llm: LLM) -> "Prompt[T]":
         """This request with the user's settings in place of the job's."""
@@ -45,7 +47,7 @@ class Prompt(Generic[T]):
     def key(self, llm: LLM) -> str:
         """A hash of what decides the reply. Limits, such as `max_tokens`, are left out."""
         temperature = self.temperature if llm.temperature is None else llm.temperature
-        parts = [llm.name, self.system, self.prompt, self.schema, float(temperature)]
+        parts = [llm.name, self.system, self.gist or self.prompt, self.schema, float(temperature)]
         return digest([*parts, llm.reasoning_effort] if llm.reasoning_effort else parts)[:32]
 
     def read(self, key: str, reply: str) -> "Reply[T]":

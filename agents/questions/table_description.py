@@ -43,6 +43,13 @@ class TableDescription:
         fits = len(text) <= 10 * self._table_tokens and count_tokens(text) <= self._table_tokens
         return text if fits else None
 
+    @cached_property
+    def lasting(self) -> str | None:
+        """Of tables whose rows may change at any time: what stays the same."""
+        tables = {name: queried.table for name, queried in self.tables.items()}
+        live = any(table.live for table in tables.values())
+        return as_json({name: table.definition for name, table in tables.items()}) if live else None
+
     def with_rows(self) -> str:
         """For tables whose `rows` fit, which then need no sample values."""
         return "\n\n".join([*(_table(n, q, 0) for n, q in self.tables.items()), self.rows or ""])
@@ -67,15 +74,14 @@ class TableDescription:
         parts: list[str] = []
         room, names = DESCRIPTION_CHARACTERS, self._by_relevance(wanted)
         for at, name in enumerate(names):
-            columns = [
-                identifier(field.sql_name) for field in self.tables[name].table.fields.values()
-            ]
-            brief = f"Table {identifier(name)}: {', '.join(columns)}"
+            table = self.tables[name].table
+            columns = [table.identifier(field.sql_name) for field in table.fields.values()]
+            brief = f"Table {table.table_identifier(name)}: {', '.join(columns)}"
             keys = "".join(f"\n{line}" for line in _keys(self.tables[name]))
             in_full = room - len(self._sampled(name)) > DESCRIPTION_CHARACTERS / 3
             text = self._sampled(name) if in_full else brief + keys
             if len(text) > room and parts:
-                others = listed(map(identifier, names[at:]), len(names) - at, 100)
+                others = listed(map(table.table_identifier, names[at:]), len(names) - at, 100)
                 return "\n\n".join([*parts, f"Other tables: {others}."])
             parts.append(text)
             room -= len(text)
@@ -83,10 +89,11 @@ class TableDescription:
 
     def mentions(self, question: str) -> list[str]:
         """The tables' values that a question names, in each of their spellings."""
+        several = len(self.tables) > 1
         found = [
-            f"{f'{identifier(name)}.' * (len(self.tables) > 1)}{identifier(field.sql_name)} has "
+            f"{f'{own.table_identifier(name)}.' * several}{own.identifier(field.sql_name)} has "
             + " and ".join(map(as_json, table.spellings(field, value, items=field.holds_lists)[:3]))
-            for name, table in ((name, q.table.sample) for name, q in self.tables.items())
+            for name, own, table in ((n, q.table, q.table.sample) for n, q in self.tables.items())
             for field, value in table.mentions(question)
             if len(value) <= 200
         ]
@@ -134,9 +141,10 @@ def _rows(table: Table) -> str:
 
 def _table(name: str, queried: QueriedTable, values: int) -> str:
     table = queried.table
+    numbered = "" if table.live else f"numbered in {table.row_name} and "
     head = (
-        f"Table {identifier(name)}: {table.size_text}, numbered in {table.row_name} and "
-        f"named by {identifier(table.fields[table.label].sql_name)}."
+        f"Table {table.table_identifier(name)}: {table.size_text}, {numbered}"
+        f"named by {table.identifier(table.fields[table.label].sql_name)}."
     )
     columns = (_column(table, field, values) for field in table.fields.values())
     return "\n".join([head, *columns, *_keys(queried), *queried.remarks])
@@ -144,19 +152,19 @@ def _table(name: str, queried: QueriedTable, values: int) -> str:
 
 def _keys(queried: QueriedTable) -> Iterator[str]:
     def names(columns: Sequence[str]) -> str:
-        return ", ".join(map(identifier, columns))
+        return ", ".join(map(queried.table.identifier, columns))
 
     if queried.primary_key:
         yield f"Primary key: {names(queried.primary_key)}"
     for key in queried.foreign_keys:
-        other = f"{identifier(key.table)}({names(key.references)})"
+        other = f"{queried.table.table_identifier(key.table)}({names(key.references)})"
         yield f"Foreign key: {names(key.columns)} refers to {other}"
 
 
 def _column(table: Table, field: SqlColumn, values: int) -> str:
     kind = "list of text" if field.type == "list" else field.type
     if field.name in table.private:
-        return f"- {identifier(field.sql_name)} ({kind}): its values are withheld from you"
+        return f"- {table.identifier(field.sql_name)} ({kind}): its values are withheld from you"
     cells, notes = table.frame[field.name], [field.description]
     if field.type in ("text", "list") and cells.count():
         notes += _text_notes(table, field, values)
@@ -164,7 +172,11 @@ def _column(table: Table, field: SqlColumn, values: int) -> str:
         notes.append(" to ".join(str(json_value(end)) for end in extent))
     if cells.null_count() and table.sample is table:
         notes.append(f"{cells.null_count():,} empty")
-    return f"- {identifier(field.sql_name)} ({kind}): {'; '.join(filter(None, notes))}".rstrip(": ")
+    return (
+        f"- {table.identifier(field.sql_name)} ({kind}): {'; '.join(filter(None, notes))}".rstrip(
+            ": "
+        )
+    )
 
 
 def _text_notes(table: Table, field: SqlColumn, shown: int) -> Iterator[str]:
@@ -181,7 +193,7 @@ def _text_notes(table: Table, field: SqlColumn, shown: int) -> Iterator[str]:
     if parsed := field.parsed:
         count, others = sample.numbers_in(field)
         share = f", in {count:,} of {count + others:,} cells" if others else ""
-        name = identifier(parsed.sql_name)
+        name = table.identifier(parsed.sql_name)
         yield f"SQL also has {name} ({parsed.type}): {parsed.description}{share}"
 
 

@@ -1,7 +1,9 @@
 """A source as the user gave it to `tabulate` or `ask`, with the options that say how to read it."""
 
 import os
+import re
 from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
 from typing import Any
 
 from ...agents.questions.settings import TextSettings
@@ -15,10 +17,24 @@ from ...tools.extraction.corrections import Correction, read_corrections
 from .extraction import TablePlan
 from .recall import topic_corpus
 
+STANDS_ALONE = "A PostgreSQL database stands alone, since its server runs the queries."
+
+
+def is_server(data: Any) -> bool:
+    """Whether it is the address of a PostgreSQL database, in libpq's form or SQLAlchemy's."""
+    return isinstance(data, str) and bool(
+        re.fullmatch(r"(?i)postgres(ql)?(\+\w+)?://.*", data.strip())
+    )
+
+
+def typed_source(text: str) -> Path | str:
+    """What an argument of a command names."""
+    return text if is_server(text) else Path(text)
+
 
 @dataclass(frozen=True)
 class GivenSource:
-    data: Any
+    data: Any = field(repr=False)  # An address may hold a password.
     text: TextSettings = field(default_factory=TextSettings)
     options: ReadOptions = field(default_factory=ReadOptions)
     _: KW_ONLY
@@ -30,6 +46,11 @@ class GivenSource:
     def __post_init__(self) -> None:
         if (self.data is None) == (self.text.recall is None):
             raise InputError(f"Give either a source, or {option_name('recall')} with a topic.")
+        others = self.also if isinstance(self.also, list | tuple) else [self.also]
+        for other in (*others, self.reference):
+            # As a path, an address has lost one of its slashes.
+            if is_server(str(other).replace(":/", "://") if isinstance(other, Path) else other):
+                raise InputError(f"{STANDS_ALONE} Give it as the source, with no file beside it.")
 
     def plan(self, listener: Listener, *, corrected: bool = True) -> TablePlan:
         """Read the texts, and check all that can be checked before the first call."""
@@ -47,7 +68,8 @@ class GivenSource:
     def inputs(self) -> list[object]:
         """The paths among the settings, which no output may replace."""
         data = self.data if isinstance(self.data, list | tuple) else [self.data]
-        named = [item for item in data if isinstance(item, os.PathLike) or len(data) == 1]
+        lone = len(data) == 1 and not is_server(data[0])
+        named = [item for item in data if isinstance(item, os.PathLike) or lone]
         paths = [*named, self.text.columns, self.text.corrections]
         return [path for path in paths if not (isinstance(path, str) and "\0" in path)]
 
@@ -55,6 +77,8 @@ class GivenSource:
         text, text_column = self.text, option_name("text_column")
         if text.recall is not None:
             return topic_corpus(text.recall)
+        if is_server(self.data):
+            raise InputError("A table is built from texts, and the source is a database's address.")
         if text.text_column is not None:
             return read_text_column(
                 self.data, text.text_column, text.id, text.keep, self.options, listener

@@ -34,10 +34,11 @@ from ...tools.sql.guard import SqlError, admit
 from ...tools.sql.table import Table
 from .column_filling import ColumnFiller
 from .extraction import TablePlan, build_table
-from .given import GivenSource
+from .given import GivenSource, is_server
 from .named_tables import Entry, SourceReader, is_mapping_of_tables
 from .plain_table import size_of
 from .reconciling import amended
+from .server_tables import open_server
 
 _HASHED_BYTES = 2**26
 
@@ -133,6 +134,10 @@ def open_source(
 ) -> OpenedSource:
     """With `sql`, the user's own query, only the tables that it names are read."""
     text, reader = source.text, SourceReader(source.options, listener)
+    if is_server(source.data):
+        tables, identity = open_server(source, listener, today, sql)
+        _refuse_building_options(text)
+        return OpenedSource(tables, lambda: identity, text=text, profile=text.profile)
     corrections = source.read_corrections(listener)
     if text.recall or text.text_column is not None or not _holds_tables(source.data):
         opened = _open_texts(source, reader, today)

@@ -11,10 +11,12 @@ from ...tools.sql.backends.stored_table import StoredTable
 from ...tools.sql.guard import SqlError
 
 
-def database_table(backend: Backend, name: str, called: str, key: str | None) -> QueriedTable:
+def database_table(
+    backend: Backend, name: str, called: str, key: str | None, kind: type[StoredTable] = StoredTable
+) -> QueriedTable:
     """`called` names it in messages. Raises InputError if it cannot be read."""
     try:
-        table, schema = StoredTable.of_database(backend, name, key), backend.schema(name)
+        table, schema = kind.of_database(backend, name, key), backend.schema(name)
     except SqlError as error:
         raise InputError(str(error), file=called) from None
     return QueriedTable(

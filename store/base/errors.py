@@ -1,7 +1,11 @@
 """The two ways in which tabthink refuses or stops, and the wording they share."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+# In an address, even one that was taken for a path and so has a single slash.
+_PASSWORD = re.compile(r"(\b[a-z][\w+]+:[/\\]+[^\s:/@]*:)\S+(?=@)|([?&]password=)[^\s&]+")
 
 
 class InputError(ValueError):
@@ -25,7 +29,7 @@ class InputError(ValueError):
         column: str | None = None,
         cause: str | None = None,
     ) -> None:
-        super().__init__(*args)
+        super().__init__(*(_PASSWORD.sub(r"\1\2***", a) if isinstance(a, str) else a for a in args))
         self.file, self.line, self.column, self.cause = file, line, column, cause
 
 

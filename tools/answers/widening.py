@@ -24,7 +24,7 @@ _PROFILED_ROWS, _FEWEST_WORDS = 1000, 3
 def free_text_columns(queried: QueriedTable) -> Iterator[str]:
     """The columns that may be judged: a quarter of their cells run to a few words."""
     table = queried.table
-    for name, field in table.fields.items():
+    for name, field in () if table.live else table.fields.items():
         if field.type == "text" and name not in table.private and not field.holds_lists:
             cells = table.frame[name].drop_nulls().head(_PROFILED_ROWS)
             words = cells.str.count_matches(rf"[{UNSPACED}]{{3}}|[\pL\pM'’--[{UNSPACED}]]{{2,}}")

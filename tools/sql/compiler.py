@@ -7,9 +7,9 @@ from typing import Any
 from ...store.base.wording import listed, quoted
 from ...store.files.database import quote_name, quote_text
 from .literals import as_number, new_values, parsed_literal, spelled, typed_literal, wordings
-from .query import Comparison, Condition, Query, QueryError
+from .query import CHANGE_KINDS, Comparison, Condition, Query, QueryError
 from .spellings import normalize_value
-from .table import SqlColumn, Table, identifier
+from .table import SqlColumn, Table
 
 TABLE_NAME = "data"
 _FUNCTIONS = {"sum": "sum", "mean": "avg", "minimum": "min", "maximum": "max"}
@@ -18,14 +18,16 @@ _EXACT_DIGITS = 15
 
 def compile_request(request: Query, table: Table, name: str = TABLE_NAME) -> str:
     """`name` is the table's in SQL. Raises QueryError if the request does not fit the table."""
-    compiler = _Compiler(request, table, identifier(name))
+    if table.live and request.kind in CHANGE_KINDS:
+        raise QueryError("A database on a server is only read, so no row can be changed.")
+    compiler = _Compiler(request, table, table.table_identifier(name))
     return compiler.answer(compiler.where())
 
 
 class _Compiler:
     def __init__(self, request: Query, table: Table, name: str) -> None:
         self.request, self.table, self.name = request, table, name
-        self.row, self.field = quote_name(table.row_name), table.field
+        self.row, self.field = "1" if table.live else quote_name(table.row_name), table.field
         self.dialect, self.folded = table.dialect, table.folded
 
     def where(self) -> str:

@@ -64,6 +64,8 @@ class Table:
     """A frame made ready for requests. Blanks, NaN, infinities and empty lists are missing."""
 
     dialect: Dialect = "duckdb"
+    live = False
+    """Whether it is on a server, where its rows have no order and may change at any time."""
 
     def __init__(
         self,
@@ -132,6 +134,19 @@ class Table:
     @property
     def size_text(self) -> str:
         return counted(len(self), "row")
+
+    @property
+    def definition(self) -> str:
+        """What stays the same when its rows change."""
+        return repr(list(self.fields))
+
+    def identifier(self, name: str) -> str:
+        """A column's name, as its dialect must have it."""
+        return identifier(name)
+
+    def table_identifier(self, name: str) -> str:
+        """The same for its own name, or that of a table beside it."""
+        return identifier(name)
 
     def folded(self, text: str) -> str:
         """An expression in its dialect: a text without its case and accents."""

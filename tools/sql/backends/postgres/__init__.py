@@ -1,0 +1,1 @@
+"""A PostgreSQL database, queried on its server. Only this package needs the extra `postgres`."""
