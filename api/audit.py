@@ -52,6 +52,7 @@ def audit(
         raise InputError("audit takes a model folder, or a tabthink estimator that is fitted.")
     own = {} if stored else model.get_params(deep=False)
     asked = Reasoning.from_keywords(own | {"trust": None} | reasoning)
+    asked = replace(asked, threshold=own.get("threshold"))
     settings = AuditSettings(required(llm or own.get("llm")), asked, rows, seed, run)
     if stored:
         return audit_model(Path(model).expanduser(), settings, warn)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from ..agents.llm.tokens import Estimate
+from ..agents.llm.tokens import Estimate, total_estimate
 from ..evaluation.bench.data import find_tables, screen_tables
 from ..evaluation.bench.folder import BenchFolder, writing_bench
 from ..evaluation.bench.plan import BenchSettings
@@ -50,19 +50,7 @@ def estimate_bench(data: Path, out: Path, settings: BenchSettings, listener: Lis
     counts: Counter[str] = Counter(trials=len(each))
     for estimate in each:
         counts.update(estimate.counts)
-    priced = settings.job.llm is not None and settings.job.llm.price is not None
-    return Estimate(
-        calls=sum(one.calls for one in each),
-        reused_calls=sum(one.reused_calls for one in each),
-        input_tokens=sum(one.input_tokens for one in each),
-        output_tokens=sum(one.output_tokens for one in each),
-        max_output_tokens=sum(one.max_output_tokens for one in each),
-        cost=sum(one.cost or 0.0 for one in each) if priced else None,
-        max_cost=sum(one.max_cost or 0.0 for one in each) if priced else None,
-        sample_prompt=next((one.sample_prompt for one in each if one.sample_prompt), ""),
-        counts=dict(counts),
-        shared=tuple(dict.fromkeys(name for one in each for name in one.shared)),
-    )
+    return total_estimate(each, counts, settings.job.llm)
 
 
 @contextmanager

@@ -14,10 +14,18 @@ from sklearn.utils import check_array, check_random_state, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from ..graph.fit.settings import Roles
-from ..graph.fit.training_data import TrainingData, assemble, has_column, read_folds, read_weights
+from ..graph.fit.training_data import (
+    TrainingData,
+    assemble,
+    entity_of,
+    has_column,
+    read_folds,
+    read_weights,
+)
 from ..store.base.arrays import Task
 from ..store.base.errors import InputError
 from ..store.base.events import warn
+from ..store.base.wording import option_name
 from ..store.schema.schema import infer_schema
 from ..store.schema.target import Target, read_target
 from ..store.tables.formats.frames import has_names
@@ -80,7 +88,9 @@ def training_data(
         fold_column=names.get("folds"),
         weight=names.get("sample_weight"),
         gap=estimator.gap,
+        series=[estimator.series] if isinstance(estimator.series, str) else estimator.series,
         positive=estimator.positive,
+        threshold=estimator.threshold,
     )
     name = _unused(name if isinstance(name, str) and name else "y", rows)
     target, encoded, classes = _target(labels, name, task)
@@ -96,7 +106,12 @@ def training_data(
     )
     if any(model.params.get("raw") for model in resolve_models(estimator.preset, estimator.models)):
         schema = schema.model_copy(update={"keeps_cells": True})
-    data = assemble(rows, schema, target, encoded, side, roles, warn, keep)
+    if entity := entity_of(rows, schema, encoded, target, roles):
+        undo = option_name("types", {entity.column: "category"})
+        if entity.column not in (column.name for column in schema.columns):
+            undo += f" in place of {option_name('id', entity.column)}"
+        warn(entity.notice(rows, name, False, undo))
+    data = assemble(rows, schema, target, encoded, side, roles, warn, keep, entity)
     folds = read_folds(side, names["folds"]) if "folds" in names else None
     return replace(data, folds=folds), classes
 

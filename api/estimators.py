@@ -15,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ..agents.llm.settings import LLM
 from ..agents.reasoners.settings import Reasoning
+from ..evaluation.audit.first import run_audited
 from ..evaluation.leaderboard.evaluating import Evaluation, evaluate_model
 from ..evaluation.leaderboard.leaderboard import Leaderboard
 from ..evaluation.leaderboard.settings import ScoreSettings
@@ -23,7 +24,7 @@ from ..graph.fit.settings import FitSettings, Roles
 from ..graph.fit.suspects import find_suspects
 from ..graph.fit.training import train
 from ..graph.predict.batches import BatchReader, NewRows
-from ..graph.predict.job import JobSettings, run_job
+from ..graph.predict.job import JobSettings
 from ..graph.predict.output import Output
 from ..graph.predict.settings import OutputSettings
 from ..graph.trace.sources import Sources
@@ -34,8 +35,9 @@ from ..store.files.atomic import PathLike
 from ..store.files.memo import Memo
 from ..store.tables.options import DateOrder, DecimalMark, ReadOptions
 from ..tools.neighbors import Distance
-from ..tools.pool.registry import ModelChoice
+from ..tools.pool.registry import RECENT_LEVEL, ModelChoice
 from ..tools.reasons import importance
+from ..tools.threshold import choose_classes, parse_threshold
 from .blocking import run_blocking
 from .estimator_input import as_table, class_labels, seed_from, training_data
 from .evaluate import NotebookLeaderboard
@@ -54,7 +56,9 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
     models: str | Sequence[ModelChoice] | None = FitSettings.models
     metric: str | None = FitSettings.metric
     positive: Any = Roles.positive
+    threshold: str | None = Roles.threshold
     gap: float = Roles.gap
+    series: str | Sequence[str] = Roles.series
     time_limit: float | None = FitSettings.time_limit
     n_neighbors: int = FitSettings.neighbors
     distance: Distance = FitSettings.distance
@@ -122,7 +126,8 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         values = await self._values(X)
         if self._task == "regression":
             return values[:, 0]
-        return np.asarray(self.classes_[values.argmax(axis=1)])
+        level = parse_threshold(self._threshold, self.model_.card.target)
+        return np.asarray(self.classes_[choose_classes(values, level)])
 
     def run(self, X: Any, run: PathLike | None = None, *, predictions: Any = None) -> Run:
         """Predict into a run folder, for its traces and its SQL views.
@@ -134,7 +139,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
     async def arun(self, X: Any, run: PathLike | None = None, *, predictions: Any = None) -> Run:
         reader, memo = self._reader(X, predictions), Memo()
         job = replace(self._job(run, keep_run=True), quick=bool(self.quick))
-        folder = await run_job(reader, job, lambda *_: None, warn)
+        folder, _ = await run_audited(reader, job, lambda *_: None, warn)
         assert folder is not None
         if job.quick:  # A quick row's steps are worked out when it is traced.
             Sources(folder, memo).hold(self.model_, reader.source)
@@ -188,7 +193,9 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         if isinstance(against, _TabThink):
             check_is_fitted(against)
         other = against.model_ if isinstance(against, _TabThink) else against
-        settings = ScoreSettings(None if threshold is None else str(threshold), positive, cost)
+        settings = ScoreSettings(
+            self.threshold if threshold is None else str(threshold), positive, cost
+        )
         evaluation = Evaluation(table, y, predictions, settings, against=other)
         board = await evaluate_model(self.model_, evaluation, self._job(run))
         return NotebookLeaderboard(**vars(board))
@@ -206,7 +213,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
     ) -> pd.DataFrame:
         """Each row's prediction, with `low` and `high`, or the list of its `plausible` classes.
 
-        For a share `level` of rows like the training rows, they hold the true label.
+        For a share `level` of rows like those trained on, and of each class's, they hold the label.
 
         Example:
             >>> model.predict_interval(X_new, 0.9)[["low", "high"]]
@@ -236,7 +243,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         shares = importance(model.pool, model.training.features, schema)
         if not shares:
             raise AttributeError("feature_importances_ needs xgboost, lightgbm or catboost.")
-        return np.array([shares[column.name] for column in schema.columns])
+        return np.array([shares[name] for name in model.card.given_columns])
 
     def __getstate__(self) -> State:
         return pickled_state(self.__dict__)
@@ -250,15 +257,19 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _adopt(self, model: FittedModel, classes: NDArray[Any] | None) -> Self:
-        schema = model.card.features
+        names = model.card.given_columns
         self.model_: FittedModel = model
-        self.n_features_in_ = len(schema.columns)
+        self.n_features_in_ = len(names)
         self.__dict__.pop("feature_names_in_", None)
-        if schema.named:
-            self.feature_names_in_ = np.array([column.name for column in schema.columns], object)
+        if model.card.features.named:
+            self.feature_names_in_ = np.array(names, object)
         if classes is not None:
             self.classes_ = classes
         return self
+
+    @property
+    def _threshold(self) -> str | None:
+        return self.model_.card.threshold_in_use(self.threshold)
 
     def _job(self, run: PathLike | None = None, *, keep_run: bool = False) -> JobSettings:
         run = None if run is None else Path(run).expanduser()
@@ -267,19 +278,19 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
             reasoning = replace(reasoning, share=(), about=None, trust=None)
         return JobSettings(
             reasoning, self.llm, run, keep_run=keep_run, jobs=self.n_jobs, ray=self.ray
-        )
+        ).near(self.threshold)
 
     def _written(
         self, X: Any, predictions: Any, settings: OutputSettings, columns: str
     ) -> pd.DataFrame:
         """The prediction and some more of the columns that `predict` would write."""
         reader, parts = self._reader(X, predictions), []
-        output = Output(reader, settings)
+        output = Output(reader, replace(settings, threshold=self.threshold))
 
         def deliver(rows: NewRows, record: pl.DataFrame) -> None:
             parts.append(output.frame(rows, record))
 
-        run_blocking(run_job(reader, self._job(), deliver, warn))
+        run_blocking(run_audited(reader, self._job(), deliver, warn))
         frame = pl.concat(parts).select("prediction", columns).to_pandas()
         return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
 
@@ -297,7 +308,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         def deliver(_: NewRows, record: pl.DataFrame) -> None:
             parts.append(record["values"].to_numpy())
 
-        await run_job(reader, job, deliver, warn)
+        await run_audited(reader, job, deliver, warn)
         return np.concatenate(parts)
 
 
@@ -308,7 +319,7 @@ class TabThinkClassifier(ClassifierMixin, _TabThink):  # type: ignore[misc]
         {settings}
         types: For some columns' names: 'number', 'category', 'text' or 'date'.
         quick: Let a few cheap models decide the rows that they are sure of.
-        llm: The LLM that decides the hard rows. Its calls are journalled in a run folder.
+        llm: The LLM that votes on the hard rows. Its calls are journalled in a run folder.
 
     Example:
         >>> model = TabThinkClassifier("fast", metric="auc").fit(X, y)
@@ -333,7 +344,7 @@ class TabThinkRegressor(RegressorMixin, _TabThink):  # type: ignore[misc]
         {settings}
         types: For some columns' names: 'number', 'category', 'text' or 'date'.
         quick: Let a few cheap models decide the rows that they are sure of.
-        llm: The LLM that decides the hard rows. Its calls are journalled in a run folder.
+        llm: The LLM that votes on the hard rows. Its calls are journalled in a run folder.
 
     Example:
         >>> TabThinkRegressor("fast", metric="mae").fit(X, y).predict(X_new)
@@ -354,12 +365,15 @@ def load(path: PathLike, *, llm: LLM | None = None) -> TabThinkClassifier | TabT
     card = model.card
     kind = TabThinkClassifier if card.target.task == "classification" else TabThinkRegressor
     own = [member.name for member in card.members if not member.brought]
+    own = [name for name in own if name != RECENT_LEVEL]
     estimator = kind(
         card.preset,
         models=own or "none",
         metric=card.metric,
         positive=None if card.positive is None else card.positive_label,
+        threshold=card.threshold,
         gap=card.gap,
+        series=card.series.columns if card.series else (),
         n_neighbors=card.neighbors,
         distance=card.space.distance,
         id=card.id_column,

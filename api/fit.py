@@ -61,9 +61,14 @@ def fit(given: FitInput, out: Path, settings: FitSettings, listener: Listener) -
         "left_out": card.features.left_out,
         "metric": card.metric,
         "positive": card.positive_label,
+        "positive_record": card.positive_record and card.positive_record.model_dump(),
+        "threshold": card.threshold,
+        "group": card.group_column,
         "weight": card.weight_column,
         "target_form": card.target_form if card.target.task == "regression" else None,
         "validation_score": card.validation_score,
+        "constant_score": card.constant_score,
+        "lean": card.lean and {"model": card.names[card.lean.model], "share": card.lean.share},
         "models": [
             member.model_dump() | {"weight": weight}
             for member, weight in zip(card.members, card.strengths.weights, strict=True)

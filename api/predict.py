@@ -7,9 +7,10 @@ from typing import Any
 import polars as pl
 
 from ..agents.llm.tokens import Estimate
+from ..evaluation.audit.first import rehearse_audited, run_audited
 from ..graph.fit.model import load_model
 from ..graph.predict.batches import BatchReader, NewRows
-from ..graph.predict.job import JobSettings, rehearse_job, run_job
+from ..graph.predict.job import JobSettings
 from ..graph.predict.output import Output
 from ..graph.predict.settings import OutputSettings
 from ..graph.predict.stored_run import StoredRun
@@ -53,7 +54,7 @@ def predict(
     _check_places(given, out, settings)
     reader = given.open(listener)
     table = Output(reader, output)
-    details: dict[str, Any] = {"model": str(given.model.resolve()), "threshold": output.threshold}
+    details: dict[str, Any] = {"model": str(given.model.resolve())}
     job, written = settings.near(output.threshold), 0
     if table.intervals is not None:
         job = job.on_full_path(listener, "an interval rests on the full path's record")
@@ -70,11 +71,13 @@ def predict(
             write(table.frame(rows, record))
             written += len(rows)
 
-        folder = run_blocking(run_job(reader, job, deliver, listener, details))
+        folder, audit = run_blocking(run_audited(reader, job, deliver, listener, details))
     assert folder is not None
     return {
         "out": str(out),
         **StoredRun(folder).overview(limit=written),
+        "threshold": folder.details["threshold"],
+        "audit": audit and audit.to_json(),
         "drift": reader.drifted(),
         "trained_on": reader.trained_on(),
     }
@@ -91,7 +94,7 @@ def estimate_prediction(
     _check_places(given, out, settings)
     reader = given.open(listener)
     Output(reader, output)
-    return run_blocking(rehearse_job(reader, settings.near(output.threshold), listener))
+    return run_blocking(rehearse_audited(reader, settings.near(output.threshold), listener))
 
 
 def _check_places(given: PredictInput, out: Path, settings: JobSettings) -> None:

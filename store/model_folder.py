@@ -35,7 +35,16 @@ def _defer_first_stage(model: StoredModel) -> StoredModel:
     return replace(model, settings={**model.settings, "first_stage_deferred": True})
 
 
-FORMAT = Format("model", _defer_first_stage)
+def _bound_quick_by_metric(model: StoredModel) -> StoredModel:
+    """Format 2 bounded a first stage by accuracy, log loss and RMSE, whatever the metric.
+
+    What else format 3 holds is optional, and has its default where it is declared.
+    """
+    bounded = model.settings.get("metric") in ("accuracy", "log_loss", "rmse")
+    return model if bounded else _defer_first_stage(model)
+
+
+FORMAT = Format("model", _defer_first_stage, _bound_quick_by_metric)
 
 
 def check_outside_model(path: PathLike | None, model: Path) -> None:

@@ -78,6 +78,25 @@ def root_mean_square(values: Floats, weights: Weights = None) -> float:
     return size * float(np.sqrt(np.average(np.square(values / size), weights=weights)))
 
 
+def precision_and_recall(
+    y: Labels, predictions: Floats, weights: Weights, positive: int
+) -> tuple[float, float]:
+    """NaN where the class is never predicted, or never occurs."""
+    hits, actual, predicted = (each[positive] for each in _counts(y, predictions, weights))
+    return float(hits / (predicted or np.nan)), float(hits / (actual or np.nan))
+
+
+def best_constant(metric: "Metric", y: Labels, width: int, weights: Weights) -> Floats:
+    """[width]: what a model with no feature would predict. For classes, their shares."""
+    if width > 1:
+        counts = np.bincount(y.astype(np.intp), weights, width)
+        return np.asarray(counts / counts.sum())
+    if metric.name == "mae":
+        return np.quantile(y, [0.5], weights=weights, method="inverted_cdf")
+    shares = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
+    return np.array([np.expm1(np.log1p(y) @ shares) if metric.name == "rmsle" else y @ shares])
+
+
 def judged_classes(predictions: Floats, positive: int | None) -> Sequence[int]:
     """The positive class, which of two is by default the second; otherwise, all."""
     if positive is not None:
@@ -135,6 +154,11 @@ class Metric:
     of_one_class: bool = False
     """Whether it depends on which class is the positive one."""
     positive: int | None = None
+
+    @property
+    def of_decisions(self) -> bool:
+        """Whether it counts right answers, so that a threshold moves it."""
+        return self.name in ("accuracy", "balanced_accuracy", "f1")
 
     def score(self, y: Labels, predictions: Floats, weights: Weights = None) -> float:
         if self.of_one_class:

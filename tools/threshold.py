@@ -30,6 +30,12 @@ def parse_threshold(text: str | None, target: Target) -> tuple[int, float] | Non
     return target.index(name), level
 
 
+def spell_threshold(text: str | None, target: Target) -> str | None:
+    """With the class as the model spells it, so that like thresholds are equal."""
+    level = parse_threshold(text, target)
+    return level and f"{target.classes[level[0]]}={level[1]}"
+
+
 def parse_positive(label: object, target: Target) -> int | None:
     if label is None:
         return None

@@ -99,3 +99,17 @@ def passage_parts(cell: "Passage") -> tuple[str, str, str]:
         return "", "", text
     start, end = cell.start - first, cell.end - first
     return text[:start], text[start:end], text[end:]
+
+
+def class_line(
+    label: str, rows: str, threshold: str | None, share: float, **scores: float | None
+) -> str:
+    """How well one class is found, from its `precision`, `recall`, `f1` and `pr_auc`."""
+    titles = {"recall": "recall", "precision": "precision", "f1": "F1", "pr_auc": "PR AUC"}
+    known = {name: x for name, x in scores.items() if x is not None and math.isfinite(x)}
+    figures = ", ".join(
+        f"{title} {known[name]:.3g}" for name, title in titles.items() if name in known
+    )
+    under = f", under the threshold {threshold}" if threshold else ""
+    never = "" if "precision" in known else " It is never predicted."
+    return f"The class {label} is {percent(share, 1)} of {rows}: {figures}{under}.{never}"

@@ -1,8 +1,13 @@
 """Stopping before `max_calls` or `budget` is passed."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
 from ...store.base.errors import StoppedError
 from ...store.base.wording import option_name
-from ...store.runs.journal import Call, Journal, cost_of, dollars
+from ...store.runs.journal import Call, Journal, cost_of, dollars, total_usage
 from .settings import LLM
 
 
@@ -44,3 +49,24 @@ class Budget:
 
     def _cost(self, input_tokens: int, output_tokens: int) -> float:
         return cost_of(input_tokens, output_tokens, self._llm.price) or 0.0
+
+
+@contextmanager
+def left_over(llm: LLM, runs: Sequence[Path], covered: str) -> Iterator[LLM]:
+    """The LLM with what other runs have left of its limits. `covered` names them, for a stop."""
+    limited = llm.max_calls is not None or llm.budget is not None
+    usages = [total_usage(path, llm.price) for path in runs if limited]
+    calls, cost = sum(u.calls for u in usages), sum(u.most_cost for u in usages)
+    try:
+        yield replace(
+            llm,
+            max_calls=None if llm.max_calls is None else max(llm.max_calls - calls, 0),
+            budget=None if llm.budget is None else max(llm.budget - cost, 0.0),
+        )
+    except StoppedError as error:
+        if not calls:
+            raise
+        spent = f"{calls:,} calls" + (f" and {dollars(cost)}" if cost else "")
+        raise StoppedError(
+            f"{error} The limits also cover {covered}, which took {spent}."
+        ) from error

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
@@ -53,6 +53,24 @@ class Estimate:
     def to_json(self) -> dict[str, Any]:
         fields = asdict(self)
         return {**fields.pop("counts"), **fields}
+
+
+def total_estimate(
+    each: Sequence[Estimate], counts: Mapping[str, int], llm: LLM | None
+) -> Estimate:
+    priced = llm is not None and llm.price is not None
+    return Estimate(
+        calls=sum(one.calls for one in each),
+        reused_calls=sum(one.reused_calls for one in each),
+        input_tokens=sum(one.input_tokens for one in each),
+        output_tokens=sum(one.output_tokens for one in each),
+        max_output_tokens=sum(one.max_output_tokens for one in each),
+        cost=sum(one.cost or 0.0 for one in each) if priced else None,
+        max_cost=sum(one.max_cost or 0.0 for one in each) if priced else None,
+        sample_prompt=next((one.sample_prompt for one in each if one.sample_prompt), ""),
+        counts=dict(counts),
+        shared=tuple(dict.fromkeys(name for one in each for name in one.shared)),
+    )
 
 
 class CostCounter:

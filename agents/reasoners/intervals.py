@@ -1,8 +1,8 @@
 """How sure a prediction is, by conformal prediction on held-out rows.
 
 For a value, a row's usual error is learned from the pool's spread and the neighbours' errors, and
-the held-out errors, measured in that unit, give the interval's ends. For classes, the held-out
-probabilities of the true classes give the least probability that is still plausible.
+the held-out errors, measured in that unit, give the interval's ends. For each class, the held-out
+probabilities of its own rows give the least at which it is still plausible.
 """
 
 import math
@@ -22,12 +22,17 @@ _KNOTS = (0.02, 0.25, 0.5, 0.75, 0.98)
 
 class ClassSets(BaseModel, frozen=True):
     level: float
-    least_probability: float
+    least_probability: list[float] | float
+    """For each class. A run of release 0.1 has one for all, and no `class_weights`."""
+    class_weights: list[float] | None = None
+    """The factors to take off the probabilities, to find the likeliest class."""
 
     def plausible(self, probabilities: Floats, predicted: Ints) -> Bools:
-        """[rows, classes]. The class that is predicted always is."""
-        plausible = probabilities >= self.least_probability
-        plausible[np.arange(len(predicted)), predicted] = True
+        """[rows, classes]. The class that is predicted always is, and so is the likeliest."""
+        plausible, rows = probabilities >= self.least_probability, np.arange(len(predicted))
+        plausible[rows, predicted] = True
+        if self.class_weights is not None:
+            plausible[rows, (probabilities / self.class_weights).argmax(axis=1)] = True
         return plausible
 
 
@@ -88,9 +93,15 @@ def least_rows(level: float, classifying: bool) -> int:
     return math.ceil((1 if classifying else 2) / (1 - level) - 1 - 1e-6)
 
 
-def fit_class_sets(level: float, y: Labels, probabilities: Floats) -> ClassSets:
-    on_label = probabilities[np.arange(len(y)), y.astype(np.intp)]
-    return ClassSets(level=level, least_probability=-_conformal(-on_label, level))
+def fit_class_sets(
+    level: float, y: Labels, probabilities: Floats, class_weights: list[float] | None = None
+) -> ClassSets:
+    """A class with too few rows to promise the level is never ruled out."""
+    own = [each[y == number] for number, each in enumerate(probabilities.T)]
+    least = [-_conformal(-p, level) if len(p) >= least_rows(level, True) else 0.0 for p in own]
+    return ClassSets(
+        level=level, least_probability=least, class_weights=class_weights or [1.0] * len(own)
+    )
 
 
 def fit_value_intervals(

@@ -10,6 +10,7 @@ from ...store.base.settings import Option, Settings
 from ...store.base.wording import option_name
 
 Mode = Literal["steps", "single", "plain"]
+ALWAYS = Path("always")
 _PANEL = "Reasoning"
 
 
@@ -49,10 +50,15 @@ class Reasoning(Settings):
     ] = None
     trust: Annotated[
         Path | None,
-        Option("Weigh the LLM's vote by its record in this audit.", "AUDIT_RUN", _PANEL),
+        Option(
+            "Weigh the LLM's vote by this audit, or with 'always' let its answer stand. By "
+            "default, a prediction first audits it.",
+            "AUDIT_RUN|always",
+            _PANEL,
+        ),
     ] = None
     threshold: str | None = None
-    """The output's, since `hard_share` takes the rows nearest to it."""
+    """The output's, since `hard_share` takes the rows nearest to it, and `quick` avoids them."""
 
     def __post_init__(self) -> None:
         if self.share is None or isinstance(self.share, str):

@@ -114,6 +114,13 @@ def decide(strengths: Strengths, predictions: Floats, evidence: NeighborEvidence
     return LastStep.after_the_others(strengths, predictions, evidence).decision().values
 
 
+def untilted(results: Floats, class_weights: list[float] | None) -> Floats:
+    """Results as probabilities, without the factors that F1 and balanced accuracy put on them."""
+    if class_weights is None:
+        return results
+    return np.asarray((plain := results / class_weights) / plain.sum(axis=1, keepdims=True))
+
+
 def mistakes(strengths: Strengths, evidence: NeighborEvidence) -> Bools:
     """[rows, k, models]: where a model got a neighbour wrong.
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...store.base.arrays import Bools, Floats, Ints, Labels, Weights, weights_of
+from ...store.schema.column import Record
 from ...tools.evidence import NeighborEvidence
 from ...tools.metrics import Metric, judged_classes
 from ...tools.pool.mixture import best_mixture, error_products
@@ -30,6 +31,13 @@ _TILTS = np.exp(np.linspace(-3, 3, 25))
 _TOLERANCE_QUANTILE = 0.9
 
 
+class Lean(Record):
+    """How far step 1 is moved to one model. With a share of 1, that model decides alone."""
+
+    model: int
+    share: float
+
+
 def fit_strengths(
     y: Labels,
     predictions: Floats,
@@ -39,6 +47,7 @@ def fit_strengths(
     folds: Ints | None = None,
     *,
     last_step: bool = True,
+    lean: Lean | None = None,
 ) -> Strengths:
     """From held-out `predictions` [rows, models, classes] and every model's record nearby.
 
@@ -51,6 +60,8 @@ def fit_strengths(
         weights = ridge_weights(y, predictions, row_weights)
     else:
         weights = greedy_weights(y, predictions, loss, row_weights)
+    if lean is not None:
+        weights = (1 - lean.share) * weights + lean.share * np.eye(len(weights))[lean.model]
     if metric.task == "regression":
         errors = np.abs(predictions[:, :, 0] @ weights - y)
         tolerance = float(np.quantile(errors, _TOLERANCE_QUANTILE)) or 1.0
@@ -58,6 +69,8 @@ def fit_strengths(
     else:
         shares = _class_shares(y, predictions.shape[2], row_weights)
         strengths = Strengths(weights=weights.tolist(), class_shares=shares.tolist())
+    if lean is not None and lean.share == 1:
+        return strengths
     judge = _Judge(y, loss, row_weights, folds)
     trials = _grid(strengths, predictions, evidence, _BLENDS if last_step else (0.0,))
     strengths = _best_of(trials, judge)

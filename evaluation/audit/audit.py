@@ -58,7 +58,7 @@ class AuditSettings:
 
 async def run_audit(model: FittedModel, settings: AuditSettings, listener: Listener) -> Audit:
     reasoning = spelled_for(model, settings.reasoning)
-    job, identity = Job(settings.llm, settings.run, listener), _identity(model, settings)
+    job, identity = Job(settings.llm, settings.run, listener), audit_identity(model, settings)
     details = {"rows": int(settings.rows), "classes": model.card.target.classes}
     async with job.start("audit", identity, details) as (folder, client):
         sample = await _draw(model, settings)
@@ -82,14 +82,16 @@ async def run_audit(model: FittedModel, settings: AuditSettings, listener: Liste
 
 
 async def rehearse_audit(model: FittedModel, settings: AuditSettings) -> Estimate:
-    counter = Job(settings.llm, settings.run, warn).rehearse("audit", _identity(model, settings))
+    counter = Job(settings.llm, settings.run, warn).rehearse(
+        "audit", audit_identity(model, settings)
+    )
     dry_run = DryRun(counter, model, settings.reasoning)
     sample = await _draw(model, settings)
     await _ask(model, sample, dry_run.reasoner)
     return dry_run.estimate({"hard_rows": sample.hard_rows, "rows": len(sample.cases)})
 
 
-def _identity(model: FittedModel, settings: AuditSettings) -> dict[str, Any]:
+def audit_identity(model: FittedModel, settings: AuditSettings) -> dict[str, Any]:
     chosen = {"model": model.card.identity, "seed": int(settings.seed)}
     return chosen | reasoning_identity(spelled_for(model, settings.reasoning), settings.llm)
 

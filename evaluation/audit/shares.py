@@ -9,9 +9,10 @@ import numpy as np
 
 from ...agents.llm.settings import LLM
 from ...agents.reasoners.settings import Reasoning
+from ...agents.reasoners.statistical import untilted
 from ...agents.reasoners.trust import fit_weight, weigh
 from ...graph.fit.model import FittedModel
-from ...graph.predict.routing import hard_held_out, untilted
+from ...graph.predict.routing import hard_held_out
 from ...store.base.arrays import Floats
 from .paired import Gain, metric_gain
 from .sample import Sample
@@ -48,8 +49,8 @@ class Recommendation:
 
 
 def trust_weight(model: FittedModel, sample: Sample, votes: Floats) -> float:
-    audited = sample.audited
-    return fit_weight(sample.held.y[audited], untilted(model, sample.results[audited]), votes)
+    results = untilted(sample.results[sample.audited], model.card.strengths.class_weights)
+    return fit_weight(sample.held.y[sample.audited], results, votes)
 
 
 def shares_sent(

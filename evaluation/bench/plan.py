@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from numbers import Integral
 from typing import Any
 
+from ...agents.reasoners.settings import ALWAYS
 from ...graph.fit.settings import FitSettings
 from ...graph.predict.job import JobSettings
 from ...graph.predict.llm_reasoning import reasoning_identity
@@ -82,7 +83,7 @@ class BenchSettings:
             raise InputError(f"--rows must be at least {FEWEST_ROWS}; got {self.rows!r}.")
         if not all(variant.pool_identity()["models"] for variant in self.variants()):
             raise InputError("A benchmark trains its own pool, so the models cannot be none.")
-        if self.job.reasoning.trust is not None:
+        if self.job.reasoning.trust not in (None, ALWAYS):
             raise InputError("--trust is for one fitted model, and a benchmark fits its own.")
         self.metric_for("classification")
 

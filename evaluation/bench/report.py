@@ -96,7 +96,7 @@ def _report(trials: list[Trial]) -> TaskReport:
     methods = [method for method in seen if all(method in trial.metrics for trial in base)]
     by_set = _by_data_set(base)
     scores = np.column_stack([_mean_over_seeds(base, method) for method in methods])
-    ranked = [n for n, method in enumerate(methods) if kind_of(method) != "ablation"]
+    ranked = [n for n, method in enumerate(methods) if kind_of(method) not in ("ablation", "naive")]
     variants = list(dict.fromkeys(trial.variant for trial in trials))
     return TaskReport(
         task=trials[0].task,

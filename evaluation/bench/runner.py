@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
-from ...agents.llm.settings import LLM
+from ...agents.llm.budget import left_over
 from ...agents.llm.tokens import Estimate
 from ...graph.fit.calibration import calibrate
 from ...graph.fit.model import FittedModel, load_model, save_model
@@ -19,7 +19,7 @@ from ...graph.predict.batches import BatchReader
 from ...graph.predict.job import JobSettings, rehearse_job
 from ...store.base.errors import InputError, StoppedError
 from ...store.base.events import Event, Listener, Progress
-from ...store.runs.journal import dollars, total_usage
+from ...store.runs.journal import total_usage
 from ...store.tables.raw import RawTable
 from ...store.tables.source import open_table
 from ..leaderboard.labels import Truth, read_truth
@@ -184,31 +184,17 @@ class Bench:
         if job.llm is None:
             yield replace(job, keep_run=False)
             return
-        limited = job.llm.max_calls is not None or job.llm.budget is not None
-        others = [path for path in self._folder.runs.glob("*") if limited and path != own]
-        usages = [total_usage(path, job.llm.price) for path in others]
-        calls, cost = sum(u.calls for u in usages), sum(u.most_cost for u in usages)
+        others = [path for path in self._folder.runs.glob("*") if path != own]
         try:
-            yield replace(job, llm=_left_over(job.llm, calls, cost), run=own)
+            with left_over(job.llm, others, "the whole benchmark's other runs") as llm:
+                yield replace(job, llm=llm, run=own)
         except StoppedError as error:
-            spent = f"{calls:,} calls" + (f" and {dollars(cost)}" if cost else "")
-            shared = f" The limits cover the whole benchmark, and its other runs took {spent}."
-            raise StoppedError(
-                f"At {case.data.name}, seed {case.seed}: {error}{shared if calls else ''}"
-            ) from error
+            raise StoppedError(f"At {case.data.name}, seed {case.seed}: {error}") from error
 
     def _inner(self, event: Event) -> None:
         # Notes on how columns were read would repeat for every seed of every data set.
         if isinstance(event, Progress) or event.level == "warning":
             self._listener(event)
-
-
-def _left_over(llm: LLM, calls: int, cost: float) -> LLM:
-    return replace(
-        llm,
-        max_calls=None if llm.max_calls is None else max(llm.max_calls - calls, 0),
-        budget=None if llm.budget is None else max(llm.budget - cost, 0.0),
-    )
 
 
 @contextmanager

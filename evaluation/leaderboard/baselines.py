@@ -11,9 +11,9 @@ from ...graph.fit.held_out import HeldOutRows
 from ...graph.fit.model import Summary
 from ...store.base.arrays import Bools, Floats, Labels, Weights, weights_of
 from ...tools.evidence import NeighborEvidence
-from ...tools.metrics import Metric, log_loss
+from ...tools.metrics import Metric, best_constant, log_loss
 from .meta_xgb import MetaXGB, is_affordable
-from .methods import AVERAGE, BEST, GREEDY, META_XGB, STEP_ONE, WEIGHTED, pool_methods
+from .methods import AVERAGE, BEST, CONSTANT, GREEDY, META_XGB, STEP_ONE, WEIGHTED, pool_methods
 
 _TIE_BREAK = 1e-9
 
@@ -26,6 +26,7 @@ class Baselines:
     class_weights: Sequence[float] | None
     """The reasoner's, for F1 and balanced accuracy: it must not win by its threshold alone."""
     meta: MetaXGB | None = None
+    constant: Floats | None = None
 
     def predict(self, pool: Floats, evidence: NeighborEvidence | None) -> dict[str, Floats]:
         """Each method's [rows, classes] from [rows, models, classes]. MetaXGB needs `evidence`."""
@@ -36,6 +37,8 @@ class Baselines:
         if self.meta is not None and evidence is not None:
             combined[META_XGB] = self.meta.predict(pool, evidence)
         own = dict(zip(self.models, pool.transpose(1, 0, 2), strict=True))
+        if self.constant is not None:
+            own[CONSTANT] = np.tile(self.constant, (len(pool), 1))
         return own | {name: _tilted(each, self.class_weights) for name, each in combined.items()}
 
 
@@ -91,7 +94,9 @@ def _with_fitted(
     if is_affordable(held_rows.cases.predictions, held_rows.evidence):
         meta = MetaXGB.fit(y, pool, held_rows.evidence.take(rows), seed, row_weights)
     weights = {**simple.weights, GREEDY: greedy_weights(y, pool, loss, row_weights)}
-    return Baselines(simple.models, weights, simple.class_weights, meta)
+    # One for all folds: constants that differ would rank the rows, and have an AUC of their own.
+    constant = best_constant(metric, held_rows.y, model.width, held_rows.weights)
+    return Baselines(simple.models, weights, simple.class_weights, meta, constant)
 
 
 def _validation_scores(model: Summary) -> Floats:

@@ -10,7 +10,7 @@ from ...agents.reasoners.statistical import decide
 from ...graph.fit.held_out import HeldOutRows, held_out_rows, sample_held_out
 from ...graph.fit.model import FittedModel
 from ...graph.predict.job import JobSettings
-from ...graph.predict.llm_reasoning import audited_weight
+from ...graph.predict.llm_reasoning import audited_weight, spelled_for
 from ...graph.predict.parts import majority_vote, pick, with_answers, with_decision
 from ...graph.predict.routing import hard_held_out
 from ...store.base.arrays import Bools, Floats, weights_of
@@ -48,7 +48,8 @@ def _hard(model: FittedModel, held_rows: HeldOutRows, job: JobSettings) -> Bools
     """As an audit finds them."""
     if job.reasoning.hard_share is None:
         return model.card.gate.hard(held_rows.cases.predictions, job.reasoning.agreement)
-    return hard_held_out(model, held_rows, held_rows.cross_fit(model.card.scoring), job.reasoning)
+    results = held_rows.cross_fit(model.card.scoring)
+    return hard_held_out(model, held_rows, results, spelled_for(model, job.reasoning))
 
 
 def audit_settings(model: FittedModel, job: JobSettings) -> AuditSettings:

@@ -64,13 +64,14 @@ async def evaluate_model(
 
     `path` is the model's folder, which such a run notes as `predict`'s would.
     """
+    threshold = model.card.threshold_in_use(evaluation.settings.threshold)
     outcomes, folder, trained_on = await find_outcomes(model, evaluation, job, listener, path)
     settings = evaluation.settings
     if (positive := parse_positive(settings.positive, model.card.target)) is not None:
         outcomes = replace(outcomes, model=outcomes.model.model_copy(update={"positive": positive}))
     costs = parse_costs(settings.cost)
     board = replace(
-        await asyncio.to_thread(score_outcomes, outcomes, settings.threshold, costs),
+        await asyncio.to_thread(score_outcomes, outcomes, threshold, costs),
         trained_on=trained_on,
         weight=None if outcomes.weights is None else model.card.weight_column,
         against=None if evaluation.against is None else _other_name(evaluation),
@@ -110,7 +111,7 @@ async def find_outcomes(
     reader, truth = await asyncio.to_thread(_open, model, evaluation, job, listener)
     other = _open_other(model, reader.source, evaluation, listener)
     earlier = _earlier_run(reader, job)
-    details = {"model": path and str(path), "threshold": evaluation.settings.threshold}
+    details = {"model": path and str(path)}
     if earlier is not None:
         rows = min(earlier.finished_rows(), len(truth.labels))
         if np.isnan(truth.labels[:rows]).all():
@@ -130,7 +131,7 @@ async def find_outcomes(
 def _check(model: FittedModel, evaluation: Evaluation, job: JobSettings) -> None:
     card, settings = model.card, evaluation.settings
     named = (
-        parse_threshold(settings.threshold, card.target),
+        parse_threshold(card.threshold_in_use(settings.threshold), card.target),
         parse_positive(settings.positive, card.target),
     )
     if parse_costs(settings.cost) and card.positive_label is None and named == (None, None):

@@ -22,7 +22,7 @@ from .scoring import score_outcomes
 def run_leaderboard(folder: RunFolder) -> Leaderboard | None:
     """From a prediction run alone; None until it has a finished row with a label.
 
-    Greedy selection and MetaXGB are left out, since they are fitted on what only the model keeps.
+    The constant, greedy selection and MetaXGB are left out: they need the training rows.
     """
     if not folder.parts() or folder.identity.get("quick"):
         return None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-MethodKind = Literal["model", "baseline", "tabthink", "ablation", "rival"]
+MethodKind = Literal["model", "baseline", "tabthink", "ablation", "rival", "naive"]
 
 TABTHINK = "tabthink"
 WITH_LLM = "tabthink_llm"
@@ -13,6 +13,7 @@ AVERAGE = "average_voting"
 WEIGHTED = "weighted_voting"
 META_XGB = "metaxgb"
 GREEDY = "greedy_selection"
+CONSTANT = "constant"
 AGAINST = "against"
 
 _KINDS: dict[str, MethodKind] = {
@@ -20,6 +21,7 @@ _KINDS: dict[str, MethodKind] = {
     WITH_LLM: "tabthink",
     STEP_ONE: "ablation",
     AGAINST: "rival",
+    CONSTANT: "naive",
     **dict.fromkeys((BEST, AVERAGE, WEIGHTED, META_XGB, GREEDY), "baseline"),
 }
 

@@ -15,8 +15,8 @@ from .methods import TABTHINK, WITH_LLM, kind_of
 from .outcomes import Outcomes
 from .suggested_threshold import Costs, SuggestedThreshold, suggest_threshold
 
-_OF_DECISIONS = ("accuracy", "balanced_accuracy", "f1")
-_KIND_ORDER = ("tabthink", "rival", "baseline", "model", "ablation")
+_OF_DECISIONS = [name for name, metric in METRICS.items() if metric.of_decisions]
+_KIND_ORDER = ("tabthink", "rival", "baseline", "model", "naive", "ablation")
 
 
 def score_outcomes(

@@ -7,14 +7,16 @@ from dataclasses import replace
 import numpy as np
 
 from ...agents.reasoners.gate import fit_gate
+from ...store.base.arrays import Floats
 from ...store.files.manifest import digest
 from ...tools.evidence import Evidence
-from ...tools.metrics import choose_metric
+from ...tools.metrics import best_constant, choose_metric, f1, pr_auc, precision_and_recall
 from ...tools.neighbors.search import EXACT_LIMIT
 from ...tools.neighbors.space import Space, fit_space
 from ...tools.pool.pool import Pool
-from .held_out import find_held_out_rows, sample_held_out
-from .model import Card, FittedModel, PoolCard, TrainingRows, members_table
+from ...tools.threshold import choose_classes, parse_threshold
+from .held_out import HeldOutRows, find_held_out_rows, sample_held_out
+from .model import Card, ClassRecord, FittedModel, PoolCard, TrainingRows, members_table
 from .quick import first_stage_of
 from .settings import FitSettings
 
@@ -32,22 +34,28 @@ def calibrate(
     evidence = Evidence(training.evidence_table, members_table(facts.members))
     held = sample_held_out(training, seed)
     held_rows = find_held_out_rows(training, held, space, k, evidence, facts.gap)
-    score = metric.score(held_rows.y, held_rows.cross_fit(metric), held_rows.weights)
+    held_rows, results = held_rows.no_worse_than_a_member(metric)
+    y, weights = held_rows.y, held_rows.weights
+    constant = np.tile(best_constant(metric, y, facts.width, weights), (len(y), 1))
     strengths = held_rows.fit(metric)
     if pool is not None:
         pool = pool.thinned(dict(zip(facts.names, strengths.weights, strict=True)))
+    level = parse_threshold(facts.threshold, facts.target)
     card = Card(
         **{name: getattr(facts, name) for name in PoolCard.model_fields},
         identity="",
         metric=metric.name,
         strengths=strengths,
-        first_stage=first_stage_of(held_rows, strengths, pool, len(training.about)),
+        first_stage=first_stage_of(held_rows, strengths, pool, len(training.about), metric, level),
         gate=fit_gate(held_rows.cases.predictions, fences=facts.method.fences),
         seed=seed,
         neighbors=k,
         space=space,
         cells=_cells(training, space, settings),
-        validation_score=finite(score),
+        validation_score=finite(metric.score(y, results, weights)),
+        lean=held_rows.lean,
+        constant_score=finite(metric.score(y, constant, weights)),
+        positive_record=_class_record(held_rows, results, facts.positive, level),
     )
     return FittedModel(
         card.model_copy(update={"identity": _identity(card, training)}), training, pool
@@ -56,6 +64,22 @@ def calibrate(
 
 def finite(score: float) -> float | None:
     return score if math.isfinite(score) else None
+
+
+def _class_record(
+    held: HeldOutRows, results: Floats, positive: int | None, threshold: tuple[int, float] | None
+) -> ClassRecord | None:
+    if positive is None:
+        return None
+    decisions = np.eye(results.shape[1])[choose_classes(results, threshold)]
+    precision, recall = precision_and_recall(held.y, decisions, held.weights, positive)
+    return ClassRecord(
+        share=float(np.average(held.y == positive, weights=held.weights)),
+        precision=finite(precision),
+        recall=finite(recall),
+        f1=f1(held.y, decisions, held.weights, positive),
+        pr_auc=finite(pr_auc(held.y, results, held.weights, positive)),
+    )
 
 
 def _cells(training: TrainingRows, space: Space, settings: FitSettings) -> list[list[float]] | None:

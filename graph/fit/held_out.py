@@ -1,12 +1,12 @@
 """Held-out training rows that stand in for new ones, to fit the reasoner and to score it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...agents.reasoners.reasoner import Cases
 from ...agents.reasoners.statistical import Strengths, decide
-from ...agents.reasoners.strengths import fit_strengths
+from ...agents.reasoners.strengths import Lean, fit_strengths
 from ...store.base.arrays import Bools, Floats, Ints, Labels, Weights, weights_of
 from ...tools.evidence import Evidence, NeighborEvidence
 from ...tools.metrics import Metric
@@ -17,6 +17,7 @@ from .model import FittedModel, TrainingRows
 # More would not move the few numbers that are fitted, and the search would become quadratic.
 SAMPLE = 10_000
 _PARTS_OF_ONE_SPLIT = 5
+_LEANS = (0.5, 0.8, 1.0)
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class HeldOutRows:
     weights: Weights = None
     floor: float | None = None
     in_time: bool = False
+    lean: Lean | None = None
 
     def fit(self, metric: Metric, rows: Bools | None = None) -> Strengths:
         """The statistical reasoner's strengths, from `rows`; from all, if that leaves none."""
@@ -42,7 +44,14 @@ class HeldOutRows:
         # fell short on a neighbour is no longer theirs to make up.
         stale = self.in_time and metric.task == "regression"
         fitted = fit_strengths(
-            self.y[rows], predictions, evidence, metric, weights, folds, last_step=not stale
+            self.y[rows],
+            predictions,
+            evidence,
+            metric,
+            weights,
+            folds,
+            last_step=not stale,
+            lean=self.lean,
         )
         return fitted.model_copy(update={"floor": self.floor})
 
@@ -55,6 +64,21 @@ class HeldOutRows:
             predictions = self.cases.predictions[inside]
             results[inside] = decide(strengths, predictions, self.evidence.take(inside))
         return results
+
+    def no_worse_than_a_member(self, metric: Metric) -> tuple["HeldOutRows", Floats]:
+        """These rows and their cross-fitted results, with the least lean to the best model at which
+        the mixture validates as well as that model does.
+        """
+        members = self.cases.predictions.transpose(1, 0, 2)
+        losses = [metric.loss(self.y, each, self.weights) for each in members]
+        best, rows, results = int(np.argmin(losses)), self, self.cross_fit(metric)
+        for share in _LEANS:
+            # A score that the rows leave undefined is NaN, and no worse.
+            if not metric.loss(self.y, results, self.weights) > losses[best]:
+                break
+            rows = replace(self, lean=Lean(model=best, share=share))
+            results = rows.cross_fit(metric)
+        return rows, results
 
 
 def sample_held_out(training: TrainingRows, seed: int, most: int = SAMPLE) -> Ints:
@@ -102,6 +126,7 @@ def held_out_rows(model: FittedModel, positions: Ints | None = None) -> HeldOutR
     card = model.card
     if positions is None:
         positions = sample_held_out(model.training, card.seed)
-    return find_held_out_rows(
+    rows = find_held_out_rows(
         model.training, positions, card.space, card.neighbors, model.evidence, card.gap
     )
+    return replace(rows, lean=card.lean)

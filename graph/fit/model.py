@@ -12,8 +12,10 @@ from pydantic import BaseModel, ValidationError
 from ...agents.reasoners.first_stage import FirstStage
 from ...agents.reasoners.gate import Gate
 from ...agents.reasoners.statistical import Strengths
+from ...agents.reasoners.strengths import Lean
 from ...store.base.arrays import Features, Floats, Ints, Labels, Weights
 from ...store.files.atomic import PathLike
+from ...store.files.memo import Memo
 from ...store.model_folder import StoredModel, damaged, read_model, write_model
 from ...store.schema.column import Record
 from ...store.schema.schema import Schema
@@ -27,6 +29,7 @@ from ...tools.pool.inputs import Form
 from ...tools.pool.pool import OwnEstimators, Pool
 from ...tools.pool.presets import PRESETS, Preset
 from ...tools.pool.training.folds import NEVER_HELD_OUT
+from .series import Series
 
 
 class MemberCard(BaseModel, frozen=True):
@@ -40,21 +43,36 @@ class MemberCard(BaseModel, frozen=True):
     """Whether the user supplies its predictions. Such models come last."""
 
 
+class ClassRecord(BaseModel, frozen=True):
+    """How well one class is found. A score that the rows leave undefined is None."""
+
+    share: float
+    precision: float | None
+    recall: float | None
+    f1: float
+    pr_auc: float | None
+
+
 class _Basics(Record):
     target: Target
     id_column: str | None
     preset: str
     members: list[MemberCard]
     positive: int | None = None
-    """The class that the user called the positive one."""
+    """The class that the user named, or else the rarer of two."""
+    threshold: str | None = None
+    """CLASS=P, for the commands that are given none."""
 
     @property
     def positive_label(self) -> str | None:
-        """The positive class, which of two is by default the second."""
+        """The positive class. Before format 3, of two it was by default the second."""
         classes = self.target.classes
         if self.positive is not None:
             return classes[self.positive]
         return classes[1] if len(classes) == 2 else None
+
+    def threshold_in_use(self, given: str | None) -> str | None:
+        return self.threshold if given is None else given
 
     @property
     def method(self) -> Preset:
@@ -79,11 +97,18 @@ class PoolCard(_Basics):
     """How to read the --order-by column."""
     gap: float = 0.0
     """How far, in that column, validation keeps a fold from the rows that it learns from."""
+    series: Series | None = None
     weight_column: str | None = None
     target_form: Form = "plain"
     failures: dict[str, str]
     text_file: bool
     """Whether the labels came from a file that has no types, such as a CSV."""
+
+    @property
+    def given_columns(self) -> list[str]:
+        """The columns of features that a table brings."""
+        made = self.series and self.series.name
+        return [column.name for column in self.features.columns if column.name != made]
 
 
 class Summary(_Basics):
@@ -113,10 +138,16 @@ class Card(PoolCard, Summary):
     """The centres of the approximate index, if the search is approximate."""
     validation_score: float | None
     """The reasoner's, with each fold scored by strengths that were fitted without it."""
+    lean: Lean | None = None
+    """Set where the mixture validated worse than its best member."""
+    constant_score: float | None = None
+    """That of predicting the same for every held-out row."""
+    positive_record: ClassRecord | None = None
+    """The positive class's, on those rows and under the model's threshold."""
     first_stage: FirstStage | None = None
     """Of the quick path."""
     first_stage_deferred: bool = False
-    """Whether the model is older than the quick path, so that its first stage is still to fit."""
+    """Whether the model is older than today's quick path, so its first stage is still to fit."""
 
     def summary(self) -> Summary:
         return Summary(**{name: getattr(self, name) for name in Summary.model_fields})
@@ -127,7 +158,7 @@ class TrainingRows:
     """The rows a model was fitted on. A row's position here is how the rest refers to it."""
 
     about: pl.DataFrame
-    """row (from 0, in the training file), line, id, group, moment, fold, label and any weight."""
+    """row (from 0, in the training file), line, id, group, moment, fold, label, weight, series."""
     features: Features
     held_out: Floats
     """[rows, models, classes]; NaN for a row that was never held out."""
@@ -218,6 +249,18 @@ class FittedModel:
     @cached_property
     def evidence(self) -> Evidence:
         return Evidence(self.training.evidence_table, members_table(self.card.members))
+
+    @cached_property
+    def history(self) -> pl.DataFrame:
+        """What is known of each series."""
+        series, about = self.card.series, self.training.about
+        assert series is not None
+        return series.history(about["series"], about["moment"].to_numpy(), self.training.y)
+
+    @cached_property
+    def memo(self) -> Memo:
+        """For what the layers above work out from the model."""
+        return Memo()
 
 
 def save_model(model: FittedModel, path: PathLike) -> None:

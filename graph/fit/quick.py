@@ -2,9 +2,11 @@
 
 import numpy as np
 
-from ...agents.reasoners.first_stage import FirstStage, fit_first_stage
+from ...agents.reasoners.first_stage import FirstStage, FullPath, fit_first_stage
 from ...agents.reasoners.statistical import Strengths, decide
+from ...tools.metrics import Metric
 from ...tools.pool.pool import Pool
+from ...tools.threshold import parse_threshold
 from .held_out import HeldOutRows, held_out_rows
 from .model import FittedModel
 
@@ -13,25 +15,35 @@ _STEPS_WORK, _SEARCH_WORK = 12.0, 2.0
 
 
 def first_stage_of(
-    held: HeldOutRows, strengths: Strengths, pool: Pool | None, rows: int
+    held: HeldOutRows,
+    strengths: Strengths,
+    pool: Pool | None,
+    rows: int,
+    metric: Metric,
+    threshold: tuple[int, float] | None,
 ) -> FirstStage | None:
     predictions = held.cases.predictions
     if pool is None or len(pool.names) < predictions.shape[1]:  # The user brings the others.
         return None
+    results = decide(strengths, predictions, held.evidence)
     return fit_first_stage(
-        held.y,
+        FullPath(held.y, results, metric, strengths.class_weights, threshold),
         predictions,
-        decide(strengths, predictions, held.evidence),
         np.array(pool.work(rows)),
         np.array(strengths.weights) > 0,
         _STEPS_WORK + _SEARCH_WORK * rows / 1000,
-        strengths.class_weights,
     )
 
 
-def first_stage(model: FittedModel) -> FirstStage | None:
-    """The stored one. For a model that was fitted without, it is worked out now."""
-    card = model.card
-    if not card.first_stage_deferred:
+def first_stage(model: FittedModel, threshold: str | None) -> FirstStage | None:
+    """The stored one, if it was bounded for this threshold. Any other is worked out now."""
+    card, rows = model.card, len(model.training.y)
+    level = parse_threshold(threshold, card.target)
+    if level == parse_threshold(card.threshold, card.target) and not card.first_stage_deferred:
         return card.first_stage
-    return first_stage_of(held_out_rows(model), card.strengths, model.pool, len(model.training.y))
+
+    def fit() -> FirstStage | None:
+        held = held_out_rows(model)
+        return first_stage_of(held, card.strengths, model.pool, rows, card.scoring, level)
+
+    return model.memo.get("first stage", level, fit)

@@ -90,6 +90,10 @@ class Roles(Settings):
     ] = None
     group: Annotated[str | None, _column("Keep rows with the same value in one fold.")] = None
     order_by: Annotated[str | None, _column("Validate on later rows, by a date or number.")] = None
+    series: Annotated[
+        Sequence[str],
+        _column("Names a series in time, whose recent level is then used; repeatable."),
+    ] = ()
     fold_column: Annotated[str | None, _column("Your own folds.")] = None
     gap: Annotated[
         float,
@@ -106,7 +110,15 @@ class Roles(Settings):
     ] = None
     positive: Annotated[
         Any,
-        Option("The class that F1, PR AUC and thresholds are about.", "CLASS", typed=str | None),
+        Option(
+            "The class that F1 and PR AUC are about; by default, the rarer of two.",
+            "CLASS",
+            typed=str | None,
+        ),
+    ] = None
+    threshold: Annotated[
+        str | None,
+        Option("Predict CLASS wherever its probability reaches P. The model keeps it.", "CLASS=P"),
     ] = None
 
     def __post_init__(self) -> None:
@@ -115,6 +127,8 @@ class Roles(Settings):
             raise InputError("Give only one of --group, --order-by and --fold-column.")
         if self.gap and self.order_by is None:
             raise InputError(f"{option_name('gap', self.gap)} needs {option_name('order_by')}.")
+        if self.series and self.order_by is None:
+            raise InputError(f"{option_name('series')} needs {option_name('order_by')}.")
         for name, kind in self.types.items():
             if not name or kind not in ("number", "category", "text", "date"):
                 raise InputError(

@@ -14,7 +14,7 @@ from ...tools.giveaways import find_giveaways
 from ...tools.metrics import Metric, choose_metric
 from ...tools.pool.inputs import Form
 from ...tools.pool.presets import PRESETS
-from ...tools.pool.registry import resolve_models
+from ...tools.pool.registry import RECENT_LEVEL, ModelSpec, resolve_models
 from ...tools.pool.training import folds as splits
 from ...tools.pool.training.cross_validation import (
     PoolSettings,
@@ -22,7 +22,7 @@ from ...tools.pool.training.cross_validation import (
     takes_any_form,
     train_pool,
 )
-from ...tools.threshold import parse_positive
+from ...tools.threshold import parse_positive, spell_threshold
 from ...tools.workers.local import start_workers
 from .calibration import calibrate, finite
 from .held_out import sample_held_out
@@ -35,7 +35,6 @@ from .training_data import TrainingData
 # Below this many rows, starting worker processes takes longer than it saves.
 _WORTH_WORKERS = 300
 _FEW_ROWS = 250
-_COMMON = 0.55
 _TRENDING = 0.8
 # What a time limit keeps for the neighbours, the reasoner, saving and the features' importance.
 _RESERVE_SECONDS = 6.0
@@ -43,7 +42,8 @@ _LEAST_RESERVE, _MOST_RESERVE = 0.05, 0.25
 
 
 def train(data: TrainingData, settings: FitSettings, listener: Listener) -> FittedModel:
-    metric = _metric(data, settings, listener)
+    metric = _metric(data, settings)
+    threshold = spell_threshold(data.roles.threshold, data.target)
     _warn_of_giveaways(data, listener)
     if len(data.about) < _FEW_ROWS:
         text = (
@@ -65,8 +65,10 @@ def train(data: TrainingData, settings: FitSettings, listener: Listener) -> Fitt
         group_column=data.group_column,
         order=data.order,
         gap=data.roles.gap,
+        series=data.series,
         weight_column=data.roles.weight,
         positive=metric.positive,
+        threshold=threshold,
         target_form=_form(trained),
         preset=settings.preset,
         members=members,
@@ -76,8 +78,8 @@ def train(data: TrainingData, settings: FitSettings, listener: Listener) -> Fitt
     return calibrate(facts, training, trained.pool if trained else None, settings)
 
 
-def _metric(data: TrainingData, settings: FitSettings, listener: Listener) -> Metric:
-    """With its positive class, if the user named one."""
+def _metric(data: TrainingData, settings: FitSettings) -> Metric:
+    """With its positive class: the one that the user named, or else the rarer of two."""
     target, positive = data.target, data.roles.positive
     metric = choose_metric(settings.metric, target.task)
     if metric.name == "rmsle" and data.y.min() < 0:
@@ -86,17 +88,9 @@ def _metric(data: TrainingData, settings: FitSettings, listener: Listener) -> Me
             line=data.about["line"][int(data.y.argmin())],
             column=target.name,
         )
-    metric = replace(metric, positive=parse_positive(positive, target))
-    if metric.of_one_class and len(target.classes) == 2:
-        judged = 1 if metric.positive is None else metric.positive
-        if (share := float(np.mean(data.y == judged))) > _COMMON:
-            name, other = target.classes[judged], target.classes[1 - judged]
-            text = (
-                f"{metric.title} is of the class {name!r}, which is the common one ({share:.0%} of "
-                f"the rows). For the rarer one, give {option_name('positive', other)}."
-            )
-            listener(Notice(text, "warning", column=target.name))
-    return metric
+    if positive is None and len(target.classes) == 2:
+        return replace(metric, positive=int(np.mean(data.y) <= 0.5))
+    return replace(metric, positive=parse_positive(positive, target))
 
 
 def _form(trained: TrainedPool | None) -> Form:
@@ -136,6 +130,8 @@ def _train_pool(
     models = resolve_models(settings.preset, settings.models)
     if data.schema.texts and settings.models is None:
         models += resolve_models(settings.preset, PRESETS[settings.preset].for_text)
+    if data.series is not None:
+        models += (ModelSpec(RECENT_LEVEL, RECENT_LEVEL, {}),)
     brought = data.brought.names if data.brought else []
     if not models and not brought:
         raise InputError(

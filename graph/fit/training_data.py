@@ -19,6 +19,8 @@ from ...store.tables.cells.numerals import read_numbers
 from ...store.tables.names import spellings
 from ...store.tables.raw import RawTable
 from ...tools.copies import find_originals
+from .entities import Entity, find_entity
+from .series import Series, fit_series, series_keys
 from .settings import Roles
 
 _MOST_FOLDS = 50
@@ -30,7 +32,7 @@ class TrainingData:
     schema: Schema
     features: Features
     about: pl.DataFrame
-    """row, line, id, group, moment, label and any weight."""
+    """row, line, id, group, moment, label, and any weight and series."""
     id_column: str | None = None
     group_column: str | None = None
     order: Schema | None = None
@@ -40,6 +42,7 @@ class TrainingData:
     copies: int = 0
     """How many rows repeat an earlier one. Their `group` is that row's position."""
     roles: Roles = field(default_factory=Roles)
+    series: Series | None = None
 
     @property
     def y(self) -> Labels:
@@ -98,10 +101,27 @@ def read_training_data(
         encoder=roles.encoder,
         listener=listener,
     ).model_copy(update={"optional": calendar})
-    data = assemble(rows, schema, _as_written(target, raw), y, rows, roles, listener, keep)
+    if entity := entity_of(rows, schema, y, target, roles):
+        undo = option_name("use", entity.column)
+        if entity.column in map(raw.find, roles.drop):
+            undo += f" in place of {option_name('drop')}"
+        listener(entity.notice(rows, target.name, True, undo))
+        schema = schema.without(entity.column, "names a repeated entity")
+    data = assemble(rows, schema, _as_written(target, raw), y, rows, roles, listener, keep, entity)
     folds = None if roles.fold_column is None else read_folds(with_folds, roles.fold_column)
     brought = None if predictions is None else _brought(predictions, target, roles, listener)
     return replace(data, folds=folds, brought=brought, text_file=raw.from_text_file)
+
+
+def entity_of(
+    rows: RawTable, schema: Schema, y: Labels, target: Target, roles: Roles
+) -> Entity | None:
+    """None where the user has said how to make the folds, or what that column is."""
+    if roles.group or roles.order_by or roles.fold_column:
+        return None
+    named = (target.name, roles.weight, *roles.use, *roles.types)
+    settled = {rows.find(name) for name in named if name and has_column(rows, name)}
+    return find_entity(rows, schema, y, roles.id and rows.find(roles.id), settled)
 
 
 def assemble(
@@ -113,25 +133,36 @@ def assemble(
     roles: Roles,
     listener: Listener,
     keep: Bools | None = None,
+    entity: Entity | None = None,
 ) -> TrainingData:
     """`side` holds the columns that have a role; `keep` marks the rows among their file's."""
     if len(rows) < 2:
         raise InputError(
             f"{rows.name} has 1 sample with a label; a fit needs at least 2 rows.", file=rows.name
         )
+    order = None if roles.order_by is None else _order_schema(side, roles.order_by)
+    times = _filled_moments(side, order) if order else None
+    series = None
+    if roles.series and times is not None:
+        series = fit_series(rows, roles.series, target, times, y, roles.gap)
+        history = series.history(series_keys(rows, series.columns), times, y)
+        rows, schema = series.with_levels(rows, times, history), series.joined_to(schema)
+        listener(Notice(series.account(history)))
     anomalies = Anomalies(training=True)
     features = encode(rows, schema, anomalies)
     for notice in anomalies.notices():
         listener(notice)
     id_column, group = roles.id and rows.find(roles.id), roles.group and side.find(roles.group)
-    order = None if roles.order_by is None else _order_schema(side, roles.order_by)
+    groups = _keys(side, group) if group else None
+    if entity is not None:
+        group, groups = entity.column, entity.keys
     about = pl.DataFrame(
         {
             "row": np.arange(len(rows)) if keep is None else np.flatnonzero(keep),
             "line": rows.lines.astype(np.int64),
             "id": rows.cells(id_column).cast(pl.String) if id_column else None,
-            "group": _keys(side, group) if group else None,
-            "moment": _filled_moments(side, order) if order else None,
+            "group": groups,
+            "moment": times,
             "label": y,
         },
         schema_overrides={"id": pl.String, "group": pl.String, "moment": pl.Float64},
@@ -148,7 +179,11 @@ def assemble(
         weights = read_weights(side, str(roles.weight))
         weights = weights / weights.max()
         about = about.with_columns(weight=weights / weights.mean())
-    data = TrainingData(target, schema, features, about, id_column, group, order, roles=roles)
+    if series is not None:
+        about = about.with_columns(series=series_keys(rows, series.columns))
+    data = TrainingData(
+        target, schema, features, about, id_column, group, order, roles=roles, series=series
+    )
     return data if group or order or roles.fold_column else _with_copies(data, rows, listener)
 
 

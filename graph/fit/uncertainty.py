@@ -22,7 +22,7 @@ def intervals_of(model: FittedModel, level: float) -> Intervals:
         )
     results = held.cross_fit(card.scoring)
     if card.width > 1:
-        return fit_class_sets(level, held.y, results)
+        return fit_class_sets(level, held.y, results, card.strengths.class_weights)
     values, weights = results[:, 0], card.strengths.weights
     scale, usual = fit_error_scale(
         held.y, values, held.cases.predictions, held.evidence, weights, held.parts

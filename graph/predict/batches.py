@@ -61,6 +61,8 @@ class BatchReader:
             raise InputError(f"{self.source.name} has no rows.")
         card = model.card
         card.features.match(self.source.columns, self.source.name, first.named)
+        for name in card.series.columns if card.series else ():
+            self.source.find(name)
         self.id_column = _find(first, card.id_column)
         self.label_column = _find(first, card.target.name)
         self._group_column = _find(first, card.group_column)
@@ -68,7 +70,7 @@ class BatchReader:
         if watch and card.id_column is not None and self.id_column is None:
             listener(Notice(f"{self.source.name} has no id column {card.id_column!r}.", "warning"))
         self.brought = self._read_brought(predictions, listener)
-        self._anomalies = Anomalies()
+        self._anomalies, self._without_level = Anomalies(), 0
         training, ids = model.training, model.training.about["id"]
         self._drift = Drift(training.features) if watch else None
         by_id = canonical_keys(ids) if self.id_column else None
@@ -94,11 +96,15 @@ class BatchReader:
     def drifted(self) -> dict[str, float]:
         """The columns that have shifted in the rows so far, by stability index, largest first."""
         shifted = self._drift.shifted() if self._drift else {}
-        schema, found = self.model.card.features, dict[str, float]()
-        # Any new text lies a little apart from the rows that its compact form was fitted on.
-        sources, texts = schema.feature_sources, {column.name for column in schema.texts}
+        card, found = self.model.card, dict[str, float]()
+        # Any new text lies a little apart from the rows that its compact form was fitted on, and
+        # later rows have later moments, and the newest levels.
+        expected = {column.name for column in card.features.texts}
+        expected |= {card.order.columns[0].name} if card.order else set()
+        expected |= {card.series.name} if card.series else set()
+        sources = card.features.feature_sources
         for number in sorted(shifted, key=lambda number: -shifted[number]):
-            if sources[number] not in texts:
+            if sources[number] not in expected:
                 found.setdefault(sources[number], shifted[number])
         return found
 
@@ -107,6 +113,12 @@ class BatchReader:
 
     def notices(self) -> list[Notice]:
         notices = self._anomalies.notices()
+        if self._without_level:
+            text = (
+                f"{self.source.name} has {counted(self._without_level, 'row')} of a series with "
+                "no earlier label, and so no recent level. Predictions for those may be far off."
+            )
+            notices.append(Notice(text, "warning"))
         if count := self.trained_on():
             text = (
                 f"{self.source.name} has {counted(count, 'row')} that the model was trained on. "
@@ -116,6 +128,7 @@ class BatchReader:
         return notices
 
     def prepare(self, raw: RawTable, start: int) -> NewRows:
+        raw = self._with_levels(raw)
         features = encode(raw, self.model.card.features, self._anomalies)
         about = pl.DataFrame(
             {
@@ -130,6 +143,15 @@ class BatchReader:
             self._repeats.add(features, canonical_keys(about["id"]) if self.id_column else None)
         brought = self.brought.values[start : start + len(raw)] if self.brought else None
         return NewRows(start, raw, Queries(features, brought, self._barred(raw)), about)
+
+    def _with_levels(self, raw: RawTable) -> RawTable:
+        series, order = self.model.card.series, self.model.card.order
+        if series is None or order is None:
+            return raw
+        times = moments(raw, order) if self._ordered else np.full(len(raw), np.nan)
+        raw = series.with_levels(raw, times, self.model.history)
+        self._without_level += raw.frame[series.name].null_count()
+        return raw
 
     def _labels(self, raw: RawTable) -> pl.Series | None:
         """Labels are for the trace alone here, so those that cannot be read are passed over."""

@@ -34,6 +34,9 @@ from .runner import Deliver, Runner
 from .stored_run import MODEL_FILE, TRAINING_FILE
 from .workload import Workload
 
+PAID_FOR_AUDIT = "paid_for_audit"
+"""In an LLM run's details: whether its limits also cover an audit. None if 0.1 began the run."""
+
 # Each batch in flight holds memory; further cores go to the neighbour search.
 _MOST_BATCHES = 8
 # For so few, starting threads takes a good part of the time.
@@ -54,6 +57,8 @@ class JobSettings:
     jobs: int | None = None
     ray: str | None = None
     quick: bool = False
+    weight: float | None = None
+    """That of the LLM's vote, where no audit is named for it. With neither, its answer stands."""
 
     def __post_init__(self) -> None:
         if self.limit is not None and not (isinstance(self.limit, Integral) and self.limit > 0):
@@ -73,8 +78,12 @@ class JobSettings:
         return replace(self, quick=False)
 
     def near(self, threshold: str | None) -> "JobSettings":
-        """With the output's threshold, by which `hard_share` finds the least sure rows."""
+        """With the output's threshold, by which `hard_share` and `quick` find the unsure rows."""
         return replace(self, reasoning=replace(self.reasoning, threshold=threshold))
+
+    def vote_weight(self, model: FittedModel) -> float | None:
+        named = audited_weight(model, self.reasoning, self.llm)
+        return self.weight if named is None else named
 
 
 async def run_job(
@@ -96,7 +105,7 @@ async def rehearse_job(reader: BatchReader, settings: JobSettings, listener: Lis
     if settings.llm is None:
         raise InputError(f"A dry run needs an LLM: give {option_name('llm')}.")
     identity = job_identity(reader, settings)
-    job = Job(settings.llm, _folder_path(settings, identity), listener)
+    job = Job(settings.llm, folder_path(settings, identity), listener)
     dry_run = DryRun(job.rehearse("predict", identity), reader.model, settings.reasoning)
     counts = {"rows": 0, "hard_rows": 0}
 
@@ -118,16 +127,19 @@ async def _run(
 ) -> RunFolder | None:
     """With a `reasoner` in place of the LLM, it is a dry run, and keeps nothing."""
     model, cores = reader.model, count_jobs(settings.jobs)
+    reasoning = spelled_for(model, settings.reasoning)
     if settings.llm is not None or settings.reasoning.hard_share is not None:
         settings = settings.on_full_path(listener, "finding the hard rows takes every model")
-    if (stage := first_stage(model) if settings.quick else None) is None:
+    if (stage := first_stage(model, reasoning.threshold) if settings.quick else None) is None:
         settings = settings.on_full_path(listener, "no part of this pool can stand in for it")
     total = reader.count(settings.limit)
     threads = min(cores, _MOST_BATCHES, -(-total // BATCH_ROWS))
     causes: Counter[str] = Counter()
-    trust = audited_weight(model, settings.reasoning, settings.llm)
-    if trust == 0:
-        text = "By its audit, the LLM's vote has no weight: its calls will change no prediction."
+    if (trust := settings.vote_weight(model)) == 0:
+        text = (
+            "By its audit, the LLM's vote has no weight, so it is not asked about these rows. "
+            f"{option_name('trust', 'always')} lets its answers stand."
+        )
         listener(Notice(text, "warning"))
 
     def deliver_and_report(rows: NewRows, record: pl.DataFrame) -> None:
@@ -140,19 +152,26 @@ async def _run(
         kept = settings.keep_run or settings.run is not None or settings.llm is not None
         if kept and reasoner is None:
             identity = job_identity(reader, settings)
-            path = _folder_path(settings, identity)
-            details = {"rows": total, **reader.describe(), **details}
+            path = folder_path(settings, identity)
+            details = {
+                "rows": total,
+                "threshold": reasoning.threshold,
+                **reader.describe(),
+                **details,
+            }
             if settings.llm is None:
                 listener = StatusRecorder(listener)
                 writing = writing_run(path, "predict", identity, details, listener)
                 folder = stack.enter_context(writing)
             else:
-                job = Job(settings.llm, path, listener)
+                job, details = Job(settings.llm, path, listener), {PAID_FOR_AUDIT: False} | details
                 starting = job.start("predict", identity, details)
                 folder, client = await stack.enter_async_context(starting)
                 workload = Workload(client, total, job.listener)
                 reasoner = llm_reasoner(client, model, settings.reasoning, workload.advance)
             keep_model(folder, model)
+        if trust == 0:
+            reasoner = workload = None
         workers: Workers = InProcess()
         if total > _FEW_ROWS or settings.ray or settings.llm or not CALLER_WAITS.get():
             count = cores if settings.ray else threads
@@ -162,7 +181,7 @@ async def _run(
         context = Context(model.evidence, model.card.gate, agreement, statistical, reasoner, trust)
         listener(Progress("Predicting", 0, total))
         search_threads = 1 if settings.ray else cores // threads
-        router = Router(model, settings.reasoning)
+        router = Router(model, reasoning)
         kind = Runner if stage is None else partial(QuickRunner, stage=stage)
         runner = kind(model, context, router, workers, folder, search_threads, workload)
         await runner.run(reader.batches(settings.limit), deliver_and_report)
@@ -178,17 +197,20 @@ async def _run(
 
 def job_identity(reader: BatchReader, settings: JobSettings) -> dict[str, Any]:
     """What decides the results: content and reasoning, but no path, limit or output option."""
+    reasoning = spelled_for(reader.model, settings.reasoning)
+    quick = settings.quick and settings.llm is None
     return {
         "model": reader.model.card.identity,
         "data": reader.source.fingerprint(),
         "predictions": reader.brought.fingerprint() if reader.brought else None,
-        "quick": settings.quick and settings.llm is None,
-        "trust": audited_weight(reader.model, settings.reasoning, settings.llm),
-        **reasoning_identity(spelled_for(reader.model, settings.reasoning), settings.llm),
+        "quick": quick,
+        "quick_threshold": quick and reasoning.threshold,
+        "trust": settings.vote_weight(reader.model),
+        **reasoning_identity(reasoning, settings.llm),
     }
 
 
-def _folder_path(settings: JobSettings, identity: dict[str, Any]) -> Path:
+def folder_path(settings: JobSettings, identity: dict[str, Any]) -> Path:
     return Path(settings.run or settings.parent / run_path(None, "predict", identity).name)
 
 

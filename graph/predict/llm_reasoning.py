@@ -11,13 +11,13 @@ from ...agents.llm.tokens import CostCounter, Estimate
 from ...agents.reasoners.briefing import Briefing, brief, model_labels
 from ...agents.reasoners.llm_reasoner import LLMReasoner, StepPrompt
 from ...agents.reasoners.prompts import TEMPERATURE
-from ...agents.reasoners.settings import Reasoning
+from ...agents.reasoners.settings import ALWAYS, Reasoning
 from ...store.base.errors import InputError
 from ...store.base.wording import option_name
 from ...store.runs.identity import differences
 from ...store.runs.run_folder import open_run
 from ...tools.metrics import METRICS
-from ...tools.threshold import parse_threshold
+from ...tools.threshold import spell_threshold
 from ..fit.model import FittedModel
 from .routing import shared_columns, sharing_of
 
@@ -34,15 +34,13 @@ def reasoning_identity(reasoning: Reasoning, llm: LLM | None) -> dict[str, Any]:
 
 def spelled_for(model: FittedModel, reasoning: Reasoning) -> Reasoning:
     """With its columns and threshold in the model's spelling, so that like settings are equal."""
-    target = model.card.target
-    level = parse_threshold(reasoning.threshold, target)
-    threshold = level and f"{target.classes[level[0]]}={level[1]}"
+    threshold = spell_threshold(model.card.threshold_in_use(reasoning.threshold), model.card.target)
     return replace(reasoning, share=shared_columns(model, reasoning.share), threshold=threshold)
 
 
 def audited_weight(model: FittedModel, reasoning: Reasoning, llm: LLM | None) -> float | None:
     """The weight of the LLM's vote by the audit that `trust` names, which must be of this job."""
-    if reasoning.trust is None or llm is None:
+    if reasoning.trust is None or reasoning.trust == ALWAYS or llm is None:
         return None
     audit, option = open_run(reasoning.trust.expanduser()), option_name("trust")
 

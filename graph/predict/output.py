@@ -23,7 +23,7 @@ class Output:
     def __init__(self, reader: BatchReader, settings: OutputSettings) -> None:
         self._model, source = reader.model, reader.source
         card = self._model.card
-        self._threshold = parse_threshold(settings.threshold, card.target)
+        self._threshold = parse_threshold(card.threshold_in_use(settings.threshold), card.target)
         self._reasons = min(settings.reasons, len(card.features.columns))
         self._check_reasons()
         self._probabilities = [f"proba_{name}" for name in card.target.classes]

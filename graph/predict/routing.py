@@ -12,7 +12,7 @@ from ...agents.reasoners.intervals import ErrorScale, fit_error_scale
 from ...agents.reasoners.reasoner import Cases
 from ...agents.reasoners.settings import Reasoning
 from ...agents.reasoners.shared_cells import Cells, Sharing
-from ...agents.reasoners.statistical import decide
+from ...agents.reasoners.statistical import decide, untilted
 from ...store.base.arrays import Bools, Features, Floats, Ints
 from ...store.base.errors import InputError
 from ...store.base.wording import option_name, quoted
@@ -167,14 +167,9 @@ def with_cells(
             .alias(name)
             for name in categories
         )
-    return replace(cases, cells=cells, statistical=untilted(model, results))
-
-
-def untilted(model: FittedModel, results: Floats) -> Floats:
-    """Results as probabilities, without the factors that F1 and balanced accuracy put on them."""
-    if (factors := model.card.strengths.class_weights) is None:
-        return results
-    return np.asarray((plain := results / factors) / plain.sum(axis=1, keepdims=True))
+    return replace(
+        cases, cells=cells, statistical=untilted(results, model.card.strengths.class_weights)
+    )
 
 
 def _training_cells(

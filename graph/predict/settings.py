@@ -7,7 +7,8 @@ from typing import Annotated
 from ...store.base.settings import Option, Settings
 
 Threshold = Annotated[
-    str | None, Option("Predict CLASS wherever its probability reaches P.", "CLASS=P")
+    str | None,
+    Option("Predict CLASS wherever its probability reaches P; by default, as fitted.", "CLASS=P"),
 ]
 
 

@@ -92,9 +92,14 @@ def open_run(path: PathLike) -> RunFolder:
     raise InputError(f"The run folder {path} is damaged: {_MANIFEST} is incomplete.")
 
 
+def find_run(path: PathLike) -> RunFolder | None:
+    """The run at this path, if one was ever started there."""
+    return open_run(path) if Path(path, _MANIFEST).exists() else None
+
+
 def run_price(path: PathLike) -> tuple[float, float] | None:
     """The price that the run was last given. It holds for all its calls, the earlier ones too."""
-    return open_run(path).details.get("price") if Path(path, _MANIFEST).exists() else None
+    return run.details.get("price") if (run := find_run(path)) else None
 
 
 def run_path(path: PathLike | None, kind: str, identity: Identity) -> Path:

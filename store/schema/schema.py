@@ -65,6 +65,12 @@ class Schema(Record):
     def _categorical(self) -> list[FeatureColumn]:
         return [column for column in self.expanded if column.kind == "category"]
 
+    def without(self, name: str, why: str) -> "Schema":
+        columns = tuple(column for column in self.columns if column.name != name)
+        if len(columns) in (0, len(self.columns)):
+            return self
+        return self.model_copy(update={"columns": columns, "left_out": self.left_out | {name: why}})
+
     def match(self, columns: list[str], table: str, named: bool = True) -> dict[str, str]:
         """What a new table calls each column that the models need. It may lack those of text."""
         wanted = [column.name for column in self.columns]

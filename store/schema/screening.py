@@ -36,12 +36,17 @@ def reason_to_leave_out(inferred: Inferred) -> str | None:
     return None
 
 
+def name_words(name: str) -> str:
+    """A column's name in lower case, with spaces between its words."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", name).strip().lower()
+
+
 def _is_identifier(name: str, present: pl.Series) -> bool:
     # Distinct whole numbers alone prove nothing: incomes and populations are such numbers too.
     values = present.to_numpy()
     if not (np.isfinite(values) & (values == np.floor(values))).all():
         return False
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[_.-]", " ", name).strip().lower()
+    words = name_words(name)
     if _ID_NAME.search(words):
         return True
     counts_rows = values[0] in (0, 1) and (np.diff(values) > 0).all()

@@ -54,7 +54,7 @@ def test_the_scores_are_those_of_what_predict_writes(churn, threshold, tmp_path)
     report, written, y = outcome.json, pd.read_csv("out.csv"), pd.read_csv(data).churn == "yes"
     chosen = written.prediction == "yes"
     assert report["metric"] == "f1"
-    assert set(report["scores"]) == {"tabthink", "lightgbm", "knn", *BASELINES}
+    assert set(report["scores"]) == {"tabthink", "lightgbm", "knn", "constant", *BASELINES}
     assert report["scores"]["tabthink"] == pytest.approx(metrics.f1_score(y, chosen))
     assert report["precision"] == pytest.approx(metrics.precision_score(y, chosen))
     assert report["recall"] == pytest.approx(metrics.recall_score(y, chosen))
@@ -164,7 +164,7 @@ def test_a_run_is_scored_when_its_labels_come_later(project):
     labelled[::-1].to_csv("reversed.csv", index=False)
     common = ["--predictions", project.given.predictions, "--run", "run"]
     with LLMServer(follow_model(4)) as server:
-        llm = [*asking(server), "--limit", 30]
+        llm = [*asking(server), "--trust", "always", "--limit", 30]
         tabthink("predict", project.model, "blind.csv", "--out", "out.csv", *common, *llm)
     assert run_leaderboard(open_run("run")) is None
     assert "has no labels" in tabthink("evaluate", project.model, "--run", "run", status=2).err

@@ -99,9 +99,12 @@ def both_paths(classes, tmp_path_factory):
     """The model, with a first stage that decides about half of the rows."""
     model = load(classes / "model")
     card = model.model_.card
+    both = card.strengths.model_copy(update={"weights": [0.8, 0.2], "correction": None})
     stage = card.first_stage.model_copy(update={"weights": [1.0, 0.0], "bound": 0.1})
     model.model_ = type(model.model_)(
-        card.model_copy(update={"first_stage": stage}), model.model_.training, model.model_.pool
+        card.model_copy(update={"first_stage": stage, "strengths": both}),
+        model.model_.training,
+        model.model_.pool,
     )
     folder = tmp_path_factory.mktemp("quick")
     model.save(folder / "model")

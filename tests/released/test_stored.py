@@ -61,7 +61,7 @@ def test_a_pickled_classifier_keeps_its_own_estimator_and_its_llm():
     assert model.get_params()["llm"] == LLM("scripted", **SETTINGS)
     check_classifier(model.set_params(llm=None), PREDICTED["without-llm"])
     with LLMServer(release.script) as server:
-        model.set_params(llm=LLM("scripted", base_url=server.url))
+        model.set_params(llm=LLM("scripted", base_url=server.url), trust="always")
         check_classifier(model, PREDICTED["with-llm"])
     assert server.requests
 
@@ -91,7 +91,7 @@ def test_a_stopped_run_resumes_and_buys_no_reply_twice(kind, named):
         tabthink(*command, *(("--run", run) if named else ()))
         resumed = Counter(asked.step for asked in server.requests)
         with chdir(shutil.copytree(STORED / "inputs", "afresh")):
-            tabthink(*command, "--run", "run")
+            tabthink(*command, "--run", "run", *["--trust", "always"] * (kind == "predict"))
     assert kept
     assert resumed
     assert kept + resumed == release.bought("afresh/run")

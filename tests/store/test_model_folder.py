@@ -39,8 +39,8 @@ def test_a_changed_or_missing_file_is_named(name):
 
 def test_a_newer_format_is_neither_read_nor_replaced():
     stored = read_model("m")
-    rewrite_manifest(format=3)
-    with pytest.raises(InputError, match=r"format 3.*Upgrade tabthink"):
+    rewrite_manifest(format=99)
+    with pytest.raises(InputError, match=r"format 99.*Upgrade tabthink"):
         read_model("m")
     with pytest.raises(InputError, match="will not be replaced"):
         write_model("m", stored)

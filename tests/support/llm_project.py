@@ -36,16 +36,18 @@ class Project:
         return PredictInput(self.model, self.folder / "test.csv", self.folder / "test-models.csv")
 
     def predict(self, llm, mode="steps", *, out="out.csv", listener=None, names=False, **settings):
-        """The report and the table that was written."""
-        job = JobSettings(Reasoning(mode, model_names=names), llm, **{"jobs": 1, **settings})
+        """The report and the table that was written, with the LLM's answers standing."""
+        reasoning = Reasoning(mode, model_names=names, trust=llm and "always")
+        job = JobSettings(reasoning, llm, **{"jobs": 1, **settings})
         report = predict(self.given, Path(out), OutputSettings(), job, listener or (lambda _: None))
         return report, pl.read_csv(out)
 
-    def arguments(self, llm):
+    def arguments(self, llm, trust="always"):
         """The same as a command line."""
         given = self.given
         files = [given.model, given.data, "--predictions", given.predictions, "--out", "out.csv"]
-        return ["predict", *map(str, files), "--llm", llm.name, "--base-url", llm.base_url]
+        asking = ["--llm", llm.name, "--base-url", llm.base_url, "--trust", trust]
+        return ["predict", *map(str, files), *asking[: None if trust else -2]]
 
 
 def make_project(folder, task="classification", *, rows=300, new_rows=40, preset="fast"):

@@ -43,6 +43,8 @@ class Preset:
     """Whether a regression's row is hard by the paper's fences, not by the models' spread."""
     vote_on_easy_rows: bool = False
     """Whether easy rows take the pool's plain vote, and skip the four steps."""
+    trust_always: bool = False
+    """Whether an LLM's answer stands by default, with no audit."""
     vote_by_training_score: bool = False
     """Whether weighted voting goes by training score, which rewards memorising."""
 
@@ -96,6 +98,7 @@ PRESETS = {
         in_sample_evidence=True,
         fences=True,
         vote_on_easy_rows=True,
+        trust_always=True,
         vote_by_training_score=True,
     ),
 }

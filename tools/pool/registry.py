@@ -12,12 +12,17 @@ from .presets import PRESETS
 
 ModelChoice = str | tuple[str, Any] | tuple[str, Any, Literal["raw"]]
 
-# Neither can be asked for by name.
+RECENT_LEVEL = "recent_level"
+
+# None of these can be asked for by name.
 UNLISTED = {
     "constant": ModelKind("model.Constant", "json"),
+    RECENT_LEVEL: ModelKind("model.RecentLevel", "json", cost=0.01, work=0.01),
     "estimator": ModelKind("classical.user_estimator.UserEstimator", "", cost=2.0),
 }
 KINDS = CATALOG | UNLISTED
+IN_OWN_UNITS = ("estimator", RECENT_LEVEL)
+"""The kinds that take a numeric target as it is."""
 
 
 @dataclass(frozen=True)

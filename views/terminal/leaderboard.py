@@ -10,7 +10,7 @@ from ...evaluation.leaderboard.leaderboard import Entry, Leaderboard
 from ...evaluation.leaderboard.methods import AGAINST, STEP_ONE, TABTHINK, WITH_LLM
 from ...evaluation.leaderboard.suggested_threshold import SuggestedThreshold
 from ...store.base.wording import counted
-from ..formatting import number, percent, signed
+from ..formatting import class_line, number, percent, signed
 from .console import out, plain, say, table
 from .usage import show_fallbacks, show_usage
 
@@ -56,6 +56,8 @@ def _show_ranks(board: Leaderboard, ranked: list[Entry]) -> None:
     moved = f", with the threshold {board.threshold}" if board.threshold else ""
     moved += f", weighted by {board.weight}" if board.weight else ""
     say(f"{board.target}: {title} ({order} is better) on {where}{moved}", style="bold")
+    if (found := board.diagnostics) is not None and found.positive is not None:
+        _show_positive(board, found, found.positive)
     lines = [
         [
             entry.rank,
@@ -74,6 +76,15 @@ def _show_ranks(board: Leaderboard, ranked: list[Entry]) -> None:
         say("* The paired interval leaves out 0.", style="dim")
     else:
         say("Luck could explain every difference from tabthink.", style="dim")
+
+
+def _show_positive(board: Leaderboard, found: Diagnostics, label: str) -> None:
+    share = next(each.rows for each in found.classes if each.label == label) / board.rows
+    scores = {"precision": found.precision, "recall": found.recall}
+    if label == board.metric_class:
+        own = board.entry(WITH_LLM if board.llm else TABTHINK).metrics
+        scores |= {"f1": own["f1"], "pr_auc": own["pr_auc"]}
+    say(class_line(label, "the rows", None, share, **scores))
 
 
 def _show_diagnostics(found: Diagnostics, method: str) -> None:

@@ -10,14 +10,15 @@ from ...graph.trace.trace_types import RowTrace
 from ...store.base.wording import counted
 from ...store.runs.journal import Usage
 from ...tools.metrics import METRICS
-from ..formatting import percent
+from ..formatting import class_line, percent
 from .console import out, say, table
 from .trace import show_trace
-from .usage import show_fallbacks, show_usage
+from .usage import show_fallbacks, show_usage, usage_line
 
 JsonReport = Mapping[str, Any]
 
 _MOST_IMPORTANT = 10
+_RARE = 0.25
 
 
 def show_fit(report: JsonReport, *, columns: bool = True) -> None:
@@ -27,6 +28,11 @@ def show_fit(report: JsonReport, *, columns: bool = True) -> None:
         shown = ", ".join(classes[:10]) + (", …" if len(classes) > 10 else "")
         task = f"classification, {len(classes)} classes: {shown}"
     say(f"Fitted on {report['rows']:,} rows to predict {report['target']} ({task}).", style="bold")
+    if record := report["positive_record"]:
+        say(class_line(report["positive"], "the held-out rows", report["threshold"], **record))
+        if record["share"] < _RARE and (record["recall"] or 0) < 0.5 and not report["threshold"]:
+            command = f"tabthink evaluate {shlex.quote(report['model'])}"
+            say(f"Most of them are missed. {command} suggests a threshold.", style="yellow")
     if columns:
         say()
         left_out = [(name, f"left out: {why}") for name, why in report["left_out"].items()]
@@ -44,9 +50,17 @@ def show_fit(report: JsonReport, *, columns: bool = True) -> None:
     out.print(
         table(
             ["model", f"training {title}", f"validation {title}", "weight", "CPU seconds"],
-            [*rows_of_models, ("tabthink", None, report["validation_score"], None, None)],
+            [
+                ("constant", None, report["constant_score"], None, None),
+                *rows_of_models,
+                ("tabthink", None, report["validation_score"], None, None),
+            ],
         )
     )
+    if lean := report["lean"]:
+        moved = f"a further {percent(lean['share'])} of the weight went to it"
+        how = "it decides alone" if lean["share"] == 1 else moved
+        say(f"The mixture validated worse than {lean['model']}, so {how}.")
     for name, cause in report["failures"].items():
         say(f"{name} was left out: {cause}", style="yellow")
     say()
@@ -58,11 +72,13 @@ def show_fit(report: JsonReport, *, columns: bool = True) -> None:
 def _quick_path(stage: JsonReport, names: list[str]) -> str:
     used = ", ".join(name for name, weight in zip(names, stage["weights"], strict=True) if weight)
     changes = [
-        f"accuracy {100 * change:+z.2f} points"
-        if name == "accuracy"
+        f"{METRICS[name].title} {100 * change:+z.2f} points"
+        if METRICS[name].higher_is_better
         else f"{METRICS[name].title} {change:+z.1%}"
         for name, change in stage["changes"].items()
     ]
+    if stage["flipped"] is not None:
+        changes.append(f"{stage['flipped']:.1%} change class")
     return (
         f"With predict --quick, {used} would decide {percent(stage['share'])} of the rows, for an "
         f"estimated {percent(stage['work'])} of the work. On held-out rows: {', '.join(changes)}."
@@ -80,11 +96,28 @@ def show_suspects(report: JsonReport) -> None:
 
 def show_prediction(report: JsonReport) -> None:
     say(f"Wrote {counted(report['rows'], 'prediction')} to {report['out']}.", style="bold")
+    if report["threshold"]:
+        say(f"They are under the threshold {report['threshold']}.")
+    if report["audit"]:
+        _show_first_audit(report["audit"])
     _show_deciders(report)
     if drift := report["drift"]:
         named = ", ".join(f"{name} ({index:.2f})" for name, index in drift.items())
         say(f"Drifted from the training data (stability index): {named}.", style="yellow")
     _suggest_trace(report)
+
+
+def _show_first_audit(audit: JsonReport) -> None:
+    if not audit["rows"]:
+        return say("No training row is hard, so the LLM cannot be audited. Try --hard-share 0.1.")
+    failed = sum(audit["fallbacks"].values())
+    say(
+        f"Audited on {counted(audit['rows'], 'hard training row')}, {audit['llm']} fixed "
+        f"{audit['fixed']:,} and broke {audit['broken']:,}"
+        + (f", and gave no answer for {failed:,}" if failed else "")
+        + f". Its vote has the weight {audit['trust_weight']:.2g}."
+    )
+    say(f"The audit is in {audit['run']}. {usage_line(Usage(**audit['usage']))}", style="dim")
 
 
 def show_run(run: RunReader) -> None:

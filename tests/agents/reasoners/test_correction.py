@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from tabthink.agents.reasoners.first_stage import fit_first_stage
+from tabthink.agents.reasoners.first_stage import FullPath, fit_first_stage
 from tabthink.agents.reasoners.statistical import LastStep, decide
 from tabthink.agents.reasoners.strengths import fit_strengths
 from tabthink.tools.evidence import NeighborEvidence
@@ -40,7 +40,8 @@ def test_a_cheap_model_decides_only_where_it_stays_within_the_allowance():
     cheap = full.copy()
     cheap[unsure] = np.where(full[unsure, :1] > 0.5, [0.4, 0.6], [0.6, 0.4])
     costs, weighty = np.array([1, 99]), np.array([False, True])
-    stage = fit_first_stage(y, np.stack([cheap, full], axis=1), full, costs, weighty, 0, None)
+    path = FullPath(y, full, METRICS["accuracy"])
+    stage = fit_first_stage(path, np.stack([cheap, full], axis=1), costs, weighty, 0)
     assert stage.weights == [1, 0]
     assert stage.share == pytest.approx(1 - unsure.mean())
     assert stage.work == pytest.approx(0.01 + 0.99 * unsure.mean())

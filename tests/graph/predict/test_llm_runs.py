@@ -51,7 +51,7 @@ def prompts(server):
 
 
 def rehearse(project, llm, mode="steps"):
-    job = JobSettings(Reasoning(mode), llm, jobs=1)
+    job = JobSettings(Reasoning(mode, trust="always"), llm, jobs=1)
     return estimate_prediction(
         project.given, Path("out.csv"), OutputSettings(), job, lambda _: None
     )

@@ -46,6 +46,7 @@ def quiet(event):
 
 
 def predicted(project, llm, reasoning, threshold=None, **settings):
+    reasoning = replace(reasoning, trust=reasoning.trust or (llm and "always"))
     job, output = (
         JobSettings(reasoning, llm, jobs=1, **settings),
         OutputSettings(threshold=threshold),
@@ -98,7 +99,7 @@ def test_only_the_named_columns_and_the_labels_names_are_sent(project, mode):
 
 @pytest.mark.parametrize("task", ["classification", "regression"])
 def test_a_dry_run_shows_a_prompt_that_is_then_sent_with_the_rows_own_cells(projects, task):
-    project, reasoning = projects[task], Reasoning("single", share="all")
+    project, reasoning = projects[task], Reasoning("single", share="all", trust="always")
     with LLMServer(follow_model()) as server:
         job = JobSettings(reasoning, server.llm(), jobs=1, limit=12)
         rehearsal = estimate_prediction(project.given, Path("o.csv"), OutputSettings(), job, quiet)
@@ -147,7 +148,8 @@ def test_under_trust_a_random_llm_costs_nothing_and_is_not_recommended(project, 
     with LLMServer(knowing(project, 1 / 3)) as server:
         found = audited(project, server.llm())
         _, table = predicted(project, server.llm(), replace(BY_SIZE, trust=found.run))
-    assert (table["decided_by"] == "llm").sum() > 40
+    assert len(server.requests) == found.rows
+    assert set(table["decided_by"]) == {"statistical"}
     assert accuracy(project, alone) - accuracy(project, table) < 0.002
     show_audit(found)
     *_, advice, command = capsys.readouterr().out.splitlines()
@@ -172,6 +174,55 @@ def test_under_trust_a_good_llm_keeps_its_gain_by_the_recommended_command(projec
     odds = step.statistical * np.where(step.llm.vote == CLASSES, np.exp(step.llm.weight), 1)
     assert step.llm.weight == found.trust_weight
     assert step.final == pytest.approx(odds / odds.sum())
+
+
+def by_default(project, server, *options, status=0):
+    given = project.arguments(server.llm(), trust=None)
+    asking = "--mode", "single", "--share", SIZE, "--hard-share", 0.2, "--jobs", 1
+    return tabthink(*given, *asking, *options, status=status)
+
+
+def test_by_default_a_useless_llm_is_audited_once_and_asked_no_more(project):
+    _, alone = predicted(project, None, Reasoning())
+    with LLMServer(knowing(project, 0.1)) as server:
+        first = by_default(project, server)
+        assert len(server.requests) == 60
+        again = by_default(project, server, "--limit", 100, "--run", "other", "--json").json
+        assert by_default(project, server, "--dry-run", "--json").json["calls"] == 0
+    assert "Audited on 60 hard training rows" in first.out
+    assert "has no weight" in first.err
+    assert (len(server.requests), again["audit"]["trust_weight"]) == (60, 0)
+    assert pl.read_csv("out.csv")["prediction"].equals(alone["prediction"][:100])
+
+
+def test_by_default_a_good_llm_is_weighed_and_its_audit_counts_in_the_dry_run_and_limits(project):
+    with LLMServer(knowing(project, 0.95)) as server:
+        foretold = by_default(project, server, "--dry-run", "--json").json
+        assert not Path("tabthink-runs").exists()
+        for _ in range(2):
+            stopped = by_default(project, server, "--max-calls", 65, status=3)
+            assert "its audit, which took 60 calls" in stopped.err
+            assert len(server.requests) == 65
+        report = by_default(project, server, "--json").json
+        assert (foretold["audit_calls"], foretold["calls"]) == (60, len(server.requests))
+        # A later run has its limits to itself.
+        by_default(project, server, "--limit", 20, "--run", "next", "--max-calls", 20)
+    step = open_run(report["run"]).trace(report["first_hard_row"]).steps[3]
+    assert step.llm.weight == report["audit"]["trust_weight"] > 0
+
+
+def test_a_run_of_another_job_is_refused_before_the_audit_is_paid_for(project):
+    predicted(project, None, Reasoning(), run="run")
+    with LLMServer(follow_model()) as server:
+        assert "holds another run" in by_default(project, server, "--run", "run", status=2).err
+    assert not server.requests
+
+
+def test_under_the_paper_preset_the_answer_stands_unaudited(tmp_path):
+    with LLMServer(follow_model()) as server:
+        report = by_default(make_project(tmp_path, preset="paper"), server, "--json").json
+    assert report["audit"] is None
+    assert report["decided_by"]["llm"] == len(server.requests)
 
 
 def test_under_trust_a_value_moves_towards_a_good_vote(projects):
@@ -208,7 +259,7 @@ def test_python_takes_the_same_settings_and_no_llm_sends_nothing(project):
     rows, own = pl.read_csv(project.given.data), pl.read_csv(project.given.predictions)
     with LLMServer(follow_model()) as server:
         model = load(project.model, llm=server.llm())
-        model.set_params(mode="single", share=KIND, about="Crates.", hard_share=0.1)
+        model.set_params(mode="single", share=KIND, about="Crates.", hard_share=0.1, trust="always")
         summary = model.run(rows, predictions=own).summary()
         assert model.set_params(llm=None).run(rows, predictions=own).summary()["usage"] is None
     assert summary["decided_by"]["llm"] == summary["hard"] == len(server.requests)
@@ -216,8 +267,8 @@ def test_python_takes_the_same_settings_and_no_llm_sends_nothing(project):
 
 
 def test_the_viewer_marks_what_was_sent_and_an_export_holds_it_only_on_request(project):
-    with LLMServer(follow_model()) as server:
-        audited(project, server.llm(), rows=3, run="audit")
+    with LLMServer(knowing(project, 1)) as server:
+        audited(project, server.llm(), rows=20, run="audit")
         predicted(project, server.llm(), replace(BY_SIZE, trust="audit"), limit=4, run="run")
     for run in ("audit", "run"):
         tabthink("view", run, "--export", "a.html")
@@ -226,6 +277,6 @@ def test_the_viewer_marks_what_was_sent_and_an_export_holds_it_only_on_request(p
         assert NUMBER_MARKER + "00" not in without
         assert "shared cells are left out" in without
         assert "&lt;data&gt;" in with_them
-        assert ("Recommended: no LLM" if run == "audit" else "its vote for") in without
+        assert ("Recommended" if run == "audit" else "its vote for") in without
     assert f'{SIZE} <span class="badge warn">sent</span>' in with_them
     assert f"{KIND} <span" not in with_them

@@ -18,7 +18,7 @@ from ...workers.schedule import OUT_OF_TIME, Schedule
 from ..inputs import Inputs, Preparation, TargetScale
 from ..pool import Pool
 from ..presets import PRESETS
-from ..registry import KINDS, ModelChoice, ModelSpec, resolve_models
+from ..registry import IN_OWN_UNITS, KINDS, ModelChoice, ModelSpec, resolve_models
 from .fitting import FoldJob, FoldResult, Problem, fit_fold, scheduled
 from .folds import Split
 from .portfolio import Portfolio, held_out_errors, lengthened, mixture_weights
@@ -163,7 +163,7 @@ def train_pool(
 
 def takes_any_form(spec: ModelSpec, settings: PoolSettings) -> bool:
     """An average of labels is already their mean; one of logarithms would miss the large ones."""
-    return spec.kind != "estimator" and not (settings.unbiased and KINDS[spec.kind].averages)
+    return spec.kind not in IN_OWN_UNITS and not (settings.unbiased and KINDS[spec.kind].averages)
 
 
 def _merged(problem: Problem, jobs: list[FoldJob], folds: list[FoldResult]) -> list[FoldResult]:

@@ -16,7 +16,7 @@ from ..fold_model import FoldModel
 from ..inputs import Inputs, TargetScale
 from ..model import Compilable, Fold, Validated
 from ..pool import CHUNK_ROWS
-from ..registry import KINDS, ModelSpec, model_class
+from ..registry import IN_OWN_UNITS, KINDS, ModelSpec, model_class
 from ..threads import one_thread
 
 STOPPING_ROWS = 20_000
@@ -75,7 +75,7 @@ def fit_fold(problem: Problem, job: FoldJob, seconds: float = math.inf) -> FoldR
     kind, params = job.spec.kind, job.spec.params
     if fold.y.min() == fold.y.max() or (kind != "estimator" and _never_varies(fold.train.table)):
         kind = "constant"
-    elif kind == "estimator":
+    elif kind in IN_OWN_UNITS:
         params = params | {"scale": job.scale, "y": problem.y[job.train_rows]}
     with one_thread(kind), warnings.catch_warnings():
         started = time.thread_time()
