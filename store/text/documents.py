@@ -212,10 +212,10 @@ def _files(path: Path, beside: set[Path]) -> tuple[list[Path], list[Path]]:
     if not path.is_dir():
         return [path], []
     visible = [file for file in sorted(_walk(path)) if file.resolve() not in beside]
-    files = [file for file in visible if file.suffix.lower() in DOCUMENT_SUFFIXES]
+    files = [f for f in visible if f.suffix.lower() in DOCUMENT_SUFFIXES and f.is_file()]
     if not files:
         raise InputError(f"The folder {path} holds no {', '.join(READERS)} file.", file=str(path))
-    return files, [file for file in visible if file.suffix.lower() not in DOCUMENT_SUFFIXES]
+    return files, sorted(set(visible) - set(files))
 
 
 def _walk(folder: Path) -> Iterator[Path]:

@@ -27,6 +27,8 @@ _LOST_IN_A_WORD = re.compile(rf"\w{_UNREADABLE.pattern}+\w")
 _STAMP_CHARACTERS = 50
 _OUTLINED_LETTERS = 200
 _PICTURE_SHARE = 0.15
+# With more, it is a background. With fewer, it may be a scan that was stamped or signed.
+_CHARACTERS_ON_A_PICTURE = 300
 _SCAN = "is in part a scan with no text"
 _PICTURE = "has a large picture that was not read"
 
@@ -78,15 +80,22 @@ def _read_page(pdf: pdfium.PdfDocument, index: int) -> Content:
         written = _written(PageWords(layer, [*paths, *strikes]), ticks, paths)
         text, lost = _UNREADABLE.subn("", written)
         text, area = text.strip(), math.prod(page.get_size())
-        images = [_on_page(image) for image in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])]
-        pictured = 2 * sum(map(_area, images)) > area or (bool(images) and not text)
+        images = [(each, _on_page(each)) for each in page.get_objects([raw.FPDF_PAGEOBJ_IMAGE])]
+        covered = sum(_area(bounds) for _, bounds in images)
+        pictured = 2 * covered > area or (bool(images) and not text)
         is_scan = len(text) <= _STAMP_CHARACTERS and (pictured or len(paths) > _OUTLINED_LETTERS)
         if is_scan or lost > len(text.replace(" ", "")):
-            return _by_ocr(page) if has_ocr() else Content(text * is_scan, gaps=(_SCAN,))
+            if not has_ocr():
+                return Content(text * is_scan, gaps=(_SCAN,))
+            return recognized(page.render(LONGEST_SIDE / max(page.get_size())).to_pil())
         garbled = ("has letters that cannot be read",) if _LOST_IN_A_WORD.search(written) else ()
-        large = [bounds for bounds in images if _area(bounds) > _PICTURE_SHARE * area]
-        bare = [b for b in large if len(layer.get_text_bounded(*b).strip()) <= _STAMP_CHARACTERS]
-        pictures = (_by_ocr(page, b) if has_ocr() else Content("", gaps=(_PICTURE,)) for b in bare)
+        pictures = [
+            _picture(image)
+            for image, bounds in images
+            if _area(bounds) > _PICTURE_SHARE * area
+            and len(layer.get_text_bounded(*bounds)) <= _CHARACTERS_ON_A_PICTURE
+            and not _is_searchable(page)
+        ]
         return joined([Content(text, gaps=garbled), *pictures])
 
 
@@ -119,15 +128,13 @@ def _area(bounds: Bounds) -> float:
     return (bounds[2] - bounds[0]) * (bounds[3] - bounds[1])
 
 
-def _by_ocr(page: pdfium.PdfPage, part: Bounds | None = None) -> Content:
-    bitmap = page.render(LONGEST_SIDE / max(page.get_size()))
-    image = bitmap.to_pil()
-    if part is not None:
-        convert = bitmap.get_posconv(page).to_bitmap
-        xs, ys = zip(convert(*part[:2]), convert(*part[2:]), strict=True)
-        left, top = max(min(xs), 0), max(min(ys), 0)
-        right, bottom = min(max(xs), image.width), min(max(ys), image.height)
-        if left >= right or top >= bottom:
-            return Content("")
-        image = image.crop((left, top, right, bottom))
-    return recognized(image)
+def _is_searchable(page: pdfium.PdfPage) -> bool:
+    """Whether a scanner has laid the words of its pictures over them, unseen."""
+    modes = map(raw.FPDFTextObj_GetTextRenderMode, page.get_objects([raw.FPDF_PAGEOBJ_TEXT]))
+    return bool(raw.FPDF_TEXTRENDERMODE_INVISIBLE in modes)
+
+
+def _picture(image: pdfium.PdfImage) -> Content:
+    if not has_ocr():
+        return Content("", gaps=(_PICTURE,))
+    return recognized(image.get_bitmap(render=True).to_pil())

@@ -33,7 +33,7 @@ _THICKEST_STROKE = 2.5
 
 def take_annotations(page: pdfium.PdfPage) -> tuple[list[tuple[Bounds, str]], list[Bounds]]:
     """A page's tick boxes and its lines through text. Whatever was typed on it becomes its own."""
-    ticks, strikes, written = [], [], False
+    ticks, strikes, written = [], list[Bounds](), False
     for at in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation = raw.FPDFPage_GetAnnot(page, at)
         kind, form = raw.FPDFAnnot_GetSubtype(annotation), page.formenv

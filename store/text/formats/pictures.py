@@ -61,7 +61,7 @@ def read_picture(file: File) -> Content:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as image:
             frames = ImageSequence.Iterator(image) if image.format == "TIFF" else [image]
             check_pages(file.name, getattr(image, "n_frames", 1))
-            return joined([recognized(_as_seen(frame)) for frame in frames], as_pages=True)
+            return joined([recognized(frame) for frame in frames], as_pages=True)
     except Image.DecompressionBombError as error:
         raise file.error("has too many pixels. Save it smaller.") from error
 
@@ -72,12 +72,12 @@ def _as_seen(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I;16"):
         image = image.convert("I").point(lambda value: value / 256).convert("L")
     white = Image.new("RGBA", image.size, "white")
-    return Image.alpha_composite(white, image.convert("RGBA"))
+    return Image.alpha_composite(white, image.convert("RGBA")).convert("RGB")
 
 
 def recognized(image: Image.Image) -> Content:
     """One page, whichever side of it is up."""
-    image = image.convert("RGB")
+    image = _as_seen(image)
     image.thumbnail((LONGEST_SIDE, LONGEST_SIDE), Image.Resampling.LANCZOS)
     if not (lines := _lines(image)):
         return Content("")

@@ -1,10 +1,11 @@
 """Rewriting Word's XML so that the library, which knows only part of it, gives what Word shows."""
 
 from collections.abc import Iterator
+from typing import TypeAlias
 
 from lxml import etree
 
-Element = etree._Element
+Element: TypeAlias = etree._Element
 
 _UNSEEN = ("vanish", "strike", "dstrike")
 _OFF = ("0", "false", "off")

@@ -7,13 +7,13 @@ from pathlib import Path
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from support.documents import text_of
+from support.documents import at, pdf, text_of
 from support.llm_server import LLMServer
 from support.query_llm import COLUMNS, Reader
 from support.reading import Heard, saved
 from tabthink import InputError, ask, tabulate
 from tabthink.store.text.documents import read_documents
-from tabthink.store.text.formats import pdf, pictures
+from tabthink.store.text.formats import pictures
 
 pytestmark = pytest.mark.skipif(not pictures.has_ocr(), reason="needs the extra ocr")
 
@@ -33,7 +33,7 @@ def test_a_photo_is_read_whichever_side_is_up(turn):
 
 @pytest.mark.parametrize("name", ["a.tiff", "a.pdf"])
 def test_a_cell_from_a_scan_has_its_page_and_says_that_ocr_read_it(name, monkeypatch):
-    monkeypatch.setattr(pdf, "LONGEST_SIDE", 700)
+    monkeypatch.setattr("tabthink.store.text.formats.pdf.LONGEST_SIDE", 700)
     second = picture("Ada Quill plays for Harbour.")
     picture("The squad list").save(name, save_all=True, append_images=[second])
     with LLMServer(Reader()) as server:
@@ -63,3 +63,10 @@ def test_a_picture_with_no_words_and_a_damaged_one_are_named():
         text_of("blank.png")
     with pytest.raises(InputError, match=r"cut\.png is damaged"):
         text_of(saved(Path("blank.png").read_bytes()[:60], "cut.png"))
+
+
+def test_a_scan_under_a_typed_stamp_is_read_beside_it():
+    stamp = "Signed electronically, in the envelope 0F3A-77C1-4B2E-9D05-A81C"
+    dots = picture("Total 41.50").convert("L").tobytes().hex()
+    scan = f"q 600 0 0 600 0 200 cm BI /W 420 /H 400 /BPC 8 /CS /G /F /AHx ID {dots}> EI Q\n"
+    assert text_of(pdf(scan + at(50, 780, stamp))) == f"{stamp}\n\nTotal 41.50"

@@ -142,9 +142,12 @@ def test_only_a_line_through_a_pdfs_words_strikes_them_out(drawn, annotation, te
 def test_a_large_picture_among_a_pdfs_text_is_named_without_ocr(monkeypatch):
     monkeypatch.setattr(pictures, "find_spec", lambda name: None)
     words = at(50, 700, "The figures for the year are pasted below, as the bank sent them to us.")
-    picture = "q {} 50 100 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI Q".format
+    picture = "q {} 50 100 cm BI /W 1 /H 1 /BPC 8 /CS /G ID x EI Q\n".format
     assert "large picture" in gap_of(pdf(words + picture("500 0 0 300")))
     assert not gap_of(pdf(words + picture("100 0 0 50")))
+    scan = picture("540 0 0 690")
+    assert "large picture" in gap_of(pdf(scan + words))
+    assert not gap_of(pdf(scan + "3 Tr " + words))
 
 
 def test_labels_in_a_mails_headers_and_a_page_mean_what_they_mean_to_a_browser():
