@@ -28,12 +28,10 @@ class Feedback:
         return cls(request, f"It failed: {error}\nWrite it again, mended.")
 
     @classmethod
-    def on_misses(cls, request: Request, misses: str) -> "Feedback":
-        advice = (
-            "If the table writes the same thing in another way, use its spelling. If the thing is "
-            "just not there, give the same request again: never swap it for a different thing."
-        )
-        return cls(request, f"{misses}\n{advice}")
+    def on_checks(cls, request: Request, faults: Sequence[str]) -> "Feedback":
+        found = "\n".join(f"- {fault}" for fault in faults)
+        advice = "Mend it. If the question does mean it so, give the same request again."
+        return cls(request, f"It ran, and a check on the data found:\n{found}\n{advice}")
 
     @classmethod
     def on_difference(cls, request: Request, result: Any, own: Any) -> "Feedback":

@@ -1,9 +1,10 @@
 """The query graph: plan and build the table, answer in two ways at once, and compare.
 
-plan_table ─ build_table ─┬─ answer_from_table ───────┬─ verify
-    │                     └─ write_request ⇄ run_sql ─┘    │ (one second look, if the two differ)
-    └──────────────────────────────┴───────────────────────┘
-      (once, if the writer asks for a column from the text)
+plan_table ─ build_table ─┬─ answer_from_table ─────────────────────┬─ verify
+    │                     └─ write_request ⇄ run_sql ─ check_query ─┘
+    └────────────────────────────┘ (once, if the writer asks for a column from the text)
+
+A failed check leads back to write_request, and so does verify, once, if the two answers differ.
 """
 
 import asyncio
@@ -27,6 +28,7 @@ from ...tools.answers.answer import Answer, AnswerStep, NodeName, Status
 from ...tools.answers.attempt import Attempt, attempt
 from ...tools.answers.findings import findings
 from ...tools.answers.reference import ReferenceTables
+from ...tools.sql.checks.check import Verdict
 from ...tools.sql.plain_words import describe
 from ...tools.sql.result import Result
 from ..no_langsmith import no_tracing
@@ -75,6 +77,8 @@ class QueryState(TypedDict, total=False):
     result: Result
     """The latest. A later try that fails leaves it standing."""
     answered_by: Request
+    verdict: Verdict | None
+    """What the checks found about that result, once they have run."""
     first_result: Result
     """The one that differed from the LLM's own answer, once it has been shown both."""
     answer: Answer
@@ -140,7 +144,7 @@ async def write_request(state: QueryState, runtime: Runtime[QueryContext]) -> Qu
 
 
 async def run_sql(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
-    """DuckDB answers. An error, or a literal that matches nothing, goes back to the LLM."""
+    """DuckDB answers. An error goes back to the LLM."""
     if (request := state["request"]) is None:
         return {} if state["feedback"] else {"steps": _step("run_sql", "There was nothing to run.")}
     tables, failed = state["prepared"].tables, state.get("failed", {})
@@ -149,12 +153,30 @@ async def run_sql(state: QueryState, runtime: Runtime[QueryContext]) -> QuerySta
     )
     update: QueryState = {"refusal": tried.error, "steps": _step("run_sql", tried.summary)}
     if tried.result is not None:
-        update |= {"result": tried.result, "answered_by": request}
+        update |= {"result": tried.result, "answered_by": request, "verdict": None}
     else:
         update["failed"] = failed | {request: tried}
     if tried.faults and (repairs := state.get("repairs", 0)) < REPAIRS:
-        told = Feedback.on_error if tried.result is None else Feedback.on_misses
-        update |= {"feedback": [told(request, tried.faults)], "repairs": repairs + 1, "again": True}
+        feedback = Feedback.on_error(request, tried.faults)
+        update |= {"feedback": [feedback], "repairs": repairs + 1, "again": True}
+    return update
+
+
+async def check_query(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
+    """Prove on the data what can be proved. A fault goes back to the LLM, but never twice."""
+    if (result := state.get("result")) is None or state["verdict"] is not None:
+        return {}
+    tables, repairs = state["prepared"].tables, state.get("repairs", 0)
+    verdict = await asyncio.to_thread(tables.check, result, state["question"].said)
+    summary = "\n".join(check.text for check in verdict.checks)
+    update: QueryState = {
+        "verdict": verdict,
+        "steps": _step("check_query", summary) * bool(summary),
+    }
+    new = [f for f in verdict.faults if not any(f in told.text for told in state["feedback"])]
+    if new and repairs < REPAIRS:
+        feedback = Feedback.on_checks(state["answered_by"], new)
+        update |= {"feedback": [feedback], "repairs": repairs + 1, "again": True}
     return update
 
 
@@ -169,7 +191,9 @@ async def verify(state: QueryState, runtime: Runtime[QueryContext]) -> QueryStat
         feedback = Feedback.on_difference(state["answered_by"], shown, own)
         return {"first_result": result, "feedback": [feedback], "again": True, "steps": steps}
     found: dict[str, Any] = (
-        {"warnings": tables.gaps} if result is None else findings(tables, result, question.said)
+        {"warnings": tables.gaps}
+        if result is None
+        else findings(tables, result, question.said, state["verdict"])
     )
     if result is not None and status == "disagreed":
         found["difference"] = difference(own, result)._asdict()
@@ -215,7 +239,11 @@ def after_writing(state: QueryState) -> Literal["plan_table", "run_sql"]:
     return "plan_table" if state.get("wants_text") else "run_sql"
 
 
-def after_run(state: QueryState) -> Literal["write_request", "verify"]:
+def after_run(state: QueryState) -> Literal["write_request", "check_query"]:
+    return "write_request" if state["again"] else "check_query"
+
+
+def after_check(state: QueryState) -> Literal["write_request", "verify"]:
     return "write_request" if state["again"] else "verify"
 
 
@@ -226,7 +254,8 @@ def after_verify(state: QueryState) -> Literal["write_request", "__end__"]:
 @cache
 def query_graph() -> CompiledStateGraph[QueryState, QueryContext, QueryState, QueryState]:
     graph = StateGraph(QueryState, context_schema=QueryContext)
-    for node in (plan_table, build_table, answer_from_table, write_request, run_sql, verify):
+    querying = (write_request, run_sql, check_query)
+    for node in (plan_table, build_table, answer_from_table, *querying, verify):
         graph.add_node(node.__name__, node)
     graph.add_edge(START, "plan_table")
     graph.add_edge("plan_table", "build_table")
@@ -236,6 +265,7 @@ def query_graph() -> CompiledStateGraph[QueryState, QueryContext, QueryState, Qu
     graph.add_edge("answer_from_table", END)
     graph.add_conditional_edges("write_request", after_writing)
     graph.add_conditional_edges("run_sql", after_run)
+    graph.add_conditional_edges("check_query", after_check)
     graph.add_conditional_edges("verify", after_verify)
     return graph.compile()
 

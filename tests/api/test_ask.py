@@ -67,7 +67,7 @@ def test_a_later_question_reuses_the_table_and_the_run_traces_both(server, capsy
     run = read_run(open_run(answer.run))
     trace = run.trace(1)
     assert [step["name"] for step in trace.to_json()["steps"]] == [
-        "build_table", "answer_from_table", "write_request", "run_sql", "verify",
+        "build_table", "answer_from_table", "write_request", "run_sql", "check_query", "verify",
         "write_request", "verify",
     ]  # fmt: skip
     assert run.frames()["results"].select("row", "status").rows() == [

@@ -22,7 +22,13 @@ from ..sql.query import Query
 
 Status = Literal["agreed", "disagreed", "sql_only", "unanswerable"]
 NodeName = Literal[
-    "plan_table", "build_table", "answer_from_table", "write_request", "run_sql", "verify"
+    "plan_table",
+    "build_table",
+    "answer_from_table",
+    "write_request",
+    "run_sql",
+    "check_query",
+    "verify",
 ]
 SHOWN_ROWS = 50
 

@@ -14,11 +14,11 @@ class Attempt:
     error: str = ""
     """For the user."""
     faults: str = ""
-    """For the model: the error, or the literals that match nothing. It quotes no withheld cell."""
+    """For the model: the error, in words that quote no withheld cell."""
 
     @property
     def summary(self) -> str:
-        return self.error if self.result is None else f"{self.result.sql}\n{self.faults}".strip()
+        return self.error if self.result is None else self.result.sql
 
 
 def attempt(tables: TableSet, query: Query | str, table: str | None = None) -> Attempt:
@@ -32,8 +32,7 @@ def attempt(tables: TableSet, query: Query | str, table: str | None = None) -> A
     except QueryError as error:
         # Ours name only columns and the request's own values; DuckDB's can quote a cell.
         return Attempt(None, str(error), "" if error.__cause__ and tables.withholds else str(error))
-    misses = (text.miss for text in result.texts if text.miss and not text.place.private)
-    return Attempt(result, faults=" ".join(misses))
+    return Attempt(result)
 
 
 def _harmless(tables: TableSet, sql: str, error: SqlError) -> str:

@@ -5,11 +5,9 @@ from collections.abc import Iterator
 from datetime import date
 from typing import Any
 
-import polars as pl
-
-from ...store.base.wording import counted, listed, option_name, quoted
+from ...store.base.wording import counted, option_name
+from ..sql.checks.check import Verdict
 from ..sql.result import Result
-from ..sql.spellings import normalize_value, normalize_values
 from ..sql.table import Table
 from .answer import SHOWN_ROWS
 from .table_set import TableSet
@@ -17,11 +15,16 @@ from .table_set import TableSet
 _DATE = re.compile(r"(\d{4})-\d\d")
 
 
-def findings(tables: TableSet, result: Result, asked: str | None) -> dict[str, Any]:
-    """`asked` is the words of the user, who did not write the query; None if they did."""
+def findings(
+    tables: TableSet, result: Result, asked: str | None, verdict: Verdict | None = None
+) -> dict[str, Any]:
+    """`asked` is the words of the user, who did not write the query; None if they did.
+
+    The query is checked, unless the `verdict` is given.
+    """
+    verdict = verdict or tables.check(result, asked)
     today = tables.today if _rests_on_today(result, tables.today, asked) else None
-    warnings = [*tables.gaps, *result.warnings, *(text.miss for text in result.texts if text.miss)]
-    warnings += [*_unasked(result, asked), *_spellings(result), *_cell_doubts(tables, result)]
+    warnings = [*tables.gaps, *verdict.warnings, *result.warnings, *_cell_doubts(tables, result)]
     if result.unknown:
         rows = counted(result.unknown, "row")
         warnings.append(f"It leaves out {rows} in which a value that it needs is unknown.")
@@ -38,6 +41,7 @@ def findings(tables: TableSet, result: Result, asked: str | None) -> dict[str, A
         "columns": result.frame.columns,
         "frame": result.frame,
         "warnings": list(dict.fromkeys(warnings)),
+        "checks": verdict.checks,
         "definitions": [
             definition
             for table in dict.fromkeys(place.table for place in result.columns)
@@ -83,43 +87,6 @@ def _cell_doubts(tables: TableSet, result: Result) -> Iterator[str]:
             for name in queried.partial(used, result.constants):
                 if rows is None or result.unknown or table.frame[name].gather(rows).has_nulls():
                     yield f"{name!r} was read for only some rows, and is empty in the others."
-
-
-def _unasked(result: Result, asked: str | None) -> Iterator[str]:
-    for literal in result.texts if asked is not None else ():
-        parts = literal.text.split("%")
-        if not all(normalize_value(part) in normalize_value(asked or "") for part in parts):
-            yield (
-                f"The query has {literal.text!r} for {literal.place.field.name!r}, which the "
-                "question does not say."
-            )
-
-
-def _spellings(result: Result) -> Iterator[str]:
-    """Where SQL takes two spellings of one value for two values."""
-    written = {literal.text for literal in result.texts}
-    for literal in (
-        literal for literal in result.texts if literal.one_spelling and not literal.miss
-    ):
-        table, field = literal.place
-        if others := sorted(set(table.spellings(field, literal.text, items=False)) - written):
-            yield (
-                f"{field.name!r} also spells {literal.text!r} as "
-                f"{listed(map(quoted, others), len(others), 3)}, which the query passes over."
-            )
-    for table, field in (place for place in result.grouped if place.field.type in ("text", "list")):
-        values = table.sample.values(field)["value"]
-        if table.sample is not table:
-            values = pl.concat(
-                [values, *(c for c in result.frame if c.dtype == pl.String)]
-            ).unique()
-        folded = normalize_values(values.drop_nulls().sort())
-        if (twice := folded.is_duplicated()).any():
-            ways = values.drop_nulls().sort().filter(folded == folded.filter(twice)[0])
-            yield (
-                f"{field.name!r} spells {counted(folded.filter(twice).n_unique(), 'value')} in "
-                f"several ways, such as {quoted(ways[0])} and {quoted(ways[1])}, which count apart."
-            )
 
 
 def _rests_on_today(result: Result, today: date, asked: str | None) -> bool:

@@ -15,6 +15,7 @@ from ...store.base.wording import listed
 from ...store.tables.formats.databases import TooSlowError
 from ..sql.backends.backend import Session
 from ..sql.backends.sessions import open_session, share_an_engine
+from ..sql.checks.check import Verdict
 from ..sql.compiler import TABLE_NAME, compile_request
 from ..sql.guard import Dialect, SqlError
 from ..sql.query import CHANGE_KINDS, Query, QueryError
@@ -136,6 +137,16 @@ class TableSet:
 
         with self._turn:  # So that the time allowed for its checks is not spent waiting.
             return run_select(sql, self._named, self._session(masked=False), by_model=by_model)
+
+    def check(self, result: Result, words: str | None) -> Verdict:
+        """What the data proves about a query. `words` are the user's, unless they wrote it."""
+        from ..sql.checks.checking import run_checks
+        from ..sql.checks.subject import Subject
+        from ..sql.selects.prober import Prober
+
+        with self._turn:
+            probe = Prober(result.statement, self._session(masked=False))
+            return run_checks(Subject(result, words, self.today, probe, lambda t: self.owner(t)[1]))
 
     def select(self, sql: str, *, masked: bool = False) -> pl.DataFrame:
         """The result alone. With `masked`, that of tables whose withheld columns are empty."""

@@ -1,12 +1,16 @@
 """What a query found, and what that rests on."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from .query import Query
 from .table import Place, Table
+
+if TYPE_CHECKING:  # sqlglot is slow to load.
+    from .selects.statement import Statement
+    from .ties import Ties
 
 
 @dataclass(frozen=True)
@@ -17,18 +21,6 @@ class RowsBehind:
     count: int
     unknown: int
     """The rows left out because a cell that the query needs is empty."""
-
-
-@dataclass(frozen=True)
-class TextLiteral:
-    """A text that a query compares with a column."""
-
-    place: Place
-    text: str
-    miss: str = ""
-    """If no cell passes the test, a sentence that says so, with near values."""
-    one_spelling: bool = False
-    """Whether the test passes over other spellings of the same value."""
 
 
 @dataclass(frozen=True)
@@ -52,9 +44,10 @@ class Result:
     warnings: tuple[str, ...]
     columns: tuple[Place, ...]
     """Those that it uses."""
-    grouped: tuple[Place, ...]
-    """Those in which it tells one value from another."""
-    texts: tuple[TextLiteral, ...]
+    statement: "Statement"
+    selected: pl.DataFrame
+    """As the statement gave it, before a typed request shapes it."""
+    ties: "Ties"
     constants: tuple[str, ...]
     """All its literals, as text."""
     order: Order | None = None

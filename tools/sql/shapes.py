@@ -11,7 +11,6 @@ from .literals import spelled
 from .plain_words import describe
 from .query import CHANGE_KINDS, ROW_KINDS, Query, comparisons
 from .result import Order, Result
-from .spellings import normalize_value
 from .table import Place, Table, json_value
 
 
@@ -41,14 +40,11 @@ def answer_request(
     elif request.kind == "group" and request.order is not None:
         order = Order(frame.to_series(1).rle_id().to_list())  # The names only break ties.
     values = [value for test in comparisons(request.where) for value in test.values]
-    given = {normalize_value(value) for value in values if isinstance(value, str)}
     return replace(
         result,
         answer=answer,
         frame=pl.DataFrame(dict(zip(_headings(request, table), frame, strict=True))),
         words=describe(request),
-        # The compiler's own wording, such as "9 kg" for 9, is nobody's to answer for.
-        texts=tuple(t for t in result.texts if t.miss or normalize_value(t.text) in given),
         constants=tuple(map(spelled, values)),
         order=order,
         request=request,

@@ -37,3 +37,8 @@ def normalize_values(texts: pl.Series) -> pl.Series:
 def words_of(column: str) -> str:
     """A column's name as words: `jersey_number` and `jerseyNumber` give "jersey number"."""
     return " ".join(re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", column).lower().split()) or column
+
+
+def singular(word: str) -> str:
+    """A stem that an English noun shares with its regular plural."""
+    return re.sub(r"(?<=\w\w)(ies|es|s|e|y)$", "", word)

@@ -33,6 +33,8 @@ class Ties:
     """How many rows the LIMIT kept, if `rows` has more."""
     cuts_tie: bool = False
     """Whether some LIMIT, perhaps of a sub-query, chose among equals."""
+    examined: bool = True
+    """False if that is not known."""
 
 
 def rows_of(frame: pl.DataFrame) -> Rows:
@@ -41,12 +43,12 @@ def rows_of(frame: pl.DataFrame) -> Rows:
     return [json_value(row) for row in zip(*(c.to_list() for c in columns), strict=True)]
 
 
-def find_ties(sql: str, dialect: Dialect, run: Run, rows: Rows) -> Ties:
+def find_ties(sql: str, dialect: str, run: Run, rows: Rows) -> Ties:
     """`rows` is the query's result. A query that cannot be rewritten is taken to have no ties."""
     try:
         tree: Any = sqlglot.parse_one(sql, dialect=dialect).unnest()
     except (sqlglot.errors.SqlglotError, RecursionError):
-        return Ties(rows)
+        return Ties(rows, examined=False)
     ordered, limited = bool(tree.args.get("order")), bool(tree.find(exp.Limit, exp.Fetch))
     if not rows or not (limited or (ordered and len(rows) > 1)):
         return Ties(rows)
@@ -68,10 +70,10 @@ def find_ties(sql: str, dialect: Dialect, run: Run, rows: Rows) -> Ties:
             ]
             if len(tied) > len(rows) and _counts(rows) <= _counts(tied):
                 return Ties(tied, ranks[: len(tied)] if ordered else (), len(rows), True)
-        cut = _counts(up) != _counts(down)
+        cut, examined = _counts(up) != _counts(down), True
     except (SqlError, sqlglot.errors.SqlglotError, IndexError):
-        cut = False
-    return Ties(rows, tuple(range(len(rows))) if ordered else (), cuts_tie=cut)
+        cut = examined = False
+    return Ties(rows, tuple(range(len(rows))) if ordered else (), cuts_tie=cut, examined=examined)
 
 
 def _breaking_ties(tree: Any, width: int, descending: bool) -> Any:

@@ -79,7 +79,8 @@ def test_an_error_and_a_literal_that_matches_nothing_go_back_and_each_try_is_a_s
         None,
         [],
     )
-    assert [step.name for step in answer.steps[2:]] == [*["write_request", "run_sql"] * 3, "verify"]
+    tries = ["write_request", "run_sql", *["write_request", "run_sql", "check_query"] * 2]
+    assert [step.name for step in answer.steps[2:]] == [*tries, "verify"]
     assert '"amout" not found' in server.script.prompts[1]
     assert "Did you mean 'North'?" in server.script.prompts[2]
 

@@ -64,7 +64,8 @@ def test_a_literal_is_read_as_its_columns_type(condition, titles):
 def test_a_near_value_is_suggested_and_never_used():
     result = run("count", where("country", "=", "Austria"))
     assert (result.answer, result.constants) == (0, ("Austria",))
-    assert result.texts[0].miss == "No row has 'Austria' in 'country'. Did you mean 'Australia'?"
+    miss = "No row has 'Austria' in 'country'. Did you mean 'Australia'?"
+    assert FILMS.check(result, "Austria").warnings == [miss]
 
 
 def test_sums_are_exact_and_empty_without_a_value():

@@ -1,8 +1,11 @@
 """The outcome of one check, as an answer keeps it."""
 
+from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import BaseModel
+
+from ..table import Place
 
 CheckName = Literal[
     "repeated_rows",
@@ -25,3 +28,51 @@ class Check(BaseModel):
     text: str
     """What was found, in plain sentences. That of a failed check is also among the warnings."""
     counts: dict[str, int] = {}
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A check's outcome, before it is worded for the user or for the LLM."""
+
+    name: CheckName
+    passed: bool
+    text: str
+    counts: dict[str, int]
+    advice: str = ""
+    """How to mend the query. Without any, the LLM is not asked to."""
+    shown: str = ""
+    """A further sentence with values of the result, which are for the user alone."""
+    alone: Place | None = None
+    """The one column on which the finding rests, if it does not rest on the query's rows."""
+
+    def check(self) -> Check:
+        text = f"{self.text} {self.shown}".strip()
+        return Check(name=self.name, passed=self.passed, text=text, counts=self.counts)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """All that the checks found about one query."""
+
+    findings: list[Finding]
+    shortfall: list[str]
+    """A warning, if some could not be run."""
+    reads_withheld: bool
+
+    @property
+    def checks(self) -> list[Check]:
+        return [finding.check() for finding in self.findings]
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*(check.text for check in self.checks if not check.passed), *self.shortfall]
+
+    @property
+    def faults(self) -> list[str]:
+        """For the LLM: counts and spellings. No row, no total, and nothing that is withheld."""
+        return [
+            f"{finding.text} {finding.advice}"
+            for finding in self.findings
+            if finding.advice
+            and not (self.reads_withheld if finding.alone is None else finding.alone.private)
+        ]

@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from ..result import RowsBehind
 from ..table import Table
+from .joins import Joins
 from .statement import (
     Node,
     Statement,
@@ -17,6 +18,7 @@ from .statement import (
     rank_keys,
     sort_keys,
     sources,
+    valued,
 )
 
 Probe = Callable[[str], pl.DataFrame | None]
@@ -52,15 +54,20 @@ def rows_behind(statement: Statement, probe: Probe) -> RowsBehind | None:
         return None
     table, first = found[0].table, selects[0]
     plain = first is found[0].base and len(found) == len(sources(first)) == 1 and _is_uncut(first)
-    valued = _has_value(first)
-    counting = statement.standalone(_over_rows(first, exp.Count(this=exp.Star())).where(valued))
+    has_value = _has_value(first)
+    counting = statement.standalone(
+        _over_rows(first, exp.Count(this=exp.Star())).where(has_value), first
+    )
     if plain and (count := probe(counting)) is not None:
         # The cheap way, which matters on a large table.
-        numbers = statement.standalone(_over_rows(first, exp.column(table.row_name)).where(valued))
+        numbers = statement.standalone(
+            _over_rows(first, exp.column(table.row_name)).where(has_value), first
+        )
         query = f"SELECT *, {count.item()} FROM ({numbers})"
     else:
         parts = (
-            f"SELECT unnest({t.column}) n FROM ({statement.standalone(t.select)})" for t in found
+            f"SELECT unnest({t.column}) n FROM ({statement.standalone(t.select, first)})"
+            for t in found
         )
         numbers = f"SELECT DISTINCT n FROM ({' UNION ALL '.join(parts)}) WHERE n >= 0"
         query = f"SELECT n, count(*) OVER () FROM ({numbers}) ORDER BY n"
@@ -121,8 +128,8 @@ def _traced(statement: Statement, select: Node, depth: int = 0) -> _Traced | Non
 
 
 def _gathered(rows: Node, select: Node) -> Node:
-    listed, valued = exp.Anonymous(this="list", expressions=[rows]), _has_value(select)
-    return exp.Filter(this=listed, expression=exp.Where(this=valued)) if valued else listed
+    listed, test = exp.Anonymous(this="list", expressions=[rows]), _has_value(select)
+    return exp.Filter(this=listed, expression=exp.Where(this=test)) if test else listed
 
 
 def _has_value(select: Node) -> Node | None:
@@ -164,9 +171,24 @@ def _needed(select: Node) -> list[Node]:
 
 
 def _leading(statement: Statement, select: Node) -> int:
+    """The source whose rows are measured: the largest that is aggregated, or the first shown."""
+    joins, gathered = Joins(statement, select), aggregates(select)
+    every = [at for at in range(len(joins.sources)) if not joins.only_filters(at)]
+    if gathered and len(every) > 1:
+        measured = {
+            at for a in gathered for column in valued(a.this) for at in joins.owners(column)
+        }
+        return max(sorted(measured) or every, key=lambda at: _size(statement, joins.sources[at]))
     columns = (column for shown in select.expressions for column in shown.find_all(exp.Column))
-    giving = next((statement.source_of(c) for c in columns if c.parent_select is select), None)
-    return next((at for at, source in enumerate(sources(select)) if source is giving), 0)
+    return next((at for c in columns if c.parent_select is select for at in joins.owners(c)), 0)
+
+
+def _size(statement: Statement, source: Node) -> int:
+    """Of the largest table that a source reads."""
+    if (table := statement.table_of(source)) is not None:
+        return table.known_size or len(table.frame)
+    query = statement.query_of(source)
+    return max((_size(statement, part) for part in (sources(query) if query else ())), default=0)
 
 
 def _is_uncut(select: Node) -> bool:
@@ -197,7 +219,9 @@ def _unknown(statement: Statement, traced: _Traced, probe: Probe) -> int:
     condition = " AND ".join(tests) or "true"
     test = f"({condition}) IS NULL OR (({condition}) AND ({' OR '.join(empty) or 'false'}))"
     counting = _over_rows(select, exp.Count(this=exp.Star()))
-    found = probe(statement.standalone(counting.where(test, append=False, dialect="duckdb")))
+    found = probe(
+        statement.standalone(counting.where(test, append=False, dialect="duckdb"), select)
+    )
     return 0 if found is None else int(found.item())
 
 

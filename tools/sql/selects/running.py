@@ -1,8 +1,6 @@
 """Running a written SELECT in the sandbox, and gathering what its answer rests on."""
 
-import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
@@ -13,43 +11,17 @@ from ..guard import SqlError
 from ..result import Result
 from ..table import Table, json_value
 from ..ties import Ties, find_ties, rows_of
-from . import checks
+from . import doubts
 from .lineage import rows_behind
-from .statement import Statement, sort_keys
+from .prober import Prober
+from .statement import Statement, sort_keys, whole_number
 from .words import describe
 
 _MOST_RANKED = 2000
 
 
 def result_frame(statement: Statement, sandbox: Session) -> pl.DataFrame:
-    return _without_strays(statement, sandbox.run(statement.runnable(statement.admitted.sql)))
-
-
-def _without_strays(statement: Statement, frame: pl.DataFrame) -> pl.DataFrame:
-    stray = statement.stray_columns()
-    return pl.DataFrame([column for column in frame if column.name not in stray] or frame)
-
-
-@dataclass
-class _Prober:
-    """Runs the queries that check another, for about as long in all as one query may take."""
-
-    statement: Statement
-    sandbox: Session
-    seconds: float = 0.0
-    gave_up: bool = False
-
-    def __call__(self, sql: str) -> pl.DataFrame | None:
-        self.gave_up = self.seconds > self.sandbox.limits.seconds
-        if self.gave_up:
-            return None
-        started = time.monotonic()
-        try:
-            return self.sandbox.run(self.statement.runnable(sql))
-        except SqlError:
-            return None
-        finally:
-            self.seconds += time.monotonic() - started
+    return statement.without_strays(sandbox.run(statement.runnable(statement.admitted.sql)))
 
 
 def run_select(
@@ -58,17 +30,13 @@ def run_select(
     """Raises SqlError."""
     statement = Statement(sql, tables)
     frame = result_frame(statement, sandbox)
-    probe = _Prober(statement, sandbox)
-    texts, ties = checks.text_literals(statement, probe), _ties(statement, frame, probe, by_model)
+    probe = Prober(statement, sandbox)
+    ties = _ties(statement, frame, probe, by_model)
     # Run again, a query may choose another of the groups that tie.
     behind = None if ties.cuts_tie and statement.find(exp.Group) else rows_behind(statement, probe)
-    warnings = [checks.cut_tie(frame, ties)] if ties.cuts_tie else []
-    warnings += [*checks.among_items(texts), *checks.ordered_as_text(statement)]
-    warnings += checks.unparsed(statement)
-    warnings += checks.uncomputed(statement) if by_model else ()
-    if statement.tree is None or probe.gave_up:
-        why = "too slow to run again" if probe.gave_up else "too unusual to analyse"
-        warnings.append(f"The query is {why}, so it was not checked for ties or empty cells.")
+    warnings = [*doubts.ordered_as_text(statement), *doubts.unparsed(statement)]
+    warnings += doubts.uncomputed(statement) if by_model else ()
+    warnings += probe.shortfall()
     return Result(
         answer=shaped(frame),
         frame=frame,
@@ -77,26 +45,28 @@ def run_select(
         behind=behind,
         warnings=tuple(dict.fromkeys(warnings)),
         columns=statement.columns(),
-        grouped=statement.grouped(),
-        texts=texts,
+        statement=statement,
+        selected=frame,
+        ties=ties,
         constants=tuple(node.name for node in statement.find(exp.Literal)),
-        order=checks.order(statement, frame, ties),
+        order=doubts.order(statement, frame, ties),
         uses_today=statement.admitted.uses_today,
     )
 
 
-def _ties(statement: Statement, result: pl.DataFrame, probe: _Prober, by_model: bool) -> Ties:
+def _ties(statement: Statement, result: pl.DataFrame, probe: Prober, by_model: bool) -> Ties:
     """Ranks matter only where an LLM may have read the rows. A user's bare LIMIT is a preview."""
 
     def run(sql: str) -> pl.DataFrame:
         if (frame := probe(sql)) is None:
             raise SqlError("The query could not be run again.")
-        return _without_strays(statement, frame)
+        return statement.without_strays(frame)
 
     compared = by_model and all(table.sample is table for table in statement.tables.values())
     cut = statement.find(exp.Limit, exp.Fetch) and (by_model or statement.find(exp.Order))
-    if len(result) > _MOST_RANKED or not (compared or cut):
-        return Ties([])
+    compared &= len(result) <= _MOST_RANKED
+    if not compared and (not cut or _cuts_cleanly(statement, len(result), probe)):
+        return Ties([], examined=bool(cut))
     sql = statement.admitted.sql
     if statement.tree and statement.tree.args.get("order") and not statement.tree.args.get("limit"):
         # Rows that only the table's order tells apart still tie.
@@ -107,6 +77,21 @@ def _ties(statement: Statement, result: pl.DataFrame, probe: _Prober, by_model: 
         tree.args["order"].set("expressions", ranking)
         sql = tree.sql(statement.dialect)
     return find_ties(sql, statement.dialect, run, rows_of(result))
+
+
+def _cuts_cleanly(statement: Statement, kept: int, probe: Prober) -> bool:
+    """With one more run: whether the only LIMIT falls between two ranks, or after the last row."""
+    tree = statement.tree
+    if not isinstance(tree, exp.Select) or tree.args.get("offset"):
+        return False
+    if len(statement.find(exp.Limit, exp.Fetch)) > 1 or not (most := whole_number(tree, "limit")):
+        return False
+    if kept < most:
+        return True
+    keys = [exp.alias_(key, f"_key_{at}") for at, key in enumerate(sort_keys(tree))]
+    edge = probe.rows(tree.select(*keys).limit(2).offset(most - 1)) if keys else None
+    ranks = [json_value(row[-len(keys) :]) for row in edge or ()]
+    return len(ranks) == 1 or (len(ranks) == 2 and ranks[0] != ranks[1])
 
 
 def shaped(frame: pl.DataFrame) -> Any:

@@ -3,13 +3,16 @@
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 
+import polars as pl
 from sqlglot import exp
 
 from ....store.files.database import quote_name
 from ..backends.sessions import admitted
 from ..table import Place, Table
+from .rewriting import Node, holds
 
-Node = exp.Expr
+_DEEPEST = 12
+_LONGEST_PART = 80
 
 
 class Statement:
@@ -34,6 +37,38 @@ class Statement:
         shadowed = name in self.ctes and not (inside and inside.alias.lower() == name)
         return None if shadowed else self._folded.get(name)
 
+    def named(self, table: Table) -> exp.Table:
+        """A given table, as this query names it."""
+        named = next(node for node in self.find(exp.Table) if self.table_of(node) is table)
+        return exp.Table(
+            **{part: named.args[part].copy() for part in ("this", "db") if named.args.get(part)}
+        )
+
+    def query_of(self, source: Node) -> Node | None:
+        """The sub-query, or the body of the WITH, that an item of FROM is."""
+        if isinstance(source, exp.Table) and self.table_of(source) is None:
+            body = self.ctes.get(source.name.lower())
+            return None if body is None or holds(body, source) else body.unnest()
+        return source.unnest() if isinstance(source, exp.Subquery) else None
+
+    def names_in(self, source: Node, depth: int = 0) -> list[str]:
+        """The columns that an item of FROM is known to have."""
+        if (table := self.table_of(source)) is not None:
+            return [*(field.sql_name for field in table.fields.values()), *table.added_names()]
+        query = self.query_of(source)
+        if not isinstance(query, exp.Query) or source.alias_column_names or depth > _DEEPEST:
+            return source.alias_column_names
+        starred = sources(query) if query.is_star else []
+        inner = [name for part in starred for name in self.names_in(part, depth + 1)]
+        return [
+            *(query.parent.alias_column_names if query.parent else ()),
+            *query.named_selects,
+            *inner,
+        ]
+
+    def gives(self, source: Node, name: str) -> bool:
+        return name.lower() in map(str.lower, self.names_in(source))
+
     def source_of(self, column: exp.Column) -> Node | None:
         """The item of FROM, in this query or one around it, that is sure to give a column."""
         select = column.parent_select
@@ -41,8 +76,7 @@ class Statement:
             for source in sources(select):
                 if column.table and column.table.lower() == source.alias_or_name.lower():
                     return source
-                table = self.table_of(source)
-                if not column.table and table is not None and table.sql_field(column.name):
+                if not column.table and self.gives(source, column.name):
                     return source
             select = select.parent_select
         return None
@@ -73,12 +107,39 @@ class Statement:
         ]
         return tuple(dict.fromkeys([*self.places(self.find(exp.Column)), *starred]))
 
-    def grouped(self) -> tuple[Place, ...]:
-        """The columns in which it tells one value from another."""
-        keys = [key for select in self.find(exp.Select) for key in group_keys(select)]
-        counted = [key for distinct in self.find(exp.Distinct) for key in distinct.expressions]
-        items = [c for node in self.find(exp.Explode) for c in node.find_all(exp.Column)]
-        return self.places([*keys, *counted, *(items if keys or counted else ())])
+    def expanded(self, node: Node, depth: int = 0) -> Node:
+        """What a column stands for, if it is an alias in this query or in a sub-query."""
+        if not isinstance(node, exp.Column) or depth > _DEEPEST:
+            return node
+        source = self.source_of(node)
+        query = node.parent_select if source is None else self.query_of(source)
+        shown = query.expressions if isinstance(query, exp.Select) else []
+        same = (part.unalias() for part in shown if part.alias_or_name.lower() == node.name.lower())
+        return self.expanded(next(same, node), depth + 1) if shown else node
+
+    def written(self, node: Node) -> str:
+        """A part of the query, for a sentence."""
+        text = node.name if isinstance(node, exp.Column) else node.sql(self.dialect, comments=False)
+        return text if len(text) <= _LONGEST_PART else text[: _LONGEST_PART - 3] + "..."
+
+    def may_read_withheld(self) -> bool:
+        """False only if it plainly reads none: it names none, and takes no row whole."""
+        hiding = [table for table in self.tables.values() if table.private]
+        fields = [f for t in hiding for name, f in t.fields.items() if name in t.private]
+        hidden = {c.sql_name.lower() for field in fields for c in (field, field.parsed) if c}
+        rows = {s.alias_or_name.lower() for q in self.find(exp.Select) for s in sources(q)}
+        wide = self.find(exp.Star, exp.Columns, exp.Pivot, exp.PositionalColumn)
+        return bool(hiding) and (
+            self.tree is None
+            or self.joins_naturally()
+            or any(not isinstance(node.parent, exp.Count) for node in wide)
+            or any(alias.columns for alias in self.find(exp.TableAlias))
+            or any(node.name.lower() in hidden for node in self.find(exp.Identifier))
+            or any(
+                column.name.lower() in rows and self.place(column) is None
+                for column in self.find(exp.Column)
+            )
+        )
 
     def is_row_number(self, node: Node) -> bool:
         names = {table.row_name for table in self.tables.values()}
@@ -102,20 +163,31 @@ class Statement:
     def joins_naturally(self) -> bool:
         return any(join.args.get("method") for join in self.find(exp.Join))
 
-    def stray_columns(self) -> set[str]:
-        """The given columns that only a star brought into the result."""
+    def without_strays(self, result: pl.DataFrame) -> pl.DataFrame:
+        """Without the added columns that only a star brought in."""
         if not isinstance(self.tree, exp.Query):
-            return set()
+            return result
         named = {name.lower() for name in self.tree.named_selects}
         added = (name for table in self.tables.values() for name in table.added_names())
-        return {name for name in added if name.lower() not in named}
+        stray = {name for name in added if name.lower() not in named}
+        return pl.DataFrame([column for column in result if column.name not in stray] or result)
 
-    def standalone(self, part: Node) -> str:
-        """A query made from a part of this one, with the WITH that it may need."""
-        defined = self.tree.args.get("with_") if self.tree else None
-        if defined is not None and part.args.get("with_") is None:
-            part.set("with_", defined.copy())
-        return part.sql(dialect=self.dialect)
+    def standalone(self, query: Node, near: Node | None = None) -> str:
+        """A query made from the part `near` of this one, with the WITHs that it may need."""
+        query, around = query.copy(), near
+        own = query.args.get("with_")
+        defined = {cte.alias.lower(): cte for cte in (own.expressions if own else ())}
+        recursive = bool(own and own.args.get("recursive"))
+        while around is not None:
+            if clause := around.args.get("with_"):
+                recursive |= bool(clause.args.get("recursive"))
+                inside = (at for at, cte in enumerate(clause.expressions) if holds(cte, near))
+                seen = clause.expressions[: next(inside, None)]
+                defined = {cte.alias.lower(): cte.copy() for cte in seen} | defined
+            around = around.parent
+        if defined:
+            query.set("with_", exp.With(expressions=list(defined.values()), recursive=recursive))
+        return query.sql(dialect=self.dialect, copy=False)
 
     @cached_property
     def _aliases(self) -> set[str]:
@@ -140,8 +212,32 @@ def own_nodes(select: Node, *clauses: str) -> Iterator[Node]:
 
 
 def aggregates(select: Node) -> list[Node]:
-    nodes = own_nodes(select, "expressions", "having", "order")
-    return [node for node in nodes if isinstance(node, exp.AggFunc)]
+    """Those that gather a query's own rows, as the inner one of `sum(sum(x)) OVER ()` does."""
+    parts = [*select.expressions, *filter(None, map(select.args.get, ("having", "order")))]
+    nodes = (node for part in parts for node in part.walk(prune=lambda n: isinstance(n, exp.Query)))
+    return [node for node in nodes if isinstance(node, exp.AggFunc) and not _is_windowed(node)]
+
+
+def _is_windowed(call: Node) -> bool:
+    around = call.parent
+    while isinstance(around, exp.Filter | exp.IgnoreNulls | exp.RespectNulls):
+        call, around = around, around.parent
+    return isinstance(around, exp.Window) and around.this is call
+
+
+def valued(node: Node | None) -> Iterator[exp.Column]:
+    """The columns that give an expression its value, and do not only choose one."""
+    if isinstance(node, exp.Column) and not node.is_star:
+        yield node
+    elif node is not None and not isinstance(node, exp.Predicate | exp.Query | exp.Connector):
+        choosing = node.this if isinstance(node, exp.If | exp.Case) else None
+        for part in node.iter_expressions():
+            yield from () if part is choosing else valued(part)
+
+
+def passes_rows(query: Node) -> bool:
+    """Whether each row of a query's result is one row of its FROM."""
+    return isinstance(query, exp.Select) and not (group_keys(query) or aggregates(query))
 
 
 def sort_keys(select: Node) -> list[Node]:

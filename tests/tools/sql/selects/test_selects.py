@@ -113,7 +113,7 @@ def test_an_answer_comes_with_the_rows_behind_it(tables, sql, answer, table, row
         ),
         ("select count(*) from data where kit = 'Red'", "also spells 'Red' as 'red'"),
         ("select count(distinct kit) from data", "such as 'Red' and 'red', which count apart"),
-        ("select * from data where goals < 9 order by 3 desc limit 1", "others of the same rank"),
+        ("select * from data where goals < 9 order by 3 desc limit 1", "1 row of the same rank"),
         ("select max(shirt) from data", "ordered by its characters"),
         ("select 'Ada' from data limit 1", "computes nothing"),
         ("select name from data where _row in (1, 3)", "picks rows by their numbers"),

@@ -1,0 +1,183 @@
+"""A join that repeats the rows under a sum, a mean or a count.
+
+    SELECT sum(m.fee) FROM member m JOIN loan l ON l.member_id = m.id
+
+takes a member's fee once for each loan. The measured rows are numbered, and counted in each group.
+"""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sqlglot import exp
+
+from ....store.base.wording import counted
+from ..selects.joins import Joins, qualified
+from ..selects.rewriting import Edit, Node, edited, fill, over_rows
+from ..selects.statement import aggregates, group_keys, passes_rows, sources, valued
+from ..spellings import singular, words_of
+from .check import Finding
+from .subject import Subject
+
+_ADVICE = (
+    "If each row should count once, aggregate before joining, or filter with EXISTS or IN in "
+    "place of the join."
+)
+_DIFFERS = {
+    exp.Sum: "joined > once AND total <> fair",
+    exp.Avg: "abs(1.0 * total * once - 1.0 * fair * joined) > 1e-9 * abs(1.0 * total * once)",
+    # To count one row's own key is a way to count what it is joined to.
+    exp.Count: "joined > once AND once > 1",
+}
+_COUNTED = re.compile(r"\b(?:how many|number of|count of|count)((?: \w+){1,3})")
+
+
+@dataclass(frozen=True)
+class _Numbered:
+    """A query in which the measured rows can be told apart."""
+
+    select: Node
+    numbers: list[Node]
+    names: list[str]
+    joined: bool
+    """Whether there is a join at all."""
+    safe: bool
+    """Whether the joins' keys alone show that no row repeats."""
+
+
+def repeated_rows(subject: Subject) -> Iterator[Finding]:
+    for select in subject.statement.find(exp.Select) if subject.joins else ():
+        joins = Joins(subject.statement, select)
+        for aggregate in dict.fromkeys(aggregates(select)):
+            if type(aggregate) not in _DIFFERS or isinstance(aggregate.this, exp.Distinct):
+                continue
+            columns = list(valued(aggregate.this))
+            measured = {at for column in columns for at in joins.owners(column)}
+            if not columns and isinstance(aggregate, exp.Count):
+                measured = _counted(subject, joins, aggregate)
+            rows = _numbered(subject, joins, measured, columns) if measured else None
+            if rows and rows.joined and (found := _finding(subject, select, aggregate, rows)):
+                yield found
+
+
+def _counted(subject: Subject, joins: Joins, count: Node) -> set[int]:
+    """The table whose rows `count(*)` stands for, if its alias or the question names just one."""
+    phrases = _COUNTED.findall(words_of(subject.words or " "))
+    for phrase in [words_of(count.parent.alias) if count.parent else "", *phrases[-1:]]:
+        nouns = list(map(singular, re.split(r" (?:of|in|for|per|by|with)\b", phrase)[0].split()))
+        named = {
+            at
+            for at in range(len(joins.sources))
+            if singular(words_of(joins.name(at)).split()[-1]) in nouns
+        }
+        if len(named) == 1:
+            return named
+    return set()
+
+
+def _numbered(
+    subject: Subject, joins: Joins, measured: set[int], columns: list[exp.Column]
+) -> _Numbered | None:
+    if not all(isinstance(s, exp.Table | exp.Subquery) and s.alias_or_name for s in joins.sources):
+        return None  # A list that is taken apart repeats its row on purpose.
+    edits: list[Edit] = []
+    numbers: list[Node] = []
+    names, joined, safe = [], len(joins.sources) > 1, _is_safe(subject, joins, measured)
+    for at in sorted(measured):
+        source = joins.sources[at]
+        table = subject.statement.table_of(source)
+        inner = _within(subject, source, [c.name for c in columns if at in joins.owners(c)])
+        names += inner.names if inner else [joins.name(at)]
+        if table is not None and (key := subject.keys(table).primary_key):
+            numbers += [qualified(source, name) for name in key]
+            continue
+        if inner is None:
+            body, added = exp.select("*").from_(source), [fill("row_number() OVER ()")]
+        else:
+            body, added = inner.select, inner.numbers
+            joined, safe = joined or inner.joined, safe and inner.safe
+        added = [exp.alias_(number, f"_number_{at}_{n}") for n, number in enumerate(added)]
+        own = [qualified(source, number.alias) for number in added]
+        edits.append((source, body.select(*added).subquery(own[0].args["table"].copy())))
+        numbers += own
+    return _Numbered(edited(joins.select, *edits), numbers, names, joined, safe)
+
+
+def _within(subject: Subject, source: Node, names: list[str]) -> _Numbered | None:
+    """The rows that a sub-query hands on, since its own join may have repeated them."""
+    statement = subject.statement
+    inner = statement.query_of(source)
+    if inner is None or not passes_rows(inner) or source.alias_column_names or not names:
+        return None
+    joins, wanted = Joins(statement, inner), {name.lower() for name in names}
+    shown = [part for part in inner.expressions if part.alias_or_name.lower() in wanted]
+    columns = [column for part in shown for column in valued(part)]
+    measured = {at for column in columns for at in joins.owners(column)}
+    for name in wanted - {part.alias_or_name.lower() for part in shown}:  # A star gives these.
+        having = (at for at, s in enumerate(sources(inner)) if statement.gives(s, name))
+        measured |= {next(having, 0)}
+    windowed = any(part.find(exp.Window) for part in shown)
+    return _numbered(subject, joins, measured, columns) if measured and not windowed else None
+
+
+def _is_safe(subject: Subject, joins: Joins, measured: set[int]) -> bool:
+    """Whether each other source has at most one row for a measured one."""
+    reached = measured | set(filter(joins.only_filters, range(len(joins.sources))))
+    while rest := set(range(len(joins.sources))) - reached:
+        keys: dict[int, list[Node]] = {}
+        for link in joins.links:
+            if link.start in reached and link.end in rest:
+                keys.setdefault(link.end, []).extend(link.end_keys)
+        single = {
+            at for at in keys or rest if subject.is_unique(joins.sources[at], keys.get(at, []))
+        }
+        if not single:
+            return False
+        reached |= single
+    return True
+
+
+def _finding(subject: Subject, select: Node, aggregate: Node, rows: _Numbered) -> Finding | None:
+    what, tables = subject.statement.written(aggregate), " and ".join(dict.fromkeys(rows.names))
+    if rows.safe:
+        text = f"Each row of {tables} matches at most one row, so {what} takes it once."
+        return Finding("repeated_rows", True, text, {"repeats": 0})
+    found = subject.probe.rows(_totals(select, aggregate, rows), select)
+    if not found:
+        return None
+    joined, once, differing = (int(cell or 0) for cell in found[0][:3])
+    counts = {"rows": once, "repeats": joined - once}
+    if not differing:
+        text = f"No repeat of the {counted(once, 'row')} of {tables} changes {what}."
+        return Finding("repeated_rows", True, text, counts)
+    text = (
+        f"The join counts rows of {tables} several times: {what} takes {joined:,} values from "
+        f"{counted(once, 'row')}."
+    )
+    shown = ""
+    if isinstance(aggregate, exp.Sum):
+        total, fair = (f"{round(float(cell), 2):,.15g}" for cell in found[0][3:])
+        shown = f"They add up to {total}, and to {fair} with each row once."
+    return Finding("repeated_rows", False, text, counts, _ADVICE, shown)
+
+
+def _totals(select: Node, aggregate: Node, rows: _Numbered) -> Node:
+    """The values taken, the rows, the groups that repeats change, and the sum both ways."""
+    value = aggregate.this if aggregate.find(exp.Column) else exp.Literal.number(1)
+    tests = [fill("NOT :value IS NULL", value=value)]
+    if isinstance(aggregate.parent, exp.Filter):
+        tests.append(aggregate.parent.expression.this)
+    if isinstance(aggregate, exp.Count):
+        value = exp.Literal.number(1)
+    keys = [exp.alias_(key, f"k{at}") for at, key in enumerate(group_keys(select))]
+    parts = [*keys, *(exp.alias_(n, f"n{at}") for at, n in enumerate(rows.numbers))]
+    taken = over_rows(rows.select, *parts, exp.alias_(value, "v")).where(*tests)
+    names = [*(part.alias for part in parts), "v"]
+    each = exp.select(*names, "count(*) AS n").from_(taken.subquery("taken")).group_by(*names)
+    groups = exp.select(
+        "sum(n) AS joined", "count(*) AS once", "sum(v * n) AS total", "sum(v) AS fair"
+    )
+    groups = groups.from_(each.subquery("each_row")).group_by(*(key.alias for key in keys))
+    differing = f"count(CASE WHEN {_DIFFERS[type(aggregate)]} THEN 1 END)"
+    sums = exp.select("sum(joined)", "sum(once)", differing, "sum(total)", "sum(fair)")
+    return sums.from_(groups.subquery("each_group"))

@@ -1,0 +1,188 @@
+"""A number or a text in an LLM's filter that neither the question nor the notes gave."""
+
+import math
+import re
+from collections.abc import Iterator
+
+from sqlglot import exp
+
+from ....store.base.wording import counted
+from ..literals import as_number, spelled
+from ..selects.rewriting import Node, conjuncts, count_where, fill
+from ..spellings import normalize_value, singular
+from .check import Finding
+from .spellings import TextTest, text_tests
+from .subject import Subject
+
+_TESTS = (exp.EQ, exp.NEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.Between, exp.In)
+_ADVICE = "Drop that condition, or use the number that was given, unless the question implies it."
+_NUMERAL = re.compile(r"\d[\d,.]*\d|\d")
+_SPAN = re.compile(r"[+-]?(\d+(?:\.\d+)?)(?: (?:second|minute|hour|day|week|month|year)s?)?", re.I)
+_COUNTING = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen "
+    "sixteen seventeen eighteen nineteen"
+)
+_ORDINALS = "first second third fourth fifth sixth seventh eighth ninth tenth"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORDS: dict[str, float] = {
+    **{word: value for value, word in enumerate(_COUNTING.split())},
+    **{word: value for value, word in enumerate(_ORDINALS.split(), 1)},
+    **{word: 10 * value for value, word in enumerate(_TENS.split(), 2)},
+    "twice": 2, "double": 2, "both": 2, "pair": 2, "triple": 3, "decade": 10, "dozen": 12,
+    "noon": 12, "fortnight": 14, "half": 0.5, "majority": 0.5, "quarter": 0.25,
+}  # fmt: skip
+_UNITS: dict[str, tuple[float, ...]] = {
+    r"%|percent|per cent|half|majority": (0.01, 100),
+    r"hundred|century|met(er|re)|\dm\b|\bm\b|cents?\b|[$€£]": (100, 0.01),
+    r"\dk\b|thousand|\bk[mg]\b|kilo|second": (1e3, 1e-3),
+    r"\dm\b|million": (1e6,), r"\dbn?\b|billion": (1e9,),
+    r"minute": (60, 6e4, 1 / 60), r"hour": (60, 3600, 1 / 24), r"day": (24, 86400), r"week": (7,),
+    r"month": (30, 31, 1 / 12), r"quarter": (3, 90), r"year": (12, 52, 365, 365.25),
+}  # fmt: skip
+"""By what a number may be multiplied, where the words name its unit."""
+_CONVERSIONS = {7, 10, 12, 24, 60, 100, 365, 365.25, 1000, 3600, 86400}
+_LONGEST_CODE = 3
+
+
+def unasked_value(subject: Subject) -> Iterator[Finding]:
+    if (words := subject.words) is None:
+        return
+    numbers = [
+        (t, select, n) for t, select in subject.tests(*_TESTS) for n in _compared(subject, t)
+    ]
+    texts = list(text_tests(subject.statement))
+    if subject.result.request is not None:
+        # What the compiler adds to a typed request, such as "9 kg" for 9, is not the LLM's.
+        own = subject.result.constants
+        numbers = [found for found in numbers if found[2] in map(as_number, own)]
+        texts = [t for t in texts if normalize_value(t.text) in map(normalize_value, own)]
+    given = _numbers(words)
+    failures = [
+        failure
+        for test, select, number in numbers
+        if not _is_given(subject, test, number, given)
+        for failure in _of_number(subject, test, select, number)
+    ]
+    for found in (found for found in texts if not _is_said(found, words)):
+        name = found.place.field.name
+        text = f"The query has {found.text!r} for {name!r}, which the question does not say."
+        # Words have too many other forms for a second try to be worth its cost.
+        failures.append(Finding("unasked_value", False, text, {}))
+    yield from failures
+    if not failures and (seen := len(numbers) + len(texts)):
+        text = f"The result rests on no value that was not given, of {seen:,} in its filters."
+        yield Finding("unasked_value", True, text, {"values": seen})
+
+
+def _compared(subject: Subject, test: Node) -> Iterator[float]:
+    """The numbers in a test of cells. A row's place in a ranking is like a LIMIT, and no filter."""
+    statement = subject.statement
+    columns = [c for c in test.find_all(exp.Column) if c.parent_select is test.parent_select]
+    meant = [test.this, *map(statement.expanded, columns)]
+    ranking = exp.Rank | exp.DenseRank | exp.RowNumber | exp.Ntile
+    if any(isinstance(n.this, ranking) or statement.is_row_number(n) for n in meant):
+        return
+    for node in test.walk(prune=lambda n: n is not test and not _carries_number(n)):
+        if isinstance(node, exp.Literal) and (found := _SPAN.fullmatch(node.name)):
+            number = float(found[1])
+            scaling = isinstance(node.parent, exp.Mul | exp.Div) and number in _CONVERSIONS
+            if number not in (0, 1) and not scaling:
+                yield number
+
+
+def _carries_number(node: Node) -> bool:
+    """The 2 of `round(x, 2)` is not compared with anything, but the 90 of `today - 90` is."""
+    dated = isinstance(node, exp.Func) and node.name.lower() in ("date", "datetime", "julianday")
+    passing = exp.Paren | exp.Neg | exp.Cast | exp.Interval | exp.Add | exp.Sub | exp.Mul | exp.Div
+    return dated or isinstance(node, passing)
+
+
+def _numbers(words: str) -> set[float]:
+    """Every number that some words may stand for."""
+    words = words.lower()
+    found = {float(_WORDS[word]) for word in re.findall(r"[a-z]+", words) if word in _WORDS}
+    for tens, ones in re.findall(r"\b([a-z]+ty)[ -]([a-z]+)", words):
+        found.add(_WORDS.get(tens, 0) + _WORDS.get(ones, 0))
+    for numeral in _NUMERAL.findall(re.sub(r"(?<=\d) (?=\d{3}\b)", ",", words) + " " + words):
+        ways = [numeral.replace(",", ""), numeral.replace(".", "").replace(",", ".")]
+        for way in [*ways, *re.split("[,.]", numeral)]:
+            found |= {float(way)} if re.fullmatch(r"\d+(\.\d+)?", way) else set()
+    found |= {float(f"0{part}") for part in re.findall(r"(?<!\d)\.\d+", words)}
+    for large, small in re.findall(r"(\d+):(\d\d)", words):
+        found |= {scale * (60 * int(large) + int(small)) for scale in (1, 60, 1000)}
+    for decade in map(int, re.findall(r"\b(\d{1,3}0)'?s\b", words)):
+        found |= {century + decade + step for century in (0, 1900) for step in (0, 9, 10)}
+    found |= {int(hour) + 12 for hour in re.findall(r"\b(\d\d?) ?pm\b", words)}
+    scales = [scale for unit, own in _UNITS.items() if re.search(unit, words) for scale in own]
+    return found | {number * scale for number in {1, *found} for scale in scales}
+
+
+def _is_among(number: float, given: set[float]) -> bool:
+    return any(math.isclose(number, other) for other in given)
+
+
+def _is_given(subject: Subject, test: Node, number: float, given: set[float]) -> bool:
+    # "More than 2" is `>= 3`, and "in 2020" may end with `< 2021`.
+    steps = {exp.GTE: -1, exp.LTE: 1, exp.LT: -1, exp.GT: 1}.get(type(test), 0)
+    if _is_among(number, given) or _is_among(number + steps, given):
+        return True
+    # A month or a weekday is given by its name, and this year by the date.
+    cell = subject.statement.expanded(test.this)
+    calendar = re.search(r"month|week|quarter|dow|%m|%w", cell.sql().lower()) and number <= 12
+    return (
+        bool(calendar) or abs(number - subject.today.year) <= 1 or _is_code(subject, test, number)
+    )
+
+
+def _is_code(subject: Subject, test: Node, number: float) -> bool:
+    """Whether it is the key of a row that the user named, as 4 may stand for a status."""
+    place = (
+        subject.statement.place(test.this) if isinstance(test, exp.EQ | exp.NEQ | exp.In) else None
+    )
+    if place is None:
+        return False
+    keys, name = subject.keys(place.table), place.field.name
+    rows = [
+        (exp.to_table(k.table, quoted=True), k.references)
+        for k in keys.foreign_keys
+        if k.columns == (name,)
+    ]
+    if keys.primary_key == (name,):
+        rows.append((subject.statement.named(place.table), keys.primary_key))
+    said = normalize_value(subject.words or "")
+    for table, key in (row for row in rows if row[1]):
+        query = exp.select("*").from_(table).where(exp.column(key[0], quoted=True).eq(int(number)))
+        cells = (cell for row in subject.probe.rows(query.limit(1)) or () for cell in row)
+        if any(
+            isinstance(c, str) and len(c) > _LONGEST_CODE and normalize_value(c) in said
+            for c in cells
+        ):
+            return True
+    return False
+
+
+def _of_number(subject: Subject, test: Node, select: Node, number: float) -> Iterator[Finding]:
+    clauses = [select.args.get(name) for name in ("where", "having")]
+    filters = any(part is test for clause in clauses for part in conjuncts(clause))
+    if filters and not subject.changes((test, exp.true())):
+        return
+    said = (
+        f"The query has {spelled(number)} in {subject.statement.written(test)}, which neither the "
+        "question nor the notes gave."
+    )
+    query = subject.rows_but_for(test, select, fill("count(*)"), count_where(test))
+    found = None if test.find(exp.AggFunc) else subject.counts(query, select)
+    if found:
+        said += f" That holds for {found[1]:,} of {counted(found[0], 'row')}."
+    counts = dict(zip(("rows", "kept"), found or (), strict=False))
+    yield Finding("unasked_value", False, said, counts, _ADVICE)
+
+
+def _is_said(test: TextTest, words: str) -> bool:
+    """A short code, such as F, is the table's own word for what the user said."""
+    said, (table, field) = normalize_value(words), test.place
+    parts = re.findall(r"[^\W_]+", test.text)
+    if all(normalize_value(singular(part.lower())) in said for part in parts):
+        return True
+    is_code = test.text.isupper() or len(table.sample.values(field)) <= 2
+    return is_code and len(test.text) <= _LONGEST_CODE

@@ -1,0 +1,77 @@
+"""What a SELECT's own text shows to be doubtful, and the order that it asks for."""
+
+from collections.abc import Iterator
+
+import polars as pl
+from sqlglot import exp
+
+from ..result import Order
+from ..ties import Ties
+from .statement import Node, Statement, group_keys, rank_keys, sort_keys
+
+_ORDERS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Min, exp.Max)
+
+
+def order(statement: Statement, result: pl.DataFrame, ties: Ties) -> Order | None:
+    """The order that a result is in, if the query asks for one."""
+    tree = statement.tree and statement.tree.unnest()
+    if tree is None or not ties.ranks or all(map(statement.is_row_number, sort_keys(tree))):
+        return None
+    # Names or groups are often put in ascending order only to be tidy.
+    shown = zip(tree.expressions, result, strict=False)
+    names = [part.unalias() for part, cells in shown if cells.dtype == pl.String]
+    tidy = all(key in [*names, *group_keys(tree)] for key in sort_keys(tree))
+    tidy &= not any(term.args.get("desc") for term in tree.args["order"].expressions)
+    return Order(list(ties.ranks[: len(result)]), strict=not tidy)
+
+
+def ordered_as_text(statement: Statement) -> Iterator[str]:
+    """A mere sort is doubted if most cells are numbers; a test or a ranking, if any has a digit."""
+    selects = statement.find(exp.Select)
+    keys = [
+        *(n.this for n in statement.find(*_ORDERS)),
+        *(k for s in selects for k in rank_keys(s)),
+    ]
+    deciding = statement.places([_unfolded(key) for key in keys])
+    for place in (*deciding, *statement.places([k for s in selects for k in sort_keys(s)])):
+        table, field = place.table.sample, place.field
+        if field.type == "text":
+            numbers, others = table.numbers_in(field)
+            digits = place in deciding and table.cells(field).str.contains("[0-9]").any()
+            if digits or numbers > others:
+                yield (
+                    f"{field.name!r} is text, so it is ordered by its characters, not by its "
+                    "numbers."
+                )
+
+
+def _unfolded(node: Node) -> Node:
+    """What is compared, whatever its case and accents."""
+    if isinstance(node, exp.Anonymous) and node.name.lower() == "strip_accents":
+        return _unfolded(node.expressions[0])
+    return _unfolded(node.this) if isinstance(node, exp.Lower | exp.Upper) else node
+
+
+def unparsed(statement: Statement) -> Iterator[str]:
+    for table, used in statement.places(statement.find(exp.Column)):
+        field = table.fields[used.name]
+        numbers, others = table.numbers_in(field) if used == field.parsed else (0, 0)
+        if others:
+            yield (
+                f"{field.name!r} is text: {others:,} of its {numbers + others:,} values are not "
+                f"plain {used.type}s, and count as unknown."
+            )
+
+
+def uncomputed(statement: Statement) -> Iterator[str]:
+    """Signs that a model which saw the rows wrote down its answer, and did not compute it."""
+    shown = statement.tree.expressions if isinstance(statement.tree, exp.Select) else []
+    constant = shown and all(isinstance(s.unalias(), exp.Literal | exp.Boolean) for s in shown)
+    if not statement.tables or (constant and not statement.find(exp.Where, exp.Having)):
+        yield "The query computes nothing from a table: its result is the LLM's own."
+    for test in statement.find(exp.EQ, exp.In):
+        values = test.expressions or [test.args.get("expression")]
+        if statement.is_row_number(test.this) and any(
+            v and v.is_int and v.name != "0" for v in values
+        ):
+            yield "The query picks rows by their numbers, so the choice of them is not checked."
