@@ -7,16 +7,16 @@ Whatever differs between the two was left to chance.
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 import polars as pl
 import sqlglot
 from sqlglot import exp
 
-from .guard import SqlError
+from .guard import Dialect, SqlError
+from .selects.rewriting import rendered
 from .table import json_value
 
-Dialect = Literal["duckdb", "sqlite"]
 Rows = list[list[Any]]
 Run = Callable[[str], pl.DataFrame]
 
@@ -43,7 +43,7 @@ def rows_of(frame: pl.DataFrame) -> Rows:
     return [json_value(row) for row in zip(*(c.to_list() for c in columns), strict=True)]
 
 
-def find_ties(sql: str, dialect: str, run: Run, rows: Rows) -> Ties:
+def find_ties(sql: str, dialect: Dialect, run: Run, rows: Rows) -> Ties:
     """`rows` is the query's result. A query that cannot be rewritten is taken to have no ties."""
     try:
         tree: Any = sqlglot.parse_one(sql, dialect=dialect).unnest()
@@ -55,7 +55,7 @@ def find_ties(sql: str, dialect: str, run: Run, rows: Rows) -> Ties:
 
     def both_ways(query: Any) -> list[Rows]:
         broken = (_breaking_ties(query, len(rows[0]), down) for down in (False, True))
-        return [rows_of(run(each.sql(dialect=dialect))) for each in broken]
+        return [rows_of(run(rendered(each, dialect))) for each in broken]
 
     try:
         up, down = both_ways(tree)

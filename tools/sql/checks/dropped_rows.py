@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from ....store.base.wording import counted
 from ..selects.joins import Joins, Link
-from ..selects.rewriting import Node, conjuncts, edited, fill, over_rows
+from ..selects.rewriting import Node, conjuncts, fill, over_rows
 from ..spellings import singular, words_of
 from .check import Finding
 from .subject import Subject, column_names
@@ -22,9 +22,9 @@ _ADVICE = "If those rows belong in the answer, keep them with a LEFT JOIN."
 def dropped_rows(subject: Subject) -> Iterator[Finding]:
     for joins in subject.joins:
         for link in joins.links:
-            outer = _as_outer(joins, link)
-            if outer is None or not _is_lookup(subject, joins, link):
+            if not _is_inner(joins, link) or not _is_lookup(subject, joins, link):
                 continue
+            outer = _as_outer(joins, link)
             matched = fill("count(:key)", key=link.end_keys[0])
             present = fill("count(:key)", key=link.start_keys[0])
             query = over_rows(outer, fill("count(*)"), matched, present)
@@ -52,34 +52,69 @@ def _finding(
     return Finding("dropped_rows", True, f"{text} The result is the same with them.", counts)
 
 
-def _as_outer(joins: Joins, link: Link) -> Node | None:
-    """The query, keeping the rows with no match. None if it does so, or filters by the match."""
-    at, onward = max(link.start, link.end), joins.onward(link)
-    beyond = {step.end for step in onward}
-    clause = joins.clauses[at - 1]
-    if clause.side or joins.only_filters(at) or clause.method not in ("", "NATURAL"):
-        return None
-    linking = {id(test) for other in joins.links for test in other.tests}
-    conditions = [joins.select.args.get("where"), *(c.args.get("on") for c in joins.clauses)]
-    tests = (test for condition in conditions for test in conjuncts(condition))
-    if any(id(t) not in linking and joins.owners(t) & beyond and _needs_match(t) for t in tests):
-        return None
-    if sum(step.start == link.start and step.end in beyond for step in joins.links) > 1:
-        return None
-    # A link that WHERE makes moves to its join. What hangs on the match must be outer too.
-    moved = [s for s in onward if not joins.clauses[max(s.start, s.end) - 1].side]
-    outer = edited(joins.select, *((test, exp.true()) for step in moved for test in step.tests))
-    for step in moved:
-        changed = outer.args["joins"][max(step.start, step.end) - 1]
-        changed.set("kind", None)
-        changed.set("side", "LEFT" if step.end > step.start else "RIGHT")
-        for test in step.tests:
-            changed.on(test.copy(), copy=False)
+def _is_inner(joins: Joins, link: Link) -> bool:
+    """Whether a link drops rows, and no filter on the match would drop them anyway."""
+    beyond = {step.end for step in joins.onward(link)}
+    plain = all(c.side in ("", "LEFT") and c.method in ("", "NATURAL") for c in joins.clauses)
+    back = sum(step.start == link.start and step.end in beyond for step in joins.links)
+    filters = (test for test in _conditions(joins) if joins.owners(test) & beyond)
+    return (
+        plain
+        and back == 1
+        and not any(map(joins.only_filters, range(len(joins.sources))))
+        and not (_is_optional(joins, link.start) or _is_optional(joins, link.end))
+        and all(test.find(exp.Or, exp.Coalesce) for test in filters)
+    )
+
+
+def _is_optional(joins: Joins, at: int) -> bool:
+    return at > 0 and bool(joins.clauses[at - 1].side)
+
+
+def _conditions(joins: Joins) -> list[Node]:
+    """Those of WHERE and of the inner joins, but for the links."""
+    linking = {id(test) for link in joins.links for test in link.tests}
+    written = [
+        joins.select.args.get("where"),
+        *(c.args.get("on") for c in joins.clauses if not c.side),
+    ]
+    return [test for whole in written for test in conjuncts(whole) if id(test) not in linking]
+
+
+def _as_outer(joins: Joins, link: Link) -> Node:
+    """The query with the link's end, and all beyond it, last and in LEFT JOINs.
+
+    SQLite would run a RIGHT JOIN with no index.
+    """
+    onward = [step.end for step in joins.onward(link)]
+    first, *order = [*(at for at in range(len(joins.sources)) if at not in onward), *onward]
+    clauses, placed = [], {first}
+    for at in order:
+        back = [step for step in joins.links if step.end == at and step.start in placed]
+        tests = [
+            a.eq(b) for step in back for a, b in zip(step.start_keys, step.end_keys, strict=True)
+        ]
+        optional = _is_optional(joins, at)
+        tests += conjuncts(joins.clauses[at - 1].args.get("on")) if optional else []
+        side = "LEFT" if optional or at in onward else None
+        clauses.append(
+            exp.Join(this=joins.sources[at].copy(), side=side, on=exp.and_(*tests or [exp.true()]))
+        )
+        placed.add(at)
+    outer = joins.select.copy()
+    outer.set("from_", exp.From(this=joins.sources[first].copy()))
+    outer.set("joins", clauses)
+    outer.set("where", None)
+    assert isinstance(outer, exp.Select)
+    outer = outer.where(*_conditions(joins))
+    # USING let a shared column go without its table.
+    shared = {
+        key.name.lower(): key for s in reversed(joins.links) if not s.tests for key in s.start_keys
+    }
+    for column in list(outer.find_all(exp.Column)):
+        if not column.table and column.parent_select is outer and column.name.lower() in shared:
+            column.replace(shared[column.name.lower()].copy())
     return outer
-
-
-def _needs_match(test: Node) -> bool:
-    return not test.find(exp.Or, exp.Coalesce)
 
 
 def _is_lookup(subject: Subject, joins: Joins, link: Link) -> bool:

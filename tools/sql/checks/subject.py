@@ -106,6 +106,6 @@ def column_names(keys: Sequence[Node]) -> set[str]:
 def _contents(frame: pl.DataFrame) -> tuple[int, list[Any]]:
     """Whatever the order of the rows, or of the terms of a sum."""
     numbers = pl.selectors.float()
-    return frame.height, [
+    return frame.height, sorted(
         c.hash().sum() for c in frame.with_columns(numbers.round_sig_figs(_DIGITS))
-    ]
+    )

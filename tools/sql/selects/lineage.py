@@ -1,28 +1,30 @@
-"""The rows behind a SELECT's result, found by queries that are derived from it."""
+"""The rows behind a SELECT's result, found by queries that are derived from it.
 
-from collections.abc import Callable, Iterator
+The search goes down from the query, through the sub-queries that it measures, to one table. At each
+level a row is known by its marks: a table's by its number, and a group by its keys.
+"""
+
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-import polars as pl
 from sqlglot import exp
 
 from ..result import RowsBehind
 from ..table import Table
-from .joins import Joins
+from .joins import Joins, qualified
+from .prober import Prober
+from .rewriting import Node, conjuncts, edited, fill, over_rows
 from .statement import (
-    Node,
     Statement,
     aggregates,
     group_keys,
     own_nodes,
+    passes_rows,
     rank_keys,
     sort_keys,
     sources,
     valued,
 )
-
-Probe = Callable[[str], pl.DataFrame | None]
-"""Runs a query; None if it fails, which only means that less can be shown."""
 
 _CUTS = ("having", "qualify", "limit", "offset")
 _DEEPEST = 8
@@ -33,48 +35,62 @@ _SKIPPING_NULLS = (
 
 
 @dataclass(frozen=True)
-class _Traced:
-    table: Table
-    base: Node
-    """The query that reads the table itself."""
+class _Level:
+    """One query on the way down to the table."""
+
+    original: Node
     select: exp.Select
-    """A copy of the query, with one more column: the list of row numbers behind each row."""
-    column: str
-    needed: list[Node]
-    """What a row of `base` must have a value for."""
+    """A copy whose measured source shows its marks."""
+    marks: list[Node]
+    """Those of that source's rows."""
+    table: Table
+    inner: "_Level | None"
+
+    @property
+    def own_marks(self) -> list[Node]:
+        """Those of the rows of its result."""
+        if passes_rows(self.original):
+            return self.marks
+        return group_keys(self.original) or [exp.Literal.number(1)]
+
+    @property
+    def base(self) -> Node:
+        """The query that reads the table itself."""
+        return self.original if self.inner is None else self.inner.base
 
 
-def rows_behind(statement: Statement, probe: Probe) -> RowsBehind | None:
-    """Of a join, those of the table that gives the first column. None if they cannot be told."""
+def rows_behind(statement: Statement, probe: Prober) -> RowsBehind | None:
+    """Of a join, those of the table that is measured. None if they cannot be told."""
     # A natural join would be made on the row numbers too.
     selects = [] if statement.joins_naturally() else list(_answering(statement.tree))
-    traced = [_traced(statement, select) for select in selects]
-    found = [one for one in traced if one is not None]
-    if not found or len(found) < len(traced) or len({one.table for one in found}) > 1:
+    levels = [_level(statement, select) for select in selects]
+    found = [level for level in levels if level is not None]
+    if not found or len(found) < len(levels) or len({level.table for level in found}) > 1:
         return None
-    table, first = found[0].table, selects[0]
-    plain = first is found[0].base and len(found) == len(sources(first)) == 1 and _is_uncut(first)
-    has_value = _has_value(first)
-    counting = statement.standalone(
-        _over_rows(first, exp.Count(this=exp.Star())).where(has_value), first
+    parts = (
+        f"SELECT * FROM ({statement.standalone(_numbers(f), f.original)}) AS part" for f in found
     )
-    if plain and (count := probe(counting)) is not None:
-        # The cheap way, which matters on a large table.
-        numbers = statement.standalone(
-            _over_rows(first, exp.column(table.row_name)).where(has_value), first
-        )
-        query = f"SELECT *, {count.item()} FROM ({numbers})"
+    rows = f"FROM ({' UNION ALL '.join(parts)}) AS behind WHERE _mark_0 >= 0"
+    table, first = found[0].table, selects[0]
+    once = len(found) == len(sources(first)) == 1 and found[0].inner is None
+    if table.sample is table:
+        listed = probe(f"SELECT DISTINCT _mark_0 {rows}")
     else:
-        parts = (
-            f"SELECT unnest({t.column}) n FROM ({statement.standalone(t.select, first)})"
-            for t in found
-        )
-        numbers = f"SELECT DISTINCT n FROM ({' UNION ALL '.join(parts)}) WHERE n >= 0"
-        query = f"SELECT n, count(*) OVER () FROM ({numbers}) ORDER BY n"
-    if (rows := probe(f"{query} LIMIT {table.most_listed}")) is None:
+        # Without an order or a DISTINCT, an engine can stop early on a large table.
+        order = "" if once and _is_uncut(first) else "ORDER BY 1"
+        listed = probe(f"SELECT _mark_0 {rows} {order} LIMIT {table.most_listed}")
+    if listed is None:
         return None
-    unknown = max(_unknown(statement, one, probe) for one in found)
-    return RowsBehind(table, rows.to_series().to_list(), rows[0, 1] if len(rows) else 0, unknown)
+    numbers = listed.to_series().unique().sort().to_list()
+    count = len(numbers)
+    if table.sample is not table and len(listed) == table.most_listed:
+        counting = "count(*)" if once else "count(DISTINCT _mark_0)"
+        if (counted := probe(f"SELECT {counting} {rows}")) is None:
+            return None
+        count = int(counted.item())
+    return RowsBehind(
+        table, numbers, count, max(_unknown(statement, level, probe) for level in found)
+    )
 
 
 def _answering(query: Node | None) -> Iterator[Node]:
@@ -92,44 +108,57 @@ def _answering(query: Node | None) -> Iterator[Node]:
         yield query
 
 
-def _traced(statement: Statement, select: Node, depth: int = 0) -> _Traced | None:
+def _level(statement: Statement, select: Node, depth: int = 0) -> _Level | None:
     if not isinstance(select, exp.Select) or not sources(select) or depth > _DEEPEST:
         return None
     if any(distinct.args.get("on") for distinct in select.find_all(exp.Distinct)):
         return None
-    at, copy, column = _leading(statement, select), select.copy(), f"_behind_{depth}"
-    source = sources(select)[at]
-    alias = source.alias_or_name or f"_source_{depth}"
-    grouped = bool(group_keys(select) or aggregates(select))
-    if copy.args.get("distinct") and not copy.args.get("group") and not aggregates(select):
-        copy.set("distinct", None)
-        copy.set("group", exp.Group(all=True))
-    base: Node
-    behind: Node
-    needed = _needed(select)
+    source = sources(select)[_leading(statement, select)]
     if (table := statement.table_of(source)) is not None:
-        base, row = select, exp.column(table.row_name, alias, quoted=True)
-        behind = (
-            _gathered(row, select)
-            if grouped
-            else exp.Anonymous(this="list_value", expressions=[row])
+        return _Level(select, select, [qualified(source, table.row_name)], table, None)
+    query = statement.query_of(source)
+    if query is None or (inner := _level(statement, query, depth + 1)) is None:
+        return None
+    marks = _named(inner.own_marks, f"_level_{depth}")
+    marked = inner.select.select(*marks).subquery(f"_source_{depth}")
+    if source.alias_or_name:
+        marked.set(
+            "alias",
+            source.args["alias"].copy()
+            if source.alias
+            else exp.TableAlias(this=source.this.copy()),
         )
-    else:
-        named = statement.ctes.get(source.name.lower()) if isinstance(source, exp.Table) else None
-        if (inner := _traced(statement, named or source.unnest(), depth + 1)) is None:
-            return None
-        sources(copy)[at].replace(inner.select.subquery(exp.to_identifier(alias, quoted=True)))
-        table, base, behind = inner.table, inner.base, exp.column(inner.column, alias, quoted=True)
-        if grouped:
-            behind = exp.Anonymous(this="flatten", expressions=[_gathered(behind, select)])
-        passed = (n for n in needed if isinstance(n, exp.Column) and table.sql_field(n.name))
-        needed = inner.needed + [n for n in passed if not n.table and base.is_star]
-    return _Traced(table, base, copy.select(exp.alias_(behind, column), copy=False), column, needed)
+    copy = edited(select, (source, marked))
+    assert isinstance(copy, exp.Select)
+    return _Level(
+        select, copy, [qualified(marked, mark.alias) for mark in marks], inner.table, inner
+    )
 
 
-def _gathered(rows: Node, select: Node) -> Node:
-    listed, test = exp.Anonymous(this="list", expressions=[rows]), _has_value(select)
-    return exp.Filter(this=listed, expression=exp.Where(this=test)) if test else listed
+def _named(nodes: list[Node], stem: str) -> list[Node]:
+    return [exp.alias_(node, f"{stem}_{at}") for at, node in enumerate(nodes)]
+
+
+def _numbers(level: _Level, kept: exp.Select | None = None) -> exp.Select:
+    """A query for the numbers of the table's rows behind some rows of a level, or behind all.
+
+    `kept` gives the marks of those rows, as `_mark_0` and so on.
+    """
+    if kept is None and not _is_uncut(level.original):
+        marks = _named(level.own_marks, "_mark")
+        result = level.select.select(*marks).subquery("result")
+        kept = exp.select(*(mark.alias for mark in marks)).from_(result)
+    marks = _named(level.marks, "_mark")
+    if kept is None:
+        kept = over_rows(level.select, *marks).where(_has_value(level.original))
+    elif not passes_rows(level.original):
+        keys = _named(level.own_marks, "_key")
+        rows = over_rows(level.select, *marks, *keys).where(_has_value(level.original))
+        same = (f"_key_{at} IS NOT DISTINCT FROM kept._mark_{at}" for at in range(len(keys)))
+        members = exp.select(*(f"members.{mark.alias}" for mark in marks))
+        members = members.from_(rows.subquery("members"))
+        kept = members.join(kept.distinct().subquery("kept"), on=" AND ".join(same))
+    return kept if level.inner is None else _numbers(level.inner, kept)
 
 
 def _has_value(select: Node) -> Node | None:
@@ -195,38 +224,36 @@ def _is_uncut(select: Node) -> bool:
     return not any(map(select.args.get, _CUTS))
 
 
-def _over_rows(select: Node, shown: Node) -> exp.Select:
-    """Another value of the rows that a query's FROM and WHERE give."""
-    kept = {
-        clause: select.copy().args.get(clause) for clause in ("with_", "from_", "joins", "where")
-    }
-    return exp.Select(expressions=[shown], **kept)
+def _needed_of_table(level: _Level) -> list[Node]:
+    """What a row of the table must have a value for."""
+    needed = _needed(level.original)
+    if level.inner is None:
+        return needed
+    passed = (n for n in needed if isinstance(n, exp.Column) and level.table.sql_field(n.name))
+    return _needed_of_table(level.inner) + [n for n in passed if not n.table and level.base.is_star]
 
 
-def _unknown(statement: Statement, traced: _Traced, probe: Probe) -> int:
+def _unknown(statement: Statement, level: _Level, probe: Prober) -> int:
     """How many rows an empty cell keeps out of a condition, an aggregate, a group or a ranking."""
-    select, tests = traced.base, []
-    empty, where = [f"({_sql(node)}) IS NULL" for node in traced.needed], select.args.get("where")
+    select, tests, needed = level.base, [], _needed_of_table(level)
     keys = [*group_keys(select), *rank_keys(select)]
-    for part in _conjuncts(where.this) if where else ():
+    linking = {id(test) for link in Joins(statement, select).links for test in link.tests}
+    written = conjuncts(select.args.get("where"))
+    links = [part for part in written if id(part) in linking]
+    for part in (part for part in written if id(part) not in linking):
         # To leave out the rows that have no group or no rank is to leave them unknown.
         if (key := _known(part)) is not None and key in keys:
-            empty.append(f"({_sql(key)}) IS NULL")
+            needed.append(key)
         else:
-            tests.append(f"({_sql(part)})")
-    if not (tests or empty) or any(join.side for join in select.args.get("joins") or ()):
+            tests.append(part)
+    if not (tests or needed) or any(join.side for join in select.args.get("joins") or ()):
         return 0
-    condition = " AND ".join(tests) or "true"
-    test = f"({condition}) IS NULL OR (({condition}) AND ({' OR '.join(empty) or 'false'}))"
-    counting = _over_rows(select, exp.Count(this=exp.Star()))
-    found = probe(
-        statement.standalone(counting.where(test, append=False, dialect="duckdb"), select)
+    empty = exp.or_(*[fill(":cell IS NULL", cell=node) for node in needed] or [exp.false()])
+    test = fill(
+        ":met IS NULL OR (:met AND :empty)", met=exp.and_(*tests or [exp.true()]), empty=empty
     )
-    return 0 if found is None else int(found.item())
-
-
-def _conjuncts(condition: Node) -> list[Node]:
-    return list(condition.flatten(unnest=False)) if isinstance(condition, exp.And) else [condition]
+    found = probe.rows(over_rows(select, fill("count(*)"), where=[*links, test]), select)
+    return int(found[0][0]) if found else 0
 
 
 def _known(test: Node) -> Node | None:
@@ -234,7 +261,3 @@ def _known(test: Node) -> Node | None:
     inner = test.this if isinstance(test, exp.Not) else test if test.args.get("negate") else None
     is_null = isinstance(inner, exp.Is) and isinstance(inner.expression, exp.Null)
     return inner.this if inner is not None and is_null else None
-
-
-def _sql(node: Node) -> str:
-    return node.sql(dialect="duckdb")

@@ -13,6 +13,9 @@ Node = exp.Expr
 Edit = tuple[Node, Node]
 """A part of a query, and what takes its place."""
 
+IS_ALIAS = "is_alias"
+"""In a column's `meta`: it names something that its own query shows, and no source has."""
+
 _LOOSE = (exp.Binary, exp.Predicate, exp.Not)
 
 
@@ -58,7 +61,13 @@ def over_rows(select: Node, *shown: Node, where: list[Node] | None = None) -> ex
     copy = select.copy()
     kept = {clause: copy.args.get(clause) for clause in ("with_", "from_", "joins")}
     tests = conjuncts(select.args.get("where")) if where is None else where
-    return exp.Select(expressions=[node.copy() for node in shown], **kept).where(*tests)
+    query = exp.Select(expressions=[node.copy() for node in shown], **kept)
+    query = query.where(*(test.copy() for test in tests))
+    aliases = {part.alias.lower(): part.this for part in select.expressions if part.alias}
+    for column in list(query.find_all(exp.Column)):
+        if column.meta.get(IS_ALIAS) and column.name.lower() in aliases:
+            column.replace(exp.paren(aliases[column.name.lower()]))
+    return query
 
 
 def over_source(source: Node, *shown: Node) -> exp.Select:
@@ -72,3 +81,12 @@ def count_where(test: Node) -> Node:
 
 def holds(whole: Node, part: Node) -> bool:
     return any(node is part for node in whole.walk())
+
+
+def rendered(query: Node, dialect: str) -> str:
+    """sqlglot writes SQLite's comma as CROSS JOIN, which forbids SQLite to reorder the tables."""
+    query = query.copy()
+    for join in query.find_all(exp.Join) if dialect == "sqlite" else ():
+        if join.kind == "CROSS":
+            join.set("kind", None)
+    return query.sql(dialect=dialect, copy=False)

@@ -9,7 +9,7 @@ from sqlglot import exp
 from ....store.files.database import quote_name
 from ..backends.sessions import admitted
 from ..table import Place, Table
-from .rewriting import Node, holds
+from .rewriting import IS_ALIAS, Node, holds, rendered
 
 _DEEPEST = 12
 _LONGEST_PART = 80
@@ -25,6 +25,14 @@ class Statement:
         self.tables = {name: tables[name] for name in self.admitted.tables}
         self._folded = {name.lower(): table for name, table in self.tables.items()}
         self.ctes = {cte.alias.lower(): cte.this for cte in self.find(exp.CTE)}
+        for column in self.find(exp.Column):
+            if column.table or self.source_of(column) is not None:
+                continue
+            if column.name.lower() in self._aliases:
+                column.meta[IS_ALIAS] = True
+            elif self.dialect == "sqlite" and column.this.args.get("quoted"):
+                # SQLite takes a name in double quotes that it does not know for a text.
+                column.replace(exp.Literal.string(column.name))
 
     def find(self, *kinds: type[Node]) -> list[Node]:
         return list(self.tree.find_all(*kinds, bfs=False)) if self.tree else []
@@ -187,7 +195,7 @@ class Statement:
             around = around.parent
         if defined:
             query.set("with_", exp.With(expressions=list(defined.values()), recursive=recursive))
-        return query.sql(dialect=self.dialect, copy=False)
+        return rendered(query, self.dialect)
 
     @cached_property
     def _aliases(self) -> set[str]:
