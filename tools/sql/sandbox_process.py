@@ -100,7 +100,7 @@ def _sqlite(setup: dict[str, Any]) -> Run:
     connection = sqlite3.connect(setup["uri"], uri=True)
     connection.text_factory = lambda text: text.decode(errors="backslashreplace")
     connection.execute("PRAGMA temp_store = MEMORY")
-    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, setup["result_bytes"])
+    connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, min(setup["result_bytes"], 10**9))
     reading = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_RECURSIVE}
     # A virtual table, such as json_each or a full-text index, asks for these as it opens.
     virtual = {(sqlite3.SQLITE_UPDATE, "sqlite_master"), (sqlite3.SQLITE_PRAGMA, "data_version")}

@@ -2,7 +2,7 @@
 
 import sqlite3
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -193,7 +193,7 @@ class SqliteFile(Database):
             cursor = connection.execute(sql)
             rows, names = cursor.fetchall(), [name for name, *_ in cursor.description]
         columns = zip(*rows, strict=True) if rows else [()] * len(names)
-        return pl.DataFrame({n: as_series(cells) for n, cells in zip(names, columns, strict=True)})
+        return pl.DataFrame({n: _series(cells) for n, cells in zip(names, columns, strict=True)})
 
     def frames(self, table: str) -> Iterator[pl.DataFrame]:
         source, cells = quote_name(table), self.cells(self.declared(table))
@@ -231,6 +231,11 @@ class SqliteFile(Database):
             for name, function in self.functions.items():
                 connection.create_function(name, 1, function, deterministic=True)
             yield connection
+
+
+def _series(cells: Sequence[Any]) -> pl.Series:
+    kinds = set(map(type, cells)) - {type(None)}
+    return pl.Series(cells) if kinds in ({str}, {int}, {float}) else as_series(cells)
 
 
 class DuckDBFile(Database):

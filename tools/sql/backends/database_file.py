@@ -15,6 +15,8 @@ from ..guard import SqlError
 from .backend import VIEW_SECONDS, Backend, Sample, TableSchema
 
 _RUNS = 10
+# No sample shows much of a vast table, so a small one will do.
+_VAST_ROWS, _FEW_ROWS = 2_000_000, 1_000
 
 
 class DatabaseFile(Backend):
@@ -51,6 +53,7 @@ class DatabaseFile(Backend):
                 raise
             return Sample(self.read(f"{select} LIMIT 0", seconds), None)
         low, high = self._ids(table)
+        rows = min(rows, _FEW_ROWS) if high - low > _VAST_ROWS else rows
         starts = (low + (high - low) * run // _RUNS for run in range(_RUNS))
         runs = (
             f"SELECT * FROM ({select} WHERE {row_id} >= {start} ORDER BY {row_id} "

@@ -22,6 +22,7 @@ _MOST_LISTED = 50
 _LONGEST_TYPE = 300
 _FEWEST_SAMPLED = 200
 _LOOKUP_SECONDS = 60.0
+_VALUE = r"^\W*(?:[A-Z]{1,3}\W*)?[0-9]"
 _ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}(?:$|[ T][0-9]{2}:)"
 
 
@@ -223,7 +224,7 @@ class StoredTable(Table):
 
 def _typed(cells: pl.Series) -> TypedColumn:
     """Text gets a column of its values only where any engine can work them out."""
-    if cells.dtype != pl.String or not cells.head(1000).str.contains("[0-9]").any():
+    if cells.dtype != pl.String or not cells.head(1000).str.contains(_VALUE).any():
         return TypedColumn(cells)
     spelled = cells.set((cells.str.strip_chars() == "").fill_null(False), None)
     if (typed := as_typed(spelled)).parsed is None:
