@@ -158,10 +158,14 @@ def _planned(
     strategies: Strategies
     if isinstance(suite, Suite):
         check_output(out, [path])
+        if settings.notes is not None:
+            raise InputError(f"{option_name('notes')} is for an imported suite, and this was made.")
         check_gold(suite, listener)
         strategies = MadeStrategies.of(suite, settings, listener)
     else:
-        check_output(out, [path, *(source.path for source in suite.sources.values())])
+        check_output(
+            out, [path, settings.notes, *(source.path for source in suite.sources.values())]
+        )
         if error := changed(suite.sources.values()):
             raise error
         strategies = ImportedStrategies(suite, settings, listener)

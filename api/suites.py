@@ -78,8 +78,8 @@ def import_suite(
 
     Args:
         questions: A path, a frame or a list of dicts, with `question`, `table`, `sql` or `answer`,
-            and optionally `id` and `tag`. A `table` is a path from the questions' file, or else
-            from the current folder.
+            and optionally `id`, `tag` and `evidence`. A `table` is a path from the questions' file,
+            or else from the current folder.
         out: The JSON Lines file to write.
         sample: Draw only so many questions.
         seed: The same seed draws the same questions.
@@ -108,6 +108,8 @@ async def arun_suite(
     table_tokens: int = RunSettings.table_tokens,
     small_model: bool = False,
     yes: bool = False,
+    notes: Any = None,
+    bare: bool = True,
     run: PathLike | None = None,
 ) -> SuiteResult:
     """Have an LLM answer a suite by each strategy, as `tabthink queries run` does.
@@ -120,6 +122,8 @@ async def arun_suite(
         table_tokens: For an imported suite, the most tokens of rows in a prompt.
         small_model: Short prompts and replies, for a very small LLM.
         yes: Let `ask` add columns, however many calls that takes.
+        notes: For all the questions. By default, tabthink-notes.md beside each source.
+        bare: Have `ask` give only the columns asked for, unrounded, as a gold answer does.
         run: The run folder; by default, one under tabthink-runs/. The same call resumes it.
 
     Returns:
@@ -129,7 +133,7 @@ async def arun_suite(
         result = run_suite("suite.jsonl", out="mini.jsonl", llm=LLM("gpt-4o-mini"))
         result.report.accuracy["ask"]
     """
-    settings = RunSettings(_several(strategy), table_tokens, small_model, yes)
+    settings = RunSettings(_several(strategy), table_tokens, small_model, yes, notes, bare)
     return await queries.run(_path(suite), _path(out), settings, Job(required(llm), run, warn))
 
 

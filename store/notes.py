@@ -27,6 +27,8 @@ from .text.formats.reading import READERS, TEXT_SUFFIXES
 
 _ALWAYS = "always"
 _LONGEST_PARAGRAPH = 800
+_LEAD = 7
+"""The depth of a list's opening sentence, or of a table's header: below every heading."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class Notes:
         if code is not None:
             fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
             entry += indent(f"{fence}sql\n{code}\n{fence}\n", "  ")
-        last = next(reversed(list(_split(before))), None)
+        last = next(reversed(_split(before)), None)
         # Under the last heading, it would be read as a part of that subject.
         if last is not None and last.heading not in ("", "Saved"):
             entry = f"# Saved\n\n{entry}"
@@ -104,6 +106,9 @@ class Notes:
             / math.sqrt(len(pieces) + 20)
             for pieces in self._pieces
         ]
+
+
+NO_NOTES = Notes()
 
 
 def read_notes(given: Any, source: Any, listener: Listener) -> Notes:
@@ -134,51 +139,64 @@ def _beside(source: Any) -> Path | None:
     return next((place for place in places if place.exists()), places[0])
 
 
-def _split(text: str) -> Iterator[Note]:
+class _Outline:
+    """Notes under their headings. A heading with nothing under it is itself a note."""
+
+    def __init__(self) -> None:
+        self.notes: list[Note] = []
+        self._above: list[tuple[int, Note, int]] = []
+        """Each open heading with its depth, and how many notes came before it."""
+
+    def add(self, text: str, start: int) -> None:
+        if text.strip():
+            heading = ": ".join(note.text for _, note, _ in self._above if note.text)
+            self.notes.append(Note(text.strip(), heading, start + 1))
+
+    def open(self, depth: int, text: str, start: int) -> None:
+        self.close(depth)
+        self._above.append((depth, Note(text, line=start), len(self.notes)))
+
+    def close(self, depth: int) -> None:
+        while self._above and self._above[-1][0] >= depth:
+            _, heading, before = self._above.pop()
+            if before == len(self.notes):
+                self.add(heading.text, heading.line or 0)
+
+
+def _split(text: str) -> list[Note]:
     from markdown_it import MarkdownIt
 
-    lines, tokens = text.split("\n"), MarkdownIt().enable("table").parse(text)
-    notes: list[Note] = []
-    headings: dict[str, str] = {}
-    lead, joins = "", False
-
-    def add(start: int, body: str) -> None:
-        heading = ": ".join(filter(None, [*headings.values(), lead]))
-        notes.append(Note(body.strip(), heading, start + 1))
-
+    lines, outline, joins = text.split("\n"), _Outline(), False
+    tokens, notes = MarkdownIt().enable("table").disable("reference").parse(text), outline.notes
     for at, token in enumerate(tokens):
         if token.map is None or token.level > (token.type == "list_item_open"):
             continue
-        start, end = token.map
+        (start, end), count = token.map, len(notes)
         body = "\n".join(lines[start:end]).strip()
         if token.type == "heading_open":
-            headings = {tag: said for tag, said in headings.items() if tag < token.tag}
-            headings[token.tag], lead, joins = tokens[at + 1].content, "", False
-            later = next((t for t in tokens[at + 3 :] if t.level == 0), None)
-            if later is None or (later.type == "heading_open" and later.tag <= token.tag):
-                add(start, headings.pop(token.tag))  # With nothing under it, it is the note.
+            outline.open(int(token.tag[1]), tokens[at + 1].content, start)
         elif token.type.endswith("list_open"):
-            # "Revenue leaves out:" and its items are one thought.
-            led = joins and notes[-1].text.endswith(":")
-            lead = notes.pop().text[:-1] if led else ""
+            # "Revenue leaves out:" belongs to each of its items.
+            lead = notes.pop() if joins and notes[-1].text.endswith(":") else Note("")
+            outline.open(_LEAD, lead.text[:-1], (lead.line or 1) - 1)
         elif token.type == "list_item_open":
-            add(start, body.removeprefix(token.info + token.markup))
-            joins = True
+            outline.add(body.removeprefix(token.info + token.markup), start)
         elif token.type == "table_open":
-            lead, joins = lines[start].strip(), False
+            outline.open(_LEAD, lines[start].strip(), start)
             for row in range(start + 2, end):
-                add(row, lines[row])
+                outline.add(lines[row], row)
         elif token.type in ("fence", "code_block") and joins:
             notes[-1] = replace(notes[-1], text=f"{notes[-1].text}\n{body}")
+            continue
         elif token.type != "hr" and not re.fullmatch(r"<!--((?!-->).)*-->", body, re.DOTALL):
-            lead, joins = "", True
+            outline.close(_LEAD)
             # Plain text often has a definition on each line, and no empty line between them.
-            if token.type == "paragraph_open" and len(body) > _LONGEST_PARAGRAPH:
-                for row, joined in _unwrapped(lines, start, end):
-                    add(row, joined)
-            else:
-                add(start, body)
-    yield from (note for note in notes if note.text)
+            by_line = token.type == "paragraph_open" and len(body) > _LONGEST_PARAGRAPH
+            for row, part in _unwrapped(lines, start, end) if by_line else [(start, body)]:
+                outline.add(part, row)
+        joins = len(notes) > count and token.type not in ("heading_open", "table_open")
+    outline.close(0)
+    return notes
 
 
 def _unwrapped(lines: list[str], start: int, end: int) -> Iterator[tuple[int, str]]:

@@ -1,5 +1,7 @@
 """What a result means, in the sentences that both the terminal and the viewer show."""
 
+from collections.abc import Iterator
+
 from ..graph.trace.trace_types import LLMStep, RowTrace
 from ..store.base.wording import counted, listed, quoted
 from ..tools.answers.answer import Answer
@@ -20,6 +22,7 @@ MOVES = {
     "errors": "the errors nearby",
 }
 STEP_TITLES = ("Filter the models", "Find the outliers", "Choose the models", "Predict")
+_SHOWN_ITEMS = 5
 _NO_EFFECT = "so this step had no effect."
 
 
@@ -157,11 +160,36 @@ def headline(answer: Answer, shown: int = 25) -> str:
 
 def status(answer: Answer) -> str:
     """Why an answer has its status."""
+    if (second := answer.checker) is not None and second.agrees is not None:
+        gives = "the same" if second.agrees else brief(second.answer, _SHOWN_ITEMS)
+        return f"the query that {second.model} wrote gives {gives}."
     detail = {
         "agreed": "the LLM's own answer is the same.",
         "disagreed": f"the LLM's own answer is {brief(answer.llm_answer)}.",
     }
     return detail.get(answer.status) or answer.reason or ""
+
+
+def meanings(answer: Answer) -> Iterator[tuple[str, str]]:
+    """How the question was taken, and how else it could be: each line with its label."""
+    if answer.notes_file is not None:
+        used = counted(len(answer.notes), "note") if answer.notes else "no note"
+        yield "Notes", f"Read {answer.notes_file}; the LLM says that it followed {used}."
+    for note in answer.notes:
+        yield (
+            "Note",
+            f"line {note.line}: " * bool(note.line) + " ".join(str(note).split("```")[0].split()),
+        )
+    yield from (("Assumed", text) for text in answer.assumptions)
+    for at, other in enumerate(answer.other_readings, 2):
+        gives = brief(other.answer, _SHOWN_ITEMS)
+        yield f"Reading {at}", f"{other.meaning.rstrip('.')}. That gives {gives}."
+        yield from (
+            ("", f"Warning: {text}") for text in other.warnings if text not in answer.warnings
+        )
+    if answer.checker is not None and answer.checker.agrees is False:
+        yield "Checker", answer.checker.sql or ""
+        yield from (("", f"It assumed: {text}") for text in answer.checker.assumptions)
 
 
 def checks(answer: Answer) -> str:

@@ -1,5 +1,6 @@
 """Stopping before `max_calls` or `budget` is passed."""
 
+import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -7,7 +8,7 @@ from pathlib import Path
 
 from ...store.base.errors import StoppedError
 from ...store.base.wording import option_name
-from ...store.runs.journal import Call, Journal, cost_of, dollars, total_usage
+from ...store.runs.journal import Call, Journal, Price, cost_of, dollars, total_usage
 from .settings import LLM
 
 
@@ -19,8 +20,10 @@ class Budget:
         self._reserved: dict[int, float] = {}
         self.surcharge = 0
         """The most input tokens that the server has billed beyond our bound."""
+        self.freed = asyncio.Event()
+        """Set when an attempt ends, of any model that shares the budget."""
 
-    def allows(self, input_tokens: int, max_tokens: int) -> bool:
+    def allows(self, input_tokens: int, max_tokens: int, price: Price | None) -> bool:
         """Whether a request fits now. False if it may yet; a StoppedError if it never will."""
         llm, usage = self._llm, self._journal.usage
         if llm.max_calls is not None and usage.calls + len(self._reserved) >= llm.max_calls:
@@ -31,7 +34,7 @@ class Budget:
         if llm.budget is None:
             return True
         spent = usage.most_cost
-        needed = self._cost(input_tokens, max_tokens)
+        needed = cost_of(input_tokens, max_tokens, price) or 0.0
         if spent + needed > llm.budget:
             raise StoppedError(
                 f"The run has spent {dollars(spent)}, and the next request could cost "
@@ -40,15 +43,12 @@ class Budget:
             )
         return spent + sum(self._reserved.values()) + needed <= llm.budget
 
-    def reserve(self, call: Call) -> None:
-        self._reserved[call.call] = self._cost(call.input_tokens, call.output_tokens)
+    def reserve(self, call: Call, price: Price | None) -> None:
+        self._reserved[call.call] = cost_of(call.input_tokens, call.output_tokens, price) or 0.0
 
     def release(self, reserved: Call, ended: Call) -> None:
         del self._reserved[reserved.call]
         self.surcharge += max(0, ended.input_tokens - reserved.input_tokens)
-
-    def _cost(self, input_tokens: int, output_tokens: int) -> float:
-        return cost_of(input_tokens, output_tokens, self._llm.price) or 0.0
 
 
 @contextmanager

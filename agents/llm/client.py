@@ -10,12 +10,13 @@ from typing import Any, Self, TypeVar
 from ...store.base.errors import StoppedError
 from ...store.base.events import Listener, Notice, warn
 from ...store.runs.journal import Journal, Usage
+from .budget import Budget
 from .cleaning import clean
 from .faults import Fault
 from .prompt import Prompt, Reply
 from .retry import RESUME, RetryPolicy, stop_error
 from .sender import Sender
-from .settings import LLM
+from .settings import LLM, Checker
 
 T = TypeVar("T")
 
@@ -33,9 +34,12 @@ class Client:
     attempts in flight, since they are paid for.
     """
 
-    def __init__(self, llm: LLM, journal: Journal, listener: Listener = warn) -> None:
+    def __init__(
+        self, llm: LLM, journal: Journal, listener: Listener = warn, budget: Budget | None = None
+    ) -> None:
         self.llm, self.journal, self._listener = llm, journal, listener
-        self._sender = Sender(llm, journal, listener)
+        self._budget = budget or Budget(llm, journal)
+        self._sender = Sender(llm, journal, listener, self._budget)
         # At a high rate, a few requests stand ready to take a connection the moment it is free.
         ready = 0 if llm.rpm or llm.tpm or llm.concurrency < _MANY else llm.concurrency // 2
         self._slots, self._checking = asyncio.Semaphore(llm.concurrency + ready), asyncio.Lock()
@@ -63,6 +67,10 @@ class Client:
                 task.cancel()
             await asyncio.gather(*tasks, return_exceptions=True)
             await self._sender.close()
+
+    def beside(self, checker: Checker) -> "Client":
+        """A client for a second model, with this one's journal and limits."""
+        return Client(checker, self.journal, self._listener, self._budget)
 
     @property
     def usage(self) -> Usage:
@@ -125,7 +133,7 @@ class Client:
         valid = self.journal.usage.valid_calls
         allowed = 2 + valid if fault.cause == "thinking" else POLICY.wasted + 4 * valid
         if self._wasted[fault.cause] >= allowed:
-            self._sender.stop(stop_error(fault, self.llm.name, self._sender.url))
+            self._sender.stop(stop_error(fault, self.llm))
 
     async def _persist(self, request: Prompt[T], key: str) -> Reply[T]:
         asking, sender = request, self._sender
@@ -152,7 +160,7 @@ class Client:
             if outcome.cause == "rate_limited":
                 rate_limits = min(rate_limits + 1, 4) if others_answered else rate_limits + 1
                 if rate_limits >= POLICY.rate_limits:
-                    raise stop_error(outcome, self.llm.name, sender.url)
+                    raise stop_error(outcome, self.llm)
             else:
                 faults += 2 if outcome.cause in ("timeout", "oversized") else 1
                 if outcome.cause in ("rejected", "forbidden") or faults >= POLICY.faults:
@@ -193,10 +201,10 @@ class Client:
         # A filter may forbid the very first text, and let all the others through.
         untried = not (valid or sender.answered or fault.cause == "forbidden")
         if untried or self._given_up > 4 + valid / 4:
-            raise stop_error(fault, self.llm.name, sender.url)
+            raise stop_error(fault, self.llm)
         async with self._checking:
             if sender.answered == answered and not await self._health_check():
-                sender.stop(stop_error(fault, self.llm.name, sender.url))
+                sender.stop(stop_error(fault, self.llm))
                 sender.check()
 
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ...store.base.errors import InputError, StoppedError
 from ...store.base.wording import option_name
 from .faults import Fault
+from .settings import LLM
 
 RESUME = "Nothing is lost: run the same command again to go on."
 
@@ -42,15 +43,16 @@ def advice(cause: str) -> str:
     return longer if cause == "truncated" else f"Try another {option_name('llm')}"
 
 
-def stop_error(fault: Fault, name: str, url: str) -> InputError | StoppedError:
+def stop_error(fault: Fault, model: LLM) -> InputError | StoppedError:
     """The error for a fault that asking again has not cured, or cannot."""
     said = f"({fault.detail.rstrip('.')})"
-    llm, base_url = option_name("llm"), option_name("base_url")
+    name, url, key = model.name, model.endpoint(), model.key_variable
+    llm, base_url = model.option("llm"), model.option("base_url")
     match fault.cause:
         case "bad_key":
-            return InputError(f"{url} refused the key {said}. Check OPENAI_API_KEY.")
+            return InputError(f"{url} refused the key {said}. Check {key}.")
         case "forbidden":
-            return InputError(f"{url} forbids the requests {said}. Check OPENAI_API_KEY and {llm}.")
+            return InputError(f"{url} forbids the requests {said}. Check {key} and {llm}.")
         case "context_overflow":
             return InputError(
                 f"The prompts do not fit the LLM at {url} {said}. Give the server a longer "

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, Literal, TypeVar
 
 from ...store.base.events import Listener, Notice
-from ...store.runs.journal import Call, Cause, Journal
+from ...store.runs.journal import Call, Cause, Journal, cost_of
 from .budget import Budget
 from .capabilities import Capabilities
 from .cleaning import clean, encodable
@@ -16,7 +16,7 @@ from .faults import Fault
 from .pacing import Pacer
 from .prompt import Prompt, Reply
 from .retry import stop_error
-from .settings import LLM
+from .settings import LLM, Checker
 from .tokens import count_tokens, input_tokens, most_input_tokens
 from .transport import Completion, Transport, read_key
 
@@ -31,19 +31,19 @@ _LONE_PATIENCE = 30.0
 class Sender:
     """All that the requests of a run share: connections, limits, and the decision to stop."""
 
-    def __init__(self, llm: LLM, journal: Journal, listener: Listener) -> None:
+    def __init__(self, llm: LLM, journal: Journal, listener: Listener, budget: Budget) -> None:
         self._llm, self._journal, self._listener = llm, journal, listener
         self.url = llm.endpoint()
         self.answered = 0
         """The completions received so far, valid or not."""
         self._transport: Transport | None = None
-        self._budget, self._pacer = Budget(llm, journal), Pacer(llm.rpm, llm.tpm)
+        self._budget, self._pacer = budget, Pacer(llm.rpm, llm.tpm)
         self._dialect, self.window = Capabilities(llm.reasoning_effort), ContextWindow(llm)
         self._lone_timeouts = 0
         self._lone_faults: list[float] = []
         self._announced: set[str] = set()
         self._turn, self._trial = asyncio.Lock(), asyncio.Lock()
-        self._ended, self._stopped = asyncio.Event(), asyncio.Event()
+        self._ended, self._stopped = budget.freed, asyncio.Event()
         self.error: Exception | None = None
 
     async def attempt(self, request: Prompt[T], key: str, number: int) -> Reply[T] | Fault:
@@ -64,13 +64,13 @@ class Sender:
         times = self._lone_faults = [*self._lone_faults, time.monotonic()] if failed else []
         down = len(times) >= _MOST_LONE_FAULTS and times[-1] - times[0] >= _LONE_PATIENCE
         if isinstance(outcome, Fault) and (down or self._lone_timeouts >= _MOST_LONE_TIMEOUTS):
-            self.stop(stop_error(outcome, self._llm.name, self.url))
+            self.stop(stop_error(outcome, self._llm))
         return outcome
 
     async def _send(self, request: Prompt[T], key: str, number: int) -> Reply[T] | Fault:
         self.check()
         if self._transport is None:
-            self._transport = Transport(self._llm, self.url, read_key(self.url))
+            self._transport = Transport(self._llm, self.url, read_key(self._llm))
         if isinstance(limit := self.window.reply_limit(request), Fault):
             call = Call(0, key, request.step, number, time.time(), request.max_tokens, limit.cause)
             self._journal.note_too_long(replace(call, detail=limit.detail))
@@ -99,7 +99,9 @@ class Sender:
             used = result.tokens or (input_tokens(request), count_tokens(result.text))
             call = replace(call, input_tokens=used[0], output_tokens=used[1])
             call = replace(call, reply=result.text, estimated=result.tokens is None)
-        self._journal.finish(replace(call, cause=outcome.cause, detail=outcome.detail))
+        self._journal.finish(
+            self._priced(replace(call, cause=outcome.cause, detail=outcome.detail))
+        )
         self._budget.release(reserved, call)
         self._ended.set()
         return outcome
@@ -126,7 +128,7 @@ class Sender:
         async with self._turn:
             while True:
                 self.check()
-                fits = self._budget.allows(bound + self._budget.surcharge, limit)
+                fits = self._budget.allows(bound + self._budget.surcharge, limit, self._llm.price)
                 # The reply's limit counts in full, as it does at OpenAI.
                 delay = self._pacer.admit(time.monotonic(), likely + limit) if fits else 0.0
                 if fits and not delay:
@@ -136,10 +138,19 @@ class Sender:
                 await _wait(self._ended, delay or None)
             call = Call(self._journal.next_number, key, request.step, number, time.time(), limit)
             most = bound + self._budget.surcharge
-            call = replace(call, input_tokens=most, output_tokens=limit, estimated=True)
+            call = self._priced(
+                replace(call, input_tokens=most, output_tokens=limit, estimated=True)
+            )
             self._journal.begin(call)
-            self._budget.reserve(call)
+            self._budget.reserve(call, self._llm.price)
             return call
+
+    def _priced(self, call: Call) -> Call:
+        """The journal knows the run's own price, and not a second model's."""
+        if not isinstance(self._llm, Checker):
+            return call
+        cost = cost_of(call.input_tokens, call.output_tokens, self._llm.price)
+        return replace(call, model=self._llm.name, cost=cost)
 
     def _understand(self, fault: Fault, request: Prompt[Any], limit: int, sent: set[str]) -> Fault:
         shorter = self.window.shorter_limit(request, limit, fault)
@@ -148,7 +159,7 @@ class Sender:
         if fault.retry_after:
             self._pacer.pause(time.monotonic() + fault.retry_after)
         if fault.cause in ("bad_key", "bad_model", "quota"):
-            self.stop(stop_error(fault, self._llm.name, self.url))
+            self.stop(stop_error(fault, self._llm))
         return fault
 
     def _accept(self, features: set[str]) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import os
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from typing import Annotated, Any
 from urllib.parse import parse_qs, urlsplit
 
@@ -11,6 +11,7 @@ from ...store.base.settings import Option, Settings, document
 from ...store.base.wording import option_name
 
 OPENAI_URL = "https://api.openai.com/v1"
+CHECKER_KEY = "TABTHINK_CHECKER_KEY"
 
 
 def _option(text: str, metavar: str, **limits: Any) -> Option:
@@ -81,6 +82,15 @@ class LLM(Settings):
         if self.base_url is not None:
             self.endpoint()
 
+    @property
+    def key_variable(self) -> str:
+        """The environment variable that holds its key."""
+        return "OPENAI_API_KEY"
+
+    def option(self, name: str) -> str:
+        """How the user sets `llm` or `base_url` for this model."""
+        return option_name(name)
+
     def identity(self, temperature: float = 0.0) -> dict[str, object]:
         """Its part in a run's identity, given the job's own temperature: none of its limits."""
         chosen = temperature if self.temperature is None else self.temperature
@@ -91,11 +101,54 @@ class LLM(Settings):
     def endpoint(self) -> str:
         """The base URL that requests go to."""
         if self.base_url is not None:
-            return _checked_url(self.base_url, option_name("base_url"))
+            return _checked_url(self.base_url, self.option("base_url"))
         return _checked_url(os.environ.get("OPENAI_BASE_URL") or OPENAI_URL, "OPENAI_BASE_URL")
 
 
 document(LLM, LLM)
+
+
+@dataclass(frozen=True)
+class Checker(LLM):
+    """A second model in another's run, whose limits on calls and cost it shares."""
+
+    shares_server: bool = False
+
+    @classmethod
+    def beside(
+        cls, main: LLM, given: str | LLM, base_url: str | None, price: tuple[float, float] | None
+    ) -> "Checker":
+        """By default it is on the main model's server, and as patient with it."""
+        if not isinstance(given, LLM):
+            given = LLM(
+                given, base_url=main.base_url, concurrency=main.concurrency, timeout=main.timeout
+            )
+        own = vars(given) | {"base_url": base_url or given.base_url, "price": price or given.price}
+        if given.name == main.name:
+            raise InputError(
+                f"{option_name('checker')} must name another model than {main.name!r}: one that "
+                "agrees with itself proves little."
+            )
+        if (given.budget, given.max_calls) not in ((None, None), (main.budget, main.max_calls)):
+            raise InputError(
+                "The main LLM's budget and max_calls cover the checker. Set them there."
+            )
+        if (own["price"] is None) != (main.price is None):
+            lacking = option_name("price" if main.price is None else "checker_price")
+            raise InputError(
+                f"The cost counts both models, so give {lacking} too; 0,0 if it is free."
+            )
+        checker = cls(**own | {"budget": main.budget, "max_calls": main.max_calls})
+        return replace(checker, shares_server=checker.endpoint() == main.endpoint())
+
+    @property
+    def key_variable(self) -> str:
+        """The main key goes to the main server alone."""
+        shared = self.shares_server and not os.environ.get(CHECKER_KEY, "").strip()
+        return super().key_variable if shared else CHECKER_KEY
+
+    def option(self, name: str) -> str:
+        return option_name("checker" if name == "llm" else f"checker_{name}")
 
 
 def _checked_url(url: str, setting: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from ...store.runs.journal import Journal, cost_of
+from ...store.runs.journal import Journal, Price, cost_of
 from .prompt import Prompt, Reply, T
 from .settings import LLM
 
@@ -80,15 +80,17 @@ class CostCounter:
         self._llm, self._journal = llm, journal
         self._keys: set[str] = set()
         self._reused: set[str] = set()
-        self._input = self._output = self._max_output = 0
+        self._tokens: dict[Price | None, tuple[int, int, int]] = {journal.price: (0, 0, 0)}
+        """For each price: input, likely output and the most output."""
         self._sample = ""
 
-    def add(self, request: Prompt[T], variant: str = "") -> Reply[T]:
+    def add(self, request: Prompt[T], variant: str = "", llm: LLM | None = None) -> Reply[T]:
         """The reply that the run already has, or one without a value.
 
-        `variant` tells apart requests that only look identical before the run.
+        `variant` tells apart requests that only look identical before the run. `llm` is a second
+        model, with its own price.
         """
-        key = request.key(self._llm)
+        key = request.key(llm or self._llm)
         self._sample = self._sample or request.text
         call = self._journal.recall(key)
         if call and not call.cause and not (reply := request.read(key, call.reply)).cause:
@@ -96,24 +98,31 @@ class CostCounter:
             return reply
         if key + variant not in self._keys:
             self._keys.add(key + variant)
-            self._count(request)
+            self._count(request, llm or self._llm, llm.price if llm else self._journal.price)
         return Reply(key, None)
 
-    def _count(self, request: Prompt[Any]) -> None:
-        limit = self._llm.max_tokens or request.max_tokens
-        self._input += input_tokens(request)
-        self._output += min(request.expected_tokens, limit)
-        self._max_output += limit
+    def _count(self, request: Prompt[Any], llm: LLM, price: Price | None) -> None:
+        limit = llm.max_tokens or request.max_tokens
+        sent, likely, most = self._tokens.get(price, (0, 0, 0))
+        likely += min(request.expected_tokens, limit)
+        self._tokens[price] = sent + input_tokens(request), likely, most + limit
+
+    def _cost(self, output: int) -> float | None:
+        costs = [
+            cost_of(counts[0], counts[output], price) for price, counts in self._tokens.items()
+        ]
+        return None if None in costs else sum(cost or 0.0 for cost in costs)
 
     def result(self, counts: Mapping[str, int] | None = None) -> Estimate:
+        sent, likely, most = map(sum, zip(*self._tokens.values(), strict=True))
         return Estimate(
             calls=len(self._keys),
             reused_calls=len(self._reused),
-            input_tokens=self._input,
-            output_tokens=self._output,
-            max_output_tokens=self._max_output,
-            cost=cost_of(self._input, self._output, self._journal.price),
-            max_cost=cost_of(self._input, self._max_output, self._journal.price),
+            input_tokens=sent,
+            output_tokens=likely,
+            max_output_tokens=most,
+            cost=self._cost(1),
+            max_cost=self._cost(2),
             sample_prompt=self._sample,
             counts=dict(counts or {}),
         )

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl
 
 from ...store.base.errors import InputError
-from ...store.base.wording import option_name
 from .cleaning import encodable
 from .faults import Fault, read_fault
 from .settings import LLM, OPENAI_URL
@@ -35,15 +34,15 @@ class Completion:
     from_ollama: bool = False
 
 
-def read_key(url: str) -> str:
-    key = os.environ.get("OPENAI_API_KEY", "").strip()
-    if not key and url == OPENAI_URL:
+def read_key(llm: LLM) -> str:
+    key = os.environ.get(variable := llm.key_variable, "").strip()
+    if not key and llm.endpoint() == OPENAI_URL:
         raise InputError(
-            f"OPENAI_API_KEY is not set. Set it, or give {option_name('base_url')} for a server "
+            f"{variable} is not set. Set it, or give {llm.option('base_url')} for a server "
             "that needs no key."
         )
     if not (key.isascii() and key.isprintable()):
-        raise InputError("OPENAI_API_KEY holds a character that no key has. Copy the key again.")
+        raise InputError(f"{variable} holds a character that no key has. Copy the key again.")
     return key
 
 

@@ -1,10 +1,11 @@
-"""A question, and what a model must know to understand it: the date, and what was asked before."""
+"""A question, and what a model must know to understand it: notes, the date, and earlier turns."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
+from ...store.notes import Note
 from ...tools.answers.answer import Turn
 from .table_description import as_json
 
@@ -17,13 +18,31 @@ _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday",
 class UserQuestion:
     text: str
     earlier: Sequence[Turn] = ()
+    evidence: str | None = None
+    """A note on this question alone."""
+    notes: Sequence[Note] = ()
+    """Those that are sent with it, its evidence among them. `AskRun` chooses them."""
 
     @property
     def said(self) -> str:
         """All that the user has said; it also tells a follow-up from its namesakes in a run."""
         return "\n".join([*(turn.question for turn in self.earlier), self.text])
 
+    @property
+    def given(self) -> str:
+        """All the words from which a query may take a value."""
+        return "\n".join([self.said, *map(str, self.notes)])
+
     def background(self, today: date) -> Iterator[str]:
+        """What changes least comes first, so that a server can cache more."""
+        if self.notes:
+            yield "The user's notes. Where one applies, it outranks the usual meaning:"
+            heading = ""
+            for number, note in enumerate(self.notes, 1):
+                if note.heading != heading:
+                    yield f"{(heading := note.heading) or 'Also'}:"
+                yield f"[{number}] {note.text}"
+            yield ""
         yield f"Today is {_WEEKDAYS[today.weekday()]}, {today}."
         if not self.earlier:
             yield "Nothing was asked before this question."

@@ -5,15 +5,17 @@ It is shorter than a stored request, since every token of it is paid for.
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any, get_args
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple, get_args
 
 from pydantic import ValidationError
 
+from ...store.notes import Note
 from ...tools.answers.table_set import TableSet
 from ...tools.sql.query import Aggregate, Comparison, Condition, Logic, Operator, Query
 from ...tools.sql.table import Table
-from ..llm.cleaning import json_object
+from ..llm.cleaning import encodable, json_object
+from .guides import Offer
 from .schemas import JsonSchema, array, either, nullable, of_type, one_of, record
 
 _MEASURES = ["sum", "mean", "minimum", "maximum", "distinct", "count_distinct"]
@@ -29,8 +31,16 @@ _ONLY_FOR = {
 }  # fmt: skip
 _DEPTH = 3
 _REMARKS = ("reason", "reasoning", "explanation")
-_MOST_LISTED_NAMES = 200
+_BESIDE = ("assumptions", "other_readings", "notes")
+_MOST_LISTED_NAMES, _MOST_ASSUMPTIONS, _MOST_READINGS, _LONGEST_SENTENCE = 200, 8, 3, 400
 _SCALAR = either(*map(of_type, ("string", "number", "boolean")))
+
+
+class Reading(NamedTuple):
+    """Another thing that a question may mean, and the SQL for it."""
+
+    meaning: str
+    sql: str
 
 
 @dataclass(frozen=True)
@@ -41,6 +51,10 @@ class Request:
     table: str | None = None
     text: str = field(default="", compare=False)
     """As the model wrote it."""
+    assumptions: tuple[str, ...] = field(default=(), compare=False)
+    other_readings: tuple[Reading, ...] = field(default=(), compare=False)
+    notes: tuple[Note, ...] = field(default=(), compare=False)
+    """Those that the model says it followed."""
 
 
 @dataclass(frozen=True)
@@ -52,16 +66,17 @@ class Refusal:
     """Whether it could, with a column that is yet to be read from the text."""
 
 
-def request_schema(tables: TableSet, *, sql: bool = True, read_text: bool = False) -> JsonSchema:
-    shown = tables.shown()
-    column, where = _ref("column"), _ref("where")
+def request_schema(
+    tables: TableSet, offer: Offer, *, read_text: bool = False, notes: bool = False
+) -> JsonSchema:
+    column, where, text = _ref("column"), _ref("where"), of_type("string")
     order = one_of(["highest", "lowest"])
-    table = {"table": _ref("table")} if len(shown) > 1 else {}
+    table = {"table": _ref("table")} if offer.several else {}
 
     def form(kinds: list[str], **fields: JsonSchema) -> JsonSchema:
         return record({"do": one_of(kinds), **table, **fields, "where": where})
 
-    forms = [
+    typed = [
         form(["list", "count", "exists", "none_exists", "delete"]),
         form(["show"], columns=array(column)),
         form(_MEASURES, column=column),
@@ -74,14 +89,24 @@ def request_schema(tables: TableSet, *, sql: bool = True, read_text: bool = Fals
             order=nullable(order),
             n=nullable(of_type("integer")),
         ),
-        form(["update"], set=array(record({"column": column, "value": nullable(_SCALAR)}))),
-        *[record({"do": one_of(["sql"]), "sql": of_type("string")})] * sql,
-        *[record({"do": one_of(["read_text"])})] * read_text,
-        record({"do": one_of(["unanswerable"]), "reason": of_type("string")}),
     ]
+    forms = [
+        *(typed if offer.typed else [form(["delete"])]),
+        form(["update"], set=array(record({"column": column, "value": nullable(_SCALAR)}))),
+        *[record({"do": one_of(["sql"]), "sql": text})] * (offer.dialect is not None),
+        *[record({"do": one_of(["read_text"])})] * read_text,
+        record({"do": one_of(["unanswerable"]), "reason": text}),
+    ]
+    reply = {"request": either(*forms)}
+    if offer.assumptions:
+        reply["assumptions"] = array(text)
+    if offer.other_readings:
+        reply["other_readings"] = array(record({"meaning": text, "sql": text}))
+    if notes:
+        reply["notes"] = array(of_type("integer"))
     definitions = condition_definitions(tables)
-    definitions |= {"table": _name(list(shown))} if table else {}
-    return record({"request": either(*forms)}) | {"$defs": definitions}
+    definitions |= {"table": _name(list(tables.shown()))} if table else {}
+    return record(reply) | {"$defs": definitions}
 
 
 def condition_definitions(tables: TableSet) -> dict[str, JsonSchema]:
@@ -111,8 +136,13 @@ def _conditions(column: JsonSchema, scalar: JsonSchema) -> dict[str, JsonSchema]
     return levels | {"where": nullable(_ref(f"level{_DEPTH}"))}
 
 
-def read_request(reply: str, tables: TableSet, *, sql: bool = True) -> Request | Refusal:
-    """Raises ValueError, in words for the model, if the reply is not a request."""
+def read_request(
+    reply: str, tables: TableSet, *, sql: bool = True, notes: Sequence[Note] = ()
+) -> Request | Refusal:
+    """Raises ValueError, in words for the model, if the reply is not a request.
+
+    `notes` are those that the model was sent, which it numbers from 1.
+    """
     found = json_object(reply)
     form = found.get("request", found)
     if not isinstance(form, dict) or not isinstance(action := form.get("do"), str):
@@ -121,18 +151,44 @@ def read_request(reply: str, tables: TableSet, *, sql: bool = True) -> Request |
         return Refusal(str(form.get("reason") or "The LLM gave no reason."))
     if action == "read_text":
         return Refusal("It needs a column that the table lacks.", wants_text=True)
+    # Without a schema, a model may put these inside its request.
+    beside = {key: form.pop(key, None) or found.pop(key, None) for key in _BESIDE}
+    beside = {key: v if isinstance(v, list) else [v] for key, v in beside.items() if v}
     if form is not found:
         _check_keys(found, ["request"], "the reply")
-    text = json.dumps({"request": form}, ensure_ascii=False)
+    numbers = {str(number) for number in beside.get("notes", ())}
+    readings = (r for r in beside.get("other_readings", ()) if sql and isinstance(r, dict))
+    return replace(
+        _request(form, action, tables, sql),
+        text=json.dumps({"request": form} | beside, ensure_ascii=False),
+        assumptions=tuple(filter(None, map(_sentence, beside.get("assumptions", ()))))[
+            :_MOST_ASSUMPTIONS
+        ],
+        other_readings=tuple(
+            Reading(meaning, reading["sql"].strip())
+            for reading in readings
+            if (meaning := _sentence(reading.get("meaning")))
+            and isinstance(reading.get("sql"), str)
+        )[:_MOST_READINGS],
+        notes=tuple(note for number, note in enumerate(notes, 1) if str(number) in numbers),
+    )
+
+
+def _sentence(text: Any) -> str:
+    words = " ".join(encodable(text).split()) if isinstance(text, str) else ""
+    return words[:_LONGEST_SENTENCE] + "..." * (len(words) > _LONGEST_SENTENCE)
+
+
+def _request(form: dict[str, Any], action: str, tables: TableSet, sql: bool) -> Request:
     if action != "sql":
         name = None if form.get("table") is None else str(form["table"])
-        return Request(_typed(form, action, tables.find(name)[1].table), name, text)
+        return Request(_typed(form, action, tables.find(name)[1].table), name)
     if not sql:
         raise ValueError("SQL is not allowed here, but only a typed request")
     _check_keys(form, ["do", "sql", "table"], "SQL")
     if not isinstance(form.get("sql"), str) or not form["sql"].strip():
         raise ValueError('it has no text under "sql"')
-    return Request(form["sql"].strip(), None, text)
+    return Request(form["sql"].strip())
 
 
 def _typed(form: dict[str, Any], action: str, table: Table) -> Query:

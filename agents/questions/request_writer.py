@@ -1,19 +1,17 @@
 """The LLM that turns a question into a typed request or SQL, and mends it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from ...tools.answers.table_set import TableSet
-from ...tools.sql.spellings import words_of
-from ...tools.sql.table import identifier
 from ..llm.prompt import Prompt
 from .conversation import UserQuestion, clipped
-from .guides import writer_guide
+from .guides import NOTES_USED, Offer, text_offer, writer_guide
 from .request_form import Refusal, Request, read_request, request_schema
-from .settings import Profile
-from .table_description import LONGEST_VALUE, TableDescription, as_json
+from .settings import AskSettings, Profile
+from .table_description import TableDescription
 
 
 @dataclass(frozen=True)
@@ -48,9 +46,15 @@ class RequestWriter:
     """Writes the prompts for one source. All but their last lines are the same, to be cached."""
 
     def __init__(
-        self, tables: TableSet, description: TableDescription, profile: Profile, *, sql: bool
+        self,
+        tables: TableSet,
+        description: TableDescription,
+        profile: Profile,
+        settings: AskSettings,
     ) -> None:
-        self.tables, self.description, self.profile, self.sql = tables, description, profile, sql
+        self.tables, self.description, self.profile = tables, description, profile
+        dialect = None if settings.requests_only else tables.dialect
+        self.offer = Offer(dialect, len(tables.tables) > 1, profile.short_prompts, settings.bare)
 
     @property
     def shows_rows(self) -> bool:
@@ -70,21 +74,16 @@ class RequestWriter:
         """
         told = [f"You wrote: {given.request.text}\n{given.text}" for given in feedback]
         about, asked = self.knowledge(question, told, rows=rows)
-        parts = [about, self._example_lines, asked]
-        if self.profile.short_prompts:
-            # A small model goes by the pattern, so nothing parts the examples from the question.
-            background, mark, rest = asked.partition(f"\nQ: {question.text}")
-            parts = [about, background, self._example_lines + mark + rest]
-        several = len(self.tables.tables) > 1
+        offer, notes = self.offer, question.notes
+        parts = [about, text_offer(texts), asked, NOTES_USED * bool(notes), *told]
         return Prompt(
             "write_request",
-            "\n\n".join(filter(None, [*parts, *told])),
-            partial(read_request, tables=self.tables, sql=self.sql),
-            writer_guide(
-                sql=self.sql, several=several, short=self.profile.short_prompts, texts=texts
-            ),
-            request_schema(self.tables, sql=self.sql, read_text=bool(texts)),
+            "\n\n".join(filter(None, parts)),
+            partial(read_request, tables=self.tables, sql=offer.dialect is not None, notes=notes),
+            writer_guide(offer),
+            request_schema(self.tables, offer, read_text=bool(texts), notes=bool(notes)),
             max_tokens=self.profile.reply_limit(512),
+            expected_tokens=60 + 60 * offer.assumptions,
         )
 
     def knowledge(
@@ -94,67 +93,8 @@ class RequestWriter:
         if rows and self.shows_rows:
             about = self.description.with_rows()
         else:
-            about = self.description.with_samples(" ".join([question.said, *told]))
+            about = self.description.with_samples(" ".join([question.given, *told]))
         lines = [*question.background(self.tables.today), f"Q: {question.text}"]
         if mentions := self.description.mentions(question.text):
             lines.append(f"(Values that occur in it: {'; '.join(mentions)}.)")
         return about, "\n".join(lines)
-
-    @cached_property
-    def _example_lines(self) -> str:
-        lines = [f"Q: {q}\n{as_json({'request': form})}" for q, form in self._examples()]
-        return "\n".join(["Examples:", *lines]) if lines else ""
-
-    def _examples(self) -> Iterator[tuple[str, dict[str, Any]]]:
-        """In the table's own words, which teach more than another table's would."""
-        shown = self.tables.shown()
-        name = self.tables.main if self.tables.main in shown else next(iter(shown))
-        table = shown[name].table.sample
-        fields = [f for f in table.fields.values() if f.name not in table.private][:50]
-        place = {"table": name} if len(shown) > 1 else {}
-        rows = f"rows of {words_of(name)}" if place else "rows"
-        cells = [
-            (f.sql_name, value)
-            for f in sorted(fields, key=lambda f: f.name == table.label)
-            if f.type == "text" and not f.holds_lists
-            for value in table.frame[f.name].head(1).drop_nulls()
-            if len(value) <= LONGEST_VALUE and value.isprintable()
-        ][:2]
-        tests = [_test(column, "=", value) for column, value in cells]
-        said = [f"{words_of(column)} is {value}" for column, value in cells]
-        if tests:
-            yield f"Count the {rows} where {said[0]}.", {"do": "count", **place, "where": tests[0]}
-        if len(tests) > 1:
-            asked = f"List the {rows} where {said[0]} or {said[1]}."
-            yield asked, {"do": "list", **place, "where": {"or": tests}}
-        measures = [f for f in fields if f.name not in shown[name].primary_key]
-        number = next((f.sql_name for f in measures if f.type in ("integer", "number")), None)
-        if number is None:
-            return
-        named, above = words_of(number), _test(number, ">", 5)
-        top: dict[str, Any] = {
-            "do": "highest",
-            **place,
-            "column": number,
-            "n": 1,
-            "columns": [],
-            "where": None,
-        }
-        yield f"Of the {rows}, which has the highest {named}?", top
-        if tests:
-            asked = f"Add up {named} over the {rows} where {said[0]} and {named} is above 5."
-            yield (
-                asked,
-                {"do": "sum", **place, "column": number, "where": {"and": [tests[0], above]}},
-            )
-        if self.sql:
-            column, source = identifier(number), identifier(name)
-            sql = f"SELECT max({column}) - min({column}) FROM {source}"
-            yield (
-                f"Over the {rows}, how far apart are the extremes of {named}?",
-                {"do": "sql", "sql": sql},
-            )
-
-
-def _test(column: str, op: str, value: Any) -> dict[str, Any]:
-    return {"column": column, "op": op, "value": value}

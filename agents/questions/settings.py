@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 from ...store.base.errors import InputError, check_choice
 from ...store.base.settings import Option, Settings
 from ...store.base.wording import option_name
+from ..llm.settings import CHECKER_KEY, LLM, Checker
 
 RowPer = Literal["text", "paragraph"]
 
@@ -27,6 +28,8 @@ class Profile:
     """Whether the model may mend a query whose result differs from its own answer."""
     tight_limits: bool = False
     """Whether a reply gets only the room that it needs: a model that repeats itself never stops."""
+    notes_characters: int = 6000
+    """The user's notes are sent whole up to this length, and by relevance beyond it."""
 
     @classmethod
     def of(cls, small_model: bool) -> "Profile":
@@ -43,6 +46,7 @@ _SMALL = Profile(
     adds_columns=False,
     second_look=False,
     tight_limits=True,
+    notes_characters=1000,
 )
 
 
@@ -64,6 +68,29 @@ class AskSettings(Settings):
             typed=Path | None,
         ),
     ] = None
+    bare: Annotated[bool, Option("Give only the columns asked for, unrounded.")] = False
+    checker: Annotated[
+        Any, Option("A second model, which writes its own query.", "MODEL", "LLM", typed=str | None)
+    ] = None
+    checker_base_url: Annotated[
+        str | None, Option(f"Its server, if another. Its key is {CHECKER_KEY}.", "URL", "LLM")
+    ] = None
+    checker_price: Annotated[
+        tuple[float, float] | None, Option("Its price.", "IN,OUT", "LLM", typed=str | None)
+    ] = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.checker_price, str):
+            object.__setattr__(self, "checker_price", self.checker_price.split(","))
+        super().__post_init__()
+        for name in ("checker_base_url", "checker_price"):
+            if self.checker is None and getattr(self, name) is not None:
+                raise InputError(f"{option_name(name)} needs {option_name('checker')}.")
+
+    def checker_beside(self, main: LLM) -> Checker | None:
+        if self.checker is None:
+            return None
+        return Checker.beside(main, self.checker, self.checker_base_url, self.checker_price)
 
 
 def _text(help: str, metavar: str | None = None, typed: Any = None) -> Option:

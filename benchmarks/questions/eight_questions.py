@@ -2,8 +2,9 @@
 
     python benchmarks/questions/eight_questions.py RUN --llm NAME --base-url URL [--small-model]
 
-Four fit a typed request, and four need SQL. The model is sent no rows, so each takes one call
-unless its query goes back to it. This shows what a model does; it is too few to give a rate.
+Four fit a typed request, and four need SQL. With --simple, eight others are asked, which all fit
+one. The model is sent no rows, so each takes one call unless its query goes back to it.
+This shows what a model does; it is too few to give a rate.
 """
 
 import argparse
@@ -32,6 +33,16 @@ QUESTIONS = {
     "Which shop is listed after Quay?": ["Forge"],
     "Which towns have more than two shops?": ["Oslo"],
 }
+SIMPLE = {
+    "How many shops are there?": [6],
+    "How many shops are in Bergen or Tromsø?": [3],
+    "What are the average costs in Bergen?": [120],
+    "Which shop has the highest sales?": ["Forge"],
+    "Which shops in Oslo have costs under 50?": ["Quay", "Green"],
+    "What are the total costs?": [405],
+    "Which shops are in Tromsø?": ["Abbey"],
+    "How many shops have sales of at least 80?": [3],
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -39,10 +50,12 @@ if __name__ == "__main__":
     parser.add_argument("--llm", required=True)
     parser.add_argument("--base-url")
     parser.add_argument("--small-model", action="store_true")
+    parser.add_argument("--simple", action="store_true")
     given = parser.parse_args()
     llm = LLM(given.llm, base_url=given.base_url, concurrency=1, timeout=900)
     settings = {"run": given.run, "small_model": given.small_model, "table_tokens": 0}
-    for question, truth in QUESTIONS.items():
+    settings |= {"bare": True}
+    for question, truth in (SIMPLE if given.simple else QUESTIONS).items():
         answer = ask(SALES, question, llm=llm, **settings)
         line = answer.model_dump(include={"question", "answer", "words", "reason", "warnings"})
         line["right"] = same_result(answer.answer, Expected([[value] for value in truth]))

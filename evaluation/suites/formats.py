@@ -118,11 +118,13 @@ class SuiteSource(BaseModel):
 
 
 class ImportedQuestion(BaseModel):
-    """A system may be shown `question` and `table`. The rest is for scoring."""
+    """A system may be shown `question`, `table` and `evidence`. The rest is for scoring."""
 
     id: str
     question: str
     table: str
+    evidence: str | None = None
+    """A note on what this question means."""
     tag: str | None = None
     sql: str | None = None
     answer: Any
@@ -154,7 +156,8 @@ class ImportedSuite:
             name: source.model_dump(exclude={"table", "path"}, exclude_none=True)
             for name, source in self.sources.items()
         }
-        return digest([[q.id, q.question, read[q.table]] for q in self.questions])[:16]
+        shown = ([q.id, q.question, read[q.table], q.evidence] for q in self.questions)
+        return digest([[part for part in parts if part is not None] for parts in shown])[:16]
 
 
 class _ImportedHead(BaseModel):

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from ...agents.questions.settings import AskSettings
 from ...store.base.errors import InputError
@@ -55,6 +56,15 @@ class RunSettings(Settings):
         bool, Option("For a very small LLM: short prompts and replies.", None, "LLM")
     ] = False
     yes: Annotated[bool, Option("Let `ask` add columns, however many calls that takes.")] = False
+    notes: Annotated[
+        Any,
+        Option(
+            "Notes for all the questions. By default, tabthink-notes.md beside each source.",
+            "FILE",
+            typed=Path | None,
+        ),
+    ] = None
+    bare: Annotated[bool, Option("Have `ask` give only the columns asked for, unrounded.")] = True
 
 
 @dataclass(frozen=True)

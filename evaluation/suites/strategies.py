@@ -12,7 +12,7 @@ from ...agents.llm.tokens import count_tokens
 from ...agents.questions import answerer
 from ...agents.questions.answerer import Form, OwnAnswer
 from ...agents.questions.conversation import UserQuestion
-from ...agents.questions.guides import writer_guide
+from ...agents.questions.guides import Offer, writer_guide
 from ...agents.questions.settings import AskSettings, TextSettings
 from ...graph.ask.concurrency import each
 from ...graph.ask.extraction import TablePlan, build_table
@@ -128,7 +128,7 @@ class MadeStrategies:
             yield from self.table_plan().requests()
             sample = self.at("table")[:1500]
             guide = writer_guide(
-                sql=False, several=False, short=self.extraction.profile.short_prompts
+                Offer(None, short=self.extraction.profile.short_prompts, bare=True)
             )
             yield from (
                 Prompt("write_request", f"{sample}\n{p.question}", str, guide)
@@ -193,7 +193,7 @@ async def _table_and_sql(inputs: MadeStrategies, folder: RunFolder, client: Clie
 
     tables, profile = TableSet.of(queried), replace(inputs.extraction.profile, adds_columns=False)
     # The LLM's own answer never changes SQL's, so it is not bought.
-    settings = AskSettings(0, requests_only=True)
+    settings = AskSettings(0, requests_only=True, bare=True)
     run = AskRun(OpenedSource(tables, dict, profile=profile), settings, inputs.listener)
 
     async def answer(prompt: SuitePrompt) -> SystemAnswer:

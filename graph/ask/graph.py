@@ -5,12 +5,14 @@ plan_table ─ build_table ─┬─ answer_from_table ────────�
     └────────────────────────────┘ (once, if the writer asks for a column from the text)
 
 A failed check leads back to write_request, and so does verify, once, if the two answers differ.
+Then come try_readings and ask_checker, in which a second model goes from write_request to verify.
 """
 
 import asyncio
 import operator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
+from itertools import repeat
 from typing import Annotated, Any, Literal, TypedDict
 
 from langgraph.graph import END, START, StateGraph
@@ -23,8 +25,15 @@ from ...agents.questions.request_form import Refusal, Request
 from ...agents.questions.request_writer import Feedback
 from ...agents.questions.settings import AskSettings, Profile
 from ...store.base.wording import option_name
-from ...tools.answers.agreement import agrees, changed_names, difference
-from ...tools.answers.answer import Answer, AnswerStep, NodeName, Status
+from ...tools.answers.agreement import agrees, changed_names, covers, difference
+from ...tools.answers.answer import (
+    Answer,
+    AnswerStep,
+    CheckerAnswer,
+    NodeName,
+    OtherReading,
+    Status,
+)
 from ...tools.answers.attempt import Attempt, attempt
 from ...tools.answers.findings import findings
 from ...tools.answers.reference import ReferenceTables
@@ -52,6 +61,7 @@ class QueryContext:
     planner: Planner
     tables: RunTables
     reference: ReferenceTables | None
+    checker: Client | None = None
 
 
 class QueryState(TypedDict, total=False):
@@ -107,6 +117,8 @@ async def build_table(state: QueryState, runtime: Runtime[QueryContext]) -> Quer
 async def answer_from_table(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
     """The paper's method: the LLM reads the whole table and answers by itself."""
     context, key = runtime.context, None
+    if context.checker is not None:
+        return {"no_own_answer": "A second model checks it."}
     if prompt := state["prepared"].own_answer(state["question"]):
         reply = await context.client.ask(prompt)
         if reply.value is not None:
@@ -167,7 +179,7 @@ async def check_query(state: QueryState, runtime: Runtime[QueryContext]) -> Quer
     if (result := state.get("result")) is None or state["verdict"] is not None:
         return {}
     tables, repairs = state["prepared"].tables, state.get("repairs", 0)
-    verdict = await asyncio.to_thread(tables.check, result, state["question"].said)
+    verdict = await asyncio.to_thread(tables.check, result, state["question"].given)
     summary = "\n".join(check.text for check in verdict.checks)
     update: QueryState = {
         "verdict": verdict,
@@ -183,7 +195,7 @@ async def check_query(state: QueryState, runtime: Runtime[QueryContext]) -> Quer
 async def verify(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
     """Compare the two answers. SQL's stands, but the LLM may mend its query once."""
     tables, question, result = state["prepared"].tables, state["question"], state.get("result")
-    status, reason = await asyncio.to_thread(_status, state)
+    status, reason = await asyncio.to_thread(_status, state, runtime.context.settings.bare)
     own, steps = state.get("own_answer"), _step("verify", status)
     looked = "first_result" in state or not runtime.context.profile.second_look
     if result is not None and status == "disagreed" and not looked:
@@ -193,10 +205,13 @@ async def verify(state: QueryState, runtime: Runtime[QueryContext]) -> QueryStat
     found: dict[str, Any] = (
         {"warnings": tables.gaps}
         if result is None
-        else findings(tables, result, question.said, state["verdict"])
+        else findings(tables, result, question.given, state["verdict"])
     )
     if result is not None and status == "disagreed":
         found["difference"] = difference(own, result)._asdict()
+    if result is not None:
+        request = state["answered_by"]
+        found |= {"assumptions": request.assumptions, "notes": request.notes}
     if state.get("first_result", result) is not result:
         found["warnings"] += [_MENDED]
     answer = Answer(
@@ -216,7 +231,54 @@ async def verify(state: QueryState, runtime: Runtime[QueryContext]) -> QueryStat
     return {"answer": answer}
 
 
-def _status(state: QueryState) -> tuple[Status, str | None]:
+async def try_readings(state: QueryState) -> QueryState:
+    """Run the question's other readings. One is shown only if it gives something else."""
+    if "result" not in state:
+        return {}
+    tables, answer, results = state["prepared"].tables, state["answer"], [state["result"]]
+    for meaning, sql in state["answered_by"].other_readings:
+        tried = await asyncio.to_thread(attempt, tables, sql)
+        if (other := tried.result) is None:
+            summary = f"It failed: {tried.error}"
+            answer.warnings.append(f"The query for another reading failed. That was: {meaning}")
+        elif await asyncio.to_thread(any, map(covers, results, repeat(other))):
+            summary = "Its result is the same."
+        else:
+            summary = "Its result differs."
+            found = await asyncio.to_thread(findings, tables, other, state["question"].given)
+            answer.other_readings.append(OtherReading(meaning=meaning, **found))
+            results.append(other)
+        answer.steps += _step("try_readings", f"{meaning}\n{sql}\n{summary}")
+    return {"answer": answer}
+
+
+async def ask_checker(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
+    """A second model writes its own query on the same tables, and sees nothing of the first."""
+    context, answer, ours = runtime.context, state["answer"], state.get("result")
+    if context.checker is None or ours is None:
+        return {}
+    start: QueryState = {
+        "question": state["question"],
+        "prepared": state["prepared"],
+        "may_ask": False,
+        "no_own_answer": "",
+    }
+    alone = replace(context, client=context.checker, checker=None, reference=None)
+    second = await query_graph().ainvoke(start, context=alone)
+    given, theirs, name = second["answer"], second.get("result"), context.checker.llm.name
+    answer.checker = CheckerAnswer(model=name, **dict(given))
+    if theirs is None:
+        answer.reason = f"{name} wrote no query to compare. {given.reason}"
+    else:
+        same = await asyncio.to_thread(lambda: covers(ours, theirs) or covers(theirs, ours))
+        answer.checker.agrees, answer.checker.reason, answer.reason = same, None, None
+        answer.status = "agreed" if same else "disagreed"
+    calls = (step for step in given.steps if step.call)
+    answer.steps += [step.model_copy(update={"name": "ask_checker"}) for step in calls]
+    return {"answer": answer}
+
+
+def _status(state: QueryState, bare: bool) -> tuple[Status, str | None]:
     result, own = state.get("result"), state.get("own_answer")
     if result is None:
         return "unanswerable", state["refusal"]
@@ -224,7 +286,7 @@ def _status(state: QueryState) -> tuple[Status, str | None]:
         return "sql_only", f"The LLM was not shown the values of {withheld!r}."
     if own is None and ("no_own_answer" in state or result.answer is not None):
         return "sql_only", state.get("no_own_answer", "The LLM gave no answer of its own.")
-    if agrees(own, result):
+    if agrees(own, result, bare=bare):
         return "agreed", None
     if state["prepared"].tables.rests_on_withheld(result):
         return "sql_only", "The LLM was not shown some of the values that the query reads."
@@ -233,6 +295,10 @@ def _status(state: QueryState) -> tuple[Status, str | None]:
 
 def _step(name: NodeName, summary: str, call: str | None = None) -> list[AnswerStep]:
     return [AnswerStep(name=name, summary=summary, call=call)]
+
+
+def first_step(state: QueryState) -> Literal["plan_table", "write_request"]:
+    return "write_request" if "prepared" in state else "plan_table"
 
 
 def after_writing(state: QueryState) -> Literal["plan_table", "run_sql"]:
@@ -247,8 +313,8 @@ def after_check(state: QueryState) -> Literal["write_request", "verify"]:
     return "write_request" if state["again"] else "verify"
 
 
-def after_verify(state: QueryState) -> Literal["write_request", "__end__"]:
-    return "write_request" if state["again"] else "__end__"
+def after_verify(state: QueryState) -> Literal["write_request", "try_readings"]:
+    return "write_request" if state["again"] else "try_readings"
 
 
 @cache
@@ -257,7 +323,8 @@ def query_graph() -> CompiledStateGraph[QueryState, QueryContext, QueryState, Qu
     querying = (write_request, run_sql, check_query)
     for node in (plan_table, build_table, answer_from_table, *querying, verify):
         graph.add_node(node.__name__, node)
-    graph.add_edge(START, "plan_table")
+    graph.add_sequence([try_readings, ask_checker])
+    graph.add_conditional_edges(START, first_step)
     graph.add_edge("plan_table", "build_table")
     # Both run in one step of the graph, so the LLM's own answer is there before any SQL runs.
     graph.add_edge("build_table", "answer_from_table")

@@ -20,9 +20,17 @@ from ...agents.questions.conversation import UserQuestion
 from ...agents.questions.settings import AskSettings
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
+from ...store.notes import NO_NOTES, Note, Notes, read_notes
 from ...store.runs.run_folder import RunFolder
 from ...store.text.built_table import write_plain_table
-from ...tools.answers.answer import Answer, AnswerStep, Turn, answer_numbers, write_answer
+from ...tools.answers.answer import (
+    Answer,
+    AnswerStep,
+    OtherReading,
+    Turn,
+    answer_numbers,
+    write_answer,
+)
 from ...tools.answers.findings import findings
 from ...tools.answers.table_set import TableSet
 from ...tools.sql.guard import SqlError
@@ -56,8 +64,9 @@ class AskRun:
         listener: Listener,
         job: Callable[[], Job] | None = None,
         confirm: Confirm | None = None,
+        notes: Notes = NO_NOTES,
     ) -> None:
-        self.source, self.settings, self.listener = source, settings, listener
+        self.source, self.settings, self.listener, self.notes = source, settings, listener, notes
         self._job = job or (lambda: Job(required(None), None, listener))
         self._confirm = confirm
         self._folder: RunFolder | None = None
@@ -82,8 +91,10 @@ class AskRun:
         only_for: str | None = None,
     ) -> Self:
         """With `only_for`, a query, no table is read that it does not name."""
+        notes = read_notes(settings.notes, given.data, listener)
         source = open_source(given, listener, today=settings.today, sql=only_for)
-        return cls(source, settings, listener, job, confirm)
+        source = replace(source, inputs=(*source.inputs, notes.path))
+        return cls(source, settings, listener, job, confirm, notes)
 
     def within(self, folder: RunFolder, client: Client) -> Self:
         """Pay through a larger run's client. `folder` keeps plans and columns, but no answers."""
@@ -105,24 +116,33 @@ class AskRun:
         async with self._starting:
             if self._context is None:
                 job = self._job()
+                checker = self.settings.checker_beside(job.llm)
                 starting = job.start("ask", self.source.identity(), {})
                 self._folder, client = await self._stack.enter_async_context(starting)
                 self.listener = job.listener
-                return self._attach(self._folder, client)
+                second = checker and await self._stack.enter_async_context(client.beside(checker))
+                return self._attach(self._folder, client, second)
         return self._context
 
     async def expect(self, texts: Iterable[str]) -> None:
         """Name questions that are yet to come, so that texts are read once for all of them."""
         (await self.start()).planner.expect(texts)
 
+    def with_notes(self, question: UserQuestion) -> UserQuestion:
+        """With the notes that are sent for it. Its evidence comes after those that are shared."""
+        notes = self.notes.for_question(question.said, self.source.profile.notes_characters)
+        own = [Note(question.evidence)] if question.evidence else []
+        return replace(question, notes=[*notes, *own])
+
     async def answer(self, question: UserQuestion) -> Answer:
         from .graph import answer_question
 
-        context = await self.start()
+        context, question = await self.start(), self.with_notes(question)
         number = self._numbered([question]).get(question.said, 0)
         with context.tables.asking(question):
             found = await answer_question(question, context)
         found.usage = context.client.usage
+        found.notes_file = self.notes.path if self.notes.items else None
         if self._folder is not None:
             found.number, found.run = number, self._folder.path
             write_answer(self._folder, found)
@@ -169,6 +189,19 @@ class AskRun:
             await asyncio.to_thread(self.source.reference.check, answer, result, tables)
         return answer
 
+    async def pick(self, answer: Answer, reading: OtherReading) -> Answer:
+        """The answer under another reading, which takes its place in the run and in follow-ups."""
+        kept = ("question", "earlier", "number", "run", "notes_file")
+        picked = (await self.sql(reading.sql or "")).model_copy(
+            update={name: getattr(answer, name) for name in kept}
+        )
+        picked.assumptions, picked.reason = [reading.meaning], "You picked this reading."
+        picked.other_readings = [other for other in answer.other_readings if other != reading]
+        picked.steps = [*answer.steps, *picked.steps]
+        if self._folder is not None:
+            write_answer(self._folder, picked)
+        return picked
+
     async def tables(self) -> TableSet:
         """What the user's own SQL sees. Only building from text, or merging, takes an LLM."""
         if self.source.needs_llm or self._context is not None:
@@ -204,8 +237,12 @@ class AskRun:
         if texts and prepared.texts:
             self.listener(Notice("This leaves out the calls for any column that a question adds."))
         counter = CostCounter(job.llm, journal)
-        for prompt in chain(prompts, *map(prepared.prompts, texts)):
+        asked = [self.with_notes(UserQuestion(text)) for text in texts]
+        for prompt in chain(prompts, *map(prepared.prompts, asked)):
             counter.add(prompt)
+        if checker := self.settings.checker_beside(job.llm):
+            for question in asked:
+                counter.add(prepared.writer.request(question), llm=checker)
         return counter.result({"questions": len(texts)})
 
     async def write(self, answers: Answer | list[Answer], out: Path, *, escape: bool) -> None:
@@ -222,7 +259,9 @@ class AskRun:
         if self._buyer is not None and self._buyer.wider is not None:
             write_wider(self._buyer.wider, out, [*self.source.inputs], escape, self.listener)
 
-    def _attach(self, folder: RunFolder, client: Client) -> "QueryContext":
+    def _attach(
+        self, folder: RunFolder, client: Client, checker: Client | None = None
+    ) -> "QueryContext":
         from .graph import QueryContext
 
         source, settings, listener = self.source, self.settings, self.listener
@@ -232,7 +271,7 @@ class AskRun:
         tables = RunTables(planner, self._buyer)
         self._stack.callback(tables.close)
         self._context = QueryContext(
-            client, settings, source.profile, planner, tables, source.reference
+            client, settings, source.profile, planner, tables, source.reference, checker
         )
         return self._context
 

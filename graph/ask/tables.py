@@ -30,6 +30,8 @@ class Prepared:
     tables: TableSet
     description: TableDescription
     writer: RequestWriter
+    has_checker: bool
+    """Whether a second model's query takes the place of the LLM's own answer."""
 
     @cached_property
     def texts(self) -> list[str]:
@@ -39,22 +41,21 @@ class Prepared:
 
     def own_answer(self, question: UserQuestion) -> Prompt[answerer.OwnAnswer] | None:
         """None if the rows do not fit in a prompt."""
-        if self.description.rows is None:
+        if self.has_checker or self.description.rows is None:
             return None
         today, profile = self.tables.today, self.writer.profile
         return answerer.answer_from_table(self.description, question, today, profile)
 
-    def prompts(self, question: str) -> Iterator[Prompt[Any]]:
+    def prompts(self, asked: UserQuestion) -> Iterator[Prompt[Any]]:
         """What a dry run counts: the calls of a question that needs no second try."""
-        asked = UserQuestion(question)
         request = self.writer.request(asked, texts=self.texts)
         yield from filter(None, [request, self.own_answer(asked)])
 
 
 def prepare(tables: TableSet, settings: AskSettings, profile: Profile) -> Prepared:
     description = TableDescription(tables, settings.table_tokens)
-    writer = RequestWriter(tables, description, profile, sql=not settings.requests_only)
-    return Prepared(tables, description, writer)
+    writer = RequestWriter(tables, description, profile, settings)
+    return Prepared(tables, description, writer, settings.checker is not None)
 
 
 class RunTables:

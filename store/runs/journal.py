@@ -73,6 +73,8 @@ class Call:
     cost: float | None = None
     """In US dollars; None without a price."""
     seconds: float = 0.0
+    model: str = ""
+    """The name of a second model, whose `cost` is at its own price. Empty for the run's own."""
 
     @property
     def unanswered(self) -> bool:
@@ -92,7 +94,7 @@ def cost_of(input_tokens: int, output_tokens: int, price: Price | None) -> float
 
 def priced(call: Call, price: Price | None) -> Call:
     """The attempt at a price; without one, at the price that it was made at."""
-    cost = cost_of(call.input_tokens, call.output_tokens, price)
+    cost = cost_of(call.input_tokens, call.output_tokens, None if call.model else price)
     return call if cost in (None, call.cost) else replace(call, cost=cost)
 
 

@@ -1,22 +1,30 @@
-"""Whether an LLM's own answer says the same as SQL's."""
+"""Whether an LLM's own answer, or a second query's, says the same as SQL's."""
 
 from collections.abc import Iterator
+from itertools import chain, islice, product
 from typing import Any
 
 from ..sql.query import CHANGE_KINDS
 from ..sql.result import Result
 from ..sql.table import json_value
-from .matching import Difference, Expected, Tolerance, items_of, same_result, unmatched
+from .matching import Difference, Expected, Tolerance, cells_of, items_of, same_result, unmatched
 
 # 7.4 may stand for 7.4167, but 7 not for 7.4.
-_ROUNDING = Tolerance(places=1)
+_ROUNDING = Tolerance(places=1, expected_places=2)
+_BETWEEN_QUERIES = Tolerance(places=2, expected_places=2)
+_MOST_CHOICES = 24
+
+Rows = list[list[Any]]
 
 
-def agrees(own: Any, result: Result) -> bool:
-    """The same items, and in the same order if the query ranks them."""
+def agrees(own: Any, result: Result, *, bare: bool = True) -> bool:
+    """The same items, and in the same order if the query ranks them.
+
+    Unless the result is `bare`, it may have more columns, such as the amounts beside the names.
+    """
     order = result.order
     ranks = order.ranks if order else []
-    for items in _readings(own, result):
+    for items in chain(_readings(own, result), () if bare else _narrower(own, result)):
         rows = [item if isinstance(item, list) else [item] for item in items]
         ranked = len(ranks) == len(rows)
         strict = ranked and order is not None and order.strict
@@ -25,6 +33,51 @@ def agrees(own: Any, result: Result) -> bool:
             loose = ranked and not strict and len(set(ranks)) > 2
             return not (loose and same_result(own, Expected(rows[::-1], ranks[::-1]), _ROUNDING))
     return False
+
+
+def covers(result: Result, other: Result) -> bool:
+    """Whether `result` holds all that another query gave: the same rows, with its columns or more.
+
+    The order counts only if both rank their rows.
+    """
+    changes = [r.request is not None and r.request.kind in CHANGE_KINDS for r in (result, other)]
+    if any(changes):
+        return all(changes) and result.frame.equals(other.frame)
+    ours, theirs = _rows(result), _rows(other)
+    if ours == theirs:
+        return True
+    orders = [r.order.ranks for r in (result, other) if r.order and r.order.strict]
+    ranks = orders[0] if len(orders) == 2 and len(orders[0]) == len(ours) else ()
+    return any(
+        same_result(theirs, Expected(rows, ranks), _BETWEEN_QUERIES)
+        for rows in _choices_of_columns(ours, theirs, _BETWEEN_QUERIES)
+    )
+
+
+def _rows(result: Result) -> Rows:
+    if result.request is not None and result.request.names_rows:
+        return [[name] for name in result.answer]
+    return list(json_value(result.frame.rows()))
+
+
+def _narrower(own: Any, result: Result) -> Iterator[Rows]:
+    """A flat list may be one column, or one row."""
+    rows = _rows(result)
+    for wanted in ([cells_of(item) for item in items_of(own)], [cells_of(own)]):
+        yield from _choices_of_columns(rows, wanted, _ROUNDING)
+
+
+def _choices_of_columns(rows: Rows, wanted: Rows, tolerance: Tolerance) -> Iterator[Rows]:
+    """`rows` cut down to columns that, each by itself, hold the values of those of `wanted`."""
+    if not rows or len(rows) != len(wanted) or len(set(map(len, wanted))) > 1 or not wanted[0]:
+        return
+    columns = [Expected([[cell] for cell in column]) for column in zip(*rows, strict=True)]
+    fitting = [
+        [at for at, ours in enumerate(columns) if same_result(cells, ours, tolerance)]
+        for cells in ([[cell] for cell in column] for column in zip(*wanted, strict=True))
+    ]
+    for chosen in islice(product(*fitting), _MOST_CHOICES):
+        yield [[row[at] for at in chosen] for row in rows]
 
 
 def difference(own: Any, result: Result) -> Difference:

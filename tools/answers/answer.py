@@ -29,6 +29,8 @@ NodeName = Literal[
     "run_sql",
     "check_query",
     "verify",
+    "try_readings",
+    "ask_checker",
 ]
 SHOWN_ROWS = 50
 
@@ -113,6 +115,7 @@ class CheckerAnswer(OtherQuery):
     """The query that a second model wrote, without seeing the first."""
 
     model: str
+    assumptions: list[str] = []
     agrees: bool | None = None
     """None if there was nothing to compare."""
     reason: str | None = None
@@ -210,6 +213,7 @@ class Answer(BaseModel):
         """What a follow-up continues. A request goes in words: its SQL may have withheld values."""
         query = self.words if self.request else self.sql
         shown = {"agreed": self.llm_answer, "disagreed": self.answer}.get(self.status)
+        shown = shown if self.checker is None else None  # It compares at any size, rows unseen.
         return [*self.earlier, Turn(question=self.question, query=query, answer=shown)]
 
 

@@ -41,6 +41,8 @@ class Tolerance:
     """The fewest decimals to which a given number may be rounded; None if it may not be."""
     expected_rounded: bool = False
     """Whether an expected number that has decimals may be a rounding of the given one."""
+    expected_places: int | None = None
+    """The fewest decimals to which an expected number may be rounded, whatever it shows."""
 
 
 EXACT = Tolerance()
@@ -248,6 +250,8 @@ def _near(given: Number, expected: Number, tolerance: Tolerance) -> bool:
         return True
     places = [max(tolerance.places, _places(given))] if tolerance.places and given else []
     places += [_places(expected)] if tolerance.expected_rounded and _places(expected) else []
+    if tolerance.expected_places and expected:
+        places.append(max(tolerance.expected_places, _places(expected)))
     return any(gap <= 0.5 * 10.0**-count + 1e-12 * size for count in places)
 
 

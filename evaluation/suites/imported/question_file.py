@@ -91,6 +91,7 @@ def _question(line: Line, number: int) -> ImportedQuestion:
         id=text("id") or str(number),
         question=question,
         table=table,
+        evidence=text("evidence"),
         tag=text("tag"),
         sql=text("sql"),
         answer=answer,

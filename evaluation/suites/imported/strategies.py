@@ -16,6 +16,7 @@ from ....store.base.errors import InputError
 from ....store.base.events import Listener, Notice, Progress
 from ....store.base.wording import option_name
 from ....store.files.manifest import digest
+from ....store.notes import read_notes
 from ....store.runs.run_folder import RunFolder
 from ....tools.sql.guard import SqlError
 from ....tools.sql.ties import rows_of
@@ -95,7 +96,7 @@ class ImportedStrategies:
 
         async def answer(question: ImportedQuestion, run: AskRun) -> None:
             async with turns:
-                keep(question, await _STRATEGIES[name](UserQuestion(question.question), run))
+                keep(question, await _STRATEGIES[name](_asked(question, run), run))
 
         async def on_source(table: str, own: list[ImportedQuestion]) -> None:
             async with sources:
@@ -118,9 +119,9 @@ class ImportedStrategies:
                 continue
             building, prepared = run.rehearsal()
             yield from building
-            for asked in (UserQuestion(question.question) for question in own):
+            for asked in (_asked(question, run) for question in own):
                 if name == "ask":
-                    yield from prepared.prompts(asked.text)
+                    yield from prepared.prompts(asked)
                 elif name == "text_to_sql":
                     yield text_to_sql(prepared.writer, asked)
                 elif prompt := prepared.own_answer(asked):
@@ -135,5 +136,13 @@ class ImportedStrategies:
             text = f"The questions on {table} count as failed. {error}"
             self.listener(Notice(text, "warning", error.file, error.line, error.column))
             return error
-        settings = AskSettings(self.settings.table_tokens, yes=self.settings.yes)
-        return AskRun(source, settings, self.listener)
+        own = self.settings
+        notes = read_notes(own.notes, given.path, self.listener)
+        if own.notes is None and notes.items:
+            self.listener(Notice(f"The questions on {table} are sent the notes in {notes.path}."))
+        settings = AskSettings(own.table_tokens, yes=own.yes, bare=own.bare)
+        return AskRun(source, settings, self.listener, notes=notes)
+
+
+def _asked(question: ImportedQuestion, run: AskRun) -> UserQuestion:
+    return run.with_notes(UserQuestion(question.question, evidence=question.evidence))

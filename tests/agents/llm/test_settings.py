@@ -40,13 +40,13 @@ def test_a_pasted_completions_url_is_cut_to_its_base():
 
 
 def test_only_openai_itself_needs_a_key():
-    assert read_key("http://127.0.0.1:1/v1") == ""
+    assert read_key(LLM("m", base_url="http://127.0.0.1:1/v1")) == ""
     with pytest.raises(InputError, match="OPENAI_API_KEY is not set"):
-        read_key(OPENAI_URL)
+        read_key(LLM("m", base_url=OPENAI_URL))
 
 
 def test_a_key_that_no_header_can_carry_is_refused_unquoted(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-secret\nX-Other: 1")
     with pytest.raises(InputError, match="Copy the key again") as caught:
-        read_key("http://127.0.0.1:1/v1")
+        read_key(LLM("m", base_url="http://127.0.0.1:1/v1"))
     assert "secret" not in str(caught.value)

@@ -4,6 +4,7 @@ import polars as pl
 import pytest
 
 from support.query_llm import request, where
+from tabthink.agents.questions.guides import Offer
 from tabthink.agents.questions.request_form import read_request, request_schema
 from tabthink.tools.answers.queried_table import QueriedTable
 from tabthink.tools.answers.table_set import TableSet
@@ -88,7 +89,7 @@ def objects(schema):
 
 
 def test_the_schema_is_strict():
-    found = list(objects(request_schema(TABLES)))
+    found = list(objects(request_schema(TABLES, Offer(), notes=True)))
     assert len(found) > 10
     for record in found:
         assert record["required"] == list(record["properties"])

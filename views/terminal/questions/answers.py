@@ -6,7 +6,15 @@ from decimal import Decimal
 from ....store.base.wording import counted
 from ....tools.answers.answer import Answer
 from ....tools.sql.query import CHANGE_KINDS
-from ...explanations import against_reference, checks, headline, is_tabular, status, warnings
+from ...explanations import (
+    against_reference,
+    checks,
+    headline,
+    is_tabular,
+    meanings,
+    status,
+    warnings,
+)
 from ...formatting import brief
 from ..console import out, plain, print_json, say, table
 from ..usage import show_usage
@@ -62,6 +70,8 @@ def show_answer(answer: Answer, *, in_full: bool = True) -> None:
         _line("LLM says", f"{brief(answer.llm_answer)} (unverified)", "yellow")
     for at, text in enumerate(against_reference(answer)):
         _line("" if at else "Reference", text, "green" if answer.correct else "red")
+    for label, text in meanings(answer):
+        _line(label, text, "yellow" if label.startswith("Reading") else "")
     _line("Request", answer.words)
     for definition in answer.definitions:
         _line("Column", str(definition))

@@ -49,4 +49,6 @@ class Terminal:
         if self._as_json:
             return print_json(answer.to_json())
         show_answer(answer)
+        if answer.other_readings:
+            say("To go on with that reading, type /pick 2.", style="dim")
         show_change_unsaved([answer], single=False)

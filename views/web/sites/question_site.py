@@ -95,12 +95,13 @@ class _Questions(Listing[AnswerReader]):
             shared = [item for item in items_of(answer.llm_answer) if item not in found.extra]
             by_name = any(found) and isinstance(answer.llm_answer, list)
             expected = shared + found.missed if by_name else expected
+        given = answer.llm_answer if answer.checker is None else answer.checker.answer
         calls = [[step.call] if step.call else [] for step in answer.steps]
         return {
             "answer": answer,
             "badge": _status(vars(answer)),
             "earlier": self._earlier(answer),
-            "difference": side_by_side(answer.llm_answer, expected, found),
+            "difference": side_by_side(given, expected, found),
             "request": answer.request and answer.request.model_dump(exclude_defaults=True),
             "rows": [
                 (number, self._cells(number, row))
