@@ -15,6 +15,7 @@ from .content import Attachment, Content, joined
 from .html import codec_of, read_html
 
 _HEADERS = ("From", "To", "Cc", "Date", "Subject")
+_CODING = "Content-Transfer-Encoding"
 _ENCODED_WORDS = re.compile(r"(?:=\?[^?\s]+\?[bq]\?[^?]*\?=(?:\s+(?==\?))?)+", re.IGNORECASE)
 
 
@@ -26,6 +27,10 @@ def read_mail(file: File) -> Content:
         raise file.error("is damaged, or is not an e-mail: it has no headers.")
     if message.get_content_subtype() in ("encrypted", "pkcs7-mime", "x-pkcs7-mime"):
         return Content(_headers(message), gaps=("is encrypted, so only its headers were read",))
+    for part in message.walk():
+        # With a space after its name, the library would leave the body encoded.
+        if (coding := part[_CODING]) is not None:
+            part.replace_header(_CODING, coding.cte)
     parts = list(_message(message))
     if any("Boundary" in type(flaw).__name__ for part in message.walk() for flaw in part.defects):
         parts.append(Content("", gaps=("is cut short or damaged, so some of it may be missing",)))

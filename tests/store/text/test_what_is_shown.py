@@ -175,3 +175,8 @@ def test_a_mails_attachments_are_read_with_their_pages():
     pages = [document.page(document.text.index(word)) for word in ("See", "Terms", "Total")]
     assert pages == [None, None, 2]
     assert corpus.unread == {"a.eml": "holds 'more.zip', which is in a format that is not read"}
+
+
+def test_spaces_after_a_mails_headers_leave_no_body_encoded():
+    spaced = (CASES / "latin.eml").read_bytes().replace(b"base64", b"base64  ")
+    assert SHOWN["latin.eml"] in text_of(saved(spaced, "a.eml"))
