@@ -78,19 +78,17 @@ class PostgresBackend(Backend):
         relation, share = self.relations[table], _SAMPLED_IN_ALL // len(self.relations)
         rows = min(rows, _MOST_SAMPLED, max(share, _FEWEST_SAMPLED))
         select = f"SELECT {', '.join(map(_sampled, relation.columns))} FROM {self.source(table)}"
-        size: int | None = relation.estimated_rows
+        size, frame = relation.estimated_rows or None, pl.DataFrame()
         try:
-            frame = self.read(f"{select} LIMIT {rows}", VIEW_SECONDS)
-            if len(frame) < rows:
-                size = len(frame)
-            elif relation.estimated_rows < rows:
-                size = None
-            elif relation.kind == "table" and relation.estimated_rows > 10 * rows:
-                percent = f"{100 * rows / relation.estimated_rows:.10f}"
-                pages = f"{select} TABLESAMPLE SYSTEM ({percent}) REPEATABLE (0) LIMIT {rows}"
-                frame = max(self.read(pages, VIEW_SECONDS), frame.head(rows // 10), key=len)
+            if relation.kind == "table" and relation.estimated_rows > 10 * rows:
+                pages = f"SYSTEM ({100 * rows / relation.estimated_rows:.10f}) REPEATABLE (0)"
+                frame = self.read(f"{select} TABLESAMPLE {pages} LIMIT {rows}", VIEW_SECONDS)
+            if len(frame) < rows // 10:
+                frame = self.read(f"{select} LIMIT {rows}", VIEW_SECONDS)
+                # Statistics that promise fewer rows than there are say nothing.
+                size = len(frame) if len(frame) < rows else size if (size or 0) >= rows else None
         except SqlError:
-            frame, size = self.read(f"{select} LIMIT 0", VIEW_SECONDS), size or None
+            frame = self.read(f"{select} LIMIT 0", VIEW_SECONDS)
         self._sizes[table] = size
         numbers = [column.name for column in relation.columns if column.type.startswith("numeric")]
         numbers = [name for name in numbers if frame.schema[name].is_numeric()]
