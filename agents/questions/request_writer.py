@@ -76,6 +76,11 @@ class RequestWriter:
         about, asked = self.knowledge(question, told, rows=rows)
         offer, notes = self.offer, question.notes
         parts = [about, text_offer(texts), asked, NOTES_USED * bool(notes), *told]
+        gist = None
+        if lasting := self.description.lasting:  # So that new rows do not call for a new query.
+            gist = "\n".join(
+                [lasting, *question.background(self.tables.today), question.text, *told]
+            )
         return Prompt(
             "write_request",
             "\n\n".join(filter(None, parts)),
@@ -84,6 +89,7 @@ class RequestWriter:
             request_schema(self.tables, offer, read_text=bool(texts), notes=bool(notes)),
             max_tokens=self.profile.reply_limit(512),
             expected_tokens=60 + 60 * offer.assumptions,
+            gist=gist,
         )
 
     def knowledge(
