@@ -22,8 +22,11 @@ class Offer:
 
     @property
     def typed(self) -> bool:
-        """Whether it is taught every typed request. On several tables, few questions fit one."""
-        return self.dialect is None or self.short or not self.several
+        """Whether it is taught every typed request.
+
+        On several tables few questions fit one, and a small model knows SQL far better.
+        """
+        return self.dialect is None or not (self.short or self.several)
 
     @property
     def assumptions(self) -> bool:
@@ -126,11 +129,6 @@ Q: Which birds are black and have more than 4 eggs?
 {"column":"eggs","op":">","value":4}]}}}
 Q: What is the average wingspan?
 {"request":{"do":"mean",@"column":"wingspan","where":null}}"""
-_SQL_EXAMPLES = """
-Q: How many eggs are there for each chick?
-{"request":{"do":"sql","sql":"SELECT sum(eggs) / sum(chicks) FROM data"}}
-Q: Which birds lay more eggs than the average?
-{"request":{"do":"sql","sql":"SELECT bird FROM data WHERE eggs > (SELECT avg(eggs) FROM data)"}}"""
 
 
 def writer_guide(offer: Offer) -> str:
@@ -150,9 +148,8 @@ def writer_guide(offer: Offer) -> str:
     parts += [_ASSUMPTIONS] * offer.assumptions + [_OTHER_READINGS] * offer.other_readings
     cause = "the tables lack what it takes" if dialect else "no request says exactly what is asked"
     parts.append(_REFUSAL % cause)
-    if offer.short:
-        examples = _EXAMPLES.replace("@", '"table":"data",' * offer.several)
-        parts.append(f"\n{examples}{_SQL_EXAMPLES * bool(dialect)}")
+    if offer.short and offer.typed:
+        parts.append("\n" + _EXAMPLES.replace("@", '"table":"data",' * offer.several))
     return "\n".join(parts)
 
 
