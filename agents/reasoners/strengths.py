@@ -48,16 +48,18 @@ def fit_strengths(
     *,
     last_step: bool = True,
     lean: Lean | None = None,
+    moments: int | None = None,
 ) -> Strengths:
     """From held-out `predictions` [rows, models, classes] and every model's record nearby.
 
-    Without `last_step`, step 4 adds nothing to the chosen models' mixture.
+    Without `last_step`, step 4 adds nothing to the chosen models' mixture. Rows of one moment share
+    their luck, so in time the evidence for the weights is the number of `moments`.
     """
     if folds is None or folds.min() == folds.max():
         folds = np.arange(len(y)) % _PARTS
     loss = _objective(metric)
     if metric.name in _BY_SQUARED_ERROR:
-        weights = ridge_weights(y, predictions, row_weights)
+        weights = ridge_weights(y, predictions, row_weights, moments)
     else:
         weights = greedy_weights(y, predictions, loss, row_weights)
     if lean is not None:
@@ -100,7 +102,9 @@ def greedy_weights(
     return np.asarray(best / best.sum())
 
 
-def ridge_weights(y: Labels, predictions: Floats, row_weights: Weights = None) -> Floats:
+def ridge_weights(
+    y: Labels, predictions: Floats, row_weights: Weights = None, moments: int | None = None
+) -> Floats:
     """The mixture with the least squared error, pulled towards equal weights where rows are few.
 
     Greedy selection on squared error approaches it, but for the pull.
@@ -110,7 +114,7 @@ def ridge_weights(y: Labels, predictions: Floats, row_weights: Weights = None) -
     errors = predictions.astype(np.float64) - truth[:, None]
     if row_weights is not None:
         errors *= np.sqrt(row_weights)[:, None, None]
-    return best_mixture(error_products(errors), pull=_PRIOR_ROWS / rows)
+    return best_mixture(error_products(errors), pull=_PRIOR_ROWS / (moments or rows))
 
 
 def _objective(metric: Metric) -> Loss:

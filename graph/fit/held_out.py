@@ -31,7 +31,7 @@ class HeldOutRows:
     """Every model's record on every neighbour."""
     weights: Weights = None
     floor: float | None = None
-    in_time: bool = False
+    moments: Floats | None = None
     lean: Lean | None = None
 
     def fit(self, metric: Metric, rows: Bools | None = None) -> Strengths:
@@ -42,7 +42,8 @@ class HeldOutRows:
         evidence, folds = self.evidence.take(rows), self.parts[rows]
         # In time the models that predict are trained anew, so the amount by which the folds' models
         # fell short on a neighbour is no longer theirs to make up.
-        stale = self.in_time and metric.task == "regression"
+        moments = None if self.moments is None else len(np.unique(self.moments[rows]))
+        stale = moments is not None and metric.task == "regression"
         fitted = fit_strengths(
             self.y[rows],
             predictions,
@@ -52,6 +53,7 @@ class HeldOutRows:
             folds,
             last_step=not stale,
             lean=self.lean,
+            moments=moments,
         )
         return fitted.model_copy(update={"floor": self.floor})
 
@@ -117,7 +119,7 @@ def find_held_out_rows(
         evidence.neighbors(neighbors),
         weights_of(training.weights, positions),
         0.0 if training.held_out.shape[2] == 1 and training.y.min() >= 0 else None,
-        in_time,
+        keys[positions] if in_time else None,
     )
 
 

@@ -71,7 +71,10 @@ def series_keys(raw: RawTable, columns: Sequence[str]) -> pl.Series:
 def fit_series(
     raw: RawTable, columns: Sequence[str], target: Target, moments: Floats, y: Labels, gap: float
 ) -> Series:
-    """With the window whose level alone comes closest to the labels."""
+    """With the window whose level alone comes closest to the labels, half a gap ahead.
+
+    That is how far ahead a batch that fills the gap lies, on average.
+    """
     if target.task != "regression":
         raise InputError(
             f"{option_name('series')} is for a target that is a quantity, and "
@@ -84,11 +87,13 @@ def fit_series(
     name, keys = f"recent {target.name}", series_keys(raw, names)
     while spellings(name, raw.frame.columns):
         name += " level"
-    trials = [Series(columns=names, name=name, window=window, gap=gap) for window in _WINDOWS]
+    trials = [Series(columns=names, name=name, window=window, gap=gap / 2) for window in _WINDOWS]
     misses = [one.levels(keys, moments, one.history(keys, moments, y)) - y for one in trials]
-    if np.isnan(misses[0]).all():
+    errors = np.nansum(np.abs(misses), axis=1)
+    series = trials[int(errors.argmin())].model_copy(update={"gap": gap})
+    if np.isnan(series.levels(keys, moments, series.history(keys, moments, y))).all():
         raise InputError(
             f"No row has an earlier row of its series before the gap. {option_name('series')} "
             "takes the columns that name a series, such as a shop and a product."
         )
-    return trials[int(np.nanmean(np.abs(misses), axis=1).argmin())]
+    return series

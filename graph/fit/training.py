@@ -13,6 +13,7 @@ from ...store.base.wording import option_name
 from ...tools.giveaways import find_giveaways
 from ...tools.metrics import Metric, choose_metric
 from ...tools.pool.inputs import Form
+from ...tools.pool.pool import levels_of
 from ...tools.pool.presets import PRESETS
 from ...tools.pool.registry import RECENT_LEVEL, ModelSpec, resolve_models
 from ...tools.pool.training import folds as splits
@@ -23,7 +24,7 @@ from ...tools.pool.training.cross_validation import (
     train_pool,
 )
 from ...tools.threshold import parse_positive, spell_threshold
-from ...tools.workers.local import start_workers
+from ...tools.workers.local import Workers, start_workers
 from .calibration import calibrate, finite
 from .held_out import sample_held_out
 from .in_sample import warn_of_in_sample
@@ -163,12 +164,36 @@ def _train_pool(
     )
     small = settings.jobs is None and len(folds) < _WORTH_WORKERS
     with start_workers(1 if small else settings.jobs, settings.ray) as workers:
+        if data.series is not None:
+            return _train_on_changes(data, pairs, pool, workers, listener)
         if not classes and any(takes_any_form(model, pool) for model in models):
             scale = choose_scale(data, pairs, metric, pool, workers, listener)
             pool = replace(pool, scale=scale, time_limit=_time_left(settings))
         return train_pool(
             data.features, data.y, classes, pairs, pool, workers, listener, data.weights
         )
+
+
+def _train_on_changes(
+    data: TrainingData,
+    pairs: list[splits.Split],
+    settings: PoolSettings,
+    workers: Workers,
+    listener: Listener,
+) -> TrainedPool:
+    """The models learn each label's change from its series' level, and so start from that level."""
+    usual = float(np.mean(data.y))
+    levels = levels_of(data.features, usual)
+    changes = data.y - levels
+    trained = train_pool(
+        data.features, changes, 0, pairs, settings, workers, listener, data.weights
+    )
+    return replace(
+        trained,
+        pool=replace(trained.pool, usual_level=usual),
+        held_out=trained.held_out + levels[:, None, None],
+        train_predictions=trained.train_predictions + levels[trained.train_rows, None, None],
+    )
 
 
 def _trends(data: TrainingData) -> tuple[int, ...]:

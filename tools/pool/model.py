@@ -4,14 +4,14 @@ import json
 import math
 import time
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...store.base.arrays import Floats, Ints, Weights
-from .inputs import Inputs, TargetScale
+from .inputs import Inputs
 from .trees.forest import Forest
 
 Params = Mapping[str, Any]
@@ -117,25 +117,12 @@ class Constant:
         return cls(json.loads(stored))
 
 
-@dataclass(frozen=True)
-class RecentLevel:
-    """Predicts the last numeric feature, a series' recent level; without one, the mean label."""
-
-    scale: TargetScale
+class RecentLevel(Constant):
+    """In a pool that learns the change from a series' level, it predicts no change."""
 
     @classmethod
     def fit(cls, fold: Fold, params: Params) -> Self:
-        return cls(params["scale"])
-
-    def predict(self, inputs: Inputs) -> Floats:
-        return np.nan_to_num(self.scale.standardize(inputs.features.numeric[:, -1:]))
-
-    def to_bytes(self) -> bytes:
-        return json.dumps(asdict(self.scale)).encode()
-
-    @classmethod
-    def from_bytes(cls, stored: bytes) -> Self:
-        return cls(TargetScale(**json.loads(stored)))
+        return cls(params["scale"].standardize(np.zeros(1)).tolist())
 
 
 def as_columns(y: NDArray[Any], n_classes: int) -> Floats:

@@ -36,7 +36,11 @@ def _add_forests_and_scales(index: dict[str, Any]) -> dict[str, Any]:
     return index | {"models": models, "scales": None}
 
 
-FORMAT = Format("pool", _add_forests_and_scales)
+def _add_usual_level(index: dict[str, Any]) -> dict[str, Any]:
+    return index | {"usual_level": None}
+
+
+FORMAT = Format("pool", _add_forests_and_scales, _add_usual_level)
 
 
 class _Entry(BaseModel):
@@ -59,6 +63,12 @@ class _Index(BaseModel):
     target_scale: TargetScale
     models: dict[str, list[_Entry]]
     scales: dict[str, TargetScale] | None
+    usual_level: float | None
+
+
+def levels_of(features: Features, usual: float) -> Floats:
+    """Each row's series' recent level, which is the last numeric feature."""
+    return np.nan_to_num(features.numeric[:, -1], nan=usual)
 
 
 @dataclass(frozen=True)
@@ -72,6 +82,8 @@ class Pool:
     """0 for regression."""
     scales: dict[str, TargetScale] | None = None
     """For the models that learned the target in another form than `scale`."""
+    usual_level: float | None = None
+    """Set if the models learned the change from a series' level: it stands in for a missing one."""
 
     def scale_of(self, name: str) -> TargetScale:
         return (self.scales or {}).get(name, self.scale)
@@ -92,6 +104,8 @@ class Pool:
                 folds = [member.predict(inputs, self.n_classes) for member in members]
                 mean = np.asarray(np.mean(folds, axis=0, dtype=np.float64))
                 result[rows, index] = mean if self.n_classes else self.scale_of(name).restore(mean)
+        if self.usual_level is not None:
+            result += levels_of(features, self.usual_level)[:, None, None]
         return result
 
     def thinned(self, weights: Mapping[str, float]) -> "Pool":
@@ -127,7 +141,10 @@ class Pool:
                 return None
             parts.append(np.mean(explained, axis=0, dtype=np.float64))
         width = features.numeric.shape[1] + len(features.cardinalities)
-        return np.concatenate([np.empty((0, width, max(self.n_classes, 1))), *parts])
+        found = np.concatenate([np.empty((0, width, max(self.n_classes, 1))), *parts])
+        if (usual := self.usual_level) is not None:
+            found[:, features.numeric.shape[1] - 1, 0] += levels_of(features, usual) - usual
+        return found
 
     def term_weights(self) -> Floats | None:
         """[inputs, classes or 1] of the `text` model, with the terms last; None without it."""
@@ -168,6 +185,7 @@ class Pool:
             target_scale=self.scale,
             models=entries,
             scales=self.scales,
+            usual_level=self.usual_level,
         )
         return {INDEX_FILE: index.model_dump_json(indent=1).encode(), **files}
 
@@ -191,4 +209,11 @@ class Pool:
             ) from error
         if any(m.kind not in KINDS for f in members.values() for m in f):
             raise InputError("The pool was stored by a newer tabthink. Upgrade to open it.")
-        return Pool(members, preparation, index.target_scale, index.n_classes, index.scales)
+        return Pool(
+            members,
+            preparation,
+            index.target_scale,
+            index.n_classes,
+            index.scales,
+            index.usual_level,
+        )

@@ -169,11 +169,17 @@ def show_demo(report: JsonReport) -> None:
         for path in (report["fit"]["model"], Path(report["folder"], "test.csv"), prediction["run"])
     )
     say()
+    say(
+        f"A saved review of a made-up shop was replayed with no LLM: open {report['report']['out']}"
+    )
+    say()
     say("Try next:", style="bold")
     say(f"  tabthink view {run}")
     say(f"  tabthink trace {run} --sql 'from results where hard'")
     say(f"  tabthink evaluate {model} {test}")
     say(f"  tabthink audit {model} --llm gpt-4o-mini --dry-run")
+    shop, review = (shlex.quote(str(Path(report["folder"], n))) for n in ("shop", "review.toml"))
+    say(f"  tabthink report {shop} --questions {review} --today 2026-01-01 --out review.xlsx")
     say("  tabthink fit YOUR_FILE.csv --target YOUR_COLUMN --out model")
 
 

@@ -50,6 +50,6 @@ def test_a_forest_that_points_outside_itself_is_not_walked(pool):
 
 
 def test_a_newer_format_asks_for_an_upgrade(pool):
-    files = pool.to_files() | {"pool.json": json.dumps({"format": 3}).encode()}
+    files = pool.to_files() | {"pool.json": json.dumps({"format": 99}).encode()}
     with pytest.raises(InputError, match="Upgrade tabthink"):
         Pool.from_files(files)
