@@ -21,7 +21,6 @@ from ...store.files.stream import File
 from ...store.tables.catalog import WORKBOOK_SUFFIXES, NamedTable, holds_tables
 from ...store.tables.formats.databases import SqliteFile
 from ...store.tables.options import ReadOptions
-from ...store.tables.source import open_table
 from ...store.text.built_table import BuiltTable, read_beside
 from ...store.text.documents import as_paths, is_table
 from ...tools.answers.queried_table import QueriedTable
@@ -69,7 +68,7 @@ class OpenedSource:
 
     def _with_reference(self, data: Any, options: ReadOptions, listener: Listener) -> Self:
         """A table that is yet to be built gets the reference's columns, unless it has its own."""
-        given = GivenSource(data, options=replace(options, sheet=None, header=True))
+        given = GivenSource(data, options=replace(options.for_another_file(), header=True))
         if not _holds_tables(data := Path(data) if isinstance(data, str) else data):
             raise InputError(f"{option_name('reference')} takes a table, a workbook or a database.")
         opened, content = open_source(given, listener, today=self.today), self.content
@@ -209,13 +208,16 @@ def _own_entries(
     source: GivenSource, reader: SourceReader, *, every_sheet: bool
 ) -> tuple[dict[str, Entry], str | None]:
     """The source's tables, and the one that is also `data`. An LLM sees only a chosen sheet."""
-    entries, sheet = reader.entries(source.data), source.options.sheet
-    if (book := _workbook(source.data)) is None or len(entries) == 1:
-        return entries, next(iter(entries)) if len(entries) == 1 else None
-    if sheet is None:
-        return entries, next(iter(entries))
-    main = next((name for name in entries if name.casefold() == sheet.casefold()), sheet)
-    return (entries if every_sheet else {}) | {main: reader.sheet(book)}, main
+    entries, options = reader.entries(source.data), source.options
+    main, first = next(iter(entries.items()))
+    if len(entries) == 1:
+        return entries, main
+    if not isinstance(first, NamedTable) or first.stored or as_paths(source.data) != [first.path]:
+        return entries, None
+    if every_sheet or (options.sheet is None and options.range is None):
+        return entries, main
+    chosen = (n for n, e in entries.items() if isinstance(e, NamedTable) and e.sheet == first.sheet)
+    return {name: entries[name] for name in chosen}, main
 
 
 def _workbook(data: Any) -> Path | None:
@@ -268,8 +270,8 @@ def _reading(tables: Mapping[str, QueriedTable]) -> str:
 def _identity(
     source: GivenSource, entries: Mapping[str, Entry], main: str | None
 ) -> dict[str, Any]:
-    if book := _workbook(source.data):
-        return {"table": open_table(book, source.options, lambda _: None).fingerprint()}
+    if main and _workbook(source.data):
+        return {"table": _hash(entries[main or ""])}
     stored = {n: e for n, e in entries.items() if isinstance(e, NamedTable) and e.stored}
     hashes = {name: _hash(entry) for name, entry in entries.items() if name not in stored}
     hashes |= {path.name: _file_hash(path) for path in _paths(stored)}

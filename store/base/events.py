@@ -25,6 +25,8 @@ class Notice:
     file: str | None = None
     line: int | None = None
     column: str | None = None
+    lines: tuple[int, ...] = ()
+    """If it bears on some rows only, their lines. An answer that rests on others is not warned."""
 
 
 class InputWarning(UserWarning):

@@ -65,9 +65,11 @@ class RawTable:
 
     def cells(self, column: str) -> pl.Series:
         """A column without its name, which polars would take for a pattern if it were `^a$`."""
-        if fault := self.layout.faults.get(column):
+        cells, fault = self.frame.get_column(column).alias(""), self.layout.faults.get(column)
+        # A fault of some rows is harmless once they are left out, or where they have no cell.
+        if fault and (not fault.lines or cells.filter(np.isin(self.lines, fault.lines)).count()):
             raise InputError(fault.text, file=fault.file, line=fault.line, column=column)
-        return self.frame.get_column(column).alias("")
+        return cells
 
     def places(self, rows: Ints) -> str:
         return places(self.unit, self.lines[rows[:10]].tolist(), len(rows))

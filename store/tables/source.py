@@ -30,6 +30,7 @@ from .raw import RawTable
 
 __all__ = ["RawTable", "TableSource", "open_table"]
 
+WORKBOOK_MAGIC = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _HASHED_ROWS = 10_000
 
 
@@ -38,7 +39,7 @@ class TableSource:
 
     def __init__(self, name: str, reader: Reader, options: ReadOptions, *files: File) -> None:
         self.name, self.columns, self.options = name, reader.columns, options
-        self.layout = reader.layout
+        self.layout, self.tables = reader.layout, reader.tables
         self._reader, self._files = reader, files
 
     def find(self, name: str) -> str:
@@ -131,8 +132,12 @@ def open_table(
     listener: Listener = warn,
     *,
     name: str = "the data",
+    number: int | None = None,
 ) -> TableSource:
-    """Open a file, a folder, a pattern, or a table in memory, which messages call `name`."""
+    """Open a file, a folder, a pattern, or a table in memory, which messages call `name`.
+
+    `number` is the table's position, from 0, among those of a CSV or a sheet.
+    """
     if isinstance(data, TableSource):
         return data
     said: set[Event] = set()
@@ -160,15 +165,18 @@ def open_table(
             table = database.find(options.table)
             reader = SnapshotReader(database.columns(table), database.frames(table))
             return TableSource(f"{path} (table {quoted(table)})", reader, options)
-    return TableSource(file.name, _reader(file, options, once), options, file)
+    return TableSource(file.name, _reader(file, options, once, number), options, file)
 
 
-def _reader(file: File, options: ReadOptions, listener: Listener) -> Reader:
+def _reader(
+    file: File, options: ReadOptions, listener: Listener, number: int | None = None
+) -> Reader:
     """Content decides the format."""
-    if file.magic.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+    if file.magic.startswith(WORKBOOK_MAGIC):
         from .formats.excel import ExcelReader
+        from .formats.workbook import Workbook
 
-        return ExcelReader(file, options, listener)
+        return ExcelReader(Workbook(file), options, listener, number)
     suffix = Path(file.name.lower().removesuffix(".gz")).suffix
     if file.magic.startswith(b"PAR1\x15") or suffix in (".parquet", ".pq"):
         from .formats.parquet import ParquetReader
@@ -180,4 +188,4 @@ def _reader(file: File, options: ReadOptions, listener: Listener) -> Reader:
         return JsonReader(text, options.header, listener)
     if start.startswith(("<!doctype", "<html", "<?xml", "<table", "%pdf-")):
         raise file.error("is a web page or a document. Save its table as CSV.")
-    return DelimitedReader(text, options.header, listener)
+    return DelimitedReader(text, options, listener, number)

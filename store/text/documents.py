@@ -26,7 +26,8 @@ from .formats.reading import NOT_READ, READERS, TEXT_SUFFIXES, UNREAD_SUFFIXES, 
 
 DOCUMENT_SUFFIXES = (*READERS, *UNREAD_SUFFIXES)
 TABLE_SUFFIXES = (
-    ".csv", ".tsv", ".gz", ".parquet", ".pq", ".xlsx", ".xls", ".ods", ".json", ".jsonl", ".ndjson",
+    ".csv", ".tsv", ".gz", ".parquet", ".pq", ".json", ".jsonl", ".ndjson",
+    ".xlsx", ".xlsm", ".xlsb", ".xls", ".ods",
 )  # fmt: skip
 _NO_DOCUMENTS = (NOTES_FILE, "thumbs.db", "desktop.ini", "__macosx")
 

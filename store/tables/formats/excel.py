@@ -1,87 +1,120 @@
-"""One sheet of a workbook."""
+"""One table of a workbook."""
 
 import re
-import zipfile
-import zlib
+from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from functools import cached_property
 
-import fastexcel
 import numpy as np
 import polars as pl
 
+from ...base.arrays import Bools
 from ...base.errors import InputError, did_you_mean
 from ...base.events import Listener, Notice
-from ...base.wording import listed, option_name, quoted
-from ...files.limits import MAX_SHEET_CELLS, check_unpacked
-from ...files.stream import File
-from ..options import ReadOptions
+from ...base.wording import listed, option_name, places, quoted
+from ..options import Area, ReadOptions
 from .frames import THREE_DECIMALS
-from .header import SAMPLE_ROWS, find_header
-from .odd_rows import OddRows
-from .reader import Block, Reader
-from .totals import without_totals
+from .grids.grid import Records, filled_counts, kind
+from .grids.odd_rows import OddRows
+from .grids.reader import GridReader
+from .reader import Block
+from .workbook import Workbook
 
-_CELL = re.compile(rb"""<(?:\w+:)?c r=["']([A-Z]+)([0-9]+)["'][^>]*(?<!/)>""")
+_NAMES_ROWS = re.compile(
+    r"(?i)(?:\b|_)(?:id|no|nr|code|serial|phone|tel|zip|year|month|week|quarter|rank)(?:\b|_)|#"
+)
 
 
-class ExcelReader(Reader):
-    def __init__(self, file: File, options: ReadOptions, listener: Listener) -> None:
-        with _opened(file) as book:
-            sheet = _choose(book, options.sheet, file.name, listener)
-            cells = _cells(book, sheet)
-        head = [[cell or "" for cell in row] for row in cells.head(SAMPLE_ROWS).rows()]
-        header = find_header(head, file.name, options.header, listener)
-        body = _unmistakable(book, sheet, cells)[header.row + 1 :]
-        odd, lines = OddRows(file.name, self.unit), np.arange(len(body)) + header.row + 2
-        filled = odd.with_values(body, lines, len(header.names))
-        names = dict(enumerate(header.names, header.start))
-        columns = [
-            column.alias(names.get(at, f"column_{at + 1 - header.start}"))
-            for at, column in enumerate(body.filter(filled).get_columns())
-            if at in names or column.count()
-        ]
-        repeated = header.written if len(columns) == len(header.names) else ()
-        block = odd.without_headers(pl.DataFrame(columns), lines[filled], repeated)
-        self.columns = block[0].columns
-        self._blocks = [
-            (pl.DataFrame([_typed(c.alias("")).alias(c.name) for c in frame]), lines)
-            for frame, lines in without_totals([block], lambda: [block], odd)
-        ]
+class ExcelReader(GridReader):
+    def __init__(
+        self, book: Workbook, options: ReadOptions, listener: Listener, number: int | None = None
+    ) -> None:
+        records, looks = book.sheet(choose_sheet(book, options.sheet, listener))
+        super().__init__(book.file.name, records, True, looks, options, listener, number)
+        self._blocks = [(_typed_frame(frame), lines) for frame, lines in super().blocks()]
+        if self.layout.hidden[:1] == self._names[:1]:
+            self.layout.hidden += self.columns[: self._outline.depth]
+        lines = self._blocks[0][1] if self._blocks else np.arange(0)
+        odd = OddRows(self._name, self.unit)
+        odd.note("hidden", lines[np.isin(lines - 1, list(looks.hidden_rows))])
         odd.announce(listener)
+        self._refuse_uncalculated(set(lines.tolist()))
 
     def blocks(self) -> Iterator[Block]:
         return iter(self._blocks)
 
+    def totals(self) -> Iterator[Block]:
+        return ((_typed_frame(frame), lines) for frame, lines in super().totals())
 
-def table_sheets(file: File) -> list[str]:
+    def _find_columns(self) -> list[int]:
+        """Those that have a name or a value."""
+        header = self._header
+        body = self._head.within(self._place.area._replace(top=header.body))
+        body = body.cut(0, len(body.lines) - self._footer(body))
+        named = {at for at, name in enumerate(header.names, header.left) if name}
+        used = named | {at for at, column in enumerate(body.cells) if column.count()}
+        return sorted(used) or [header.left]
+
+    def _checked(self, records: Records, kept: Bools, last: bool, odd: OddRows) -> Block:
+        return self._filled_in(records).filter(kept), records.lines[kept]
+
+    def _filled_in(self, records: Records) -> pl.DataFrame:
+        """The cells, with a label that is merged over several rows in each of them."""
+        columns, first = records.cells.get_columns(), self._header.body
+        for at, merges in self._merged_down.items():
+            source = np.arange(len(records.lines))
+            for merge in merges:
+                source[merge.top - first : merge.bottom - first] = merge.top - first
+            columns[at] = columns[at].gather(source)
+        return pl.DataFrame(columns)
+
+    @cached_property
+    def _merged_down(self) -> dict[int, list[Area]]:
+        """By column. A merged amount is one amount, so it is left in its first row."""
+        area, found = self._place.area, defaultdict(list)
+        valued = filled_counts(self._head.within(area._replace(top=0)).cells) > 0
+        for merge in self._looks.merges:
+            inside = self._header.body <= merge.top < area.bottom and merge.left in self._positions
+            if inside and valued[merge.top + 1 : merge.bottom].any():
+                found[merge.left].append(merge)
+        for name, at in zip(self._names[1:], self._positions[1:], strict=True):
+            if (
+                at not in found
+                or self._header.kinds.get(at) != "number"
+                or _NAMES_ROWS.search(name)
+            ):
+                continue
+            amounts = [m for m in found[at] if kind(self._head.cells[m.top, at]) != "word"]
+            found[at] = [merge for merge in found[at] if merge not in amounts]
+            if amounts:
+                where = places(self.unit, sorted(m.top + 1 for m in amounts), len(amounts))
+                said = "merged over several rows stands in the first of them alone, to count once"
+                self.layout.notes.append(f"In {name}, a number that is {said}")
+                text = f"{self._name}, column {quoted(name)}: a number that is {said} ({where})."
+                others = tuple(row + 1 for m in amounts for row in range(m.top + 1, m.bottom))
+                self._listener(Notice(text, "warning", self._name, others[0], name))
+        return found
+
+    def _refuse_uncalculated(self, lines: set[int]) -> None:
+        names = dict(zip(self._positions, self._names, strict=True))
+        for row, at in self._looks.uncalculated:
+            if at in names and row + 1 in lines and (name := names[at]) not in self.layout.faults:
+                text = (
+                    f"{self._name}, row {row + 1}, column {quoted(name)}: the formula has never "
+                    "been calculated, so the file holds no value for it. Open it in Excel and save."
+                )
+                self.layout.faults[name] = Notice(text, "warning", self._name, row + 1, name)
+
+
+def table_sheets(book: Workbook) -> list[str]:
     """The visible sheets that hold more than one row; first, the one that is read by default."""
-    with _opened(file) as book:
-        widths = {name: width for name, (rows, width) in _sizes(book).items() if rows > 1}
-    return sorted(widths, key=lambda name: widths[name] < 2)
+    counts = {name: filled_counts(book.sheet(name)[0].cells) for name in book.visible}
+    names = [name for name in counts if np.count_nonzero(counts[name]) > 1]
+    return sorted(names, key=lambda name: counts[name].max() < 2)
 
 
-@contextmanager
-def _opened(file: File) -> Iterator[fastexcel.ExcelReader]:
-    try:
-        _check_size(file)
-        with file.open() as stream:
-            book = fastexcel.read_excel(stream.read())
-        yield book
-    except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
-        raise file.error(
-            "is not a workbook that can be read: it may be damaged, protected by a password, "
-            "or another kind of archive."
-        ) from error
-
-
-def _sizes(book: fastexcel.ExcelReader) -> dict[str, tuple[int, int]]:
-    sheets = (book.load_sheet(name, header_row=None, dtypes="string") for name in book.sheet_names)
-    return {s.name: (s.total_height, s.width) for s in sheets if s.visible == "visible"}
-
-
-def _choose(book: fastexcel.ExcelReader, sheet: str | None, table: str, listener: Listener) -> str:
-    names = book.sheet_names
+def choose_sheet(book: Workbook, sheet: str | None, listener: Listener) -> str:
+    names, file = book.names, book.file.name
     every = listed(map(quoted, names), len(names), 20)
     if sheet is not None:
         for name in sorted(names, key=lambda name: name != sheet):
@@ -90,43 +123,21 @@ def _choose(book: fastexcel.ExcelReader, sheet: str | None, table: str, listener
         if sheet.isdecimal() and 1 <= int(sheet) <= len(names):
             return names[int(sheet) - 1]
         hint = did_you_mean(sheet, names) or f" Its sheets are {every}."
-        raise InputError(f"{table} has no sheet {quoted(sheet)}.{hint}", file=table)
+        raise InputError(f"{file} has no sheet {quoted(sheet)}.{hint}", file=file)
     if len(names) == 1:
         return names[0]
-    sizes = _sizes(book)
-    tables = [name for name, size in sizes.items() if min(size) > 1]
-    chosen = (tables or [name for name, size in sizes.items() if min(size)] or names)[0]
+    tables = table_sheets(book)
+    used = [name for name in book.visible if any(book.sheet(name)[0].cells.count().row(0))]
+    chosen = (tables or used or names)[0]
+    wide = [name for name in tables if filled_counts(book.sheet(name)[0].cells).max() > 1]
     other = f"{option_name('sheet')} picks another"
-    text = f"{table} has the sheets {every}; {quoted(chosen)} was read. {other}."
-    listener(Notice(text, "warning" if len(tables) > 1 else "note", table))
+    text = f"{file} has the sheets {every}; {quoted(chosen)} was read. {other}."
+    listener(Notice(text, "warning" if len(wide) > 1 else "note", file))
     return chosen
 
 
-def _cells(book: fastexcel.ExcelReader, sheet: str) -> pl.DataFrame:
-    text = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
-    exact = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    columns = []
-    for shown, number in zip(text.get_columns(), exact.get_columns(), strict=True):
-        # As text, the library rounds numbers to nine decimals.
-        rounded = (shown.cast(pl.Float64, strict=False) != number).fill_null(False)
-        whole = number.cast(pl.String).zip_with(rounded, shown).str.strip_chars()
-        columns.append(whole.str.replace(r"^([0-9-]{10}) 00:00:00$", "${1}").replace("", None))
-    return pl.DataFrame([column.alias(str(at)) for at, column in enumerate(columns)])
-
-
-def _unmistakable(book: fastexcel.ExcelReader, sheet: str, cells: pl.DataFrame) -> pl.DataFrame:
-    """The cells with the number 1.234 as 1.2340, unlike the text 1.234, which may be thousands."""
-    doubtful = cells.select(pl.all().str.contains(THREE_DECIMALS).fill_null(False))
-    if not any(column.any() for column in doubtful):
-        return cells
-    # Asked for booleans, the library gives null for text alone.
-    typed = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="boolean").to_polars()
-    return pl.DataFrame(
-        [
-            (text + "0").zip_with(doubt & flags.is_not_null(), text)
-            for text, doubt, flags in zip(cells, doubtful, typed, strict=True)
-        ]
-    )
+def _typed_frame(frame: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame([_typed(column.alias("")).alias(column.name) for column in frame])
 
 
 def _typed(text: pl.Series) -> pl.Series:
@@ -136,32 +147,3 @@ def _typed(text: pl.Series) -> pl.Series:
     number = r"^-?(?:0|[1-9][0-9]{0,14})(?:\.[0-9]*[1-9]|\.[0-9]{2}[1-9]0)?(?:e[-+]?[0-9]+)?$"
     numbers = text.str.contains(number) & ~text.str.contains(THREE_DECIMALS)
     return text.cast(pl.Float64) if text.count() and numbers.all() else text
-
-
-def _check_size(file: File) -> None:
-    if not file.magic.startswith(b"PK"):
-        return
-    with file.open() as stream, zipfile.ZipFile(stream) as archive:
-        check_unpacked(file.name, file.size, sum(part.file_size for part in archive.infolist()))
-        for part in archive.namelist():
-            if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", part):
-                continue
-            # The library allocates the whole rectangle, so one far cell could take all memory.
-            rows = columns = 0
-            with archive.open(part) as xml:
-                tail = b""
-                while chunk := xml.read(2**20):
-                    if found := _CELL.findall(tail + chunk):
-                        letters, numbers = map(set, zip(*found, strict=True))
-                        rows = max(rows, *(int(number[:12]) for number in numbers))
-                        columns = max(columns, *map(_column_number, letters))
-                    tail = chunk[-200:]
-            if rows * columns > MAX_SHEET_CELLS:
-                raise file.error(
-                    f"has a sheet that reaches row {rows:,} and column {columns:,}; "
-                    f"the limit is {MAX_SHEET_CELLS:,} cells. Delete stray cells, or use CSV."
-                )
-
-
-def _column_number(letters: bytes) -> int:
-    return sum((letter - 64) * 26**power for power, letter in enumerate(reversed(letters[:6])))

@@ -37,6 +37,11 @@ def files_in(folder: Path) -> list[Path]:
     return sorted(filter(wanted, folder.rglob("*")))
 
 
+def is_readme(file: Path) -> bool:
+    """Whether a file is about the others in its folder, as a README or a licence is."""
+    return re.fullmatch(r"(?i)(?:readme|licen[sc]e)(?:\.(?:txt|md|rst))?", file.name) is not None
+
+
 def find_parts(path: Path, listener: Listener) -> dict[Path, dict[str, str | None]] | None:
     """Each file, in natural order, with the columns that folders such as `year=2024` give it.
 
@@ -52,6 +57,7 @@ def find_parts(path: Path, listener: Listener) -> dict[Path, dict[str, str | Non
         # Spark and its like keep their own records in names that start with an underscore.
         root, inside = path, files_in(path)
         inside = [file for file in inside if "/_" not in f"/{file.relative_to(path).as_posix()}"]
+        inside = [file for file in inside if not is_readme(file)]
         files = [file for file in inside if file.suffix.lower() in FILE_SUFFIXES]
         if files and (others := [file.name for file in sorted(set(inside) - set(files))]):
             text = f"Only the table files in {path} are read, not {listed(others, len(others))}."
@@ -102,6 +108,8 @@ class PartsReader(Reader):
         start = 0
         for reader, partition, order in self._parts:
             for frame, _ in reader.blocks():
+                names = dict(zip(order, self.columns, strict=True))
+                self.layout.faults |= {names[own]: f for own, f in reader.layout.faults.items()}
                 columns = self._aligned(frame, partition, order).get_columns()
                 cast = [_cast(cells, self._types[cells.name]) for cells in columns]
                 yield pl.DataFrame(cast), np.arange(start, start + len(frame))

@@ -19,6 +19,8 @@ class Reader:
     named = True
     separator: str | None = None
     known_rows: int | None = None
+    tables = 1
+    """How many its sheet or file holds."""
 
     @cached_property
     def layout(self) -> Layout:

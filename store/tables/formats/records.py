@@ -3,16 +3,15 @@
 import re
 from collections import Counter
 from contextlib import suppress
-from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
-from ...base.arrays import Ints
 from ...base.errors import InputError
 from ...files.limits import MAX_CELL_CHARACTERS, check_columns
 from ...files.stream import TextFile
-from .header import SAMPLE_ROWS, header_row, mostly_numbers, without_comments
+from .grids.grid import SAMPLE_ROWS, Records
+from .grids.titles import header_row, mostly_numbers, without_comments
 
 # In order of preference: a comma turns up inside values far more often than a tab does.
 SEPARATORS = ("\t", ";", ",", "|")
@@ -20,22 +19,6 @@ ONE_COLUMN = "\x1f"
 _MAX_BLOCK_CELLS = 40_000_000
 _INSIDE = '(?:[^"]++|"")*+'
 _CLOSED_ON_ITS_LINE = re.compile(r' *"(?:[^"\n]++|"")*+"|(?! *")')
-
-
-class Records(NamedTuple):
-    cells: pl.DataFrame
-    """Trimmed, null where blank, and as wide as the widest record."""
-    widths: Ints
-    heights: Ints
-    lines: Ints
-    """The line at which each record starts."""
-
-    def after(self, count: int) -> "Records":
-        return Records(self.cells[count:], *(numbers[count:] for numbers in self[1:]))
-
-    def rows(self) -> list[list[str]]:
-        rows = zip(self.cells.head(SAMPLE_ROWS).iter_rows(), self.widths, strict=False)
-        return [[cell or "" for cell in row[:width]] for row, width in rows]
 
 
 def parse(text: str, separator: str, file: TextFile, line: int) -> tuple[Records, str]:

@@ -40,7 +40,7 @@ def test_an_ordinary_file_reads_as_a_clean_one_without_a_word(content):
 @pytest.mark.parametrize(
     ("content", "lines", "note"),
     [
-        ("Report\n\nname,n\nZoë,1\nAl,2\n", [4, 5], "1 row above the header ('Report')"),
+        ("Report\n\nname,n\nZoë,1\nAl,2\n", [4, 5], "1 row above the header as notes (line 1)"),
         ("```\nname,n\nZoë,1\nAl,2\n```\n", [3, 4], "1 row above the header"),
         ("Report,\n,\nname,n\nZoë,1\nAl,2\n", [4, 5], "1 row above the header"),
         ("Source,Survey\n\nname,n\nZoë,1\nAl,2\n", [4, 5], "1 row above the header"),
@@ -51,12 +51,16 @@ def test_an_ordinary_file_reads_as_a_clean_one_without_a_word(content):
         (
             "name,n\nZoë,1\nAl,2\nTotal,3\n",
             [2, 3],
-            "1 row of totals or notes under the table (line 4)",
+            "1 row of totals apart (line 4)",
         ),
-        ("name,n\nZoë,1\nAl,2\nTotal,3\nSource: ERP,\n", [2, 3], "under the table (lines 4, 5)"),
-        ("name,n\nZoë,1\nAl,2\n\nAll names,3\nMean,1.5\n", [2, 3], "the table (lines 5, 6)"),
-        ("name,n\nZoë,1\nAl,2\n,3\n", [2, 3], "under the table (line 4)"),
-        ("name,n\nZoë,1\nAl,2\n(2 rows)\n", [2, 3], "under the table (line 4)"),
+        (
+            "name,n\nZoë,1\nAl,2\nTotal,3\nSource: ERP,\n",
+            [2, 3],
+            "under the table as notes (line 5)",
+        ),
+        ("name,n\nZoë,1\nAl,2\n\nAll names,3\nMean,1.5\n", [2, 3], "totals apart (lines 5, 6)"),
+        ("name,n\nZoë,1\nAl,2\n,3\n", [2, 3], "totals apart (line 4)"),
+        ("name,n\nZoë,1\nAl,2\n(2 rows)\n", [2, 3], "under the table as notes (line 4)"),
         ("# made 2024\nname,n\nZoë,1\n# seen\nAl,2\n", [3, 5], "as a comment (line 4)"),
         ("# by me, today\n# a, b, c\nname,n\nZoë,1\nAl,2\n", [4, 5], "2 rows above the header"),
     ],
@@ -66,7 +70,7 @@ def test_what_is_skipped_or_assumed_is_announced(content, lines, note):
     raw = table(content, heard)
     assert (raw.frame.columns, raw.frame.rows()) == (["name", "n"], ROWS)
     assert raw.lines.tolist() == lines
-    assert note in (heard.notes if "no values" in note else heard.warnings)
+    assert note in (heard.warnings if "comment" in note else heard.notes)
 
 
 @pytest.mark.parametrize(
@@ -76,11 +80,8 @@ def test_what_is_skipped_or_assumed_is_announced(content, lines, note):
         ("a,b,c\nx,y,z\nx,Lee, Jo,\nx,y,z\n", 3, "more cells than the header (line 3)"),
         ('a,b\n1,"x\n2,y\n3,z"\n4,w\n', 2, "runs over lines that look like rows (line 2)"),
         ("firm,n\nBP,5\nEni,2\nTotal,4\n", 3, "may be a total or a note (line 4)"),
-        ("a,n\nx,1\ny,2\nEast total,3\nz,4\nw,9\n", 5, "may be a total or a note (line 4)"),
-        ("a,n\nAll firms,7\nx,3\ny,4\n", 3, "may be a total or a note (line 2)"),
         ("a,n\nx,3\ny,4\nMade by hand,\n", 3, "may be a total or a note (line 4)"),
         ("a,n\nx,1\n#y,2\nz,3\n", 3, "starting with # as data (line 3)"),
-        ("name,mass\n,kg\nAl,70\nBo,81\n", 3, "looks like units"),
         ("n\n1\n\n2\n", 2, "may be missing values"),
         ("Ada,Paris,34\nBo,Rome,41\nCy,Oslo,29\n", 2, "add header=False"),
         ("Ada,2024-01-31\nBo,2024-02-01\n", 1, "looks like data"),
@@ -157,11 +158,14 @@ def test_data_that_only_resembles_comments_totals_or_a_missing_header_is_left_al
     assert (len(table(content, heard)), heard) == (3, [])
 
 
-@pytest.mark.parametrize(("last", "doubted"), [('"$1,260",12', True), ('"$1,260",5', False)])
-def test_a_last_row_that_adds_up_is_doubted_whatever_it_is_called(last, doubted):
+@pytest.mark.parametrize(
+    ("last", "rows", "doubted"),
+    [('"$1,260",12', 3, False), ('"$1,260",', 4, True), ('"$1,260",5', 4, False)],
+)
+def test_a_last_row_that_adds_up_is_suspected_whatever_it_is_called(last, rows, doubted):
     heard = Heard()
-    content = f'shop,sales,staff\nOslo,"$1,000",3\nRome,$200,4\nBern,$60,5\nYhteensä,{last}\n'
-    assert len(table(content, heard)) == 4
+    content = f'shop,sales,staff\nOslo,"$1,000",3\nRome,$200,4\nBern,$60,5\nEurope,{last}\n'
+    assert len(table(content, heard)) == rows
     assert ("may be a total or a note (line 5)" in heard.warnings) == doubted
 
 

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from ...base.arrays import Bools, Ints
-from ...base.events import Listener, Notice
-from ...base.wording import counted, places
-from .reader import Block
+from ....base.arrays import Bools, Ints
+from ....base.events import Listener, Notice
+from ....base.wording import counted, option_name, places
+from ..reader import Block
 
 _NOTICES = {
     "empty": Notice("skipped {rows} with no values ({where})."),
@@ -18,17 +18,31 @@ _NOTICES = {
         "values.",
         "warning",
     ),
-    "header": Notice("skipped the header where it is repeated ({where}).", "warning"),
+    "header": Notice("skipped the header where it is repeated ({where})."),
     "comment": Notice("skipped {rows} starting with # as a comment ({where}).", "warning"),
     "hashed": Notice(
         "read {rows} starting with # as data ({where}). If that is a comment, remove it.", "warning"
     ),
-    "footer": Notice("skipped {rows} of totals or notes under the table ({where}).", "warning"),
-    "summary": Notice(
-        "kept {rows} that may be a total or a note ({where}). If so, remove it, or it is counted "
-        "like any other row.",
+    "title": Notice("read {rows} above the header as notes ({where})."),
+    "footer": Notice("read {rows} under the table as notes ({where})."),
+    "wide": Notice(
+        "read {rows} with numbers above the header as notes ({where}). If the table starts there, "
+        "{range} picks its cells.",
         "warning",
     ),
+    "total": Notice("set {rows} of totals apart ({where})."),
+    "slight": Notice(
+        "{where} was set apart as a total, but so few rows may add up by chance. If it is a row "
+        "like the others, add {keep}.",
+        "warning",
+    ),
+    "summary": Notice(
+        "kept {rows} that may be a total or a note ({where}). If so, add {drop}, or it is "
+        "counted like any other row.",
+        "warning",
+    ),
+    "hidden": Notice("the sheet hides {rows} ({where}), counted like the others.", "warning"),
+    "ended": Notice("read the last columns as empty in {rows} with fewer cells ({where})."),
     "short": Notice(
         "{rows} with fewer cells than the header ({where}). The last columns were read as "
         "missing there; check that the file is whole and no cell was dropped.",
@@ -45,6 +59,9 @@ _NOTICES = {
         "warning",
     ),
 }
+# These are about rows that are in the table, and so can change only an answer that uses them.
+_KEPT = ("hashed", "summary", "hidden", "short", "long")
+_MOST_LINES = 100_000
 
 
 class OddRows:
@@ -55,7 +72,7 @@ class OddRows:
 
     def note(self, kind: str, lines: Ints) -> None:
         self._counts[kind] += len(lines)
-        self._first[kind] = (self._first[kind] + lines[:10].tolist())[:10]
+        self._first[kind] += lines[: _MOST_LINES - len(self._first[kind])].tolist()
 
     def with_values(self, cells: pl.DataFrame, lines: Ints, width: int) -> Bools:
         """Which rows are not empty. Empty rows at the end are not worth a word."""
@@ -65,7 +82,8 @@ class OddRows:
         return filled.copy()
 
     def without_headers(self, frame: pl.DataFrame, lines: Ints, header: Sequence[str]) -> Block:
-        if len(header) < 2 or not (frame.to_series() == header[0]).any():
+        named = next((at for at, name in enumerate(header) if name), 0)
+        if len(header) < 2 or not (frame.to_series(named) == header[named]).any():
             return frame, lines
         same = (pl.nth(at).fill_null("") == name for at, name in enumerate(header))
         repeats = frame.select(pl.all_horizontal(same)).to_series().to_numpy()
@@ -76,5 +94,9 @@ class OddRows:
         for kind, count in (+self._counts).items():
             notice, first = _NOTICES[kind], self._first[kind]
             where = places(self._unit, first, count)
-            said = notice.text.format(rows=counted(count, "row"), where=where)
-            listener(Notice(f"{self._table}: {said}", notice.level, self._table, first[0]))
+            options = {choice: option_name("totals", choice) for choice in ("keep", "drop")}
+            options["range"] = option_name("range")
+            said = notice.text.format(rows=counted(count, "row"), where=where, **options)
+            lines = tuple(first) if kind in _KEPT and count == len(first) else ()
+            text = f"{self._table}: {said}"
+            listener(Notice(text, notice.level, self._table, first[0], lines=lines))
