@@ -474,7 +474,7 @@ def report(
             return show(estimate_report(given, options, job()), show_estimate, as_json)
         written = run_blocking(write_answers(given, options, job, listener))
     show(written, lambda w: show_report(w.answers, w.failed, w.out, w.saved), as_json)
-    if written.failed or not all(answer.complete for answer in written.answers):
+    if written.failed or any(answer.has_losses for answer in written.answers):
         raise typer.Exit(STOPPED)
 
 

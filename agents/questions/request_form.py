@@ -64,6 +64,8 @@ class Refusal:
     reason: str
     wants_text: bool = False
     """Whether it could, with a column that is yet to be read from the text."""
+    wants_queries: bool = False
+    """Whether it could, with several queries and some prose."""
 
 
 def request_schema(
@@ -95,6 +97,7 @@ def request_schema(
         form(["update"], set=array(record({"column": column, "value": nullable(_SCALAR)}))),
         *[record({"do": one_of(["sql"]), "sql": text})] * (offer.dialect is not None),
         *[record({"do": one_of(["read_text"])})] * read_text,
+        *[record({"do": one_of(["explore"])})] * offer.explores,
         record({"do": one_of(["unanswerable"]), "reason": text}),
     ]
     reply = {"request": either(*forms)}
@@ -151,6 +154,8 @@ def read_request(
         return Refusal(str(form.get("reason") or "The LLM gave no reason."))
     if action == "read_text":
         return Refusal("It needs a column that the table lacks.", wants_text=True)
+    if action == "explore":
+        return Refusal("No single query answers it.", wants_queries=True)
     # Without a schema, a model may put these inside its request.
     beside = {key: form.pop(key, None) or found.pop(key, None) for key in _BESIDE}
     beside = {key: v if isinstance(v, list) else [v] for key, v in beside.items() if v}

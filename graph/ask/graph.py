@@ -6,6 +6,7 @@ plan_table ─ build_table ─┬─ answer_from_table ────────�
 
 A failed check leads back to write_request, and so does verify, once, if the two answers differ.
 Then come try_readings and ask_checker, in which a second model goes from write_request to verify.
+A question such as "why" goes from write_request to explore, which has a loop of its own.
 """
 
 import asyncio
@@ -41,6 +42,7 @@ from ...tools.sql.checks.check import Verdict
 from ...tools.sql.plain_words import describe
 from ...tools.sql.result import Result
 from ..no_langsmith import no_tracing
+from .exploring import Exploration, explored
 from .planning import Planner
 from .tables import Prepared, RunTables
 
@@ -70,6 +72,9 @@ class QueryState(TypedDict, total=False):
     """Whether the LLM that writes the query may still ask for a column."""
     wants_text: bool
     """Whether it has just done so."""
+    may_explore: bool
+    explores: bool
+    """Whether the LLM has asked for several queries, as for a "why"."""
     prepared: Prepared
     own_answer: Any
     no_own_answer: str
@@ -111,7 +116,8 @@ async def plan_table(state: QueryState, runtime: Runtime[QueryContext]) -> Query
 async def build_table(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
     """Read the table, or have the LLM build it from the text, unless an earlier question did."""
     prepared = await runtime.context.tables.prepared(state["question"])
-    return {"prepared": prepared, "steps": _step("build_table", prepared.tables.reading)}
+    steps = _step("build_table", prepared.tables.reading)
+    return {"prepared": prepared, "may_explore": prepared.writer.offer.explores, "steps": steps}
 
 
 async def answer_from_table(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
@@ -147,12 +153,22 @@ async def write_request(state: QueryState, runtime: Runtime[QueryContext]) -> Qu
         summary = f"The LLM wrote no usable request: {reply.detail.rstrip('.')}."
         summary = update["refusal"] = written.reason if isinstance(written, Refusal) else summary
         update["wants_text"] = bool(texts) and isinstance(written, Refusal) and written.wants_text
+        if state.get("may_explore") and not feedback and isinstance(written, Refusal):
+            update["explores"] = written.wants_queries
     elif written == state.get("answered_by"):
         summary = "The LLM kept its query."
     else:
         summary = written.query if isinstance(written.query, str) else describe(written.query)
         update["request"] = written
     return update | {"steps": _step("write_request", summary, reply.key)}
+
+
+async def explore(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
+    """For "why" and "summarise": a few queries, and prose whose numbers are their cells."""
+    context, prepared = runtime.context, state["prepared"]
+    most = context.settings.table_tokens
+    found = await explored(Exploration(context.client, state["question"], prepared, most))
+    return {"answer": _answer(state, **found)}
 
 
 async def run_sql(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
@@ -214,18 +230,7 @@ async def verify(state: QueryState, runtime: Runtime[QueryContext]) -> QueryStat
         found |= {"assumptions": request.assumptions, "notes": request.notes}
     if state.get("first_result", result) is not result:
         found["warnings"] += [_MENDED]
-    answer = Answer(
-        question=question.text,
-        earlier=list(question.earlier),
-        status=status,
-        reason=reason,
-        llm_answer=own,
-        complete=not tables.gaps,
-        has_losses=tables.has_losses,
-        reading=tables.reading,
-        steps=[*state["steps"], *steps],
-        **found,
-    )
+    answer = _answer(state, steps, status=status, reason=reason, llm_answer=own, **found)
     if result is not None and (reference := runtime.context.reference) is not None:
         await asyncio.to_thread(reference.check, answer, result, tables)
     return {"answer": answer}
@@ -278,6 +283,19 @@ async def ask_checker(state: QueryState, runtime: Runtime[QueryContext]) -> Quer
     return {"answer": answer}
 
 
+def _answer(state: QueryState, steps: list[AnswerStep], **found: Any) -> Answer:
+    question, tables = state["question"], state["prepared"].tables
+    return Answer(
+        question=question.text,
+        earlier=list(question.earlier),
+        complete=not tables.gaps,
+        has_losses=tables.has_losses,
+        reading=tables.reading,
+        steps=[*state["steps"], *steps],
+        **found,
+    )
+
+
 def _status(state: QueryState, bare: bool) -> tuple[Status, str | None]:
     result, own = state.get("result"), state.get("own_answer")
     if result is None:
@@ -301,7 +319,9 @@ def first_step(state: QueryState) -> Literal["plan_table", "write_request"]:
     return "write_request" if "prepared" in state else "plan_table"
 
 
-def after_writing(state: QueryState) -> Literal["plan_table", "run_sql"]:
+def after_writing(state: QueryState) -> Literal["plan_table", "explore", "run_sql"]:
+    if state.get("explores"):
+        return "explore"
     return "plan_table" if state.get("wants_text") else "run_sql"
 
 
@@ -321,7 +341,7 @@ def after_verify(state: QueryState) -> Literal["write_request", "try_readings"]:
 def query_graph() -> CompiledStateGraph[QueryState, QueryContext, QueryState, QueryState]:
     graph = StateGraph(QueryState, context_schema=QueryContext)
     querying = (write_request, run_sql, check_query)
-    for node in (plan_table, build_table, answer_from_table, *querying, verify):
+    for node in (plan_table, build_table, answer_from_table, *querying, verify, explore):
         graph.add_node(node.__name__, node)
     graph.add_sequence([try_readings, ask_checker])
     graph.add_conditional_edges(START, first_step)
@@ -330,6 +350,7 @@ def query_graph() -> CompiledStateGraph[QueryState, QueryContext, QueryState, Qu
     graph.add_edge("build_table", "answer_from_table")
     graph.add_edge("build_table", "write_request")
     graph.add_edge("answer_from_table", END)
+    graph.add_edge("explore", END)
     graph.add_conditional_edges("write_request", after_writing)
     graph.add_conditional_edges("run_sql", after_run)
     graph.add_conditional_edges("check_query", after_check)

@@ -25,7 +25,8 @@ def write_result(
 ) -> None:
     request, frame = answer.request, answer.frame
     if frame is None:
-        listener(Notice(f"There is no answer, so {out} was not written.", "warning"))
+        cause = "has several results, which `report` writes" if answer.parts else "has no answer"
+        listener(Notice(f"The question {cause}, so {out} was not written.", "warning"))
         return
     answer.out = out
     if request is not None and request.kind in CHANGE_KINDS:

@@ -54,7 +54,8 @@ class SavedQuestion(BaseModel):
     def of(cls, answer: Answer) -> Self:
         """Prose is not kept: next month's numbers might make its words false."""
         if answer.parts:
-            return cls(question=answer.question, part=list(map(cls.of, answer.parts)))
+            parts = list(map(cls.of, answer.parts))
+            return cls(question=answer.question, assumptions=answer.assumptions, part=parts)
         if answer.request is not None and answer.request.kind in CHANGE_KINDS:
             return cls(question=answer.question, reason="A report changes no table.")
         return cls(
@@ -134,7 +135,9 @@ async def _replayed(saved: SavedQuestion, run: AskRun, failed: list[Answer]) -> 
 
     if saved.part:
         parts = [await _replayed(part, run, failed) for part in saved.part]
-        return Answer(question=saved.question, status="sql_only", parts=parts)
+        return Answer(
+            question=saved.question, status="sql_only", parts=parts, assumptions=saved.assumptions
+        )
     if saved.reason and not saved.sql:
         return refused(saved.reason)
     try:

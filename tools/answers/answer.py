@@ -29,6 +29,7 @@ NodeName = Literal[
     "run_sql",
     "check_query",
     "verify",
+    "explore",
     "try_readings",
     "ask_checker",
 ]
@@ -212,6 +213,7 @@ class Answer(BaseModel):
     def conversation(self) -> list[Turn]:
         """What a follow-up continues. A request goes in words: its SQL may have withheld values."""
         query = self.words if self.request else self.sql
+        query = query or "; ".join(part.sql or "" for part in self.parts) or None
         shown = {"agreed": self.llm_answer, "disagreed": self.answer}.get(self.status)
         shown = shown if self.checker is None else None  # It compares at any size, rows unseen.
         return [*self.earlier, Turn(question=self.question, query=query, answer=shown)]

@@ -31,7 +31,7 @@ def findings(
     if any(column.dtype.is_float() and not column.is_finite().all() for column in result.frame):
         warnings.append("A result is not a finite number, as after a division by 0, and is null.")
     if today is not None:
-        warnings.append(f"It takes today to be {today}; {option_name('today')} sets another date.")
+        warnings.append(about_today(today))
     return {
         "answer": result.answer,
         "request": result.request,
@@ -54,6 +54,10 @@ def findings(
         },
         **_rows(tables, result),
     }
+
+
+def about_today(today: date) -> str:
+    return f"It takes today to be {today}; {option_name('today')} sets another date."
 
 
 def _rows(tables: TableSet, result: Result) -> dict[str, Any]:

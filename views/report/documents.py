@@ -18,8 +18,8 @@ from ...store.base.wording import counted
 from ...store.files.atomic import writing_file
 from ...store.tables.workbook_output import SheetPart, write_workbook
 from ...tools.answers.answer import Answer
+from ...tools.answers.findings import about_today
 from .. import explanations
-from ..formatting import brief
 from ..web.rendering import asset, render
 from .charts import chart
 from .readable import ShownColumn, shown_columns
@@ -72,21 +72,28 @@ class Section:
         differing = [f"A second answer differs: {explanations.status(answer)}"] * (
             answer.status == "disagreed"
         )
-        return [*differing, *explanations.warnings(answer)]
+        dated = answer.today and about_today(answer.today)  # It is no fault: see `background`.
+        return [*differing, *(text for text in explanations.warnings(answer) if text != dated)]
 
     @property
     def background(self) -> Iterator[tuple[str, str]]:
-        yield from (("Assumed", text) for text in self.answer.assumptions)
-        for other in self.answer.other_readings:
-            yield "Read another way", f"{other.meaning.rstrip('.')}: {brief(other.answer, 5)}"
-        yield from (("Note used", str(note)) for note in self.answer.notes)
+        # The reader of a report has no use for the path of its author's notes.
+        yield from explanations.meanings(self.answer.model_copy(update={"notes_file": None}))
+        if self.answer.today is not None:
+            yield "Today", str(self.answer.today)
         yield from (("Column", str(definition)) for definition in self.answer.definitions)
 
     @property
     def label(self) -> str:
         """Of the folded details, which says whether they are worth opening."""
-        counts = {"warning": len(self.cautions), "assumption": len(self.answer.assumptions)}
-        return ", ".join([*(counted(n, noun) for noun, n in counts.items() if n), "SQL"])
+        answer = self.answer
+        counts = {
+            "warning": len(self.cautions),
+            "assumption": len(answer.assumptions),
+            "other reading": len(answer.other_readings),
+        }
+        named = [counted(count, noun) for noun, count in counts.items() if count]
+        return ", ".join(named + ["SQL"] * bool(answer.sql))
 
     @property
     def picture(self) -> str | None:
