@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from ...store.base.events import Listener
-from ...store.base.wording import counted, listed, quoted
+from ...store.base.wording import counted, listed
 from ...store.schema.typed import TypedColumn, typed_columns
 from ...store.tables.raw import RawTable
 from ...store.text.built_table import BuiltTable
@@ -26,19 +26,11 @@ def plain_table(
         lists = [c.name for c in beside.about.columns if c.many and c.name in typed]
         typed |= {name: TypedColumn(_items(raw.cells(name), typed[name].values)) for name in lists}
     frame = pl.DataFrame({name: column.values for name, column in typed.items()})
-    notes = {name: _note(raw.cells(name), column) for name, column in typed.items()}
+    notes = {name: column.note for name, column in typed.items()}
     private = [] if beside is None else _still_withheld(beside, key, frame.columns)
     table = Table(frame, key, private=private, descriptions=notes, typed=typed)
     reading = f"Read {raw.name} as a table of {size_of(table.frame)}."
     return QueriedTable(table, reading, None, tuple(beside.gaps() if beside else ()), raw.frame)
-
-
-def _note(written: pl.Series, column: TypedColumn) -> str:
-    """What the typed column no longer shows: its unit, and the words that were read as empty."""
-    unit = "".join(column.notation.signs).strip() if column.values.dtype.is_numeric() else ""
-    blanks = written.filter(column.values.is_null()).drop_nulls().unique().sort()
-    empty = f"empty where the file has {listed(map(quoted, blanks), len(blanks))}"
-    return "; ".join([f"in {unit}"] * bool(unit) + [empty] * bool(len(blanks)))
 
 
 def _still_withheld(built: BuiltTable, key: str | None, names: list[str]) -> list[str]:

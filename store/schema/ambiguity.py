@@ -8,19 +8,18 @@ from ..base.errors import InputError
 from ..base.events import Listener
 from ..base.wording import option_name, quoted
 from ..tables.cells.conventions import SAMPLE_ROWS
-from ..tables.cells.dates import Dates, read_dates, usual_format
-from ..tables.cells.durations import in_seconds
-from ..tables.cells.numerals import (
-    Numbers,
-    plain_numbers,
-    read_numbers,
-    typed_numbers,
-    usual_signs,
-    without_unit,
+from ..tables.cells.dates import (
+    SPREADSHEET_EPOCH,
+    Dates,
+    find_century,
+    read_dates,
+    usual_format,
+    utc_offsets,
 )
+from ..tables.cells.durations import as_numbers
+from ..tables.cells.numerals import Numbers, read_numbers
 from ..tables.options import DateOrder, DecimalMark
 from ..tables.raw import RawTable
-from .anomalies import Anomalies
 from .column import Notation
 
 ORDER_NAMES = {"dmy": "day first", "mdy": "month first"}
@@ -38,7 +37,6 @@ def learn_decimal(raw: RawTable, column: str, numbers: Numbers, listener: Listen
         shown=bool(numbers.proofs or numbers.ambiguous.any()),
         grouped=bool(large.str.contains("," if mark == "." else ".", literal=True).any()),
         apart=raw.conventions.mixes_marks,
-        signs=usual_signs(cells.filter(numbers.present).head(SAMPLE_ROWS)),
     )
 
 
@@ -53,10 +51,10 @@ def _choose_decimal(
     if len(marks) > 1 or (proved is None and european):
         raise _undecided(raw, column, numbers, ambiguous)
     mark = proved or "."
-    thousands = _as_thousands(numbers, mark)
+    thousands = as_thousands(numbers, mark)
     dollars = raw.cells(column).filter(ambiguous).str.contains(r"^-?[$£]").all()
     if mark == ".":
-        usual = not european and (proved is not None or dollars)
+        usual = not european and (proved or dollars or raw.conventions.separator == ",")
         doubtful = thousands & (not usual)
     elif marks:
         doubtful = thousands & (not european)
@@ -72,37 +70,12 @@ def _choose_decimal(
     return mark
 
 
-def bare_numbers(cells: pl.Series, notation: Notation) -> pl.Series:
-    """The cells without their unit, and with times as seconds."""
-    if notation.clock and typed_numbers(cells) is None:
-        return in_seconds(cells, notation.clock)
-    return without_unit(cells, notation.unit)
-
-
-def stored_numbers(raw: RawTable, column: str, notation: Notation, anomalies: Anomalies) -> Floats:
-    """New cells of a known column of numbers. Words become NaN, and are tallied."""
-    cells = bare_numbers(raw.cells(column), notation)
-    mark: DecimalMark = raw.options.decimal or notation.decimal
-    values = typed_numbers(cells)
-    if values is None and mark == "." and not raw.conventions.uses_comma(column):
-        values = plain_numbers(cells)
-    if values is not None:
-        return values
-    numbers = read_numbers(cells)
-    anomalies.add(raw, column, "word", numbers.words)
-    if raw.options.decimal is None and numbers.ambiguous.any():
-        mark = _new_decimal(raw, column, numbers, notation)
-        if mark != notation.decimal and notation.shown:
-            anomalies.add(raw, column, "other mark", _as_thousands(numbers, mark))
-    return numbers.values(mark)
-
-
-def _new_decimal(raw: RawTable, column: str, numbers: Numbers, notation: Notation) -> DecimalMark:
+def new_decimal(raw: RawTable, column: str, numbers: Numbers, notation: Notation) -> DecimalMark:
     """The mark at fit, unless the new file proves another. Where both could hold, an error."""
     if own := raw.conventions.own_decimal(column):
         return own
     others = None if notation.apart else raw.conventions.decimal(column)
-    unfamiliar = _as_thousands(numbers, notation.decimal) & (not notation.grouped)
+    unfamiliar = as_thousands(numbers, notation.decimal) & (not notation.grouped)
     if others is None:
         doubtful = unfamiliar
     else:
@@ -113,7 +86,7 @@ def _new_decimal(raw: RawTable, column: str, numbers: Numbers, notation: Notatio
     return others or notation.decimal
 
 
-def learn_date_order(raw: RawTable, column: str, dates: Dates) -> Notation:
+def learn_dates(raw: RawTable, column: str, dates: Dates, listener: Listener) -> Notation:
     """The notation of a column of dates that is seen for the first time."""
     order = raw.options.date_order
     if order is None and (proofs := dates.proofs):
@@ -122,12 +95,19 @@ def learn_date_order(raw: RawTable, column: str, dates: Dates) -> Notation:
         order = raw.conventions.date_order(column)
     _check_order(raw, column, dates, order)
     sample = raw.cells(column).filter(dates.present).head(SAMPLE_ROWS)
-    return Notation(date_order=order, date_format=usual_format(sample, order))
+    format = usual_format(sample, order)
+    first, clear = find_century(dates.values(order)[: None if "%y" in format else 0], column)
+    if "%y" in format:
+        text = f"two-digit years in column {quoted(column)} were read as {first} to {first + 99}."
+        advice = "If that is wrong, write them with four digits."
+        listener(raw.notice(f"{text} {advice}", column, level="note" if clear else "warning"))
+    return Notation(date_order=order, date_format=format, first_year=first, local=True)
 
 
-def stored_dates(raw: RawTable, column: str, notation: Notation) -> tuple[Floats, Bools]:
-    """New cells of a known column: their instants, and which of them are words."""
-    dates = read_dates(raw.cells(column), digits=notation.digits)
+def stored_dates(raw: RawTable, column: str, notation: Notation) -> tuple[Floats, Floats, Bools]:
+    """New cells of a known column: their times as written and in UTC, and which are words."""
+    cells = raw.cells(column)
+    dates = read_dates(cells, digits=notation.digits, first_year=notation.first_year)
     order = raw.options.date_order or notation.date_order
     if order is None and (dates.ambiguous.any() or dates.proofs):
         order = raw.conventions.date_order(column)
@@ -136,7 +116,12 @@ def stored_dates(raw: RawTable, column: str, notation: Notation) -> tuple[Floats
     own = raw.conventions.own_date_order(column) if dates.ambiguous.any() else None
     if own not in (None, order):
         raise raw.error(f"dates in column {quoted(column)} are {_against(own, order)}.", column)
-    return dates.values(order), dates.words
+    written, words = dates.values(order), dates.words
+    if notation.clock:
+        times = read_numbers(as_numbers(cells, notation.clock))
+        written = np.where(words, times.values() + SPREADSHEET_EPOCH, written)
+        words = words & times.words
+    return written, written - np.nan_to_num(utc_offsets(cells)), words
 
 
 def _check_order(raw: RawTable, column: str, dates: Dates, order: DateOrder | None) -> None:
@@ -161,7 +146,7 @@ def _against(seen: DateOrder | None, order: DateOrder | None) -> str:
     )
 
 
-def _as_thousands(numbers: Numbers, mark: DecimalMark) -> Bools:
+def as_thousands(numbers: Numbers, mark: DecimalMark) -> Bools:
     """The ambiguous cells that this decimal mark reads as the larger number."""
     return np.asarray(
         np.abs(numbers.ways[mark]) > np.abs(numbers.ways["," if mark == "." else "."])

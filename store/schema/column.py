@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
 
-from ..tables.cells.dates import DatePart
+from ..tables.cells.dates import POSIX_FIRST_YEAR, DatePart
 from ..tables.cells.durations import Clock
 from ..tables.options import DateOrder, DecimalMark
 from .vocabulary import Vocabulary
@@ -36,15 +36,30 @@ class Notation(Record):
     apart: bool = False
     """Whether other columns used the other decimal mark, so that they say nothing of this one."""
     unit: str = ""
-    """A word that followed the numbers, such as kg."""
+    """What the numbers count, such as kg, $ or %. Cells in another unit are converted to it."""
+    scaled: bool = False
+    """Whether the m of 5m is a million."""
+    percent: float | None = 1.0
+    """The value of 1%: 0.01, or 1 in a model of release 0.1. None if nothing shows the scale."""
+    reach: float | None = None
+    """Among percentages, the largest bare number that is still a fraction."""
+    mixed: bool = False
+    """Whether units that cannot be converted are dropped, as only the user may choose."""
     date_order: DateOrder | None = None
     signs: tuple[str, str] = ("", "")
     """What stood before and after most numbers, such as $."""
     date_format: str = ""
     digits: bool = False
     """Whether 20240131 is a date, as it is only where the user says so."""
+    first_year: int = POSIX_FIRST_YEAR
+    """Of the 100 in which a year of two digits falls."""
+    local: bool = False
+    """Whether calendar parts are as written. A model of release 0.1 takes them in UTC."""
     clock: Clock | None = None
-    """Set if the cells are durations or times of day, which are read as seconds."""
+    """Set if the cells are durations or times of day, which are read as seconds.
+
+    In a column of dates, they are those that release 0.1 made of a workbook's durations.
+    """
 
 
 class FeatureColumn(Record):

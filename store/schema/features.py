@@ -9,9 +9,10 @@ from ..tables.cells.dates import date_part
 from ..tables.cells.keys import Lookup
 from ..tables.cells.missing import as_text, missing_among_words
 from ..tables.raw import RawTable
-from .ambiguity import stored_dates, stored_numbers
+from .ambiguity import stored_dates
 from .anomalies import Anomalies
 from .column import LARGEST, FeatureColumn
+from .quantities import stored_numbers
 from .text_columns import text_of
 
 _lookup = lru_cache(maxsize=1024)(Lookup)
@@ -22,10 +23,11 @@ def encode_numbers(
 ) -> list[Floats]:
     """The features of a column of numbers or dates, which `raw` calls `name`."""
     if column.kind == "date":
-        seconds, unread = stored_dates(raw, name, column.notation)
+        written, instants, unread = stored_dates(raw, name, column.notation)
         anomalies.add(raw, name, "not a date", unread)
-        _count(anomalies, name, column, int((~np.isnan(seconds)).sum()))
-        return [date_part(seconds, part) for part in column.parts]
+        _count(anomalies, name, column, int((~np.isnan(written)).sum()))
+        calendar = written if column.notation.local else instants
+        return [date_part(instants if p == "days" else calendar, p) for p in column.parts]
     values = stored_numbers(raw, name, column.notation, anomalies)
     _count(anomalies, name, column, int((~np.isnan(values)).sum()))
     if column.compressed:

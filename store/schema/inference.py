@@ -10,19 +10,14 @@ from ..base.events import Listener
 from ..base.wording import counted, listed, quoted
 from ..files.limits import MAX_CATEGORIES
 from ..tables.cells.dates import DAY, DatePart, Dates, could_be_dates, read_dates
-from ..tables.cells.durations import find_clock
 from ..tables.cells.keys import canonical_keys, loose_keys
 from ..tables.cells.missing import as_text, blank_missing_words
-from ..tables.cells.numerals import (
-    CURRENCY,
-    Numbers,
-    read_numbers,
-    shared_unit,
-    typed_numbers,
-)
+from ..tables.cells.numerals import Numbers, read_numbers, typed_numbers
+from ..tables.cells.units import Measures
 from ..tables.raw import RawTable
-from .ambiguity import ORDER_NAMES, bare_numbers, learn_date_order, learn_decimal
+from .ambiguity import ORDER_NAMES, learn_dates
 from .column import LARGEST, ColumnKind, FeatureColumn, Notation
+from .quantities import find_measures, learn_numbers, unit_of
 
 _LEADING_ZERO = r"^0[0-9]+$"
 _FEW_LEVELS = 10
@@ -36,6 +31,7 @@ class Inferred:
     column: FeatureColumn
     values: pl.Series
     words: Bools = field(default_factory=lambda: np.zeros(0, bool))
+    measures: Measures | None = None
 
 
 def infer_column(
@@ -47,36 +43,29 @@ def infer_column(
     """
     cells = raw.cells(name)
     if kind == "date" or (kind is None and cells.dtype in (pl.Date, pl.Datetime)):
-        return _dates(raw, name, read_dates(cells, digits=kind == "date"), digits=kind == "date")
+        digits = kind == "date"
+        return _dates(raw, name, read_dates(cells, digits=digits), listener, digits=digits)
     if kind == "category" or (
         kind is None and cells.dtype in (pl.Boolean, pl.Categorical, pl.Enum)
     ):
         return _categories(raw, name, guess, listener)
     numbers = read_numbers(cells)
     if typed_numbers(cells) is not None:
-        timed = Notation(clock="hours" if cells.dtype in (pl.Duration, pl.Time) else None)
-        return _numbers(raw, name, numbers, timed, listener)
+        return _numbers(raw, name, *find_measures(raw, name, numbers), listener)
     text = as_text(cells)
     if kind is None and has_leading_zeros(text, numbers):
         return _categories(raw, name, guess, listener, " (codes with leading zeros)")
-    dress = _dress(text) if numbers.words.any() else Notation()
-    if dress.unit or dress.clock:
-        bare = bare_numbers(text, dress)
-        measures = read_numbers(bare)
-        # A few levels, such as 36 months and 60 months, do as well as categories.
-        varied = dress.clock or text.n_unique() > _FEW_LEVELS
-        if kind or (
-            varied and is_numeric(bare, measures) and not has_leading_zeros(bare, measures)
-        ):
-            return _numbers(raw, name, measures, dress, listener)
-    filled = numbers.present.any() or not blank_missing_words(text).count()
-    if kind or (is_numeric(text, numbers) and filled):
-        return _numbers(raw, name, numbers, Notation(), listener)
+    measures, dress = find_measures(raw, name, numbers)
+    filled = measures.numbers.present.any() or not blank_missing_words(text).count()
+    if kind or (filled and are_measures(text, numbers, measures, dress)):
+        return _numbers(raw, name, measures, dress, listener)
+    if is_numeric(text, numbers) and numbers.present.any():
+        return _numbers(raw, name, *find_measures(raw, name, numbers, words=False), listener)
     if could_be_dates(text):
         dates = read_dates(text)
         words = int(dates.words.sum())
         if dates.present.sum() >= (4 if words == 1 else 9 * words):
-            return _dates(raw, name, dates)
+            return _dates(raw, name, dates, listener)
     inferred = _categories(raw, name, guess, listener)
     if numbers.present.sum() > numbers.words.sum() > 0:
         row = int(numbers.words.argmax())
@@ -109,29 +98,29 @@ def is_numeric(text: pl.Series, numbers: Numbers) -> bool:
     return present >= 9 * words or (present >= words and text.filter(numbers.words).n_unique() <= 3)
 
 
-def _dress(text: pl.Series) -> Notation:
-    """The unit or the clock of a column that may hold measurements."""
-    clock = find_clock(text)
-    return Notation(clock=clock) if clock else Notation(unit=shared_unit(text))
+def are_measures(text: pl.Series, numbers: Numbers, measures: Measures, dress: Notation) -> bool:
+    """Whether a column is numbers, once the words that are units or scales are read."""
+    worded = measures.numbers.present & numbers.words
+    if worded.any() and not dress.clock:
+        # A few levels, such as 36 months and 60 months, do as well as categories.
+        levels = text.n_unique() <= _FEW_LEVELS and not measures.converted
+        if levels or text.filter(worded).str.contains(r"^0[0-9]+[^0-9.,]").any():
+            return False
+    return is_numeric(text, measures.numbers)
 
 
 def _numbers(
-    raw: RawTable, name: str, numbers: Numbers, dress: Notation, listener: Listener
+    raw: RawTable, name: str, measures: Measures, dress: Notation, listener: Listener
 ) -> Inferred:
-    cells, unit = raw.cells(name), dress.unit
-    notation = learn_decimal(raw, name, numbers, listener)
-    notation = notation.model_copy(update={"unit": unit, "clock": dress.clock})
+    numbers = measures.numbers
+    notation = learn_numbers(raw, name, measures, dress, listener)
     remarks = ["decimal comma"] * (notation.decimal == "," and notation.shown)
     remarks += ["thousands marks"] * notation.grouped
-    if unit:
-        remarks.append(f"in {unit}")
-    elif cells.dtype == pl.String:
-        remarks += _units(raw, name, cells.filter(numbers.present), listener)
+    remarks += filter(None, ["in several units" if measures.foreign.any() else unit_of(notation)])
     values = numbers.values(notation.decimal)
     finite = values[np.isfinite(values)]
     compressed = bool((np.abs(finite) > LARGEST).any())
     remarks += ["very large, so on a log scale"] * compressed
-    remarks += ["in seconds"] * bool(dress.clock)
     column = FeatureColumn(
         name=name,
         kind="number",
@@ -140,25 +129,16 @@ def _numbers(
         compressed=compressed,
         empty=not len(finite),
     )
-    return Inferred(column, _series(values), numbers.words)
+    return Inferred(column, _series(values), numbers.words, measures)
 
 
-def _units(raw: RawTable, name: str, text: pl.Series, listener: Listener) -> list[str]:
-    pattern = f"({CURRENCY}|%)"
-    if not text.str.contains(pattern).any():
-        return []
-    found = text.str.extract(pattern)
-    units = found.drop_nulls().unique().sort().to_list()
-    if len(units) > 1 or (units == ["%"] and found.null_count()):
-        kinds = " and ".join(units if len(units) > 1 else ["%", "bare numbers"])
-        problem = f"column {quoted(name)} mixes {kinds}."
-        listener(raw.notice(f"{problem} The signs were dropped and nothing was converted.", name))
-    return [f"{' and '.join(units)} dropped"]
-
-
-def _dates(raw: RawTable, name: str, dates: Dates, *, digits: bool = False) -> Inferred:
+def _dates(
+    raw: RawTable, name: str, dates: Dates, listener: Listener, *, digits: bool = False
+) -> Inferred:
     present = int(dates.present.sum())
-    notation = learn_date_order(raw, name, dates).model_copy(update={"digits": digits})
+    notation = learn_dates(raw, name, dates, listener).model_copy(update={"digits": digits})
+    if raw.cells(name).dtype == pl.String:
+        dates = read_dates(raw.cells(name), digits=digits, first_year=notation.first_year)
     seconds = dates.values(notation.date_order)
     parts: tuple[DatePart, ...] = ("days", "month", "day", "weekday")
     timed = bool((seconds[dates.present] % DAY).any())

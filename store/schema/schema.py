@@ -20,6 +20,7 @@ from .anomalies import Anomalies
 from .column import ColumnKind, FeatureColumn, Record
 from .features import encode_categories, encode_numbers, encode_text
 from .inference import Inferred, infer_column
+from .quantities import mixing
 from .screening import reason_to_leave_out
 from .text_columns import holds_text, infer_text, part_of
 
@@ -172,6 +173,14 @@ def _infer(
         row = int(inferred.words.argmax())
         problem = f"{quoted(raw.cells(name)[row])} is not a {kind}, and nor is any other cell."
         raise raw.error(problem, name, row)
+    if inferred.measures and inferred.measures.foreign.any():
+        if kind is None:
+            drop, keep = option_name("drop", name), option_name("type", f"{name}=number")
+            advice = f"Write the column in one unit, or give {drop}. {keep} ignores the units."
+            raise mixing(raw, name, inferred.measures, advice)
+        notation = inferred.column.notation.model_copy(update={"mixed": True})
+        column = inferred.column.model_copy(update={"notation": notation})
+        inferred = replace(inferred, column=column)
     for event in events:
         listener(event)
     return inferred

@@ -14,11 +14,11 @@ from ..tables.cells.keys import Lookup
 from ..tables.cells.missing import as_text, missing_among_numbers, missing_among_words, na_is_a_code
 from ..tables.cells.numerals import Numbers, read_numbers
 from ..tables.raw import RawTable
-from .ambiguity import learn_decimal, stored_numbers
 from .anomalies import Anomalies
 from .classes import find_classes, warn_of_rare_classes
 from .column import Notation, Record
-from .inference import has_leading_zeros, is_numeric
+from .inference import are_measures, has_leading_zeros
+from .quantities import find_measures, learn_numbers, mixing, read_measures, stored_numbers
 
 _FEW_WHOLE_NUMBERS = 10
 # Metrics square the errors, and sum the squares.
@@ -73,7 +73,10 @@ def read_target(
     numbers = read_numbers(cells)
     task = task or _guess_task(raw, name, numbers, listener)
     if task == "regression":
-        notation = learn_decimal(raw, name, numbers, listener)
+        measures, dress = find_measures(raw, name, numbers)
+        if measures.foreign.any():
+            raise mixing(raw, name, measures, "Write the labels in one unit.")
+        notation, numbers = learn_numbers(raw, name, measures, dress, listener), measures.numbers
         y = _quantities(raw, name, numbers.values(notation.decimal), numbers.words)
         keep = _keep(raw, name, ~np.isfinite(y), guess, listener)
         if guess and np.ptp(y[keep]) == 0:
@@ -95,7 +98,8 @@ def encode_labels(
         anomalies = Anomalies()
         anomalies.add_rows(raw)
         values = stored_numbers(raw, name, target.notation, anomalies)
-        y = _quantities(raw, name, values, read_numbers(raw.cells(name)).words)
+        words = read_measures(raw.cells(name), target.notation).numbers.words
+        y = _quantities(raw, name, values, words)
         for notice in anomalies.notices():
             listener(notice)
         known = _keep(raw, name, ~np.isfinite(y), True, listener)
@@ -123,8 +127,11 @@ def _guess_task(raw: RawTable, name: str, numbers: Numbers, listener: Listener) 
         return "classification"
     if cells.dtype == pl.String:
         text = as_text(cells)
-        if has_leading_zeros(text, numbers) or not is_numeric(text, numbers):
+        measures, dress = find_measures(raw, name, numbers)
+        if has_leading_zeros(text, numbers) or not are_measures(text, numbers, measures, dress):
             return "classification"
+        if numbers.words.any():
+            numbers = measures.numbers
     values = numbers.values(raw.options.decimal or ".")
     finite = values[np.isfinite(values)]
     levels = np.unique(finite)

@@ -10,6 +10,7 @@ from ..base.wording import option_name
 
 DateOrder = Literal["dmy", "mdy"]
 DecimalMark = Literal[".", ","]
+ClockUnit = Literal["hours", "minutes"]
 _RANGE = re.compile(r"([A-Z]{1,3})([1-9][0-9]{0,11})?:([A-Z]{1,3})([1-9][0-9]{0,11})?")
 ENDLESS = 2**62
 
@@ -69,7 +70,7 @@ class ReadOptions(Settings):
         Option("Keep totals as rows, or drop even the doubtful ones.", None, "Files"),
     ] = None
     clock: Annotated[
-        Literal["hours", "minutes"] | None,
+        ClockUnit | None,
         Option("What the 8 in 8:30 counts, where it is ambiguous.", None, "Files"),
     ] = None
 

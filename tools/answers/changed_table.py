@@ -2,17 +2,20 @@
 
 import json
 from dataclasses import replace
-from datetime import date
+from datetime import date, datetime, time, timedelta
 from typing import Any
 
 import polars as pl
 
+from ...store.tables.cells.durations import SHORT, spell_duration, spell_seconds
 from ...store.text.built_table import BuiltTable
 from ..extraction.corrections import overridden
 from ..sql.literals import new_values, spelled, spelled_in
 from ..sql.query import Query
 from ..sql.result import Result
 from ..sql.table import SqlColumn, Table
+
+_ZONE = r":[0-9]{2}(?:\.[0-9]+)?( ?(?:Z|[A-Z]{3,4})?(?:[+-][0-9:]+)?)$"
 
 
 def changed_frame(
@@ -27,6 +30,8 @@ def changed_frame(
         old, typed = columns[field.name], table.frame[field.name]
         if old.dtype == pl.String:
             new = pl.Series([_written(value, field, typed, old)], dtype=pl.String)
+            if field.type == "datetime" and value is not None:
+                new = new + old.str.extract(_ZONE).fill_null("")
             columns[field.name] = old.zip_with(~hit, new)
         else:
             columns[field.name] = _in_its_type(old, result.frame[field.name], hit)
@@ -39,8 +44,16 @@ def _written(value: Any, field: SqlColumn, typed: pl.Series, old: pl.Series) -> 
         return next(iter(old.filter(typed == value)), str(value).lower())
     if isinstance(value, int | float):
         return spelled_in(field.notation, value)
-    if isinstance(value, date) and field.type == "date" and "%d" in field.notation.date_format:
-        return value.strftime(field.notation.date_format)
+    if isinstance(value, timedelta):
+        short = old.str.contains(SHORT).all() and field.notation.clock == "hours"
+        return spell_seconds(value.total_seconds(), "hours") if short else spell_duration(value)
+    if isinstance(value, date) and field.type == "datetime":
+        moment = value if isinstance(value, datetime) else datetime.combine(value, time())
+        return moment.isoformat("T" if old.str.contains("[0-9]T[0-9]").any() else " ")
+    if isinstance(value, date) and "%d" in (format := field.notation.date_format):
+        # A reader may take two digits for another century, unless the column has that year.
+        known = value.year in typed.dt.year()
+        return value.strftime(format if known else format.replace("%y", "%Y"))
     if isinstance(value, list):
         as_json = old.str.starts_with("[").any()
         return json.dumps(value, ensure_ascii=False) if as_json else "; ".join(value)

@@ -2,17 +2,19 @@
 
 from dataclasses import replace
 from datetime import date, datetime, timedelta
+from decimal import Decimal
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import polars as pl
 
-from ...store.schema.ambiguity import bare_numbers
 from ...store.schema.column import Notation
+from ...store.schema.quantities import read_measures
 from ...store.tables.cells.dates import as_datetimes, read_dates
 from ...store.tables.cells.durations import spell_seconds
 from ...store.tables.cells.missing import AMONG_NUMBERS
-from ...store.tables.cells.numerals import read_number, read_numbers
+from ...store.tables.cells.numerals import read_number
+from ...store.tables.cells.units import PERCENT
 from .query import Query, QueryError, Scalar
 from .table import SqlColumn, Table
 
@@ -31,9 +33,10 @@ def spelled(value: Any) -> str:
 def spelled_in(notation: Notation, number: Any) -> str:
     """A number as its column writes them: 2.5 may be "$2.5" or "2,5 kg", and 525 "8:45"."""
     if notation.clock:
-        return spell_seconds(number, notation.clock)
+        return spell_seconds(float(number), notation.clock)
+    exact = Decimal(spelled(number)).scaleb(2 if notation.unit == PERCENT else 0)
     before, after = notation.signs
-    return before + spelled(number).replace(".", notation.decimal) + after
+    return before + f"{exact.normalize():f}".replace(".", notation.decimal) + after
 
 
 def as_number(value: object) -> int | float | None:
@@ -57,16 +60,25 @@ def parsed_literal(field: SqlColumn, literal: Scalar) -> Any:
 
     It may be written plainly or as the column's cells are, as in "$8,040" and "8:45".
     """
+    # Times that have their instants beside them are as written, each in its own zone.
+    zone = None if field.type == "datetime" and field.parsed else field.zone
     field, text = field.parsed or field, spelled(literal).strip()
     if field.type in ("date", "datetime"):
-        dates = read_dates(pl.Series([text]))
+        dates = read_dates(pl.Series([text]), first_year=field.notation.first_year)
         known = not dates.ambiguous[0] or field.notation.date_order
         written = as_datetimes(dates.values(field.notation.date_order))[0] if known else None
-        return _as_date(text, field.zone) or written
+        return _as_date(text, zone) or written
+    notation = field.notation
     if (number := as_number(literal)) is not None:
+        if notation.reach is not None and abs(number) > notation.reach:
+            raise QueryError(
+                f"The column {field.name!r} holds percentages as fractions. Write {text}% or "
+                f"{number / 100:g}; or {number * 100:g}% if you mean that."
+            )
         return number
-    numbers = read_numbers(bare_numbers(pl.Series([text]), field.notation))
-    return as_number(float(numbers.values(field.notation.decimal)[0]))
+    measures = read_measures(pl.Series([text]), notation)
+    value = float(measures.numbers.values(notation.decimal)[0])
+    return None if measures.foreign[0] else as_number(value)
 
 
 def typed_literal(field: SqlColumn, literal: Scalar) -> Any:
@@ -119,14 +131,22 @@ def _new_value(table: Table, field: SqlColumn, literal: Scalar | None) -> Any:
     if isinstance(literal, bool):
         return wordings(table, field, literal)[0]
     number = field.parsed and field.parsed.type == "number" and not isinstance(literal, str)
-    return spelled_in(field.notation, literal) if number else spelled(literal)
+    if not number:
+        return spelled(literal)
+    if field.units is not None:
+        raise QueryError(
+            f"The column {field.name!r} has several units, so {literal} needs its own."
+        )
+    cells = table.frame[field.name].drop_nulls()
+    codes = cells.str.contains("^[0-9]+$").all() and cells.str.len_chars().n_unique() == 1
+    return spelled_in(field.notation, literal).zfill(len(cells[0]) if codes else 0)
 
 
-def _as_date(text: str, zone: str) -> date | None:
+def _as_date(text: str, zone: str | None) -> date | None:
     try:
         if len(text) > len("2000-01-01"):
             instant = datetime.fromisoformat(text)
-            local = instant.astimezone(ZoneInfo(zone)) if instant.tzinfo else instant
+            local = instant.astimezone(ZoneInfo(zone)) if instant.tzinfo and zone else instant
             return local.replace(tzinfo=None)
         return date.fromisoformat(text)
     except (ValueError, OverflowError):

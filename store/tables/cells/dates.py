@@ -1,10 +1,11 @@
-"""Dates and times in the usual spellings, as seconds since 1970 in UTC.
+"""Dates and times in the usual spellings, as seconds since 1970 on their writer's own clock.
 
 A column's formats are learnt from the shapes of its cells, and polars parses them: `31 Jan 2024`
 has the shape `99 b 9999`, whose format is `%d %b %Y`.
 """
 
 import re
+from datetime import date
 from typing import Literal
 
 import numpy as np
@@ -18,6 +19,10 @@ from .readings import Readings
 Dates = Readings[DateOrder]
 DatePart = Literal["days", "month", "day", "weekday", "hour"]
 DAY = 86_400
+POSIX_FIRST_YEAR = 1969
+SPREADSHEET_EPOCH = -25_568 * DAY
+"""The last day of 1899, from which a workbook counts."""
+_BIRTH = re.compile(r"born|birth|(?<![a-z])dob(?![a-z])")
 
 MONTH_NAMES = [
     *("january", "february", "march", "april", "may", "june", "july"),
@@ -50,13 +55,17 @@ def could_be_dates(text: pl.Series) -> bool:
     return bool(text.str.contains(_COULD_BE_DATE).any())
 
 
-def read_dates(cells: pl.Series, *, digits: bool = False) -> Dates:
+def read_dates(
+    cells: pl.Series, *, digits: bool = False, first_year: int = POSIX_FIRST_YEAR
+) -> Dates:
     """Read each cell on its own, so that no other row can change its value.
 
-    With `digits`, 20240131 and the year 2024 are dates too.
+    With `digits`, 20240131 and the year 2024 are dates too. A year of two digits falls in the
+    century that starts at `first_year`.
     """
     if cells.dtype in (pl.Date, pl.Datetime):
-        seconds = cells.dt.epoch("ms").cast(pl.Float64).to_numpy() / 1000
+        local = cells if cells.dtype == pl.Date else cells.dt.replace_time_zone(None)
+        seconds = local.dt.epoch("ms").cast(pl.Float64).to_numpy() / 1000
         return Dates({"dmy": seconds, "mdy": seconds}, np.zeros(len(cells), bool))
     text = as_text(cells).str.to_lowercase()
     calendar = _calendar(text)
@@ -68,11 +77,45 @@ def read_dates(cells: pl.Series, *, digits: bool = False) -> Dates:
     for shape in shapes.drop_nulls().unique():
         rows = shapes.eq_missing(shape).to_numpy()
         formats = [_format(shape, "dmy"), _format(shape, "mdy")]
-        read = {each: _midnights(calendar.filter(rows), each) for each in set(formats)}
+        read = {each: _midnights(calendar.filter(rows), each, first_year) for each in set(formats)}
         day_first[rows], month_first[rows] = (read[each] for each in formats)
     words = ~missing_among_numbers(text).to_numpy() & np.isnan(day_first) & np.isnan(month_first)
     clock = _clock_seconds(text) if text.str.contains(":", literal=True).any() else 0
     return Dates({"dmy": day_first + clock, "mdy": month_first + clock}, words)
+
+
+def utc_offsets(cells: pl.Series) -> Floats:
+    """The seconds by which each cell's clock is ahead of UTC; NaN if it does not say."""
+    if isinstance(cells.dtype, pl.Datetime) and cells.dtype.time_zone:
+        ahead = cells.dt.base_utc_offset() + cells.dt.dst_offset()
+        return ahead.dt.total_seconds().cast(pl.Float64).to_numpy()
+    if cells.dtype.is_temporal() or not as_text(cells).str.contains(":", literal=True).any():
+        return np.full(len(cells), np.nan)
+    groups = as_text(cells).str.to_lowercase().str.extract_groups(_CLOCK).struct.unnest()
+    zone = groups["zone"].replace_strict(_ZONE_HOURS, default=0, return_dtype=pl.Int64).to_numpy()
+    sign = np.where(groups["sign"].fill_null("+") == "-", -1, 1)
+    minutes = zone * 60 + sign * (_number(groups["hours"]) * 60 + _number(groups["minutes"]))
+    return np.where(groups["zone"].is_null() & groups["sign"].is_null(), np.nan, minutes * 60)
+
+
+def find_century(seconds: Floats, name: str) -> tuple[int, bool]:
+    """The first of the 100 years that suit a column's two-digit years, and whether that is clear.
+
+    Tables record the past more than the future, and nobody is born in it.
+    """
+    now = date.today().year
+    short = np.unique(as_datetimes(seconds).dt.year().drop_nulls().to_numpy() % 100)
+    if _BIRTH.search(name.lower()) or not len(short):
+        return (now - 99 if len(short) else now - 80), True
+    spans = {
+        (int(years.min()), int(years.max()))
+        for first in range(now - 99, now + 1)
+        for years in [first + (short - first) % 100]
+    }
+    costs = {(a, b): max(now - a, 0) + 2.5 * max(b - now, 0) for a, b in spans}
+    (first, last), *others = sorted(spans, key=lambda span: (costs[span], span))
+    clear = not others or costs[others[0]] > 1.2 * costs[first, last]
+    return min(first, max(last - 99, now - 80)), clear
 
 
 def usual_format(cells: pl.Series, order: DateOrder | None) -> str:
@@ -122,12 +165,12 @@ def _format(shape: str, order: DateOrder) -> str:
     return re.sub("9+|[bB]", directive, shape)
 
 
-def _midnights(text: pl.Series, format: str) -> Floats:
+def _midnights(text: pl.Series, format: str, first_year: int) -> Floats:
     whole = (text, format) if "%d" in format else (text + " 1", format + " %d")
     dates = whole[0].str.to_date(whole[1], strict=False)
     if "%y" in format:
-        # The POSIX rule, by which 69 is 1969. For polars it is 2069.
-        dates = dates.zip_with(dates.dt.year() != 2069, dates.dt.offset_by("-100y"))
+        year = dates.dt.year()
+        dates = dates.dt.offset_by((first_year + (year - first_year) % 100 - year).cast(str) + "y")
     years = dates.dt.year().is_between(*((1900, 2099) if format == "%Y-%m" else (1, 9999)))
     return np.where(years.fill_null(False), dates.dt.epoch("s").cast(pl.Float64), np.nan)
 
@@ -138,11 +181,8 @@ def _clock_seconds(text: pl.Series) -> Floats:
     hour = np.where(
         (half == "").to_numpy() | (hour > 12), hour, hour % 12 + 12 * (half == "p").to_numpy()
     )
-    zone = groups["zone"].replace_strict(_ZONE_HOURS, default=0, return_dtype=pl.Int64).to_numpy()
-    sign = np.where(groups["sign"].fill_null("+") == "-", -1, 1)
-    offset = zone * 60 + sign * (_number(groups["hours"]) * 60 + _number(groups["minutes"]))
     second = np.floor(_number(groups["second"].str.replace(",", ".")) * 1000 + 1e-6) / 1000
-    return np.asarray((hour * 60 + _number(groups["minute"]) - offset) * 60 + second)
+    return np.asarray((hour * 60 + _number(groups["minute"])) * 60 + second)
 
 
 def _number(text: pl.Series) -> Floats:

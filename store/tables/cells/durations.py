@@ -1,14 +1,16 @@
 """Durations and times of day as seconds: 8:45, 1:02:03.5, 7:30 pm, 1h 30m and PT90S."""
 
 import re
+from datetime import timedelta
 from typing import Literal
 
 import polars as pl
 
+from ..options import ClockUnit
 from .missing import as_text
 
-Clock = Literal["minutes", "hours"]
-"""What the first part of 8:45 counts."""
+Clock = Literal["minutes", "hours", "either"]
+"""What the first part of 8:45 counts. If that is unknown it is 8.75, which is right either way."""
 
 _ON_A_CLOCK = (
     r"(?i)^(?<sign>[+-])?(?:(?<d>[0-9]+) days?,? )?(?<first>[0-9]+)"
@@ -19,32 +21,54 @@ _UNITS = {"d": "d|days?", "h": "h|hrs?|hours?", "m": "m|mins?|minutes?", "s": "s
 _IN_UNITS = "(?i)^p?{}$".format(
     "".join(rf"[t, ]*(?:(?<{u}>[0-9]+(?:\.[0-9]+)?) ?(?:{words}))?" for u, words in _UNITS.items())
 )
+_NAMED: dict[ClockUnit, str] = {
+    "hours": r"(?<![a-z])(?:hours?|hrs?|h+:mm)(?![a-z])",
+    "minutes": r"(?<![a-z])(?:minutes|mins|(?<!:)m+:ss)(?![a-z])|\(min\)",
+}
+SHORT = r"^[+-]?[0-9]+:[0-9.,]+$"
 _SECONDS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _COULD_BE = r"^[+-]?[0-9][0-9.]* ?(?:[:dhms]|(?i:[ap]\.?m|day|hour|min|sec))|^PT?[0-9]"
 
 
-def find_clock(text: pl.Series) -> Clock | None:
-    """How to read a column's times; None if it has none."""
+def find_clock(text: pl.Series, name: str, given: ClockUnit | None) -> Clock | None:
+    """How to read the times of the column `name`; None if it has none."""
     times = text.filter(text.str.contains(_COULD_BE))
-    times = times.filter(_seconds(times, "minutes").is_not_null())
+    seconds = _seconds(times, "minutes")
+    times = times.filter(seconds.is_not_null())
     # Beside "1h 30m", "45m" is a duration. Alone it may be metres, and "1920s" a decade.
     forms = times.str.replace_all("[0-9. ]", "").unique()
     alone = len(forms) == 1 and re.fullmatch("|".join(_UNITS.values()), forms[0].lower())
     if 20 * len(times) <= text.count() or alone:
         return None
-    short = times.filter(times.str.contains(r"^[+-]?[0-9]+:[0-9.,]+$"))
-    return "hours" if short.str.contains(r"^(?:[01][0-9]|2[0-4]):[0-9]{2}$").all() else "minutes"
+    is_short = times.str.contains(SHORT)
+    short, others = times.filter(is_short), times.filter(~is_short)
+    named = [unit for unit, words in _NAMED.items() if re.search(words, name.lower())]
+    if given:
+        return given
+    if short.str.contains("[.,]").any():
+        return "minutes"
+    if len(named) == 1:
+        return named[0]
+    if len(short) and short.str.contains(r"^(?:[01][0-9]|2[0-4]):[0-9]{2}$").all():
+        return "hours"
+    if not len(others):
+        return "either"
+    # Beside 1:02:03, 9:58 has dropped its hours; beside 1:02:00, its seconds.
+    return "minutes" if (_seconds(others, "hours") % 60 != 0).any() else "hours"
 
 
-def in_seconds(cells: pl.Series, clock: Clock) -> pl.Series:
+def as_numbers(cells: pl.Series, clock: Clock) -> pl.Series:
     """Text in which each time has become a number, and the other cells are as they were."""
     text = as_text(cells)
+    numbers = _seconds(text, "hours") / 3_600 if clock == "either" else _seconds(text, clock)
     # With an exponent, 63.485 cannot be taken for 63,485.
-    return (_seconds(text, clock).cast(pl.String) + "e0").fill_null(text)
+    return (numbers.cast(pl.String) + "e0").fill_null(text)
 
 
 def spell_seconds(seconds: float, clock: Clock) -> str:
     """As a column with this clock would write it."""
+    if clock == "either":
+        return re.sub("^(-?)0", r"\1", spell_seconds(round(seconds * 3_600), "hours"))
     minutes, second = divmod(round(abs(seconds), 6), 60)
     hours, minute = divmod(int(minutes), 60)
     last = f"{second:09.6f}".rstrip("0").removesuffix(".")
@@ -53,6 +77,12 @@ def spell_seconds(seconds: float, clock: Clock) -> str:
     else:
         time = f"{hours}:{minute:02}:{last}" if hours else f"{minute}:{last}"
     return "-" * (seconds < 0) + time
+
+
+def spell_duration(duration: timedelta) -> str:
+    """With hours, minutes and seconds, which can be read in one way only."""
+    time = spell_seconds(duration.total_seconds(), "hours")
+    return time + ":00" * (time.count(":") == 1)
 
 
 def _seconds(text: pl.Series, clock: Clock) -> pl.Series:

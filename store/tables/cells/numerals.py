@@ -7,7 +7,6 @@ import polars as pl
 
 from ...base.arrays import Bools, Floats
 from ..options import DecimalMark
-from .dates import MONTH_NAMES
 from .missing import as_text, missing_among_numbers
 from .readings import Readings
 
@@ -21,7 +20,6 @@ _LOOK_ALIKES = {chr(ord(plain) + 0xFEE0): plain for plain in "0123456789.,+-%"} 
     "−": "-",
     "–": "-",
 }
-_MEASURE = r"^[+-]?[0-9][0-9.,]*\s*([°\p{L}][\p{L}/²³]{0,9})$"
 _AROUND = r"^[+-]?(?<before>[^0-9.,+-]*)[+-]?[.,]?[0-9](?:[0-9.,' ]*[0-9])?(?<after>[^0-9]*)$"
 _LONGEST_INTEGER = 30
 _EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
@@ -59,7 +57,7 @@ def plain_numbers(cells: pl.Series) -> Floats | None:
 
 
 def read_numbers(cells: pl.Series) -> Numbers:
-    """Read each cell on its own, so that no other row can change its value."""
+    """Read each cell on its own, at face value: `units.py` knows what 12% and $5 count."""
     if (values := typed_numbers(cells)) is not None:
         return Numbers({".": values, ",": values}, np.zeros(len(cells), bool))
     text = as_text(cells)
@@ -93,24 +91,6 @@ def usual_signs(text: pl.Series) -> tuple[str, str]:
     found = text.str.extract_groups(_AROUND).drop_nulls()
     usual = found.mode().sort()[0] if len(found) else {}
     return usual.get("before") or "", usual.get("after") or ""
-
-
-def shared_unit(text: pl.Series) -> str:
-    """The word, such as kg, that follows the number in most cells; or nothing."""
-    if not text.drop_nulls().head(100).str.contains(_MEASURE).any():
-        return ""
-    units = text.filter(~missing_among_numbers(text)).str.extract(_MEASURE)
-    usual: str = units.drop_nulls().mode().sort()[0]
-    month = any(usual.lower() in (name, name[:3]) for name in MONTH_NAMES)
-    return usual if 2 * (units == usual).sum() > len(units) and not month else ""
-
-
-def without_unit(cells: pl.Series, unit: str) -> pl.Series:
-    if not unit or cells.dtype.is_numeric():
-        return cells
-    text = as_text(cells)
-    measured = (text.str.extract(_MEASURE) == unit).fill_null(False)
-    return text.str.strip_suffix(unit).zip_with(measured, text)
 
 
 def _dressed(text: pl.Series) -> tuple[Floats, Floats]:

@@ -46,7 +46,7 @@ def test_the_reading_is_put_in_words():
         for cells in (["1.000,5 €", "?"], ["13/01/2024"], ["007", "008"])
     ]
     assert readings == [
-        "numbers, decimal comma, thousands marks, € dropped, 1 missing",
+        "numbers, decimal comma, thousands marks, in €, 1 missing",
         "dates, day first",
         "2 categories (codes with leading zeros)",
     ]
@@ -71,7 +71,7 @@ def test_durations_and_times_of_day_are_seconds_whatever_their_type_at_predict()
     assert schema.columns[0].reading == "numbers, in seconds"
     for raw in column("01:30"), column("1:30 AM"), frame(x=pl.Series([time(1, 30)])):
         assert read(raw, schema) == ([5400], "")
-    assert read(column("01:30"), schema_of("9:58", "10:02")) == ([90], "")
+    assert read(column("01:30"), schema_of("9:58", "10:02", clock="minutes")) == ([90], "")
 
 
 def test_a_bare_number_or_a_slip_among_measures_does_not_make_them_categories():
@@ -116,7 +116,7 @@ def test_a_lone_row_is_read_in_the_stored_notation():
     assert read(column("1,234"), schema_of("2,000.5")) == ([1234], "")
     assert read(column("01/02/2024"), schema_of("02/13/2024"))[0][0].month == 1
     assert read(column("3 kg", "4", "5 lb"), schema_of(*(f"{n} kg" for n in range(11))))[0] == [
-        *(3, 4, None)
+        *(3, 4, 2.26796185)
     ]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from support.reading import Heard, column, table
 from tabthink.store.schema.typed import typed_columns
-from tabthink.store.tables.cells.durations import in_seconds, spell_seconds
+from tabthink.store.tables.cells.durations import as_numbers, spell_seconds
 from tabthink.store.tables.source import open_table
 from tabthink.tools.sql.literals import parsed_literal, wordings
 from tabthink.tools.sql.spellings import normalize_value, normalize_values
@@ -39,7 +39,7 @@ def test_seasons_versions_codes_and_scores_are_only_text(cells):
         (["2006", "(2011)", "1990–"], [2006, 2011, 1990]),
         (["1st", "T2", "12[a]", "5 (tie)", "7*"], [1, 2, 12, 5, 7]),
         (["9:58", "10:02.5", "1:02:03", "+1.5"], [598, 602.5, 3723, 1.5]),
-        (["09:30", "17:00:30"], [34_200, 61_230]),
+        (["8:30", "10:15"], [8.5, 10.25]),
         (["7 pm", "12:30 a.m.", "8 pm"], [68_400, 1_800, 72_000]),
         (["45m", "50m", "1h 30m", "PT2M3S"], [2_700, 3_000, 5_400, 123]),
         (["45m", "50m"], [45, 50]),
@@ -51,8 +51,8 @@ def test_a_column_that_a_type_would_change_stays_text_beside_its_values(cells, p
 
 
 def test_plain_decimals_are_not_taken_for_versions_or_given_a_unit():
-    assert typed("1.9", "1.10", "2.05").values.to_list() == [1.9, 1.1, 2.05]
-    assert typed("12.5", "12.90").values.to_list() == [12.5, 12.9]
+    assert typed("1.9", "1.10", "2.05").values.cast(float).to_list() == [1.9, 1.1, 2.05]
+    assert typed("12.5", "12.90").values.cast(float).to_list() == [12.5, 12.9]
     assert typed_columns(table("conversion,n\n1.2,1\n2.3,2\n"))["conversion"].values.sum() == 3.5
     assert typed(".250", ".818").notation.signs == ("", "")
     assert typed_columns(table("version,n\n1.2,1\n2.3,2\n"))["version"].values.dtype == pl.String
@@ -61,7 +61,7 @@ def test_plain_decimals_are_not_taken_for_versions_or_given_a_unit():
 def test_dates_in_an_unknown_order_are_text_and_say_what_settles_them():
     heard = Heard()
     assert typed("01/02/2024", "03/04/2024", heard=heard).parsed is None
-    assert "date_order='dmy'" in heard.warnings
+    assert "date_order='dmy'" in heard.notes
     assert heard[0].column == "x"
 
 
@@ -70,12 +70,12 @@ def test_seconds_are_spelled_so_that_they_read_back(clock):
     rng = random.Random(0)
     seconds = [rng.randrange(-(10**7), 10**7) / rng.choice([1, 100, 10_000]) for _ in range(300)]
     written = pl.Series([spell_seconds(value, clock) for value in [*seconds, 0, 3600, 60]])
-    assert in_seconds(written, clock).cast(pl.Float64).to_list() == [*seconds, 0, 3600, 60]
+    assert as_numbers(written, clock).cast(pl.Float64).to_list() == [*seconds, 0, 3600, 60]
 
 
 def test_a_literal_may_be_written_as_the_cells_are():
     cells = {
-        "time": ["9:58", "8:45"],
+        "time": ["9:58", "8:45.5"],
         "fee": ["$8,040", "free"],
         "on": ["3 May 2009", "4 May 2009"],
     }

@@ -34,7 +34,7 @@ DIALECT = st.fixed_dictionaries(
     {
         "separator": st.sampled_from([",", ";", "\t", "|", ", "]),
         "marks": st.sampled_from([(".", ""), (".", ","), (",", ""), (",", "."), (",", "\xa0")]),
-        "money": st.sampled_from(["{}", "${}", "{} €", "{}%"]),
+        "money": st.sampled_from(["{}", "${}", "{} €", "{} EUR"]),
         "date": st.sampled_from(["%Y-%m-%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%b %d, %Y"]),
         "missing": st.sampled_from(["", "?", "NA", "N/A"]),
         "encoding": st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),

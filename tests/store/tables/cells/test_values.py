@@ -26,7 +26,7 @@ def values(*cells, heard=None, **options):
         (["1 234,5", "1\u202f000", "1'000"], [1234.5, 1000, 1000]),
         (["$5", "-$1,000.50", "$-2", "($40)", "$(3)"], [5, -1000.5, -2, -40, -3]),
         (["5,50 €", "€ 7"], [5.5, 7]),
-        (["12%", "0.5 %"], [12, 0.5]),
+        (["12%", "0.5 %"], [0.12, 0.005]),
         (["−3", "4.5-", "+2", ".5", "1E3", "１２"], [-3, -4.5, 2, 0.5, 1000, 12]),
         (["1.234", "2.345"], [1.234, 2.345]),
         (["1", "?", "NA", "N/A", " ", "None", "-", "nan", "#DIV/0!"], [1] + [None] * 8),
@@ -55,12 +55,15 @@ def test_another_column_settles_the_decimal_mark():
 
 def test_a_number_that_nothing_settles_is_never_read_in_silence():
     with pytest.raises(InputError, match=r"line 2, column 'x': '1.234' could be 1.234 or 1234"):
-        values("1.234", separator=";")
-    with pytest.raises(InputError, match="decimal=','"):
-        values("1.5", "2,5", "1,234")
+        infer_schema(column("1.234", separator=";"))
+    heard = Heard()
+    assert values("1.5", "2,5", "1,234", heard=heard) == ["1.5", "2,5", "1,234"]
+    assert "decimal=','" in heard.warnings
     assert values("1.234", separator=";", decimal=",") == [1234]
     heard = Heard()
     assert values("1,234", separator=",", heard=heard) == [1234]
+    assert not heard
+    assert values("1,234", separator="\t", heard=heard) == [1234]
     assert "'1,234' could be 1234 or 1.234" in heard.warnings
 
 
@@ -78,13 +81,6 @@ def test_one_stray_comma_does_not_scale_a_column_in_silence():
     assert "decimal='.'" in heard.warnings
 
 
-@pytest.mark.parametrize("cells", [("$5", "€6"), ("5%", "0.06")])
-def test_mixed_units_get_a_warning(cells):
-    heard = Heard()
-    values(*cells, heard=heard)
-    assert "nothing was converted" in heard.warnings
-
-
 @pytest.mark.parametrize(
     "cell",
     [
@@ -96,12 +92,15 @@ def test_the_usual_spellings_of_a_date(cell):
     assert values(cell) == [dt.date(2024, 1, 31)]
 
 
-def test_time_zones_are_brought_to_utc():
+def test_times_are_as_written_with_their_instants_beside_them():
     cells = [
         *("2024-01-31T00:30:00Z", "2024-01-31 06:00:00.000+05:30", "2024-01-30T19:30-0500"),
         *("1/31/2024 12:30 AM", "Jan 30, 2024 4:30 pm PST", "2024-01-31 01:30 GMT+1"),
     ]
-    assert values(*cells) == [dt.datetime(2024, 1, 31, 0, 30)] * len(cells)
+    typed = typed_columns(column(*cells), heard := Heard())["x"]
+    assert typed.values.dt.hour().to_list() == [0, 6, 19, 0, 16, 1]
+    assert typed.parsed.to_list() == [dt.datetime(2024, 1, 31, 0, 30)] * len(cells)
+    assert "several zones" in heard.warnings
 
 
 def test_day_and_month_are_proved_or_asked_for():
@@ -117,7 +116,7 @@ def test_day_and_month_are_proved_or_asked_for():
 
 def test_a_date_reads_back_in_any_format_and_the_format_is_learnt():
     rng = random.Random(0)
-    days = [dt.date(1969, 1, 1) + dt.timedelta(rng.randrange(36_500)) for _ in range(200)]
+    days = [dt.date(1969, 1, 1) + dt.timedelta(rng.randrange(20_000)) for _ in range(200)]
     for format in ("%Y/%m/%d", "%d.%m.%y", "%m/%d/%Y", "%d-%b-%y", "%B %d, %Y", "%Y年%m月%d日"):
         raw = column(*(day.strftime(format) for day in [dt.date(1969, 3, 13), *days]))
         typed = typed_columns(raw)["x"]
@@ -134,7 +133,7 @@ def test_an_error_on_a_cell_has_its_place_as_fields():
 def test_an_impossible_date_is_named():
     heard = Heard()
     assert values(*["2024-02-29"] * 5, "2023-02-29", heard=heard)[-1] == "2023-02-29"
-    assert "line 7, column 'x': '2023-02-29' is not a date" in heard.warnings
+    assert "line 7, column 'x': '2023-02-29' is not a date" in heard.notes
 
 
 def test_keys_join_across_types_but_keep_zeros_and_long_digits():

@@ -1,0 +1,125 @@
+"""Refusing a query that would compute with cells whose meaning is in doubt, and only such a one."""
+
+from sqlglot import exp
+
+from ....store.schema.typed import Refusal
+from ..guard import SqlError
+from ..table import Place, identifier
+from .lineage import Probe
+from .statement import Node, Statement, aggregates, group_keys
+
+_COMPARISONS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Cast, exp.Extract)
+_KEEP_CELLS = (
+    exp.Count,
+    exp.ArrayAgg,
+    exp.GroupConcat,
+    exp.AnyValue,
+    exp.First,
+    exp.Last,
+    exp.Mode,
+)
+
+
+def refuse_doubtful(statement: Statement, probe: Probe) -> None:
+    """Raises SqlError, with the line and the way out."""
+    for table in dict.fromkeys(statement.tables.values()):
+        for field in table.fields.values():
+            place = Place(table, field)
+            if field.refusal and _applies(field.refusal, place, statement, probe):
+                raise SqlError(_reason(field.refusal, place))
+
+
+def _applies(refusal: Refusal, place: Place, statement: Statement, probe: Probe) -> bool:
+    table, field = place
+    if statement.tree is None:
+        return field.sql_name.lower() in statement.admitted.sql.lower()
+    if refusal.of == "any use":
+        starred = (s for s in statement.find(exp.Star) if not isinstance(s.parent, exp.Count))
+        return place in statement.columns() or any(starred)
+    columns = statement.find(exp.Column)
+    if refusal.of == "seconds":
+        name = f"{field.sql_name}_seconds".lower()
+        aliases = {alias.alias.lower() for alias in statement.find(exp.Alias)}
+        named = any(column.name.lower() == name for column in columns)
+        return named and name not in aliases and table.sql_field(name) is None
+    own = {c.sql_name.lower() for c in (field, field.parsed) if c}
+    uses = [c for c in columns if c.name.lower() in own and _may_be(statement, c, place)]
+    computed = [column for column in uses if _is_computed(column, statement)]
+    if refusal.of == "calculation":
+        # Whoever names a format has settled the doubt.
+        return any(not column.find_ancestor(exp.StrToTime, exp.Replace) for column in computed)
+    return any(_mixes(column, place, statement, probe) for column in computed)
+
+
+def _may_be(statement: Statement, column: Node, place: Place) -> bool:
+    found = statement.place(column)
+    return found is None or (found.table is place.table and found.field.name == place.field.name)
+
+
+def _is_computed(column: Node, statement: Statement) -> bool:
+    """Whether it is added up, compared or ordered; or renamed, after which it cannot be traced."""
+    node = column
+    while node.parent is not None and not isinstance(node.parent, exp.Select):
+        node, inner = node.parent, node
+        if isinstance(node, _KEEP_CELLS) or (
+            isinstance(node, exp.ArgMax | exp.ArgMin) and inner is node.this
+        ):
+            return False
+        if isinstance(node, (exp.AggFunc, exp.Ordered, *_COMPARISONS, *_ARITHMETIC)):
+            return True
+    if not isinstance(node, exp.Alias) and node.arg_key != "expressions":
+        return False
+    order = node.parent.args.get("order") if node.parent else None
+    keys = [term.this for term in order.expressions] if order else []
+    position, alias = str((node.index or 0) + 1), node.alias.lower()
+    ordered = any(
+        isinstance(k, exp.Var) or k.name.lower() in (position, alias or None) for k in keys
+    )
+    return ordered or (bool(alias) and node.parent is not statement.tree)
+
+
+def _mixes(column: Node, place: Place, statement: Statement, probe: Probe) -> bool:
+    """Whether the rows that a calculation brings together have several units."""
+    select, units = column.parent_select, place.field.units
+    assert units is not None
+    if select is None:
+        return True
+    for named in select.find_all(exp.Column):
+        # It converts them, or keeps them apart.
+        if named.name.lower() == units.sql_name.lower() and named.find_ancestor(
+            exp.Case, exp.If, exp.Join, exp.Window, exp.Filter
+        ):
+            return False
+    where = select.args.get("where")
+    tests = [] if where is None else _conjuncts(where.this)
+    tests = [test.copy() for test in tests if not any(node is column for node in test.walk())]
+    apart = any(column is node for whole in aggregates(select) for node in whole.walk())
+    # Groups that another query reads could be added up there.
+    keys = group_keys(select) if apart and select is statement.tree else []
+    unit = exp.column(units.sql_name, getattr(column, "table", ""), quoted=True)
+    counting = exp.Select(
+        expressions=[exp.Count(this=exp.Distinct(expressions=[unit]))],
+        **{clause: select.copy().args.get(clause) for clause in ("with_", "from_", "joins")},
+    ).where(*tests)
+    counting = counting.group_by(*(key.copy() for key in keys)).order_by("1 DESC").limit(1)
+    found = probe(statement.standalone(counting))
+    return found is None or (len(found) > 0 and found.item() > 1)
+
+
+def _conjuncts(test: Node) -> list[Node]:
+    return list(test.flatten()) if isinstance(test, exp.And) else [test]
+
+
+def _reason(refusal: Refusal, place: Place) -> str:
+    field = place.field
+    text = f"The cells of {field.name!r} cannot be used so." if place.private else refusal.text
+    if field.parsed is None:
+        return text
+    number = identifier(field.parsed.sql_name)
+    if field.units is None:
+        return f"{text} Or use {number}, in which 8:30 is 8.5."
+    return (
+        f"{text} Compute with {number}, and group by {identifier(field.units.sql_name)} or keep "
+        "to one of its values."
+    )
