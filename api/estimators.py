@@ -33,7 +33,7 @@ from ..store.base.events import warn
 from ..store.base.settings import document
 from ..store.files.atomic import PathLike
 from ..store.files.memo import Memo
-from ..store.tables.options import DateOrder, DecimalMark, ReadOptions
+from ..store.tables.options import ClockUnit, DateOrder, DecimalMark, ReadOptions
 from ..tools.neighbors import Distance
 from ..tools.pool.registry import RECENT_LEVEL, ModelChoice
 from ..tools.reasons import importance
@@ -81,6 +81,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
     date_order: DateOrder | None = ReadOptions.date_order
     encoding: str | None = ReadOptions.encoding
     header: bool = ReadOptions.header
+    clock: ClockUnit | None = ReadOptions.clock
     n_jobs: int | None = FitSettings.jobs
     ray: str | None = FitSettings.ray
     random_state: int | np.random.RandomState | None = FitSettings.seed

@@ -25,8 +25,10 @@ def _plain(attributes: State) -> State:
 def _replace_objects(attributes: State) -> State:
     """Format 1 was the attributes themselves, whose classes `old_names.py` helps to find."""
     state = _plain(attributes)
-    if "model_" in attributes and "first_stage" not in attributes["model_"].card.model_fields_set:
-        state["model_folder"]["settings"]["first_stage_deferred"] = True
+    if "model_" in attributes:
+        # Its model is of the folder format of its day, and takes the same migrations.
+        quick = "first_stage" in attributes["model_"].card.model_fields_set
+        state["model_folder"]["format"] = 2 if quick else 1
     return state
 
 

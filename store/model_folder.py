@@ -17,6 +17,7 @@ from .base.errors import InputError, describe
 from .files.atomic import PathLike, check_output, recover, writing_folder
 from .files.database import connect, quote_name
 from .files.manifest import Format, digest, read_manifest
+from .schema.released_models import with_fitted_scale
 
 _MANIFEST = "model.json"
 _DATABASE = "training.duckdb"
@@ -44,7 +45,20 @@ def _bound_quick_by_metric(model: StoredModel) -> StoredModel:
     return model if bounded else _defer_first_stage(model)
 
 
-FORMAT = Format("model", _defer_first_stage, _bound_quick_by_metric)
+def _keep_fitted_scale(model: StoredModel) -> StoredModel:
+    """Format 2 did not record a column's unit, nor whether its 7.5% was 7.5 or 0.075."""
+    if "features" not in model.settings or "training" not in model.tables:
+        return model  # It is damaged, as its reader will say.
+    labels = model.tables["training"]["label"].to_numpy()
+    numeric = model.tables["numeric"]["values"].to_numpy() if "numeric" in model.tables else labels
+    return replace(model, settings=with_fitted_scale(model.settings, numeric, labels))
+
+
+def _to_format_3(model: StoredModel) -> StoredModel:
+    return _keep_fitted_scale(_bound_quick_by_metric(model))
+
+
+FORMAT = Format("model", _defer_first_stage, _to_format_3)
 
 
 def check_outside_model(path: PathLike | None, model: Path) -> None:

@@ -170,6 +170,7 @@ def _column(table: Table, field: SqlColumn, values: int) -> str:
         notes += _text_notes(table, field, values)
     elif field.type != "boolean" and values and (extent := table.extent(field)):
         notes.append(" to ".join(str(json_value(end)) for end in extent))
+    notes += _added_notes(table, field)
     if cells.null_count() and table.sample is table:
         notes.append(f"{cells.null_count():,} empty")
     return (
@@ -190,11 +191,14 @@ def _text_notes(table: Table, field: SqlColumn, shown: int) -> Iterator[str]:
         yield f"items parted by {as_json(field.separator)}"
     if not shown and values.str.contains(r"[^\S ]|  ").any():
         yield "some spaces are line breaks or other white space"
-    if parsed := field.parsed:
-        count, others = sample.numbers_in(field)
+
+
+def _added_notes(table: Table, field: SqlColumn) -> Iterator[str]:
+    for added in field.family[1:]:
+        count, others = table.sample.numbers_in(field)
         share = f", in {count:,} of {count + others:,} cells" if others else ""
-        name = table.identifier(parsed.sql_name)
-        yield f"SQL also has {name} ({parsed.type}): {parsed.description}{share}"
+        name = table.identifier(added.sql_name)
+        yield f"SQL also has {name} ({added.type}): {added.description}{share}"
 
 
 def _varied(values: pl.Series, count: int) -> list[str]:

@@ -43,11 +43,11 @@ def is_mapping_of_tables(data: Any) -> bool:
 
 @dataclass
 class SourceReader:
-    """It keeps each table's notices with that table, besides passing them on."""
+    """It keeps each table's notices with that table, for the answers that they bear on."""
 
     options: ReadOptions
     listener: Listener
-    _heard: list[Notice] = field(default_factory=list)
+    _heard: list[Notice] | None = None
     _backends: dict[Database, Backend] = field(default_factory=dict)
     _frames: dict[int, Any] = field(default_factory=dict)
 
@@ -95,9 +95,10 @@ class SourceReader:
         return self._whole(entry, key, beside)
 
     def _hear(self, event: Event) -> None:
-        if isinstance(event, Notice):
+        if isinstance(event, Notice) and self._heard is not None:
             self._heard.append(event)
-        self.listener(event)
+        else:
+            self.listener(event)
 
     def _built(self, built: BuiltTable, name: str, key: str | None) -> QueriedTable:
         key = key and find_column(key, built.frame.columns, "The table")
@@ -111,12 +112,14 @@ class SourceReader:
             queried = QueriedTable(Table(raw.frame, key and raw.find(key)), reading)
         else:
             queried = plain_table(key, raw, beside, self._hear)
+        heard, self._heard = self._heard or [], None
         data = entry.path or self._frames.get(id(entry))
         return replace(
             queried,
             written=with_nested_columns(data, queried.written),
-            cautions=tuple(notice for notice in self._heard if notice.level == "warning"),
-            remarks=() if beside is not None else _remarks(self._heard, raw, queried.table),
+            cautions=tuple(notice for notice in heard if notice.level == "warning"),
+            remarks=() if beside is not None else _remarks(heard, raw, queried.table),
+            lines=raw.lines,
             primary_key=entry.primary_key,
             foreign_keys=entry.foreign_keys,
         )

@@ -14,7 +14,7 @@ from .schema import Schema
 Stored = Mapping[str, Any]
 
 
-def keep_fitted_scale(settings: Stored, numeric: Floats, labels: Floats) -> dict[str, Any]:
+def with_fitted_scale(settings: Stored, numeric: Floats, labels: Floats) -> dict[str, Any]:
     """A model's settings, with the unit and the scale of each column.
 
     That release read 7.5% as 7.5 from text and as 0.075 from a workbook, and a workbook's durations

@@ -12,6 +12,7 @@ from ..base.errors import InputError
 from ..base.events import Listener, Notice, warn
 from ..base.wording import counted, option_name, quoted
 from ..files.atomic import PathLike, check_output, writing_file
+from .cells.durations import spell_duration
 from .cells.numerals import read_numbers
 from .formats.frames import flat
 from .workbook_output import SheetPart, write_workbook
@@ -93,7 +94,11 @@ def table_writer(
 
 def _for_text(cells: pl.Series, escaped: list[tuple[int, str]] | None) -> pl.Series:
     if cells.dtype == pl.Duration:
-        return cells.dt.to_string()
+        return pl.Series(
+            cells.name,
+            [time if time is None else spell_duration(time) for time in cells],
+            pl.String,
+        )
     if isinstance(cells.dtype, pl.List) and not cells.dtype.inner.is_nested():
         cells = cells.cast(pl.List(pl.String)).list.join("; ")
     if cells.dtype.is_nested() or cells.dtype == pl.Binary:

@@ -4,8 +4,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from ...store.base.arrays import Ints
 from ...store.base.events import Notice
 from ...store.base.wording import counted
 from ...store.tables.formats.databases import ForeignKey
@@ -30,7 +32,9 @@ class QueriedTable:
     written: pl.DataFrame | None = None
     """The cells as the user's file spells them, to be shown, and copied by a change."""
     cautions: tuple[Notice, ...] = ()
-    """The reader's warnings. An answer repeats them, but for those on columns it does not use."""
+    """The reader's warnings. An answer repeats those on the columns and rows that it uses."""
+    lines: Ints | None = None
+    """Each row's line in its file, by which a warning names its rows."""
     remarks: tuple[str, ...] = ()
     """What the LLM is told of rows that the reader skipped or doubted, such as totals."""
     primary_key: tuple[str, ...] = ()
@@ -93,7 +97,7 @@ class QueriedTable:
 
     def doubts(self, columns: Collection[str], numbers: list[int] | None) -> Iterator[str]:
         """What may be wrong with the cells of some columns, in some rows or in all."""
-        yield from (n.text for n in self.cautions if n.column is None or n.column in columns)
+        yield from (n.text for n in self.cautions if self._bears_on(n, columns, numbers))
         if self.sourced is None:
             return
         # A row that was left out could have counted, whichever columns are used.
@@ -143,6 +147,17 @@ class QueriedTable:
                     values=list(column.values),
                     scope=scope,
                 )
+
+    def _bears_on(
+        self, notice: Notice, columns: Collection[str], numbers: list[int] | None
+    ) -> bool:
+        if notice.column is not None and notice.column not in columns:
+            return False
+        if not notice.lines or numbers is None or self.lines is None:
+            return True
+        named = np.isin(self.lines, notice.lines)
+        # A row that the reader left out could have counted in any answer.
+        return bool(named[numbers].any() or not named.any())
 
     def _cells(self, built: BuiltTable, columns: Collection[str]) -> pl.DataFrame:
         return built.cells.filter(pl.col("column").is_in([*columns, self.table.label]))

@@ -16,7 +16,8 @@ from ...store.base.errors import did_you_mean
 from ...store.base.wording import counted
 from ...store.files.database import connect, quote_name
 from ...store.schema.column import Notation
-from ...store.schema.typed import TypedColumn, as_typed
+from ...store.schema.quantities import unit_of
+from ...store.schema.typed import Refusal, TypedColumn, as_typed
 from ...store.tables.cells.durations import spell_seconds
 from ...store.tables.formats.arrow_values import beyond_calendar
 from ...store.text.columns import SOURCE_ID
@@ -58,6 +59,14 @@ class SqlColumn:
     """For a column of the type "other", its database's name for the type."""
     parsed: "SqlColumn | None" = None
     """For text such as "9 kg" or "8:45", the column of `sql_frame` that holds its values."""
+    units: "SqlColumn | None" = None
+    """For text such as "$5" beside "€7", the one that holds each value's unit."""
+    refusal: Refusal | None = None
+
+    @property
+    def family(self) -> list["SqlColumn"]:
+        """Itself, and the columns that SQL has beside it."""
+        return [column for column in (self, self.parsed, self.units) if column]
 
 
 class Table:
@@ -104,14 +113,20 @@ class Table:
                 (descriptions or {}).get(column.name, ""),
                 typed[column.name].notation,
                 getattr(frame.schema[column.name], "time_zone", None) or "UTC",
+                refusal=typed[column.name].refusal,
             )
         columns = {field.sql_name: self.frame[name] for name, field in self.fields.items()}
         given = {field.sql_name: frame[name] for name, field in self.fields.items()}
         for name, field in self.fields.items():
             if (values := typed[name].parsed) is not None:
-                parsed = _parsed_column(field, values, taken)
+                parsed = _parsed_column(field, typed[name], taken)
                 columns[parsed.sql_name], given[parsed.sql_name] = _plain(values), values
                 self.fields[name] = replace(field, parsed=parsed)
+            if (units := typed[name].units) is not None:
+                sql_name, about = _unused(f"{field.sql_name}_unit", taken), f"the unit of {name}"
+                columns[sql_name] = units
+                added = SqlColumn(name, sql_name, "text", description=about)
+                self.fields[name] = replace(self.fields[name], units=added)
         self.row_name = _unused("_row", taken)
         columns[self.row_name] = pl.int_range(self.frame.height, eager=True)
         self.sql_frame = pl.DataFrame(columns)
@@ -182,7 +197,7 @@ class Table:
 
     def sql_field(self, name: str) -> SqlColumn | None:
         """The column that a name in SQL means, if any."""
-        columns = (c for field in self.fields.values() for c in (field, field.parsed) if c)
+        columns = (c for field in self.fields.values() for c in field.family)
         return next((c for c in columns if c.sql_name.lower() == name.lower()), None)
 
     def added_names(self) -> list[str]:
@@ -344,13 +359,18 @@ def json_value(value: Any) -> Any:
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 
-def _parsed_column(field: SqlColumn, values: pl.Series, taken: set[str]) -> SqlColumn:
-    notation, numeric = field.notation, values.dtype.is_numeric()
-    what = "seconds" if notation.clock else "number" if numeric else "date"
-    unit = f"8:45 counts {notation.clock}" if notation.clock else "".join(notation.signs).strip()
+def _parsed_column(field: SqlColumn, typed: TypedColumn, taken: set[str]) -> SqlColumn:
+    assert typed.parsed is not None
+    notation, what = field.notation, typed.parsed_as
+    if typed.parsed.dtype.is_temporal() and what != "utc":
+        what = "date"
+    unit = "each in its own unit" if typed.units is not None else unit_of(notation)
+    if what == "seconds":
+        unit = f"8:45 counts {notation.clock}" * (field.type == "text")
     about = f"the {what} in {field.name}{f' ({unit})' * bool(unit)}, NULL where it has none"
     sql_name = _unused(f"{field.sql_name}_{what}", taken)
-    kind = "number" if numeric else _type(values.dtype)
+    kind = "number" if typed.parsed.dtype.is_numeric() else _type(typed.parsed.dtype)
+    about = f"{field.name} in UTC, for comparing" if what == "utc" else about
     return SqlColumn(field.name, sql_name, kind, description=about, notation=notation)
 
 

@@ -134,6 +134,6 @@ def _held(table: Table, masked: bool) -> pl.DataFrame | View:
         assert isinstance(table.backend, DuckDBDialect)
         return table.backend.view(table)
     private = [table.fields[name] for name in table.private if masked and name in table.fields]
-    hidden = {c.sql_name for field in private for c in (field, field.parsed) if c is not None}
+    hidden = {c.sql_name for field in private for c in field.family}
     columns = (table.exact.get(c.name, c).alias(c.name) for c in table.sql_frame)
     return pl.DataFrame([c.clear(len(c)) if c.name in hidden else c for c in columns])

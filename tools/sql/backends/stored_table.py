@@ -195,7 +195,7 @@ class StoredTable(Table):
 
     @cached_property
     def _extents(self) -> dict[str, tuple[Any, Any]]:
-        columns = (c for field in self.fields.values() for c in (field, field.parsed) if c)
+        columns = (c for field in self.fields.values() for c in field.family)
         names = [c.sql_name for c in columns if c.type in ("integer", "number", "date", "datetime")]
         if not names or self._size is None or self._size > self.backend.scanned_rows:
             return {}
@@ -233,16 +233,20 @@ def _typed(cells: pl.Series) -> TypedColumn:
         for old, new in _replacements(typed.notation):
             spelled = spelled.str.replace_all(old, new, literal=True)
         plain = spelled.str.strip_chars(" ").cast(pl.Float64, strict=False).fill_nan(None)
-        same = plain.equals(typed.parsed.cast(pl.Float64))
+        same = plain.equals(typed.parsed.cast(pl.String).cast(pl.Float64))
     else:
         dated = spelled.filter(typed.parsed.is_not_null()).str.contains(_ISO_DATE).all()
         same = dated and typed.parsed.dtype in (pl.Date, pl.Datetime)
-    return TypedColumn(cells, typed.notation, typed.parsed) if same else TypedColumn(cells)
+    return (
+        TypedColumn(cells, typed.notation, typed.parsed)
+        if same and not typed.refusal
+        else TypedColumn(cells)
+    )
 
 
 def _replacements(notation: Notation) -> list[tuple[str, str]]:
     thousands = ("," if notation.decimal == "." else ".") * notation.grouped
-    dropped = [(sign, "") for sign in (*notation.signs, thousands) if sign]
+    dropped = [(sign, "e-2" * ("%" in sign)) for sign in (*notation.signs, thousands) if sign]
     return dropped + [(",", ".")] * (notation.decimal == ",")
 
 

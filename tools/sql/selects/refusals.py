@@ -28,6 +28,14 @@ def refuse_doubtful(statement: Statement, probe: Probe) -> None:
             place = Place(table, field)
             if field.refusal and _applies(field.refusal, place, statement, probe):
                 raise SqlError(_reason(field.refusal, place))
+    for place in statement.places([total.this for total in statement.find(exp.Sum, exp.Avg)]):
+        field = place.field
+        if field.type == "text" and field.parsed and field.parsed.type == "number":
+            doubt = f"{_reason(field.refusal, place)} " if field.refusal else ""
+            number = identifier(field.parsed.sql_name)
+            raise SqlError(
+                doubt.rstrip() or f"{field.name!r} is text. Its numbers are in {number}."
+            )
 
 
 def _applies(refusal: Refusal, place: Place, statement: Statement, probe: Probe) -> bool:
