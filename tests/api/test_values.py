@@ -3,8 +3,8 @@
 from datetime import time, timedelta
 from pathlib import Path
 
-import openpyxl
 import pytest
+import xlsxwriter
 
 from support.llm_server import LLMServer
 from support.query_llm import Reader, request, where
@@ -29,16 +29,15 @@ FILES = {
 }
 
 
-def workbook(name, rows, formats=(), merged=None):
-    book = openpyxl.Workbook()
-    for row in rows:
-        book.active.append(row)
-    for letter, format in dict(formats).items():
-        for cell in book.active[letter][1:]:
-            cell.number_format = format
-    if merged:
-        book.active.merge_cells(merged)
-    book.save(name)
+def workbook(name, rows, formats, merged=None):
+    with xlsxwriter.Workbook(name) as book:
+        sheet = book.add_worksheet()
+        if merged:
+            sheet.merge_range(merged, "")
+        styles = {"ABC".index(c): book.add_format({"num_format": f}) for c, f in formats.items()}
+        for at, row in enumerate(rows):
+            for column, cell in enumerate(row):
+                sheet.write(at, column, cell, styles.get(column))
     return name
 
 

@@ -25,7 +25,7 @@ def findings(
     verdict = verdict or tables.check(result, asked)
     today = tables.today if _rests_on_today(result, tables.today, asked) else None
     warnings = [*tables.gaps, *verdict.warnings, *result.warnings, *_cell_doubts(tables, result)]
-    if result.unknown:
+    if result.unknown and not _computes_with_text(result):
         rows = counted(result.unknown, "row")
         warnings.append(f"It leaves out {rows} in which a value that it needs is unknown.")
     if any(column.dtype.is_float() and not column.is_finite().all() for column in result.frame):
@@ -75,6 +75,12 @@ def _rows(tables: TableSet, result: Result) -> dict[str, Any]:
         "rows": queried.rows(behind.numbers),
         "passages": queried.passages(used, behind.numbers),
     }
+
+
+def _computes_with_text(result: Result) -> bool:
+    """Whether some cells that it needs spell no value, of which it has warned by their column."""
+    owned = ((table, table.fields[used.name], used) for table, used in result.columns)
+    return any(used == field.parsed and table.numbers_in(field)[1] for table, field, used in owned)
 
 
 def _used(result: Result, table: Table) -> list[str]:

@@ -78,7 +78,7 @@ class Dressed:
         )
         self._numbers = read_numbers(self._cells["bare"])
         forms = self._cells.drop("bare").filter(self._numbers.present)
-        counts = forms.group_by(pl.all()).len().sort("len", "word", "sign", descending=True)
+        counts = forms.group_by(pl.all(), maintain_order=True).len()
         self._forms: list[tuple[str, str, bool, int]] = counts.rows()
 
     def has_scales(self) -> bool:

@@ -5,8 +5,9 @@ from sqlglot import exp
 from ....store.schema.typed import Refusal
 from ..guard import SqlError
 from ..table import Place, identifier
-from .lineage import Probe
-from .statement import Node, Statement, aggregates, group_keys
+from .prober import Prober
+from .rewriting import Node, conjuncts, fill, holds, over_rows
+from .statement import Statement, aggregates, group_keys
 
 _COMPARISONS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Cast, exp.Extract)
@@ -21,7 +22,7 @@ _KEEP_CELLS = (
 )
 
 
-def refuse_doubtful(statement: Statement, probe: Probe) -> None:
+def refuse_doubtful(statement: Statement, probe: Prober) -> None:
     """Raises SqlError, with the line and the way out."""
     for table in dict.fromkeys(statement.tables.values()):
         for field in table.fields.values():
@@ -31,14 +32,13 @@ def refuse_doubtful(statement: Statement, probe: Probe) -> None:
     for place in statement.places([total.this for total in statement.find(exp.Sum, exp.Avg)]):
         field = place.field
         if field.type == "text" and field.parsed and field.parsed.type == "number":
-            doubt = f"{_reason(field.refusal, place)} " if field.refusal else ""
+            if field.refusal and field.refusal.of == "seconds":
+                raise SqlError(_reason(field.refusal, place))
             number = identifier(field.parsed.sql_name)
-            raise SqlError(
-                doubt.rstrip() or f"{field.name!r} is text. Its numbers are in {number}."
-            )
+            raise SqlError(f"{field.name!r} is text. Its numbers are in {number}.")
 
 
-def _applies(refusal: Refusal, place: Place, statement: Statement, probe: Probe) -> bool:
+def _applies(refusal: Refusal, place: Place, statement: Statement, probe: Prober) -> bool:
     table, field = place
     if statement.tree is None:
         return field.sql_name.lower() in statement.admitted.sql.lower()
@@ -87,7 +87,7 @@ def _is_computed(column: Node, statement: Statement) -> bool:
     return ordered or (bool(alias) and node.parent is not statement.tree)
 
 
-def _mixes(column: Node, place: Place, statement: Statement, probe: Probe) -> bool:
+def _mixes(column: Node, place: Place, statement: Statement, probe: Prober) -> bool:
     """Whether the rows that a calculation brings together have several units."""
     select, units = column.parent_select, place.field.units
     assert units is not None
@@ -99,24 +99,16 @@ def _mixes(column: Node, place: Place, statement: Statement, probe: Probe) -> bo
             exp.Case, exp.If, exp.Join, exp.Window, exp.Filter
         ):
             return False
-    where = select.args.get("where")
-    tests = [] if where is None else _conjuncts(where.this)
-    tests = [test.copy() for test in tests if not any(node is column for node in test.walk())]
-    apart = any(column is node for whole in aggregates(select) for node in whole.walk())
+    tests = [test for test in conjuncts(select.args.get("where")) if not holds(test, column)]
+    apart = any(holds(whole, column) for whole in aggregates(select))
     # Groups that another query reads could be added up there.
     keys = group_keys(select) if apart and select is statement.tree else []
-    unit = exp.column(units.sql_name, getattr(column, "table", ""), quoted=True)
-    counting = exp.Select(
-        expressions=[exp.Count(this=exp.Distinct(expressions=[unit]))],
-        **{clause: select.copy().args.get(clause) for clause in ("with_", "from_", "joins")},
-    ).where(*tests)
-    counting = counting.group_by(*(key.copy() for key in keys)).order_by("1 DESC").limit(1)
-    found = probe(statement.standalone(counting))
-    return found is None or (len(found) > 0 and found.item() > 1)
-
-
-def _conjuncts(test: Node) -> list[Node]:
-    return list(test.flatten()) if isinstance(test, exp.And) else [test]
+    unit = exp.column(units.sql_name, column.args.get("table"), quoted=True)
+    counting = over_rows(select, fill("count(DISTINCT :unit)", unit=unit), where=tests)
+    if keys:
+        counting = counting.group_by(*(key.copy() for key in keys))
+    found = probe.rows(counting.order_by(exp.Literal.number(1).desc()).limit(1), select)
+    return found is None or any(count > 1 for (count,) in found)
 
 
 def _reason(refusal: Refusal, place: Place) -> str:

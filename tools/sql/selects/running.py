@@ -14,6 +14,7 @@ from ..ties import Ties, find_ties, rows_of
 from . import doubts
 from .lineage import rows_behind
 from .prober import Prober
+from .refusals import refuse_doubtful
 from .statement import Statement, sort_keys, whole_number
 from .words import describe
 
@@ -29,8 +30,9 @@ def run_select(
 ) -> Result:
     """Raises SqlError."""
     statement = Statement(sql, tables)
-    frame = result_frame(statement, sandbox)
     probe = Prober(statement, sandbox)
+    refuse_doubtful(statement, probe)
+    frame = result_frame(statement, sandbox)
     ties = _ties(statement, frame, probe, by_model)
     # Run again, a query may choose another of the groups that tie.
     behind = None if ties.cuts_tie and statement.find(exp.Group) else rows_behind(statement, probe)
