@@ -17,6 +17,7 @@ from .grids.titles import header_row, mostly_numbers, without_comments
 SEPARATORS = ("\t", ";", ",", "|")
 ONE_COLUMN = "\x1f"
 _MAX_BLOCK_CELLS = 40_000_000
+_BREAK, _QUOTE = b'\n"'
 _INSIDE = '(?:[^"]++|"")*+'
 _CLOSED_ON_ITS_LINE = re.compile(r' *"(?:[^"\n]++|"")*+"|(?! *")')
 
@@ -24,13 +25,17 @@ _CLOSED_ON_ITS_LINE = re.compile(r' *"(?:[^"\n]++|"")*+"|(?! *")')
 def parse(text: str, separator: str, file: TextFile, line: int) -> tuple[Records, str]:
     """The records of whole lines from `line` on, and the rest: one whose quote is still open."""
     text, rest = _standard_quotes(text, separator, file, line)
-    lines = pl.Series(text.split("\n")[:-1], dtype=pl.String)
-    starts, end = np.arange(len(lines)), len(lines)
-    if '"' in text:
-        quotes = lines.str.count_matches('"', literal=True).to_numpy()
-        starts = starts[(np.cumsum(quotes) - quotes) % 2 == 0]
-        lines = pl.Series([text]).str.replace_all('"[^"]*"', "").str.split("\n")[0][:-1]
-    widths = lines.str.count_matches(separator, literal=True).to_numpy().astype(np.int64) + 1
+    data = text.encode()
+    codes = np.frombuffer(data, np.uint8)
+    breaks = np.flatnonzero(codes == _BREAK)
+    ends = np.flatnonzero((codes == _BREAK) | (codes == ord(separator)))
+    quoted = '"' in text
+    if quoted:
+        ends = ends[np.searchsorted(np.flatnonzero(codes == _QUOTE), ends) % 2 == 0]
+    last_cells = np.flatnonzero(codes[ends] == _BREAK)
+    widths, end = np.diff(last_cells, prepend=-1), len(breaks)
+    last_lines = np.searchsorted(breaks, ends[last_cells]) if quoted else np.arange(end)
+    starts = np.append(0, last_lines + 1)[:-1]
     width = int(widths.max(initial=1))
     check_columns(file.name, width)
     # Short records are padded, so a block could grow far beyond its size in the file.
@@ -38,16 +43,23 @@ def parse(text: str, separator: str, file: TextFile, line: int) -> tuple[Records
         at = line + int(starts[widths.argmax()])
         raise file.error(f"{width:,} cells, far more than in other rows. Check the separator.", at)
     # polars takes the number of columns from the first line.
-    padded = f"{separator * width}\n{text}".encode()
+    padded = f"{separator * width}\n".encode() + data
     cells = pl.read_csv(padded, has_header=False, separator=separator, infer_schema=False)
     cells = cells[1:, :width]
-    if '"' in text or lines.str.contains(rf"[\s--\x{ord(separator):02x}]").any():
+    # Any byte that is not printable ASCII may belong to a space.
+    edges = np.concatenate([codes[ends - 1], codes[ends[:-1] + 1], codes[:1]])
+    spaced = (
+        ((edges <= ord(" ")) | (edges > ord("~"))) & (edges != _BREAK) & (edges != ord(separator))
+    )
+    if quoted or spaced.any():
         cells = cells.select(pl.all().str.strip_chars().replace("", None))
     return Records(cells, widths, np.diff(starts, append=end), starts + line), rest
 
 
 def _standard_quotes(text: str, separator: str, file: TextFile, line: int) -> tuple[str, str]:
     r"""Requote as RFC 4180 the cells that parsers refuse or alter: ` "a" `, `"a" b`, `"a\"b"`."""
+    if '"' not in text:
+        return text, ""
     ends = re.escape(separator) + r"\n"
     standard = re.compile(rf'(?:[^"]++|(?<![^{ends}])"{_INSIDE}"(?=[{ends}]))*+')
     closed = rf'" *(?=[{ends}])'
