@@ -18,8 +18,10 @@ from .evaluation.leaderboard.settings import ScoreSettings
 from .evaluation.suites.settings import ImportSettings, RunSettings, Standard, SuiteSettings
 from .graph.fit.settings import FitSettings, Roles, WorkerSettings
 from .graph.predict.settings import OutputSettings
+from .store.base.errors import InputError
 from .store.base.events import Listener
 from .store.tables.options import ReadOptions
+from .views.agent_replies import ReplyLimits
 from .views.terminal.console import confirm, reporting, show
 from .views.terminal.exits import STOPPED, run_command
 from .views.terminal.options.groups import (
@@ -476,6 +478,33 @@ def report(
     show(written, lambda w: show_report(w.answers, w.failed, w.out, w.saved), as_json)
     if written.failed or any(answer.has_losses for answer in written.answers):
         raise typer.Exit(STOPPED)
+
+
+@app.command()
+@grouped
+def mcp(
+    sources: Annotated[list[str], argument("Tables, workbooks or databases.", "SOURCE...")],
+    *,
+    limits: ReplyLimits,
+    settings: AskSettings,
+    run: RunOption = None,
+    llm: LLMOptions,
+    reading: ReadOptions,
+) -> None:
+    """Serve tables to another agent over stdio, with guarded and checked SQL."""
+    from .api.blocking import run_blocking
+    from .api.mcp_server import serve_tools
+    from .graph.ask.given import GivenSource, typed_source
+    from .graph.llm_job import Job
+
+    first, *others = map(typed_source, sources)
+    given = GivenSource(first, options=reading, also=others or None)
+    if llm.dry_run:
+        raise InputError("`mcp` cannot know its questions beforehand, so it has no dry run.")
+    with reporting() as listener:
+        chosen = llm.settings()
+        job = None if chosen is None else partial(Job, chosen, run, listener)
+        run_blocking(serve_tools(given, settings, limits, job, listener))
 
 
 @queries.command("make")
