@@ -43,6 +43,8 @@ class AskOptions:
             raise InputError(
                 f"Give only one of a question, a file of them and {option_name('sql')}."
             )
+        if self.sql is not None and self.settings.checker is not None:
+            raise InputError(f"{option_name('checker')} needs a question to write its own query.")
         if self.follow_up and self.single:
             raise InputError(
                 f"{option_name('follow_up')} reads several questions as one conversation, and "

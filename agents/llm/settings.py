@@ -120,9 +120,8 @@ class Checker(LLM):
     ) -> "Checker":
         """By default it is on the main model's server, and as patient with it."""
         if not isinstance(given, LLM):
-            given = LLM(
-                given, base_url=main.base_url, concurrency=main.concurrency, timeout=main.timeout
-            )
+            paces = ("base_url", "concurrency", "timeout", "rpm", "tpm")
+            given = LLM(given, **{name: getattr(main, name) for name in paces})
         own = vars(given) | {"base_url": base_url or given.base_url, "price": price or given.price}
         if given.name == main.name:
             raise InputError(

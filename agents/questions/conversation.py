@@ -35,14 +35,7 @@ class UserQuestion:
 
     def background(self, today: date) -> Iterator[str]:
         """What changes least comes first, so that a server can cache more."""
-        if self.notes:
-            yield "The user's notes. Where one applies, it outranks the usual meaning:"
-            heading = ""
-            for number, note in enumerate(self.notes, 1):
-                if note.heading != heading:
-                    yield f"{(heading := note.heading) or 'Also'}:"
-                yield f"[{number}] {note.text}"
-            yield ""
+        yield from numbered(self.notes)
         yield f"Today is {_WEEKDAYS[today.weekday()]}, {today}."
         if not self.earlier:
             yield "Nothing was asked before this question."
@@ -51,6 +44,17 @@ class UserQuestion:
         for turn in self.earlier[-MOST_TURNS:]:
             answer = "" if turn.answer is None else f"\n  Answer: {clipped(turn.answer)}"
             yield f"- {turn.question}\n  Query: {turn.query or 'there was none'}{answer}"
+
+
+def numbered(notes: Sequence[Note]) -> Iterator[str]:
+    if notes:
+        yield "The user's notes. Where one applies, it outranks the usual meaning:"
+        heading = ""
+        for number, note in enumerate(notes, 1):
+            if note.heading != heading:
+                yield f"{(heading := note.heading) or 'Also'}:"
+            yield f"[{number}] {note.text}"
+        yield ""
 
 
 def clipped(answer: Any) -> str:

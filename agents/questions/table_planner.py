@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, get_args
 
 from ...store.base.wording import counted
+from ...store.notes import Note
 from ...store.text.columns import SOURCE_ID, ColumnSpec, ColumnType, read_columns
 from ...store.text.documents import Document
 from ...tools.answers.attempt import attempt
@@ -15,6 +16,7 @@ from ...tools.sql.query import Query
 from ...tools.sql.table import identifier
 from ..llm.cleaning import json_object
 from ..llm.prompt import Prompt
+from .conversation import numbered
 from .guides import CONDITIONS
 from .request_form import condition_definitions, read_condition
 from .schemas import JsonSchema, array, nullable, of_type, one_of, record
@@ -102,6 +104,7 @@ def plan_addition(
     tables: TableSet,
     readables: Sequence[Readable],
     earlier: Mapping[tuple[str, str], ColumnSpec],
+    notes: Sequence[Note] = (),
 ) -> Prompt[Addition]:
     """The request for more columns. One of `earlier` that is named again keeps its definition."""
     offered = {offer_name(tables, readable): readable for readable in readables}
@@ -131,7 +134,7 @@ def plan_addition(
     fields = {"text": of_type("string"), "columns": _columns_schema()}
     schema = record(fields | {"where": {"$ref": "#/$defs/where"}})
     schema |= {"$defs": condition_definitions(tables)}
-    prompt = "\n\n".join([*parts, _asked(questions)])
+    prompt = "\n\n".join([*parts, "\n".join([*numbered(notes), _asked(questions)])])
     return Prompt("plan_columns", prompt, parse, _ADDITION, schema, 0.0, 2048, 200)
 
 

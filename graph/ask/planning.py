@@ -11,6 +11,7 @@ from ...agents.questions.conversation import UserQuestion
 from ...agents.questions.settings import AskSettings
 from ...agents.questions.table_planner import Readable, plan_addition
 from ...store.base.events import Listener, Notice
+from ...store.notes import Note
 from ...store.runs.run_folder import RunFolder
 from ...tools.answers.table_set import TableSet
 from ...tools.answers.widening import free_text_columns
@@ -51,6 +52,7 @@ class Planner:
     client: Client
     listener: Listener
     settings: AskSettings
+    notes_for: Callable[[str], Sequence[Note]]
 
     def __post_init__(self) -> None:
         self.plans = Plans.read(self.folder.path)
@@ -120,7 +122,8 @@ class Planner:
         self, tables: TableSet, batch: Sequence[str], *, asked_for: bool
     ) -> None:
         offered = readables(tables, samples=self.settings.table_tokens > 0)
-        reply = await self.client.ask(plan_addition(batch, tables, offered, self.plans.added()))
+        earlier_columns, notes = self.plans.added(), self.notes_for(" ".join(batch))
+        reply = await self.client.ask(plan_addition(batch, tables, offered, earlier_columns, notes))
         summary = f"The LLM planned no usable columns: {reply.detail.rstrip('.')}."
         if (addition := reply.value) is None:
             self.listener(Notice(summary, "warning"))

@@ -130,9 +130,11 @@ class AskRun:
 
     def with_notes(self, question: UserQuestion) -> UserQuestion:
         """With the notes that are sent for it. Its evidence comes after those that are shared."""
-        notes = self.notes.for_question(question.said, self.source.profile.notes_characters)
         own = [Note(question.evidence)] if question.evidence else []
-        return replace(question, notes=[*notes, *own])
+        return replace(question, notes=[*self._notes_for(question.said), *own])
+
+    def _notes_for(self, words: str) -> list[Note]:
+        return self.notes.for_question(words, self.source.profile.notes_characters)
 
     async def answer(self, question: UserQuestion) -> Answer:
         from .graph import answer_question
@@ -266,7 +268,7 @@ class AskRun:
 
         source, settings, listener = self.source, self.settings, self.listener
         consent = Consent(client, settings.yes, settings.table_tokens <= 0, self._confirm)
-        planner = Planner(source, folder, client, listener, settings)
+        planner = Planner(source, folder, client, listener, settings, self._notes_for)
         self._buyer = ColumnBuyer(source, folder, client, listener, consent)
         tables = RunTables(planner, self._buyer)
         self._stack.callback(tables.close)

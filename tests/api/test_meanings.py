@@ -222,3 +222,12 @@ def test_a_suite_sends_its_notes_to_all_and_evidence_to_its_own_question(server)
     for call in server.requests:
         assert "Shops close at 9." in call.prompt
         assert ("Over 5." in call.prompt) == ("Large?" in call.prompt)
+
+
+def test_notes_reach_the_plan_of_a_column_that_is_judged(server):
+    Path("said.csv").write_text("review\nThe waiter was rude to us.\nLovely soup and bread.\n")
+    replies = {"write_request": request("read_text"), "plan_columns": {"columns": []}}
+    server.script = lambda call: replies[call.step]
+    ask("said.csv", "Complaints?", llm=server.llm(), table_tokens=0, notes="Cold is a complaint.")
+    [plan] = [call.prompt for call in server.requests if call.step == "plan_columns"]
+    assert "Cold is a complaint." in plan
