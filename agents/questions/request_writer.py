@@ -1,5 +1,6 @@
 """The LLM that turns a question into a typed request or SQL, and mends it."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -76,6 +77,10 @@ class RequestWriter:
         about, asked = self.knowledge(question, told, rows=rows)
         offer, notes = self.offer, question.notes
         parts = [about, text_offer(texts), asked, NOTES_USED * bool(notes), *told]
+        if offer.short and not offer.typed:
+            # A small model uses whatever stands near the question, even today's date.
+            background, mark, rest = asked.rpartition(f"\nQ: {question.text}")
+            parts[:3] = [background, about, self._pattern + mark + rest]
         gist = None
         if lasting := self.description.lasting:  # So that new rows do not call for a new query.
             gist = "\n".join(
@@ -91,6 +96,13 @@ class RequestWriter:
             expected_tokens=60 + 60 * offer.assumptions,
             gist=gist,
         )
+
+    @property
+    def _pattern(self) -> str:
+        """An example that shows how a table is named, and has no value to copy."""
+        name, queried = next(iter(self.tables.shown().items()))
+        sql = f"SELECT * FROM {queried.table.table_identifier(name)}"
+        return f"Q: Show everything.\n{json.dumps({'request': {'do': 'sql', 'sql': sql}})}"
 
     def knowledge(
         self, question: UserQuestion, told: Sequence[str] = (), *, rows: bool = True
