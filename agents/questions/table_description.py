@@ -2,15 +2,17 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
-from ...store.base.wording import listed
+from ...store.base.wording import counted, listed
+from ...store.tables.formats.databases import ForeignKey
 from ...tools.answers.queried_table import QueriedTable
 from ...tools.answers.table_set import TableSet
+from ...tools.sql.backends.stored_table import StoredTable
 from ...tools.sql.pipe_table import write_pipe_table
 from ...tools.sql.spellings import words_of
 from ...tools.sql.table import SqlColumn, Table, identifier, json_value
@@ -19,7 +21,7 @@ from ..llm.tokens import count_tokens
 MOST_VALUES, LONGEST_VALUE, MOST_MENTIONS = 8, 60, 20
 DESCRIPTION_CHARACTERS = 24_000
 _VALUES_IN_ALL = 240
-_SHAPED_VALUES = 2000
+_SHAPED_VALUES, _FORMS_SHOWN = 2000, 4
 
 
 class TableDescription:
@@ -52,7 +54,7 @@ class TableDescription:
 
     def with_rows(self) -> str:
         """For tables whose `rows` fit, which then need no sample values."""
-        return "\n\n".join([*(_table(n, q, 0) for n, q in self.tables.items()), self.rows or ""])
+        return "\n\n".join([*(self._table(name, 0) for name in self.tables), self.rows or ""])
 
     def for_reading(self) -> str:
         """The rows, with what a reader who writes no query needs beside them."""
@@ -103,8 +105,31 @@ class TableDescription:
         if name not in self._in_full:
             queried = self.tables[name]
             shown = min(MOST_VALUES, _VALUES_IN_ALL // max(len(queried.table.fields), 1))
-            self._in_full[name] = _table(name, queried, shown)
+            self._in_full[name] = self._table(name, shown)
         return self._in_full[name]
+
+    def _table(self, name: str, values: int) -> str:
+        queried = self.tables[name]
+        table = queried.table
+        numbered = "" if table.live else f"numbered in {table.row_name} and "
+        head = (
+            f"Table {table.table_identifier(name)}: {table.size_text}, {numbered}"
+            f"named by {table.identifier(table.fields[table.label].sql_name)}."
+        )
+        columns = (_column(table, field, values) for field in table.fields.values())
+        return "\n".join([head, *columns, *_keys(queried, self._unmatched[name]), *queried.remarks])
+
+    @cached_property
+    def _unmatched(self) -> dict[str, dict[ForeignKey, int | None]]:
+        known = {name.lower(): queried.table for name, queried in self.tables.items()}
+        return {
+            name: {
+                key: queried.table.unmatched(key, known[key.table.lower()])
+                for key in queried.foreign_keys
+                if isinstance(queried.table, StoredTable) and key.table.lower() in known
+            }
+            for name, queried in self.tables.items()
+        }
 
     def _by_relevance(self, wanted: str) -> list[str]:
         """By the words that a table or its neighbour shares with it, the rare ones most."""
@@ -139,18 +164,9 @@ def _rows(table: Table) -> str:
     return write_pipe_table(names, zip(*(table.sql_frame[n].to_list() for n in names), strict=True))
 
 
-def _table(name: str, queried: QueriedTable, values: int) -> str:
-    table = queried.table
-    numbered = "" if table.live else f"numbered in {table.row_name} and "
-    head = (
-        f"Table {table.table_identifier(name)}: {table.size_text}, {numbered}"
-        f"named by {table.identifier(table.fields[table.label].sql_name)}."
-    )
-    columns = (_column(table, field, values) for field in table.fields.values())
-    return "\n".join([head, *columns, *_keys(queried), *queried.remarks])
-
-
-def _keys(queried: QueriedTable) -> Iterator[str]:
+def _keys(
+    queried: QueriedTable, unmatched: Mapping[ForeignKey, int | None] | None = None
+) -> Iterator[str]:
     def names(columns: Sequence[str]) -> str:
         return ", ".join(map(queried.table.identifier, columns))
 
@@ -158,7 +174,9 @@ def _keys(queried: QueriedTable) -> Iterator[str]:
         yield f"Primary key: {names(queried.primary_key)}"
     for key in queried.foreign_keys:
         other = f"{queried.table.table_identifier(key.table)}({names(key.references)})"
-        yield f"Foreign key: {names(key.columns)} refers to {other}"
+        count = (unmatched or {}).get(key)
+        lacked = f", but finds no match in {counted(count, 'row')}" if count else ""
+        yield f"Foreign key: {names(key.columns)} refers to {other}{lacked}"
 
 
 def _column(table: Table, field: SqlColumn, values: int) -> str:
@@ -168,9 +186,9 @@ def _column(table: Table, field: SqlColumn, values: int) -> str:
     cells, notes = table.frame[field.name], [field.description]
     if field.type in ("text", "list") and cells.count():
         notes += _text_notes(table, field, values)
-    elif field.type != "boolean" and values and (extent := table.extent(field)):
-        notes.append(" to ".join(str(json_value(end)) for end in extent))
-    notes += _added_notes(table, field)
+    elif field.type != "boolean" and values:
+        notes.append(_extent(table, field))
+    notes += _added_notes(table, field, ranged=values > 0)
     if cells.null_count() and table.sample is table:
         notes.append(f"{cells.null_count():,} empty")
     return (
@@ -180,10 +198,16 @@ def _column(table: Table, field: SqlColumn, values: int) -> str:
     )
 
 
+def _extent(table: Table, field: SqlColumn) -> str:
+    return " to ".join(str(json_value(end)) for end in table.extent(field) or ())
+
+
 def _text_notes(table: Table, field: SqlColumn, shown: int) -> Iterator[str]:
     sample = table.sample
     values = sample.values(field, items=field.type == "list")["value"]
     if shown:
+        if (dates := field.parsed) and dates.type in ("date", "datetime") and table.extent(dates):
+            shown = min(shown, _FORMS_SHOWN)  # Its range says more than further values would.
         more = f", ... ({len(values):,} distinct)" if sample is table else ", ..."
         examples = (as_json(value[:LONGEST_VALUE]) for value in _varied(values, shown))
         yield ", ".join(examples) + more * (len(values) > shown or sample is not table)
@@ -193,12 +217,14 @@ def _text_notes(table: Table, field: SqlColumn, shown: int) -> Iterator[str]:
         yield "some spaces are line breaks or other white space"
 
 
-def _added_notes(table: Table, field: SqlColumn) -> Iterator[str]:
+def _added_notes(table: Table, field: SqlColumn, *, ranged: bool) -> Iterator[str]:
     for added in field.family[1:]:
         count, others = table.sample.numbers_in(field)
         share = f", in {count:,} of {count + others:,} cells" if others else ""
         name = table.identifier(added.sql_name)
         yield f"SQL also has {name} ({added.type}): {added.description}{share}"
+        if ranged and added == field.parsed:
+            yield _extent(table, added)
 
 
 def _varied(values: pl.Series, count: int) -> list[str]:

@@ -1,7 +1,8 @@
 """Notes, assumptions, other readings and a second model."""
 
 import json
-from contextlib import nullcontext
+import sqlite3
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import pytest
@@ -231,3 +232,19 @@ def test_notes_reach_the_plan_of_a_column_that_is_judged(server):
     ask("said.csv", "Complaints?", llm=server.llm(), table_tokens=0, notes="Cold is a complaint.")
     [plan] = [call.prompt for call in server.requests if call.step == "plan_columns"]
     assert "Cold is a complaint." in plan
+
+
+def test_the_llm_is_told_the_range_of_dates_kept_as_text_and_of_keys_that_find_no_match(server):
+    with closing(sqlite3.connect("shop.sqlite")) as database:
+        database.executescript("""
+            CREATE TABLE way (id INTEGER PRIMARY KEY);
+            CREATE TABLE sale (day TEXT, way REFERENCES way(id));
+            INSERT INTO way VALUES (1);
+            INSERT INTO sale VALUES ('2023-05-31', 1), ('2021-01-02', 7), ('2022-03-04', NULL);
+        """)
+    server.script = lambda _: sql("SELECT count(*) FROM sale")
+    ask("shop.sqlite", "How many?", llm=server.llm(), table_tokens=0)
+    prompt = server.requests[0].prompt
+    assert "one SQLite SELECT" in prompt
+    assert "2021-01-02 to 2023-05-31" in prompt
+    assert "way refers to way(id), but finds no match in 1 row" in prompt

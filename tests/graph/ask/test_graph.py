@@ -237,7 +237,7 @@ def test_with_many_tables_the_prompt_is_bounded_and_has_those_that_matter(server
     wide = pl.DataFrame({f"measure_{n}": ["some value", "another value"] for n in range(3)})
     frames = {f"table_{n}": wide for n in range(12)} | {"shops": SHOPS}
     asked(server, request("count", table="shops"), source=frames, question="Shops?", table_tokens=0)
-    about = server.script.prompts[0].partition("Table shops: 3 rows")[2].partition("Examples:")[0]
+    about = server.script.prompts[0].partition("Table shops: 3 rows")[2].partition("Today is")[0]
     assert 0 < len(about) < 800
     assert "table_11" in about.partition("Other tables:")[2]
 

@@ -12,6 +12,7 @@ from ....store.base.wording import counted
 from ....store.files.database import quote_name, quote_text
 from ....store.schema.column import Notation
 from ....store.schema.typed import TypedColumn, as_typed
+from ....store.tables.formats.databases import ForeignKey
 from ....store.tables.names import find_column
 from ..guard import SqlError
 from ..spellings import normalize_value, normalize_values
@@ -21,6 +22,7 @@ from .backend import SAMPLED_CELLS, SAMPLED_ROWS, VIEW_SECONDS, Backend, Sample
 _MOST_LISTED = 50
 _LONGEST_TYPE = 300
 _FEWEST_SAMPLED = 200
+_MOST_JOINED = 200_000
 _LOOKUP_SECONDS = 60.0
 _VALUE = r"^\W*(?:[A-Z]{1,3}\W*)?[0-9]"
 _ISO_DATE = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}(?:$|[ T][0-9]{2}:)"
@@ -139,6 +141,25 @@ class StoredTable(Table):
         counts = ", ".join(f"count({quote_name(name)}) AS n{at}" for at, name in enumerate(names))
         numbers, cells = self._recall(f"SELECT {counts} FROM {self._from(names)}").row(0)
         return numbers, cells - numbers
+
+    def unmatched(self, key: ForeignKey, other: Table) -> int | None:
+        """How many rows have a key that `other` lacks; None unless both are quick to read whole."""
+        if not isinstance(other, StoredTable) or len(key.columns) != len(key.references):
+            return None
+        if any(size is None or size > _MOST_JOINED for size in (self.known_size, other.known_size)):
+            return None
+        ours = [f"a.{quote_name(name)}" for name in key.columns]
+        theirs = [f"b.{quote_name(name)}" for name in key.references]
+        query = (
+            f"SELECT count(*) FROM {self.backend.source(self.name)} AS a "
+            f"LEFT JOIN {other.backend.source(other.name)} AS b "
+            f"ON {' AND '.join(map('{} = {}'.format, ours, theirs))} "
+            f"WHERE {theirs[0]} IS NULL AND {' AND '.join(map('{} IS NOT NULL'.format, ours))}"
+        )
+        try:
+            return int(self.backend.recall(query, VIEW_SECONDS).item())
+        except SqlError:
+            return None
 
     def has_values(self, field: SqlColumn) -> bool:
         if super().has_values(field) or self.sample is self:
