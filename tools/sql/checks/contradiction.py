@@ -45,9 +45,14 @@ def _of_one_cell(subject: Subject, select: Node, tests: list[Node]) -> Iterator[
         by_cell.setdefault(test.this, []).append(test)
     for cell, own in by_cell.items():
         limits = [limit for test in own for limit in _limits(test)]
-        if len(limits) < 2 or len({type(v) for _, values in limits for v in values}) > 1:
+        own += (
+            empty := [
+                test for test in tests if test == exp.Is(this=cell.copy(), expression=exp.Null())
+            ]
+        )
+        if len(limits) + len(empty) < 2 or len({type(v) for _, of in limits for v in of}) > 1:
             continue
-        if _can_be_met(limits):
+        if not empty and _can_be_met(limits):
             text = f"The conditions on {subject.statement.written(cell)} can be met together."
             yield Finding("contradiction", True, text, {"conditions": len(limits)})
         elif found := _failure(subject, select, own, "can meet"):

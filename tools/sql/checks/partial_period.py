@@ -1,12 +1,13 @@
-"""A sum or a count for a first or last period that the rows cover only in part.
+"""A sum or a count for a first or last period that its rows cover only in part.
 
-A quiet end of a month proves nothing. A period is incomplete if the stretch without rows at its
-edge is longer than any that lies between the rows near it.
+Either the query's own bound cuts the period, or the table begins or ends inside it. A quiet end of
+a month proves nothing, so the stretch without rows must be longer than any between the rows nearby.
 """
 
 from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 from itertools import pairwise
+from typing import NamedTuple
 
 from sqlglot import exp
 
@@ -20,10 +21,16 @@ from .subject import Subject
 Period = tuple[date, date]
 """Its first day and its last."""
 
-_ADVICE = "Leave that period out only if the question compares or ranks whole periods."
+_ADVICE = "Make that period whole, or leave it out, only if the question compares whole periods."
 _LEAST_DAYS = 8
 _LEAST_SHARE = 0.05
 _MOST_DAYS = 50_000
+
+
+class _Day(NamedTuple):
+    kept: bool
+    """False if the query's tests of the date cut it from the period that its keys make."""
+    keys: tuple[object, ...]
 
 
 def _months(count: int) -> Callable[[date], Period]:
@@ -41,14 +48,18 @@ def _week(day: date) -> Period:
 
 
 _GRAINS = {"week": _week, "month": _months(1), "quarter": _months(3), "year": _months(12)}
+_SIGNS = {"week": ("week", "%w"), "month": ("month", "%m", ", 7)"), "quarter": ("quarter",)}
 
 
 def partial_period(subject: Subject) -> Iterator[Finding]:
     for select in subject.statement.find(exp.Select):
         if any(isinstance(a, exp.Sum | exp.Count | exp.CountIf) for a in aggregates(select)):
-            for column, keys in _period_keys(subject, select).items():
+            made = _period_keys(subject, select)
+            for column, keys in made.items():
                 yield from _by_keys(subject, select, column, keys)
-            yield from _by_range(subject, select)
+            for column, period in _ranges(subject, select):
+                if column not in made and (days := _days(subject, select, column, [])):
+                    yield from _finding(subject, select, column, days, period, "period")
 
 
 def _period_keys(subject: Subject, select: Node) -> dict[exp.Column, list[Node]]:
@@ -56,11 +67,23 @@ def _period_keys(subject: Subject, select: Node) -> dict[exp.Column, list[Node]]
     tests = conjuncts(select.args.get("where"))
     picked = [test.this for test in tests if isinstance(test, exp.EQ | exp.In)]
     found: dict[exp.Column, list[Node]] = {}
-    for key in [*group_keys(select), *picked]:
-        column, key = _only_column(key), subject.statement.expanded(key)
-        if column is not None and not isinstance(key, exp.Column) and _is_dated(subject, key):
-            found.setdefault(_only_column(key) or column, []).append(key)
+    for key in (subject.statement.expanded(key) for key in [*group_keys(select), *picked]):
+        column = None if isinstance(key, exp.Column) else _only_column(key)
+        if column is not None and _is_dated(subject, column):
+            found.setdefault(column, []).append(key)
     return found
+
+
+def _ranges(subject: Subject, select: Node) -> Iterator[tuple[exp.Column, Period]]:
+    """Those with both their ends."""
+    ends: dict[exp.Column, dict[bool, date]] = {}
+    for test in conjuncts(select.args.get("where")):
+        for bound in bounds(subject, test) if isinstance(test, BOUNDS) else ():
+            if bound.kind is not exp.EQ and (column := _only_column(bound.cell)) is not None:
+                before = bound.kind is exp.LT and bound.midnight
+                upper = bound.kind in (exp.LT, exp.LTE)
+                ends.setdefault(column, {})[upper] = bound.day - DAY * before
+    return ((column, (days[False], days[True])) for column, days in ends.items() if len(days) == 2)
 
 
 def _only_column(node: Node) -> exp.Column | None:
@@ -68,31 +91,31 @@ def _only_column(node: Node) -> exp.Column | None:
     return columns[0] if len(set(columns)) == 1 and not node.find(exp.Query) else None
 
 
-def _is_dated(subject: Subject, node: Node) -> bool:
-    column = _only_column(node)
-    if column is None or (place := subject.statement.place(column)) is None:
-        return column is not None  # A sub-query gives it, so only its cells can tell.
+def _is_dated(subject: Subject, column: exp.Column) -> bool:
+    if (place := subject.statement.place(subject.statement.expanded(column))) is None:
+        return True  # A sub-query works it out, so only its cells can tell.
     if place.field.type != "text":
         return place.field.type in ("date", "datetime")
-    first = place.table.sample.cells(place.field).drop_nulls().head(1)
-    return any(as_day(cell) for cell in first)
+    return any(map(as_day, place.table.sample.cells(place.field).drop_nulls().head(5)))
 
 
-def _days(subject: Subject, select: Node, column: exp.Column, *keys: Node) -> dict[date, object]:
-    """Each day that has rows, before any test of another column, with the value of the keys."""
-    source, place = subject.statement.source_of(column), subject.statement.place(column)
-    if source is None:
+def _days(subject: Subject, select: Node, column: exp.Column, keys: list[Node]) -> dict[date, _Day]:
+    """Each day on which the column's source has rows, whatever the tests of other columns."""
+    statement = subject.statement
+    if (source := statement.source_of(column)) is None:
         return {}
-    typed = place and place.field.type != "text" and subject.statement.dialect != "sqlite"
+    place = statement.place(column)
+    typed = place and place.field.type != "text" and statement.dialect != "sqlite"
     day = fill("CAST(:c AS DATE)" if typed else "substring(CAST(:c AS TEXT), 1, 10)", c=column)
-    tests = [t for t in conjuncts(select.args.get("where")) if _only_column(t) == column]
-    first = exp.alias_(fill("min(:c)", c=column), "moment")
-    days = over_source(source, first).where(*tests if keys else ()).group_by(day)
-    moment = exp.column("moment")
-    made = [key.transform(lambda n: moment.copy() if n == column else n) for key in keys]
-    query = exp.select(exp.cast(moment, "text"), *made).from_(days.subquery("days"))
-    rows = subject.probe.rows(query.limit(_MOST_DAYS), select) or []
-    found = {as_day(row[0]): row[1:] for row in rows if len(rows) < _MOST_DAYS}
+    days = over_source(source, exp.alias_(fill("min(:c)", c=column), "moment")).group_by(day)
+    written = conjuncts(select.args.get("where")) if column.parent_select is select else []
+    own = [test for test in written if keys and _only_column(test) == column]
+    kept = exp.and_(*own or [exp.true()])
+    shown = [exp.cast(column, "text"), fill("CASE WHEN :kept THEN 1 END", kept=kept), *keys]
+    made = (part.transform(lambda n: exp.column("moment") if n == column else n) for part in shown)
+    query = exp.select(*made).from_(days.subquery("days")).limit(_MOST_DAYS)
+    rows = subject.probe.rows(query, column) or []
+    found = {as_day(row[0]): _Day(bool(row[1]), row[2:]) for row in rows if len(rows) < _MOST_DAYS}
     return {day: found[day] for day in sorted(filter(None, found))}
 
 
@@ -100,71 +123,57 @@ def _by_keys(
     subject: Subject, select: Node, column: exp.Column, keys: list[Node]
 ) -> Iterator[Finding]:
     """Whatever the keys' SQL, they make periods if they part the days just as a calendar does."""
-    days = _days(subject, select, column, *keys)
+    days = _days(subject, select, column, keys)
+    kept = {day: found.keys for day, found in days.items() if found.kept}
     fitting = [
-        (grain, period_of)
+        grain
         for grain, period_of in _GRAINS.items()
-        if len({(period_of(day), key) for day, key in days.items()})
-        == len(set(map(period_of, days)))
-        == len(set(days.values()))
+        if len({(period_of(day), key) for day, key in kept.items()})
+        == len(set(map(period_of, kept)))
+        == len(set(kept.values()))
     ]
-    if not days or not fitting:
-        return
-    # Rows of one month fit a year as well. The keys' own words tell the two apart.
-    grain, period_of = fitting[0] if len(fitting) == 1 else _named(keys, fitting)
-    for period in dict.fromkeys([period_of(min(days)), period_of(max(days))]):
-        yield from _finding(subject, select, column, list(days), period, f"The {grain}")
-
-
-def _named(
-    keys: list[Node], fitting: list[tuple[str, Callable[[date], Period]]]
-) -> tuple[str, Callable[[date], Period]]:
     text = " ".join(key.sql() for key in keys).lower()
-    marks = {"week": ("week", "%w"), "month": ("month", "%m", ", 7)"), "quarter": ("quarter",)}
-    named = (fit for fit in fitting if any(mark in text for mark in marks.get(fit[0], ())))
-    return next(named, fitting[-1])
+    if not kept or not fitting or "%d" in text or "day" in text:
+        return
+    # The days of one month fit a year as well, and then the keys' own words decide.
+    grain = next((g for g in fitting if any(s in text for s in _SIGNS.get(g, ()))), fitting[-1])
+    for period in dict.fromkeys(map(_GRAINS[grain], (min(kept), max(kept)))):
+        yield from _finding(subject, select, column, days, period, grain)
 
 
-def _by_range(subject: Subject, select: Node) -> Iterator[Finding]:
-    """A range with both its ends, which the table's rows may not reach."""
-    ends: dict[Node, dict[bool, date]] = {}
-    for test in conjuncts(select.args.get("where")):
-        for bound in bounds(subject, test) if isinstance(test, BOUNDS) else ():
-            if bound.kind is not exp.EQ and (column := _only_column(bound.cell)) is not None:
-                before = bound.kind is exp.LT and bound.midnight
-                upper = bound.kind in (exp.LT, exp.LTE)
-                ends.setdefault(column, {})[upper] = bound.day - DAY * before
-    for cell, found in ends.items():
-        if isinstance(cell, exp.Column) and len(found) == 2 and not group_keys(select):
-            days = list(_days(subject, select, cell))
-            yield from _finding(
-                subject, select, cell, days, (found[False], found[True]), "The period"
-            )
+def _covered(days: dict[date, _Day], period: Period) -> Period | None:
+    """The part of a period that the query's rows can come from; None if too few tell."""
+    start, end = period
+    length, inside = end - start + DAY, [day for day in days if start <= day <= end]
+    if not (kept := [day for day in inside if days[day].kept]):
+        return None
+    first = kept[0] if kept[0] != inside[0] else start
+    last = kept[-1] if kept[-1] != inside[-1] else end
+    near = [day for day in days if start - day <= 2 * length and day - end <= 2 * length]
+    if len(near) < _LEAST_DAYS:
+        return None if (first, last) == period else (first, last)
+    quiet = max(_LEAST_SHARE * length, *(b - a - DAY for a, b in pairwise(near)))
+    first = max(first, min(days)) if min(days) - start > quiet else first
+    return first, min(last, max(days)) if end - max(days) > quiet else last
 
 
 def _finding(
-    subject: Subject, select: Node, column: Node, days: list[date], period: Period, noun: str
+    subject: Subject, select: Node, column: Node, days: dict[date, _Day], period: Period, noun: str
 ) -> Iterator[Finding]:
-    (start, end), name = period, subject.statement.written(column)
-    length = end - start + DAY
-    near = [day for day in days if start - day <= 2 * length and day - end <= 2 * length]
-    if len(near) < _LEAST_DAYS or not any(start <= day <= end for day in near):
+    if (covered := _covered(days, period)) is None:
         return
-    quiet = max(
-        max(later - earlier - DAY for earlier, later in pairwise(near)), _LEAST_SHARE * length
-    )
-    first = days[0] if days[0] - start > quiet else start
-    last = days[-1] if end - days[-1] > quiet else end
-    counts = {"days": length.days, "covered": (last - first).days + 1}
-    about = f"{noun} from {start} to {end}"
-    if (first, last) == period:
+    (start, end), (first, last), name = period, covered, subject.statement.written(column)
+    counts = {"days": (end - start).days + 1, "covered": (last - first).days + 1}
+    about = f"The {noun} from {start} to {end}"
+    if covered == period:
         yield Finding("partial_period", True, f"{about} is covered by {name}.", counts)
         return
     inside = fill(":c >= :a AND :c < :b", c=column, a=day_literal(start), b=day_literal(end + DAY))
-    if (found := subject.counts(over_rows(select, count_where(inside)), select)) and found[0]:
-        edges = [f"starts on {first}"] * (first != start) + [f"ends on {last}"] * (last != end)
+    reading = column.parent_select or select
+    if (found := subject.counts(over_rows(reading, count_where(inside)), reading)) and found[0]:
+        edges = [f"start on {first}"] * (first != start) + [f"end on {last}"] * (last != end)
         text = (
-            f"{about} is incomplete: {name} {' and '.join(edges)}, so its "
-            f"{counted(found[0], 'row')} cover {counts['covered']} of {length.days} days."
+            f"{about} is incomplete: the dates in {name} {' and '.join(edges)}, which is "
+            f"{counts['covered']} of its {counts['days']} days, with {counted(found[0], 'row')}."
         )
         yield Finding("partial_period", False, text, counts | {"rows": found[0]}, _ADVICE)

@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from ....store.base.wording import counted
 from ..selects.joins import Joins, qualified
-from ..selects.rewriting import Edit, Node, edited, fill, over_rows
+from ..selects.rewriting import Edit, Node, edited, fill, holds, over_rows
 from ..selects.statement import aggregates, group_keys, passes_rows, sources, valued
 from ..spellings import singular, words_of
 from .check import Finding
@@ -26,10 +26,9 @@ _ADVICE = (
 _DIFFERS = {
     exp.Sum: "joined > once AND total <> fair",
     exp.Avg: "abs(1.0 * total * once - 1.0 * fair * joined) > 1e-9 * abs(1.0 * total * once)",
-    # To count one row's own key is a way to count what it is joined to.
-    exp.Count: "joined > once AND once > 1",
+    exp.Count: "joined > once",
 }
-_COUNTED = re.compile(r"\b(?:how many|number of|count of|count)((?: \w+){1,3})")
+_COUNTED = re.compile(r"\b(?:how many|numbers? of|count of|the most|the fewest)((?: \w+){1,3})")
 
 
 @dataclass(frozen=True)
@@ -52,27 +51,60 @@ def repeated_rows(subject: Subject) -> Iterator[Finding]:
             if type(aggregate) not in _DIFFERS or isinstance(aggregate.this, exp.Distinct):
                 continue
             columns = list(valued(aggregate.this))
-            measured = {at for column in columns for at in joins.owners(column)}
-            if not columns and isinstance(aggregate, exp.Count):
-                measured = _counted(subject, joins, aggregate)
-            rows = _numbered(subject, joins, measured, columns) if measured else None
-            if rows and rows.joined and (found := _finding(subject, select, aggregate, rows)):
-                yield found
+            units = [{at for column in columns for at in joins.owners(column)}]
+            if not columns and len(joins.sources) > 1:
+                units = [{at} for at in _counted(subject, joins, aggregate)]
+            # It is enough that the rows of one unit do not repeat.
+            found: list[Finding | None] = []
+            for unit in filter(None, units):
+                rows = _numbered(subject, joins, unit, columns)
+                found.append(_finding(subject, select, aggregate, rows) if rows else None)
+                if found[-1] is None or found[-1].passed:
+                    del found[:-1]
+                    break
+            yield from filter(None, found[:1])
 
 
-def _counted(subject: Subject, joins: Joins, count: Node) -> set[int]:
-    """The table whose rows `count(*)` stands for, if its alias or the question names just one."""
-    phrases = _COUNTED.findall(words_of(subject.words or " "))
-    for phrase in [words_of(count.parent.alias) if count.parent else "", *phrases[-1:]]:
-        nouns = list(map(singular, re.split(r" (?:of|in|for|per|by|with)\b", phrase)[0].split()))
-        named = {
-            at
-            for at in range(len(joins.sources))
-            if singular(words_of(joins.name(at)).split()[-1]) in nouns
-        }
-        if len(named) == 1:
+def _counted(subject: Subject, joins: Joins, count: Node) -> list[int]:
+    """The sources for whose rows `count(*)`, or a sum of ones, may stand."""
+    every, words = list(range(len(joins.sources))), words_of(subject.words or " ")
+    nouns = [_nouns(joins.name(at)) for at in every]
+    alias = count.parent.alias if count.parent else ""
+    phrases = _COUNTED.findall(words)
+    for phrase in [alias, *phrases[: len(phrases) == 1]]:
+        said = _nouns(re.split(r"\b(?:of|in|for|per|by|with|that|who)\b", words_of(phrase))[0])
+        whole = [at for at in every if nouns[at] and set(nouns[at]) <= set(said)]
+        if named := whole or [at for at in every if set(nouns[at][-1:]) & set(said)]:
             return named
-    return set()
+    linked = {
+        0,
+        *(step.end for link in joins.links if not link.start for step in joins.onward(link)),
+    }
+    tables = [subject.statement.table_of(source) for source in joins.sources]
+    if len(linked) < len(every) or (len(every) == 2 and tables[0] is tables[1]):
+        return []  # It counts pairs on purpose.
+    meant = [at for at in every if not _is_idle(subject, joins, at, nouns)] or every
+    return sorted(meant, key=lambda at: not _is_safe(subject, joins, {at}))
+
+
+def _nouns(name: str) -> list[str]:
+    return [singular(word) for word in re.findall(r"[^\W\d]{3,}", words_of(name))]
+
+
+def _is_idle(subject: Subject, joins: Joins, at: int, nouns: list[list[str]]) -> bool:
+    """Whether a source is only joined: no clause uses it, and the question does not speak of it."""
+    linking = [test for link in joins.links for test in link.tests]
+    columns = (c for c in joins.select.find_all(exp.Column) if at in joins.owners(c))
+    if subject.words is None or any(not any(holds(t, c) for t in linking) for c in columns):
+        return False
+    if len({link.end for link in joins.links if link.start == at}) > 1:
+        return False
+    others = {noun for other, own in enumerate(nouns) if other != at for noun in own}
+    name = "".join(noun for noun in nouns[at] if noun not in others) or "".join(nouns[at])
+    said = (noun for noun in _nouns(subject.words) if noun not in others)
+    return not any(
+        noun == name or (len(noun) > 3 and (noun in name or name in noun)) for noun in said
+    )
 
 
 def _numbered(
@@ -139,6 +171,8 @@ def _is_safe(subject: Subject, joins: Joins, measured: set[int]) -> bool:
 
 def _finding(subject: Subject, select: Node, aggregate: Node, rows: _Numbered) -> Finding | None:
     what, tables = subject.statement.written(aggregate), " and ".join(dict.fromkeys(rows.names))
+    if not rows.joined:
+        return None
     if rows.safe:
         text = f"Each row of {tables} matches at most one row, so {what} takes it once."
         return Finding("repeated_rows", True, text, {"repeats": 0})
@@ -178,6 +212,8 @@ def _totals(select: Node, aggregate: Node, rows: _Numbered) -> Node:
         "sum(n) AS joined", "count(*) AS once", "sum(v * n) AS total", "sum(v) AS fair"
     )
     groups = groups.from_(each.subquery("each_row")).group_by(*(key.alias for key in keys))
-    differing = f"count(CASE WHEN {_DIFFERS[type(aggregate)]} THEN 1 END)"
+    # To count one row's own key is a way to count what it is joined to.
+    own_key = isinstance(aggregate, exp.Count) and any(valued(aggregate.this))
+    differing = f"count(CASE WHEN {_DIFFERS[type(aggregate)]} AND once > {own_key:d} THEN 1 END)"
     sums = exp.select("sum(joined)", "sum(once)", differing, "sum(total)", "sum(fair)")
     return sums.from_(groups.subquery("each_group"))

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from sqlglot import exp
 
 from ....store.base.wording import counted
+from ....store.files.database import quote_name
 from ..literals import as_number, spelled
 from ..selects.rewriting import Node, conjuncts, count_where, fill
 from ..spellings import normalize_value, singular
@@ -56,7 +57,7 @@ def unasked_value(subject: Subject) -> Iterator[Finding]:
         own = subject.result.constants
         numbers = [found for found in numbers if found[2] in map(as_number, own)]
         texts = [t for t in texts if normalize_value(t.text) in map(normalize_value, own)]
-    given = _numbers(words)
+    given = {0, *_numbers(words)}
     failures = [
         failure
         for test, select, number in numbers
@@ -86,7 +87,10 @@ def _compared(subject: Subject, test: Node) -> Iterator[float]:
         if isinstance(node, exp.Literal) and (found := _SPAN.fullmatch(node.name)):
             number = float(found[1])
             scaling = isinstance(node.parent, exp.Mul | exp.Div) and number in _CONVERSIONS
-            if number not in (0, 1) and not scaling:
+            # 1 is a flag, a step to the next day, or "several" beside a count.
+            bounding = node.parent is test and not isinstance(test, exp.EQ | exp.NEQ | exp.In)
+            plain = number == 1 and not (bounding and statement.place(test.this))
+            if number and not (scaling or plain):
                 yield number
 
 
@@ -136,27 +140,21 @@ def _is_given(subject: Subject, test: Node, number: float, given: set[float]) ->
 
 def _is_code(subject: Subject, test: Node, number: float) -> bool:
     """Whether it is the key of a row that the user named, as 4 may stand for a status."""
-    place = (
-        subject.statement.place(test.this) if isinstance(test, exp.EQ | exp.NEQ | exp.In) else None
-    )
-    if place is None:
+    place = subject.statement.place(test.this)
+    if place is None or not isinstance(test, exp.EQ | exp.NEQ | exp.In):
         return False
-    keys, name = subject.keys(place.table), place.field.name
-    rows = [
-        (exp.to_table(k.table, quoted=True), k.references)
-        for k in keys.foreign_keys
-        if k.columns == (name,)
+    keys, name = subject.keys(place.table), (place.field.name,)
+    owners = [
+        (exp.to_table(".".join(map(quote_name, key.table.split(".")))), key.references)
+        for key in keys.foreign_keys
+        if key.columns == name and key.references
     ]
-    if keys.primary_key == (name,):
-        rows.append((subject.statement.named(place.table), keys.primary_key))
-    said = normalize_value(subject.words or "")
-    for table, key in (row for row in rows if row[1]):
-        query = exp.select("*").from_(table).where(exp.column(key[0], quoted=True).eq(int(number)))
+    owners += [(subject.statement.named(place.table), name)] * (keys.primary_key == name)
+    for table, (key, *_) in owners:
+        query = exp.select("*").from_(table).where(exp.column(key, quoted=True).eq(int(number)))
         cells = (cell for row in subject.probe.rows(query.limit(1)) or () for cell in row)
-        if any(
-            isinstance(c, str) and len(c) > _LONGEST_CODE and normalize_value(c) in said
-            for c in cells
-        ):
+        names = (cell for cell in cells if isinstance(cell, str) and len(cell.strip()) > 1)
+        if any(re.search(rf"\b{re.escape(n)}(e?s)?\b", subject.words or "", re.I) for n in names):
             return True
     return False
 

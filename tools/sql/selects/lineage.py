@@ -5,7 +5,7 @@ level a row is known by its marks: a table's by its number, and a group by its k
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from sqlglot import exp
 
@@ -79,8 +79,11 @@ def rows_behind(statement: Statement, probe: Prober) -> RowsBehind | None:
         # Without an order or a DISTINCT, an engine can stop early on a large table.
         order = "" if once and _is_uncut(first) else "ORDER BY 1"
         listed = probe(f"SELECT _mark_0 {rows} {order} LIMIT {table.most_listed}")
-    if listed is None:
-        return None
+    unknown = max(_unknown(statement, level, probe) for level in found)
+    if listed is None:  # A server does not number the rows of a large table.
+        unnumbered = _numbers(replace(found[0], marks=[exp.Literal.number(0)])).subquery("behind")
+        counts = once and probe.rows(exp.select("count(*)").from_(unnumbered), first)
+        return RowsBehind(table, [], int(counts[0][0]), unknown) if counts else None
     numbers = listed.to_series().unique().sort().to_list()
     count = len(numbers)
     if table.sample is not table and len(listed) == table.most_listed:
@@ -88,9 +91,7 @@ def rows_behind(statement: Statement, probe: Prober) -> RowsBehind | None:
         if (counted := probe(f"SELECT {counting} {rows}")) is None:
             return None
         count = int(counted.item())
-    return RowsBehind(
-        table, numbers, count, max(_unknown(statement, level, probe) for level in found)
-    )
+    return RowsBehind(table, numbers, count, unknown)
 
 
 def _answering(query: Node | None) -> Iterator[Node]:

@@ -41,6 +41,9 @@ class Statement:
         """The given table that an item of FROM names; None for a sub-query or a WITH."""
         if not isinstance(source, exp.Table):
             return None
+        if source.db:  # A server's table outside its search path is known with its schema.
+            names = (f"{source.db}.{source.name}".lower(), source.name.lower())
+            return next((self._folded[name] for name in names if name in self._folded), None)
         name, inside = source.name.lower(), source.find_ancestor(exp.CTE)
         shadowed = name in self.ctes and not (inside and inside.alias.lower() == name)
         return None if shadowed else self._folded.get(name)
