@@ -25,8 +25,9 @@ from ...tools.sql.backends.duckdb_tables import DuckDBBackend
 from ...tools.sql.backends.sqlite_file import SqliteBackend
 from ...tools.sql.compiler import TABLE_NAME
 from ...tools.sql.table import Table
+from .large_files import LargeFile, large_file
 from .plain_table import plain_table, size_of, with_index, with_nested_columns
-from .stored_tables import database_table, large_table
+from .stored_tables import database_table, stored_reading
 
 Entry = NamedTable | BuiltTable
 _MOST_REMARKS = 5
@@ -82,6 +83,7 @@ class SourceReader:
             return self._built(entry, "a table", key)
         self._heard = []
         if entry.stored is not None:
+            self._heard = None
             return self._in_database(entry, *entry.stored, key)
         name, path = entry.source.name, entry.path
         beside, intact = (read_beside(path) if path else None) or (None, False)
@@ -90,8 +92,8 @@ class SourceReader:
         if beside is not None:
             text = f"{name} has changed since it was built, so its passages are not shown."
             self.listener(Notice(text, "warning", file=name))
-        elif path is not None and (large := large_table(entry.source, path, key)):
-            return replace(large, load_whole=cache(partial(self._whole, entry, key, None)))
+        elif path and (large := large_file(entry.source, path, self._heard, self.listener)):
+            return self._large(entry, large, path, key)
         return self._whole(entry, key, beside)
 
     def _hear(self, event: Event) -> None:
@@ -106,6 +108,7 @@ class SourceReader:
         return QueriedTable.of_built(replace(built, usage=None), reading, key)
 
     def _whole(self, entry: NamedTable, key: str | None, beside: BuiltTable | None) -> QueriedTable:
+        self._heard = self._heard or []
         raw = entry.source.read()
         if entry.stored or not len(raw):
             reading = f"Read {raw.name} as a table of {size_of(raw.frame)}."
@@ -122,6 +125,22 @@ class SourceReader:
             lines=raw.lines,
             primary_key=entry.primary_key,
             foreign_keys=entry.foreign_keys,
+        )
+
+    def _large(
+        self, entry: NamedTable, large: LargeFile, path: Path, key: str | None
+    ) -> QueriedTable:
+        first, self._heard = large.first, None
+        queried = plain_table(key, first, None, self._hear, large.typed)
+        table = large.stored(queried.table, path)
+        return replace(
+            queried,
+            table=table,
+            reading=stored_reading(first.name, table),
+            written=None,
+            cautions=tuple(notice for notice in large.notices if notice.level == "warning"),
+            remarks=_remarks(large.notices, first, table),
+            load_whole=cache(partial(self._whole, entry, key, None)),
         )
 
     def _in_database(

@@ -16,10 +16,14 @@ from ...tools.sql.table import Table
 
 
 def plain_table(
-    key: str | None, raw: RawTable, beside: BuiltTable | None, listener: Listener
+    key: str | None,
+    raw: RawTable,
+    beside: BuiltTable | None,
+    listener: Listener,
+    typed: dict[str, TypedColumn] | None = None,
 ) -> QueriedTable:
     """`beside` is the table as it was built, if the file has been edited since."""
-    typed = typed_columns(raw, listener)
+    typed = typed or typed_columns(raw, listener)
     key = key and raw.find(key)
     if beside is not None:
         key = key or (beside.about.key if beside.about.key in typed else None)

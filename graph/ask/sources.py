@@ -274,18 +274,23 @@ def _identity(
         return {"table": _hash(entries[main or ""])}
     stored = {n: e for n, e in entries.items() if isinstance(e, NamedTable) and e.stored}
     hashes = {name: _hash(entry) for name, entry in entries.items() if name not in stored}
-    hashes |= {path.name: _file_hash(path) for path in _paths(stored)}
+    hashes |= {
+        path.name: outline(path) if _is_vast(path) else File(path).digest()
+        for path in _paths(stored)
+    }
     return {"table": hashes.get(main or "") or digest(hashes)}
 
 
-def _file_hash(path: Path) -> str:
-    """Each reply is found by its own prompt, so a run need not tell large files apart for sure."""
-    return outline(path) if path.stat().st_size > _HASHED_BYTES else File(path).digest()
+def _is_vast(path: Path) -> bool:
+    """Each reply is found by its own prompt, so a run need not tell such files apart for sure."""
+    return path.is_file() and path.stat().st_size > _HASHED_BYTES
 
 
 def _hash(entry: Entry) -> str:
     if isinstance(entry, NamedTable):
         beside, intact = (read_beside(entry.path) if entry.path else None) or (None, False)
+        if (beside is None or not intact) and entry.path and _is_vast(entry.path):
+            return digest([outline(entry.path), entry.source.options.identity()])
         if beside is None or not intact:
             return entry.source.fingerprint()
         entry = beside

@@ -1,10 +1,7 @@
-"""The tables that are queried where they lie: those of a database, and large files."""
-
-from pathlib import Path
+"""The tables that are queried where they lie."""
 
 from ...store.base.errors import InputError
 from ...store.base.wording import listed
-from ...store.tables.source import TableSource
 from ...tools.answers.queried_table import QueriedTable
 from ...tools.sql.backends.backend import Backend
 from ...tools.sql.backends.stored_table import StoredTable
@@ -21,17 +18,13 @@ def database_table(
         raise InputError(str(error), file=called) from None
     return QueriedTable(
         table,
-        _reading(called, table),
+        stored_reading(called, table),
         remarks=(schema.comment,) * bool(schema.comment),
         primary_key=schema.primary_key,
         foreign_keys=schema.foreign_keys,
     )
 
 
-def large_table(source: TableSource, path: Path, key: str | None) -> QueriedTable | None:
-    return None
-
-
-def _reading(name: str, table: StoredTable) -> str:
+def stored_reading(name: str, table: StoredTable) -> str:
     columns = listed(table.fields, len(table.fields), 12)
     return f"Read {name} as a table of {table.size_text} ({columns})."

@@ -40,9 +40,9 @@ def outline(path: Path) -> str:
 class SourceCache:
     """A folder that only its owner can read. That of the file's earlier content is deleted."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, *, always: bool = False) -> None:
         self._path = path.resolve()
-        self.is_worthwhile = self._path.stat().st_size >= LARGE_BYTES
+        self.is_worthwhile = always or self._path.stat().st_size >= LARGE_BYTES
         self._version = self._current_version()
 
     @cached_property

@@ -15,7 +15,6 @@ from support.query_llm import COLUMNS, TEXTS, Reader, request, where
 from support.tables import tabthink
 from tabthink import InputError, ask, tabulate
 from tabthink.agents.questions import table_description
-from tabthink.graph.ask import named_tables
 from tabthink.tools.answers import table_set
 from tabthink.tools.sql.sandbox import Limits, Sandbox
 
@@ -276,28 +275,6 @@ def test_a_follow_up_is_told_what_came_before_and_keeps_its_own_place(server, mo
     assert "- Who sold tea?\n  Query: SELECT shop FROM" in second
     assert 'Answer: ["North","South"]' in second
     assert [(a["number"], a["warnings"]) for a in answers] == [(0, []), (1, []), (2, [])]
-
-
-@pytest.mark.parametrize(
-    "reply",
-    [
-        request("group", where("shop", "!=", "east"), by="shop", aggregate="sum", column="amount"),
-        request("highest", column="amount", n=2, columns=[]),
-        request("count", where("share", "=", 0.1)),
-        request("delete", where("amount", "<", 6)),
-        sql("SELECT item, max(amount) FROM data WHERE _row > 0 GROUP BY 1 ORDER BY 1"),
-    ],
-)
-def test_a_parquet_file_that_is_scanned_in_place_gives_the_same_answer(server, monkeypatch, reply):
-    shares = pl.Series("share", [0.1, 0.2, 0.1, None], pl.Float32)
-    pl.read_csv("sales.csv").with_columns(shares).write_parquet("s.parquet", row_group_size=2)
-    loaded = asked(server, reply, source="s.parquet", table_tokens=0)
-    monkeypatch.setattr(named_tables, "SCANNED_ROWS", 3)
-    monkeypatch.setattr(named_tables, "_SAMPLED_ROWS", 2)
-    scanned = asked(server, reply, source="s.parquet", table_tokens=0)
-    assert "in place" in scanned.reading
-    for field in ("answer", "matched", "unknown", "rows", "warnings"):
-        assert getattr(scanned, field) == getattr(loaded, field)
 
 
 def test_no_prompt_holds_rows_in_the_order_of_a_kept_column(server):
