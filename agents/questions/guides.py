@@ -21,11 +21,13 @@ class Offer:
     bare: bool = False
 
     @property
-    def typed(self) -> bool:
-        """Whether it is taught every typed request.
+    def only_sql(self) -> bool:
+        """A small model knows SQL far better than our forms, and refuses whenever it may."""
+        return self.short and self.dialect is not None
 
-        On several tables few questions fit one, and a small model knows SQL far better.
-        """
+    @property
+    def typed(self) -> bool:
+        """Whether it is taught every typed request. On several tables, few questions fit one."""
         return self.dialect is None or not (self.short or self.several)
 
     @property
@@ -66,6 +68,7 @@ _SQL = """\
 Write one %s SELECT: {"do": "sql", "sql": ...}. To change rows, "do" is delete or update, with \
 "table", "set": [{"column", "value"}] and "where": {"column", "op", "value"}, nested in "and" \
 or "or"."""
+_ONLY_SQL = 'Answer with one %s SELECT, as JSON: {"request": {"do": "sql", "sql": ...}}.'
 _DIALECT_ADVICE = {
     "duckdb": """\
 = and LIKE heed case, and ILIKE does not. To compute on what stands inside text, take it out \
@@ -137,6 +140,8 @@ Q: What is the average wingspan?
 
 def writer_guide(offer: Offer) -> str:
     dialect = DIALECT_NAMES.get(offer.dialect or "")
+    if offer.only_sql:
+        return _ONLY_SQL % dialect
     keys = (
         ', "assumptions": []' * offer.assumptions + ', "other_readings": []' * offer.other_readings
     )
@@ -153,7 +158,7 @@ def writer_guide(offer: Offer) -> str:
     parts += [_EXPLORE] * offer.explores
     cause = "the tables lack what it takes" if dialect else "no request says exactly what is asked"
     parts.append(_REFUSAL % cause)
-    if offer.short and offer.typed:
+    if offer.short:
         parts.append("\n" + _EXAMPLES.replace("@", '"table":"data",' * offer.several))
     return "\n".join(parts)
 

@@ -92,15 +92,16 @@ def request_schema(
             n=nullable(of_type("integer")),
         ),
     ]
+    written = record({"do": one_of(["sql"]), "sql": text})
     forms = [
         *(typed if offer.typed else [form(["delete"])]),
         form(["update"], set=array(record({"column": column, "value": nullable(_SCALAR)}))),
-        *[record({"do": one_of(["sql"]), "sql": text})] * (offer.dialect is not None),
+        *[written] * (offer.dialect is not None),
         *[record({"do": one_of(["read_text"])})] * read_text,
         *[record({"do": one_of(["explore"])})] * offer.explores,
         record({"do": one_of(["unanswerable"]), "reason": text}),
     ]
-    reply = {"request": either(*forms)}
+    reply = {"request": written if offer.only_sql else either(*forms)}
     if offer.assumptions:
         reply["assumptions"] = array(text)
     if offer.other_readings:

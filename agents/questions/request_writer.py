@@ -77,7 +77,7 @@ class RequestWriter:
         about, asked = self.knowledge(question, told, rows=rows)
         offer, notes = self.offer, question.notes
         parts = [about, text_offer(texts), asked, NOTES_USED * bool(notes), *told]
-        if offer.short and not offer.typed:
+        if offer.only_sql:
             # A small model uses whatever stands near the question, even today's date.
             background, mark, rest = asked.rpartition(f"\nQ: {question.text}")
             parts[:3] = [background, about, self._pattern + mark + rest]
