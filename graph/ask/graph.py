@@ -343,7 +343,7 @@ def query_graph() -> CompiledStateGraph[QueryState, QueryContext, QueryState, Qu
     querying = (write_request, run_sql, check_query)
     for node in (plan_table, build_table, answer_from_table, *querying, verify, explore):
         graph.add_node(node.__name__, node)
-    graph.add_sequence([try_readings, ask_checker])
+    graph.add_node(try_readings).add_node(ask_checker).add_edge("try_readings", "ask_checker")
     graph.add_conditional_edges(START, first_step)
     graph.add_edge("plan_table", "build_table")
     # Both run in one step of the graph, so the LLM's own answer is there before any SQL runs.

@@ -63,16 +63,17 @@ def write_wider(
 def answers_table(answers: list[Answer]) -> pl.DataFrame:
     def text(value: Any) -> str | None:
         plain = value is None or isinstance(value, str)
-        return value if plain else json.dumps(value, ensure_ascii=False)
+        return value if plain else json.dumps(value, ensure_ascii=False, default=dict)
 
     names = (
         "question", "answer", "status", "complete", "llm_answer", "words", "basis", "reason", "sql",
         "warnings",
     )  # fmt: skip
     checked = ("reference_answer", "correct") if any(a.correct is not None for a in answers) else ()
+    meant = [n for n in ("assumptions", "other_readings") if any(getattr(a, n) for a in answers)]
     return pl.DataFrame(
         [
             pl.Series(name, [text(getattr(a, name)) for a in answers], pl.String)
-            for name in (*names, *checked)
+            for name in (*names, *checked, *meant)
         ]
     )

@@ -120,7 +120,9 @@ class AskRun:
                 starting = job.start("ask", self.source.identity(), {})
                 self._folder, client = await self._stack.enter_async_context(starting)
                 self.listener = job.listener
-                second = checker and await self._stack.enter_async_context(client.beside(checker))
+                second = None
+                if checker is not None:
+                    second = await self._stack.enter_async_context(client.beside(checker))
                 return self._attach(self._folder, client, second)
         return self._context
 
