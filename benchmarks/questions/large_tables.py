@@ -82,7 +82,9 @@ def measure(case, large, small):
 
         def asking(path):
             run = tempfile.mkdtemp(dir=folder)
-            return ask(path, "Which sells most?", llm=server.llm(), table_tokens=0, run=run)
+            return ask(
+                path, "Which 3 sell most, over 10?", llm=server.llm(), table_tokens=0, run=run
+            )
 
         asking(small)
         peak = Peak()
@@ -95,7 +97,7 @@ def measure(case, large, small):
         found |= {"right": answer.answer == 12, "first": first, "again": again}
         return found | {"first_ratio": first / start_up, "again_ratio": again / start_up}
     with duckdb.connect() as database:
-        database.execute(f"CREATE VIEW data AS FROM '{large}'")
+        database.execute(f"SET enable_progress_bar = false; CREATE VIEW data AS FROM '{large}'")
         alone, rows = timed(lambda: database.sql(sql).fetchall())
         if kind == "parquet":
             alone = median_time(lambda: database.sql(sql).fetchall())
@@ -134,7 +136,7 @@ def write_table(folder, kind, rows):
             "SELECT 'customer ' || n AS name, 'City ' || hash(n) % 500 AS city, "
             f"(hash(n, 1) % 99700 / 100)::DECIMAL(9, 2) AS amount FROM range({rows}) t(n)"
         )
-        duckdb.execute(f"COPY ({table}) TO '{partial}'")
+        duckdb.execute(f"SET enable_progress_bar = false; COPY ({table}) TO '{partial}'")
     return partial.rename(path)
 
 

@@ -154,7 +154,7 @@ def _packed(raw: RawTable, typed: dict[str, TypedColumn]) -> tuple[pl.DataFrame,
             # The reader's own decimals have at most 15 digits, and short ones are quick to scan.
             own = not raw.frame[name].dtype.is_decimal()
             cells = cells.cast(pl.Decimal(18, cells.dtype.scale)) if own else cells
-            expression += _widening(cells.dtype, 0 if own else cells.abs().max())
+            expression += _decimal_cast(cells.dtype, 0 if own else cells.abs().max())
         elif cells.dtype == pl.Duration:
             cells, expression = cells.dt.total_microseconds(), f"to_microseconds({place})"
         elif cells.dtype not in (pl.String, pl.Date):
@@ -164,7 +164,7 @@ def _packed(raw: RawTable, typed: dict[str, TypedColumn]) -> tuple[pl.DataFrame,
     return pl.DataFrame(packed), columns
 
 
-def _widening(dtype: Any, largest: Any = 0) -> str:
+def _decimal_cast(dtype: Any, largest: Any = 0) -> str:
     wide = exact_type(dtype, largest or 0)
     return f"::DECIMAL({wide.precision}, {wide.scale})"
 
@@ -227,8 +227,14 @@ def _expression(
         return None
     if declared == "VARCHAR" and dtype == pl.String and typed.values.count():
         words, spaces = sorted({*ANYWHERE, "NA", "na"}), ", ".join(map(str, _SPACES))
-        ends = f"unicode({cell}) IN ({spaces}) OR unicode({cell}[-1]) IN ({spaces})"
-        odd = odd_cells(f"{cell} IN ({', '.join(map(quote_text, words))}) OR {ends}")
+        ends = (f"unicode({end})" for end in (cell, f"{cell}[-1]"))
+        padded = (f"CASE WHEN {e} NOT BETWEEN 33 AND 126 THEN {e} IN ({spaces}) END" for e in ends)
+        odd = pl.concat(
+            [
+                odd_cells(f"{cell} IN ({', '.join(map(quote_text, words))})"),
+                odd_cells(" OR ".join(padded)),
+            ]
+        )
         if len(odd) > _MOST_ODD_CELLS or (read := reading(odd)) is None:
             return None
         changed = ((old, new) for old, new in zip(odd, read, strict=True) if old != new)
@@ -249,14 +255,16 @@ def _expression(
                     if reading(unfit) is None
                     else None
                 )
-            number = f"{cell}::DECIMAL(18, {dtype.scale}){_widening(dtype)}"
+            number = cell + _decimal_cast(dtype)
         finite = f"isfinite({cell})"
         return (
             f"CASE WHEN {finite} THEN {number} END" if len(odd_cells(f"NOT {finite}")) else number
         )
     if isinstance(dtype, pl.Decimal) and given == dtype:
         largest = f"SELECT max(abs({cell})) FROM {backend.source('')}"
-        return cell + _widening(dtype, backend.read(largest).item() if dtype.precision > 18 else 0)
+        return cell + _decimal_cast(
+            dtype, backend.read(largest).item() if dtype.precision > 16 else 0
+        )
     if isinstance(dtype, pl.Datetime) and declared.startswith("TIMESTAMP"):
         zone = dtype.time_zone
         return f"timezone({quote_text(zone)}, {cell})" if zone else f"{cell}::TIMESTAMP"

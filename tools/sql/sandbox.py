@@ -25,7 +25,7 @@ import psutil
 from ...store.files.database import literal_path, quote_name, quote_text
 from ...store.tables.formats.arrow_values import result_frame
 from . import sandbox_process
-from .guard import Admitted, SqlError, admit
+from .guard import SqlError, admit
 from .pure_functions import CLOCKS
 from .sandbox_process import INTERVAL, receive, send
 
@@ -178,10 +178,10 @@ class Sandbox(Process):
         super().__init__((limits or Limits()).for_tables(*total))
 
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> pl.DataFrame:
-        return super().run(self.runnable(admit(sql, self.tables)), parameters)
+        return self.run_admitted(admit(sql, self.tables).sql, parameters)
 
-    def runnable(self, admitted: Admitted) -> str:
-        return admitted.sql
+    def run_admitted(self, sql: str, parameters: Sequence[Any]) -> pl.DataFrame:
+        return super().run(sql, parameters)
 
     def _setup(self) -> dict[str, Any]:
         views = [table for table in self.tables.values() if isinstance(table, View)]

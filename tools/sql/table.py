@@ -33,7 +33,6 @@ _RESERVED_ELSEWHERE = (
     "add alter autoincrement commit current_date current_time current_timestamp delete drop escape "
     "index insert nothing set transaction update user"
 )
-_DECIMAL_DIGITS = 28  # Of DuckDB's 38. Without room to spare, a mix of scales is rounded.
 _PROFILED_ROWS = 10_000
 _SEARCHED_VALUES = 20_000
 _LONGEST_MENTION = 10
@@ -387,9 +386,10 @@ def plain_frame(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def exact_type(dtype: pl.Decimal, largest: float) -> pl.Decimal:
-    """What a column of decimals is computed in."""
-    fits = largest < 10 ** (_DECIMAL_DIGITS - dtype.scale - 1)
-    return pl.Decimal(_DECIMAL_DIGITS, dtype.scale) if fits else pl.Decimal(38, dtype.scale)
+    """What a column of decimals is computed in. DuckDB is several times as fast on 18 digits."""
+    return pl.Decimal(
+        18 if largest < 10 ** (16 - dtype.scale) and dtype.scale < 16 else 38, dtype.scale
+    )
 
 
 def _exact(column: pl.Series) -> pl.Series | None:

@@ -98,7 +98,10 @@ def test_a_large_file_reads_as_a_small_one(large, name, columns, copied):
     frame.write_csv(name) if name.endswith("csv") else frame.write_parquet(name)
     whole, small = everything(name)
     large()
-    assert (whole, everything(name)) == (True, (False, small))
+    still_whole, found = everything(name)
+    assert (whole, still_whole) == (True, False)
+    for part, expected in zip(found, small, strict=True):
+        assert part == expected
     assert small[2][0] == 2.675
     assert bool(copies()) is copied
 

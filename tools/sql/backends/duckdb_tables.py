@@ -1,14 +1,15 @@
 """The tables that DuckDB queries: frames, and DuckDB and Parquet files, which stay in place."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
+from typing import Any
 
 import polars as pl
 
 from ....store.files.database import quote_name
 from ....store.tables.formats.databases import DuckDBFile
-from ..guard import Admitted, admit
+from ..guard import Admitted, SqlError, admit
 from ..sandbox import Sandbox, View
 from ..table import FieldType, Table
 from .backend import Backend, Session, with_definitions
@@ -87,26 +88,34 @@ class DuckDBSession(Sandbox):
         super().__init__({name: held[table] for name, table in tables.items()}, today=today)
         self._tables = tables
 
-    def runnable(self, admitted: Admitted) -> str:
-        """With what DuckDB lacks: a sum of intervals, and the digits for a median of decimals."""
+    def run(self, sql: str, parameters: Sequence[Any] = ()) -> pl.DataFrame:
+        """With what DuckDB lacks: a sum of intervals, and the digits that decimals may need."""
+        admitted = admit(sql, self.tables)
         tables = {name: self._tables[name] for name in admitted.tables}
         timed = {name.lower() for table in tables.values() for name in _intervals(table)}
         sql = admit(_adding_up(admitted, timed), self.tables).sql if timed else admitted.sql
-        selects = {
-            name: f"SELECT * REPLACE ({finer}) FROM main.{quote_name(name)}"
-            for name, table in tables.items()
-            if _INTERPOLATING.search(sql) and (finer := _finer(table))
-        }
-        return with_definitions(sql, selects)
+        if _INTERPOLATING.search(sql):
+            return self.run_admitted(_widened(sql, tables, _MORE_PLACES), parameters)
+        try:
+            return self.run_admitted(sql, parameters)
+        except SqlError as error:
+            if "DECIMAL(18" not in str(error) or (wider := _widened(sql, tables, 0)) == sql:
+                raise
+        return self.run_admitted(wider, parameters)
 
 
-def _finer(table: Table) -> str:
-    kinds = {quote_name(name): cells.dtype for name, cells in table.exact.items()}
-    return ", ".join(
-        f"{name}::DECIMAL(38, {kind.scale + _MORE_PLACES}) AS {name}"
-        for name, kind in kinds.items()
-        if isinstance(kind, pl.Decimal) and kind.precision + _MORE_PLACES <= 38
-    )
+def _widened(sql: str, tables: Mapping[str, Table], places: int) -> str:
+    """Not to all 38 digits: without some to spare, a mix of scales is rounded."""
+    selects = {}
+    for name, table in tables.items():
+        kinds = {quote_name(column): cells.dtype for column, cells in table.exact.items()}
+        if wider := ", ".join(
+            f"{column}::DECIMAL({24 + places}, {kind.scale + places}) AS {column}"
+            for column, kind in kinds.items()
+            if isinstance(kind, pl.Decimal) and kind.precision == 18
+        ):
+            selects[name] = f"SELECT * REPLACE ({wider}) FROM main.{quote_name(name)}"
+    return with_definitions(sql, selects)
 
 
 def _intervals(table: Table) -> list[str]:

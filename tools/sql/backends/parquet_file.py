@@ -36,7 +36,9 @@ class ParquetBackend(DuckDBDialect):
 
     def source(self, table: str) -> str:
         path = literal_path(str(self.path))
-        return f"read_parquet({path}, {ROW_NUMBER} = true, hive_partitioning = false)"
+        # A file's statistics leave NaN out, and by default DuckDB trusts them.
+        options = f"{ROW_NUMBER} = true, hive_partitioning = false, can_have_nan = true"
+        return f"read_parquet({path}, {options})"
 
     def row_number(self, table: str) -> str:
         return ROW_NUMBER

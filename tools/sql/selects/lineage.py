@@ -7,6 +7,7 @@ level a row is known by its marks: a table's by its number, and a group by its k
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+import polars as pl
 from sqlglot import exp
 
 from ..result import RowsBehind
@@ -27,7 +28,7 @@ from .statement import (
 )
 
 _CUTS = ("having", "qualify", "limit", "offset")
-_DEEPEST = 8
+_DEEPEST, _MOST_NAMED = 8, 100
 _SKIPPING_NULLS = (
     exp.Sum, exp.Avg, exp.Min, exp.Max, exp.Median, exp.Count, exp.ArgMin, exp.ArgMax, exp.Stddev,
     exp.StddevPop, exp.StddevSamp, exp.Variance, exp.VariancePop,
@@ -59,7 +60,7 @@ class _Level:
         return self.original if self.inner is None else self.inner.base
 
 
-def rows_behind(statement: Statement, probe: Prober) -> RowsBehind | None:
+def rows_behind(statement: Statement, probe: Prober, result: pl.DataFrame) -> RowsBehind | None:
     """Of a join, those of the table that is measured. None if they cannot be told."""
     # A natural join would be made on the row numbers too.
     selects = [] if statement.joins_naturally() else list(_answering(statement.tree))
@@ -67,8 +68,10 @@ def rows_behind(statement: Statement, probe: Prober) -> RowsBehind | None:
     found = [level for level in levels if level is not None]
     if not found or len(found) < len(levels) or len({level.table for level in found}) > 1:
         return None
+    numbering = [_of_shown_groups(statement, level, result) or _numbers(level) for level in found]
     parts = (
-        f"SELECT * FROM ({statement.standalone(_numbers(f), f.original)}) AS part" for f in found
+        f"SELECT * FROM ({statement.standalone(query, level.original)}) AS part"
+        for query, level in zip(numbering, found, strict=True)
     )
     rows = f"FROM ({' UNION ALL '.join(parts)}) AS behind WHERE _mark_0 >= 0"
     table, first = found[0].table, selects[0]
@@ -77,7 +80,11 @@ def rows_behind(statement: Statement, probe: Prober) -> RowsBehind | None:
         listed = probe(f"SELECT DISTINCT _mark_0 {rows}")
     else:
         # Without an order or a DISTINCT, an engine can stop early on a large table.
-        order = "" if once and _is_uncut(first) else "ORDER BY 1"
+        order = (
+            ""
+            if once and not numbering[0].find(exp.Subquery) and _is_uncut(numbering[0])
+            else "ORDER BY 1"
+        )
         listed = probe(f"SELECT _mark_0 {rows} {order} LIMIT {table.most_listed}")
     unknown = max(_unknown(statement, level, probe) for level in found)
     if listed is None:  # A server does not number the rows of a large table.
@@ -160,6 +167,24 @@ def _numbers(level: _Level, kept: exp.Select | None = None) -> exp.Select:
         members = members.from_(rows.subquery("members"))
         kept = members.join(kept.distinct().subquery("kept"), on=" AND ".join(same))
     return kept if level.inner is None else _numbers(level.inner, kept)
+
+
+def _of_shown_groups(
+    statement: Statement, level: _Level, result: pl.DataFrame
+) -> exp.Select | None:
+    """Where a result names the few groups that it kept, they need not be ranked again."""
+    select, keys = level.original, group_keys(level.original)
+    shown = [part.unalias() for part in select.expressions]
+    plain = select is statement.tree and level.inner is None and statement.dialect == "duckdb"
+    if not plain or _is_uncut(select) or len(keys) != 1 or keys[0] not in shown:
+        return None
+    if len(shown) != result.width or not 0 < len(result) <= _MOST_NAMED:
+        return None
+    place, names = statement.place(keys[0]), result.to_series(shown.index(keys[0]))
+    if place is None or place.field.type not in ("text", "integer") or names.has_nulls():
+        return None
+    rows = over_rows(select, *_named(level.marks, "_mark")).where(_has_value(select))
+    return rows.where(keys[0].isin(*names.to_list()))
 
 
 def _has_value(select: Node) -> Node | None:

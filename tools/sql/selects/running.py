@@ -35,7 +35,11 @@ def run_select(
     frame = result_frame(statement, sandbox)
     ties = _ties(statement, frame, probe, by_model)
     # Run again, a query may choose another of the groups that tie.
-    behind = None if ties.cuts_tie and statement.find(exp.Group) else rows_behind(statement, probe)
+    behind = (
+        None
+        if ties.cuts_tie and statement.find(exp.Group)
+        else rows_behind(statement, probe, frame)
+    )
     warnings = [*doubts.ordered_as_text(statement), *doubts.unparsed(statement)]
     warnings += doubts.uncomputed(statement) if by_model else ()
     warnings += probe.shortfall()

@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import ExitStack, closing
 from pathlib import Path
 
+import duckdb
 import polars as pl
 import pytest
 
@@ -103,6 +104,28 @@ def test_a_duckdb_file_keeps_its_types():
         )
         assert tables.run_request(urgent).answer == ["leak", "door"]
         assert tables.find(None)[1].table.fields["q"].description == "boxes"
+
+
+def test_decimals_are_exact_and_have_the_digits_that_a_query_needs():
+    Path("t.csv").write_text("k,m\na,0.10\na,0.20\na,-0.30\nb,2.675\nb,2.676\nc,999999999999.5\n")
+    with opened("t.csv") as tables:
+        assert one(tables, "SELECT sum(m) = 0 FROM t WHERE k = 'a'") is True
+        assert one(tables, "SELECT round(min(m), 2), median(m) FROM t WHERE k = 'b'") == [
+            [2.68, 2.6755]
+        ]
+        assert one(tables, "SELECT m * m FROM t WHERE k = 'c'") == pytest.approx(1e24)
+
+
+def test_a_parquet_file_keeps_its_types():
+    values = (
+        "(100::TINYINT, INTERVAL 2 HOUR, 0.1, 'infinity'::DATE), (120, INTERVAL 1 DAY, -0.1, NULL)"
+    )
+    duckdb.execute(
+        f"COPY (FROM (VALUES {values}) t(q, took, m, until)) TO '{Path.cwd()}/t.parquet'"
+    )
+    with opened("t.parquet") as tables:
+        sums = "SELECT max(q + q), sum(took), sum(m), max(until) FROM t"
+        assert one(tables, sums) == [[240, "26:00", 0, "infinity"]]
 
 
 def test_a_view_in_a_duckdb_file_reads_no_other_file():
