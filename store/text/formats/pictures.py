@@ -19,7 +19,7 @@ from .page_layout import Box, page_text
 LOGO_PIXELS = 100_000
 """A picture of up to this size inside a document is taken for a logo or an icon."""
 LONGEST_SIDE = 2000
-NEEDS_OCR = "To read it, install OCR: pip install 'tabthink[ocr]'"
+NEEDS_OCR = "To read it, install OCR. In a clone: pip install '.[ocr]'"
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF")
 _LEGIBLE, _SURE, _ILLEGIBLE_SHARE = 0.5, 0.85, 0.2
 _LOCK = threading.Lock()

@@ -84,7 +84,7 @@ def test_files_that_give_no_text_are_named_and_the_rest_go_on(monkeypatch):
         "locked.pdf": "locked by a password",
         "long.pdf": "the limit is 2",
         "old.doc": "format that is not read",
-        "photo.jpg": "pip install 'tabthink[ocr]'",
+        "photo.jpg": "pip install '.[ocr]'",
         "scan.pdf": "is a scan with no text. To read it, install OCR",
         "sums.xlsx": "format that is not read",
     }
