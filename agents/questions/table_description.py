@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -199,7 +200,9 @@ def _column(table: Table, field: SqlColumn, values: int) -> str:
 
 
 def _extent(table: Table, field: SqlColumn) -> str:
-    return " to ".join(str(json_value(end)) for end in table.extent(field) or ())
+    """A time is written with a space, not a T, which would sort wrongly against most text."""
+    ends = table.extent(field) or ()
+    return " to ".join(str(end if isinstance(end, datetime) else json_value(end)) for end in ends)
 
 
 def _text_notes(table: Table, field: SqlColumn, shown: int) -> Iterator[str]:
