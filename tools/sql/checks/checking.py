@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from itertools import islice
 
+from ..guard import SqlError
 from .check import Finding, Verdict
 from .contradiction import contradiction
 from .cut_tie import cut_tie
@@ -32,10 +33,11 @@ _MOST_OF_A_KIND = 30
 
 
 def run_checks(subject: Subject) -> Verdict:
-    found = {
-        finding.text: finding
-        for check in (CHECKS if subject.statement.tree is not None else ())
-        for finding in islice(check(subject), _MOST_OF_A_KIND)
-    }
+    found: dict[str, Finding] = {}
+    for check in CHECKS if subject.statement.tree is not None else ():
+        try:
+            found |= {f.text: f for f in islice(check(subject), _MOST_OF_A_KIND)}
+        except SqlError:  # A table looks its spellings up by itself, within a time of its own.
+            subject.probe.gave_up = True
     withheld = subject.statement.may_read_withheld()
     return Verdict(list(found.values()), subject.probe.shortfall(), withheld)

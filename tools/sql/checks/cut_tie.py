@@ -25,7 +25,7 @@ def cut_tie(subject: Subject) -> Iterator[Finding]:
         shown = f"One is {', '.join(str(cell)[:60] for cell in rival[:3])}."
         yield Finding("cut_tie", False, text, {"rows": len(kept), "left_out": left}, _ADVICE, shown)
     elif ties.cuts_tie:
-        text = "A LIMIT cuts a tie, so other rows could as well have been chosen."
+        text = "The query cuts a tie, so other rows could as well have been chosen."
         yield Finding("cut_tie", False, text, {"rows": len(kept)}, _ADVICE)
     elif ties.examined and subject.statement.find(exp.Limit, exp.Fetch):
         yield Finding("cut_tie", True, "No LIMIT cuts a tie.", {"rows": len(kept), "left_out": 0})

@@ -7,7 +7,7 @@ from datetime import date, timedelta
 
 from sqlglot import exp
 
-from ..selects.rewriting import Node
+from ..selects.rewriting import Node, fill
 from .subject import Subject
 
 DAY = timedelta(days=1)
@@ -57,9 +57,10 @@ def as_day(value: object) -> date | None:
         day = date.fromisoformat(text) if re.fullmatch(r"\d{4}-\d\d-\d\d", text) else None
     except ValueError:
         return None
-    return day if day is not None and 1 < day.year < date.max.year - 1 else None
+    return day if day is not None and 3 < day.year < date.max.year - 3 else None
 
 
-def day_literal(day: date) -> Node:
-    """As text, which each database compares with a date, a time or a text."""
-    return exp.Literal.string(day.isoformat())
+def during(cell: Node, first: date, last: date) -> Node:
+    """The bounds are text, which each database compares with a date, a time or a text."""
+    start, after = (exp.Literal.string(day.isoformat()) for day in (first, last + DAY))
+    return fill(":cell >= :start AND :cell < :after", cell=cell, start=start, after=after)

@@ -10,15 +10,14 @@ from sqlglot import exp
 from ....store.base.wording import counted
 from ..selects.rewriting import Node, count_where, fill
 from .check import Finding
-from .days import BOUNDS, DAY, Bound, bounds, day_literal
+from .days import BOUNDS, DAY, Bound, bounds, during
 from .subject import Subject
 
 
 def last_day(subject: Subject) -> Iterator[Finding]:
     for test, select in subject.tests(*BOUNDS):
         for bound in filter(lambda b: _ends_range(subject, b), bounds(subject, test)):
-            day, after = day_literal(bound.day), day_literal(bound.day + DAY)
-            within = fill(":cell >= :day AND :cell < :after", cell=bound.cell, day=day, after=after)
+            within = during(bound.cell, bound.day, bound.day)
             query = subject.rows_but_for(test, select, fill("count(*)"), count_where(test))
             if not (found := subject.counts(query.where(within), select)):
                 continue

@@ -15,7 +15,7 @@ from ....store.base.wording import counted
 from ..selects.rewriting import Node, conjuncts, count_where, fill, over_rows, over_source
 from ..selects.statement import aggregates, group_keys
 from .check import Finding
-from .days import BOUNDS, DAY, as_day, bounds, day_literal
+from .days import BOUNDS, DAY, as_day, bounds, during
 from .subject import Subject
 
 Period = tuple[date, date]
@@ -24,6 +24,7 @@ Period = tuple[date, date]
 _ADVICE = "Make that period whole, or leave it out, only if the question compares whole periods."
 _LEAST_DAYS = 8
 _LEAST_SHARE = 0.05
+_LONGEST_RANGE = 366 * DAY  # A longer one is usually meant to take in all that there is.
 _MOST_DAYS = 50_000
 
 
@@ -48,7 +49,12 @@ def _week(day: date) -> Period:
 
 
 _GRAINS = {"week": _week, "month": _months(1), "quarter": _months(3), "year": _months(12)}
-_SIGNS = {"week": ("week", "%w"), "month": ("month", "%m", ", 7)"), "quarter": ("quarter",)}
+_SIGNS = {
+    "week": ("week", "%w"),
+    "month": ("month", "%m", ", 7)"),
+    "quarter": ("quarter",),
+    "year": ("year", "%y", ", 4)"),
+}
 
 
 def partial_period(subject: Subject) -> Iterator[Finding]:
@@ -58,7 +64,7 @@ def partial_period(subject: Subject) -> Iterator[Finding]:
             for column, keys in made.items():
                 yield from _by_keys(subject, select, column, keys)
             for column, period in _ranges(subject, select):
-                if column not in made and (days := _days(subject, select, column, [])):
+                if column not in made and (days := _days(subject, select, column, [], period)):
                     yield from _finding(subject, select, column, days, period, "period")
 
 
@@ -83,7 +89,13 @@ def _ranges(subject: Subject, select: Node) -> Iterator[tuple[exp.Column, Period
                 before = bound.kind is exp.LT and bound.midnight
                 upper = bound.kind in (exp.LT, exp.LTE)
                 ends.setdefault(column, {})[upper] = bound.day - DAY * before
-    return ((column, (days[False], days[True])) for column, days in ends.items() if len(days) == 2)
+    for column, days in ends.items():
+        if (
+            len(days) == 2
+            and DAY <= days[True] - days[False] <= _LONGEST_RANGE
+            and _is_dated(subject, column)
+        ):
+            yield column, (days[False], days[True])
 
 
 def _only_column(node: Node) -> exp.Column | None:
@@ -99,7 +111,9 @@ def _is_dated(subject: Subject, column: exp.Column) -> bool:
     return any(map(as_day, place.table.sample.cells(place.field).drop_nulls().head(5)))
 
 
-def _days(subject: Subject, select: Node, column: exp.Column, keys: list[Node]) -> dict[date, _Day]:
+def _days(
+    subject: Subject, select: Node, column: exp.Column, keys: list[Node], near: Period | None = None
+) -> dict[date, _Day]:
     """Each day on which the column's source has rows, whatever the tests of other columns."""
     statement = subject.statement
     if (source := statement.source_of(column)) is None:
@@ -108,6 +122,9 @@ def _days(subject: Subject, select: Node, column: exp.Column, keys: list[Node]) 
     typed = place and place.field.type != "text" and statement.dialect != "sqlite"
     day = fill("CAST(:c AS DATE)" if typed else "substring(CAST(:c AS TEXT), 1, 10)", c=column)
     days = over_source(source, exp.alias_(fill("min(:c)", c=column), "moment")).group_by(day)
+    if near is not None:
+        margin = near[1] - near[0] + DAY
+        days = days.where(during(column, near[0] - margin, near[1] + margin))
     written = conjuncts(select.args.get("where")) if column.parent_select is select else []
     own = [test for test in written if keys and _only_column(test) == column]
     kept = exp.and_(*own or [exp.true()])
@@ -132,11 +149,12 @@ def _by_keys(
         == len(set(map(period_of, kept)))
         == len(set(kept.values()))
     ]
-    text = " ".join(key.sql() for key in keys).lower()
-    if not kept or not fitting or "%d" in text or "day" in text:
-        return
     # The days of one month fit a year as well, and then the keys' own words decide.
-    grain = next((g for g in fitting if any(s in text for s in _SIGNS.get(g, ()))), fitting[-1])
+    text = " ".join(key.sql().replace(column.sql(), "") for key in keys).lower()
+    named = [grain for grain in fitting if any(sign in text for sign in _SIGNS[grain])]
+    if not kept or "%d" in text or not (named or (fitting and len(set(kept.values())) > 1)):
+        return
+    grain = named[0] if named else fitting[-1]
     for period in dict.fromkeys(map(_GRAINS[grain], (min(kept), max(kept)))):
         yield from _finding(subject, select, column, days, period, grain)
 
@@ -168,7 +186,7 @@ def _finding(
     if covered == period:
         yield Finding("partial_period", True, f"{about} is covered by {name}.", counts)
         return
-    inside = fill(":c >= :a AND :c < :b", c=column, a=day_literal(start), b=day_literal(end + DAY))
+    inside = during(column, start, end)
     reading = column.parent_select or select
     if (found := subject.counts(over_rows(reading, count_where(inside)), reading)) and found[0]:
         edges = [f"start on {first}"] * (first != start) + [f"end on {last}"] * (last != end)

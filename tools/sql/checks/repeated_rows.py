@@ -13,7 +13,7 @@ from sqlglot import exp
 
 from ....store.base.wording import counted
 from ..selects.joins import Joins, qualified
-from ..selects.rewriting import Edit, Node, edited, fill, holds, over_rows
+from ..selects.rewriting import Edit, Node, edited, fill, holds, over_rows, over_source
 from ..selects.statement import aggregates, group_keys, passes_rows, sources, valued
 from ..spellings import singular, words_of
 from .check import Finding
@@ -110,8 +110,10 @@ def _is_idle(subject: Subject, joins: Joins, at: int, nouns: list[list[str]]) ->
 def _numbered(
     subject: Subject, joins: Joins, measured: set[int], columns: list[exp.Column]
 ) -> _Numbered | None:
-    if not all(isinstance(s, exp.Table | exp.Subquery) and s.alias_or_name for s in joins.sources):
-        return None  # A list that is taken apart repeats its row on purpose.
+    if any(_is_made(source) for source in joins.sources):
+        return None
+    if not all(joins.sources[at].alias_or_name for at in measured):
+        return None
     edits: list[Edit] = []
     numbers: list[Node] = []
     names, joined, safe = [], len(joins.sources) > 1, _is_safe(subject, joins, measured)
@@ -124,7 +126,7 @@ def _numbered(
             numbers += [qualified(source, name) for name in key]
             continue
         if inner is None:
-            body, added = exp.select("*").from_(source), [fill("row_number() OVER ()")]
+            body, added = over_source(source, exp.Star()), [fill("row_number() OVER ()")]
         else:
             body, added = inner.select, inner.numbers
             joined, safe = joined or inner.joined, safe and inner.safe
@@ -135,11 +137,17 @@ def _numbered(
     return _Numbered(edited(joins.select, *edits), numbers, names, joined, safe)
 
 
+def _is_made(source: Node) -> bool:
+    """A list that is taken apart, or a series, repeats a row on purpose."""
+    inner = source.this if isinstance(source, exp.Lateral) else source
+    return not (isinstance(inner, exp.Subquery) or (isinstance(inner, exp.Table) and inner.name))
+
+
 def _within(subject: Subject, source: Node, names: list[str]) -> _Numbered | None:
     """The rows that a sub-query hands on, since its own join may have repeated them."""
     statement = subject.statement
     inner = statement.query_of(source)
-    if inner is None or not passes_rows(inner) or source.alias_column_names or not names:
+    if inner is None or not passes_rows(inner) or not names:
         return None
     joins, wanted = Joins(statement, inner), {name.lower() for name in names}
     shown = [part for part in inner.expressions if part.alias_or_name.lower() in wanted]
@@ -161,7 +169,9 @@ def _is_safe(subject: Subject, joins: Joins, measured: set[int]) -> bool:
             if link.start in reached and link.end in rest:
                 keys.setdefault(link.end, []).extend(link.end_keys)
         single = {
-            at for at in keys or rest if subject.is_unique(joins.sources[at], keys.get(at, []))
+            at
+            for at in keys or rest
+            if subject.is_unique(joins.sources[at], keys.get(at, []), *joins.filters(at))
         }
         if not single:
             return False

@@ -109,7 +109,7 @@ def _passed_over(subject: Subject, test: TextTest) -> Finding | None:
         ":wider AND :whole" if negative else ":wider AND NOT :whole", wider=wider, whole=whole
     )
     query = subject.rows_but_for(whole, select, test.column, count_where(missed)).where(missed)
-    found = subject.probe.rows(query.group_by(test.column).order_by("2 DESC", "1"), select)
+    found = subject.probe.rows(query.group_by("1").order_by("2 DESC", "1"), select)
     mended = fill(
         "(:whole AND NOT :wider)" if negative else "(:whole OR :wider)", whole=whole, wider=wider
     )

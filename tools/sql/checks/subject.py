@@ -52,7 +52,10 @@ class Subject:
     def tests(self, *kinds: type[Node]) -> Iterator[tuple[Node, Node]]:
         """Comparisons of some kinds, each with the query whose rows it tests."""
         for test in self.statement.find(*kinds):
-            if (select := test.parent_select) is not None and sources(select):
+            # Without its test, a recursive query would never end.
+            defining = test.find_ancestor(exp.With)
+            endless = defining is not None and defining.args.get("recursive")
+            if (select := test.parent_select) is not None and sources(select) and not endless:
                 yield test, select
 
     def counts(self, query: Node, near: Node) -> list[int] | None:
@@ -73,8 +76,8 @@ class Subject:
             return True
         return _contents(self.statement.without_strays(other)) != _contents(self.result.selected)
 
-    def is_unique(self, source: Node, keys: Sequence[Node]) -> bool:
-        """Whether no two rows of an item of FROM have the same keys."""
+    def is_unique(self, source: Node, keys: Sequence[Node], *tests: Node) -> bool:
+        """Whether no two rows of an item of FROM pass some tests and have the same keys."""
         table, names = self.statement.table_of(source), column_names(keys)
         declared = (
             {name.lower() for name in self.keys(table).primary_key} if table is not None else None
@@ -83,7 +86,9 @@ class Subject:
             return True
         named = [exp.alias_(key, f"k{at}") for at, key in enumerate(keys)]
         known = over_source(source, *named or [exp.Literal.number(1)])
-        known = known.where(*(fill("NOT :key IS NULL", key=key) for key in keys))
+        known = known.where(
+            *(test.copy() for test in tests), *(fill("NOT :key IS NULL", key=key) for key in keys)
+        )
         if (text := known.sql()) not in self._unique:
             # Where keys repeat, the first rows nearly always show it.
             tries = [known.limit(_FIRST_ROWS), known]

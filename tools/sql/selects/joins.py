@@ -65,6 +65,12 @@ class Joins:
                     reached.add(further.end)
         return steps
 
+    def filters(self, at: int) -> list[Node]:
+        """The tests of one source alone that each of its rows in the join has passed."""
+        own = self.clauses[at - 1] if at and self.clauses[at - 1].side in ("", "LEFT") else None
+        tests = [*conjuncts(self.select.args.get("where")), *conjuncts(own and own.args.get("on"))]
+        return [test for test in tests if self.owners(test) == {at} and not test.find(exp.Query)]
+
     def only_filters(self, at: int) -> bool:
         """Whether a source can only keep rows out, as that of a SEMI or an ANTI JOIN."""
         return at > 0 and self.clauses[at - 1].kind in ("SEMI", "ANTI")

@@ -25,6 +25,8 @@ class Statement:
         self.tables = {name: tables[name] for name in self.admitted.tables}
         self._folded = {name.lower(): table for name, table in self.tables.items()}
         self.ctes = {cte.alias.lower(): cte.this for cte in self.find(exp.CTE)}
+        for select in self.find(exp.Select):
+            _lift_joins(select)
         for column in self.find(exp.Column):
             if column.table or self.source_of(column) is not None:
                 continue
@@ -56,26 +58,24 @@ class Statement:
         )
 
     def query_of(self, source: Node) -> Node | None:
-        """The sub-query, or the body of the WITH, that an item of FROM is."""
+        """The sub-query or the WITH that an item of FROM is, unless its columns are renamed."""
+        body = self._body(source)
+        return None if body is None or _renamed(source, body) else body.unnest()
+
+    def _body(self, source: Node) -> Node | None:
         if isinstance(source, exp.Table) and self.table_of(source) is None:
             body = self.ctes.get(source.name.lower())
-            return None if body is None or holds(body, source) else body.unnest()
-        return source.unnest() if isinstance(source, exp.Subquery) else None
+            return None if body is None or holds(body, source) else body
+        return source if isinstance(source, exp.Subquery) else None
 
     def names_in(self, source: Node, depth: int = 0) -> list[str]:
         """The columns that an item of FROM is known to have."""
         if (table := self.table_of(source)) is not None:
             return [*(field.sql_name for field in table.fields.values()), *table.added_names()]
-        query = self.query_of(source)
-        if not isinstance(query, exp.Query) or source.alias_column_names or depth > _DEEPEST:
-            return source.alias_column_names
+        if not isinstance(query := self.query_of(source), exp.Query) or depth > _DEEPEST:
+            return _renamed(source, self._body(source))
         starred = sources(query) if query.is_star else []
-        inner = [name for part in starred for name in self.names_in(part, depth + 1)]
-        return [
-            *(query.parent.alias_column_names if query.parent else ()),
-            *query.named_selects,
-            *inner,
-        ]
+        return [*query.named_selects, *(n for s in starred for n in self.names_in(s, depth + 1))]
 
     def gives(self, source: Node, name: str) -> bool:
         return name.lower() in map(str.lower, self.names_in(source))
@@ -208,6 +208,21 @@ class Statement:
         return {name.lower() for name in [*renamed, *(a.alias for a in self.find(exp.Alias))]}
 
 
+def _renamed(source: Node, body: Node | None) -> list[str]:
+    defining = body.parent if body is not None and isinstance(body.parent, exp.CTE) else source
+    return source.alias_column_names or defining.alias_column_names
+
+
+def _lift_joins(select: Node) -> None:
+    """sqlglot hangs the joins of `FROM (a JOIN b)`, and of a leading FROM, on the first table."""
+    first = next(iter(sources(select)), None)
+    table = first.this if isinstance(first, exp.Subquery) and not first.alias else first
+    if first is not None and isinstance(table, exp.Table) and (joins := table.args.get("joins")):
+        table.set("joins", None)
+        select.args["from_"].set("this", table)
+        select.set("joins", [*joins, *(select.args.get("joins") or ())])
+
+
 def sources(select: Node) -> list[Node]:
     """The items of a query's FROM, with those that it joins."""
     parts = [select.args.get("from_"), *(select.args.get("joins") or ())]
@@ -269,7 +284,11 @@ def rank_keys(select: Node) -> list[Node]:
 def group_keys(select: Node) -> list[Node]:
     group, shown = select.args.get("group"), [part.unalias() for part in select.expressions]
     if group is not None and not group.args.get("all"):
-        return [_meant(select, key) for key in group.expressions]
+        sets = (
+            key.expressions if isinstance(key, exp.Rollup | exp.Cube) else [key]
+            for key in group.expressions
+        )
+        return [_meant(select, key) for keys in sets for key in keys]
     distinct = group is not None or select.args.get("distinct") is not None
     return [part for part in shown if not part.find(exp.AggFunc)] if distinct else []
 
