@@ -101,7 +101,14 @@ def test_your_own_sql_imports_nothing_of_an_llms():
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert json.loads(done.stdout)["answer"] == 5
     unneeded = {"langgraph", "langchain_core", "langsmith", "openai", "httpx2", "aiohttp"}
-    unneeded |= {"pandas", "scipy", "jinja2", "psycopg", "tabthink.evaluation.suites.report"}
+    unneeded |= {
+        "pandas",
+        "scipy",
+        "jinja2",
+        "psycopg",
+        "pyrate_limiter",
+        "tabthink.evaluation.suites.report",
+    }
     assert not imported & {*unneeded, *TRAINING_LIBRARIES}
 
 

@@ -15,7 +15,6 @@ from .cleaning import clean
 from .faults import Fault
 from .prompt import Prompt, Reply
 from .retry import RESUME, RetryPolicy, stop_error
-from .sender import Sender
 from .settings import LLM, Checker
 
 T = TypeVar("T")
@@ -39,6 +38,8 @@ class Client:
     ) -> None:
         self.llm, self.journal, self._listener = llm, journal, listener
         self._budget = budget or Budget(llm, journal)
+        from .sender import Sender  # Not for a run that calls no LLM.
+
         self._sender = Sender(llm, journal, listener, self._budget)
         # At a high rate, a few requests stand ready to take a connection the moment it is free.
         ready = 0 if llm.rpm or llm.tpm or llm.concurrency < _MANY else llm.concurrency // 2

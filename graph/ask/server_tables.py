@@ -27,7 +27,7 @@ def open_server(
         from ...tools.sql.backends.postgres.backend import PostgresBackend, PostgresTable
         from ...tools.sql.backends.postgres.guard import check
     except ImportError as error:
-        told = f"PostgreSQL needs the extra `postgres`: pip install 'tabthink[postgres]' ({error})."
+        told = f"PostgreSQL needs an extra ({error}). In a clone: pip install '.[postgres]'"
         raise InputError(told) from None
     try:
         backend = PostgresBackend(source.data.strip(), today)

@@ -172,7 +172,7 @@ class _Compiler:
         field = self.field(test.column)
         if test.op == "missing":
             if self.table.keeps_blanks and field.type == "text":
-                return f"coalesce({_name(field)}, '') = ''"
+                return f"coalesce(CAST({_name(field)} AS TEXT), '') = ''"  # It may be an enum.
             return f"{_name(field)} IS NULL"
         if test.op in ("contains", "starts_with", "ends_with"):
             casts = {"text": "{}", "list": "array_to_string({}, '|')"}

@@ -184,7 +184,7 @@ class StoredTable(Table):
         if digits := re.findall("[0-9]", folded):
             test = f"{cell} LIKE '%{'%'.join(digits)}%'"
         else:
-            letters = re.findall("[a-eghjkm-z]", folded) * (self.dialect != "postgres")
+            letters = re.findall("[a-eghjkm-z]", folded)
             test = f"{self.folded(cell)} LIKE '%{'%'.join(letters)}%'"
         found = self._counted(field, f"WHERE {test}")["value"]
         return found.filter(normalize_values(found) == folded).to_list()

@@ -1,6 +1,7 @@
 """A PostgreSQL database behind the interface that every backend has."""
 
 import re
+import time
 from collections.abc import Mapping
 from datetime import date
 
@@ -10,7 +11,7 @@ from pglast.keywords import RESERVED_KEYWORDS, TYPE_FUNC_NAME_KEYWORDS
 from .....store.files.database import quote_name
 from ...guard import Admitted, SqlError, no_table
 from ...sandbox import Limits
-from ...table import FieldType, Table
+from ...table import FieldType, SqlColumn, Table
 from ..backend import VIEW_SECONDS, Backend, Sample, Session, TableSchema
 from ..stored_table import StoredTable
 from .catalog import Attribute, read_names, read_relations
@@ -20,6 +21,7 @@ from .server import Server
 _MOST_SAMPLED, _SAMPLED_IN_ALL, _FEWEST_SAMPLED = 1000, 50_000, 100
 _LONGEST_SAMPLED = 1000
 _MOST_LABELS = 30
+_FRESH_SECONDS = 2.0
 _SECONDS, _SECONDS_A_MILLION, _MOST_SECONDS = 30.0, 10.0, 300.0
 _NUMBER = r"^ *[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)? *$"
 _DATE = r"^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])($|[ T][0-9]{2}:[0-9]{2})"
@@ -30,6 +32,7 @@ class PostgresTable(StoredTable):
 
     backend: "PostgresBackend"
     live = True
+    _looked = 0.0
 
     @property
     def definition(self) -> str:
@@ -39,6 +42,14 @@ class PostgresTable(StoredTable):
     def size_text(self) -> str:
         small = self._size == len(self.frame)
         return super().size_text.removeprefix("about " * small)
+
+    def values(self, field: SqlColumn, *, items: bool | None = None) -> pl.DataFrame:
+        """Kept only while one query is compiled and checked, since a conversation can be long."""
+        if time.monotonic() - self._looked > _FRESH_SECONDS:
+            self._values = {}
+        found = super().values(field, items=items)
+        self._looked = time.monotonic()
+        return found
 
     def identifier(self, name: str) -> str:
         plain = re.fullmatch("[a-z_][a-z0-9_]*", name)
