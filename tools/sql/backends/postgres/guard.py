@@ -101,22 +101,21 @@ def check(sql: str, names: Names) -> Checked:
     if len(statements) != 1:
         found = "This is several statements." if statements else "The query is empty."
         raise SqlError(f"{ONE_SELECT} {found}")
-    [statement] = statements
+    statement: Any = statements[0]
     checked = Checked(
         sql[: statement.stmt_location + statement.stmt_len] if statement.stmt_len else sql
     )
     try:
         for node, local_names in _walk(statement.stmt, frozenset()):
             _check_node(node, names)
-            if isinstance(node, ast.ColumnRef):
+            kind = type(node).__name__
+            if kind == "ColumnRef":
                 checked.columns.update(_words(node.fields))
-            elif isinstance(node, ast.RangeVar) and (name := _table(node, local_names, names)):
+            elif kind == "RangeVar" and (name := _table(node, local_names, names)):
                 alias = "" if node.alias else f" AS {quote_name(node.relname)}"
                 checked.places[node.location] = name, alias
-            elif isinstance(node, ast.FuncCall | ast.SQLValueFunction) and (
-                kind := _check_call(node, names)
-            ):
-                checked.clocks[node.location] = kind
+            elif kind in ("FuncCall", "SQLValueFunction") and (clock := _check_call(node, names)):
+                checked.clocks[node.location] = clock
     except RecursionError:
         raise SqlError("The query is nested too deeply.") from None
     return checked
@@ -141,7 +140,7 @@ def _walk(value: Any, local_names: frozenset[str]) -> Iterator[tuple[Any, frozen
 
 
 def _words(path: Any) -> list[str]:
-    return [part.sval for part in path or () if isinstance(part, ast.String)]
+    return [str(part.sval) for part in path or () if isinstance(part, ast.String)]
 
 
 def _table(node: Any, local_names: frozenset[str], names: Names) -> str | None:
@@ -188,7 +187,7 @@ def _check_node(node: Any, names: Names) -> None:
 
 def _check_call(node: Any, names: Names) -> str | None:
     """The type of its result, if it reads the clock."""
-    if isinstance(node, ast.SQLValueFunction):
+    if type(node).__name__ == "SQLValueFunction":
         name = node.op.name.lower().removeprefix("svfop_").removesuffix("_n")
         if name not in CLOCKS:
             raise SqlError(f"{name} is not allowed, since it reaches beyond the tables.")
