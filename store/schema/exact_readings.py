@@ -16,7 +16,13 @@ from ..base.events import Event, Notice
 from ..base.wording import listed, option_name, quoted
 from ..tables.cells.dates import DAY, could_be_dates, read_dates, utc_offsets
 from ..tables.cells.durations import SHORT
-from ..tables.cells.missing import as_text, blank_missing_words, na_is_a_code
+from ..tables.cells.missing import (
+    as_text,
+    blank_missing_words,
+    missing_among_numbers,
+    missing_among_words,
+    na_is_a_code,
+)
 from ..tables.cells.units import Dressed
 from ..tables.raw import RawTable
 from .inference import Inferred, infer_column
@@ -42,8 +48,12 @@ def learn_reading(raw: RawTable, name: str, *, keep_text: bool = False) -> Readi
         reading, events = Reading("words", refusal=Refusal(str(error), "calculation")), [doubt]
     notes = [f"in {unit}" if (unit := raw.layout.units.get(name)) else reading.note]
     if cells.dtype == pl.String:
-        reading = replace(reading, keep_na=na_is_a_code(as_text(cells)))
-        blanks = cells.filter(reading.read(raw, name)[0].values.is_null()).drop_nulls().unique()
+        text = as_text(cells)
+        keep_na = na_is_a_code(text)
+        reading = replace(reading, keep_na=keep_na)
+        spelled = reading.kind in ("numbers", "dates") and not reading.beside
+        missing = missing_among_numbers(text) if spelled else missing_among_words(text, keep_na)
+        blanks = cells.filter(missing).drop_nulls().unique()
         if len(blanks):
             notes.append(
                 f"empty where the file has {listed(map(quoted, blanks.sort()), len(blanks))}"

@@ -1,6 +1,7 @@
 """What a number counts: 12%, $5, 1.2M and 500 g. Scales and units are converted where certain."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -175,5 +176,6 @@ def _meaning(word: str, sign: str, scaled: bool) -> tuple[str, float]:
     return canonical_unit(sign), scale or 1.0
 
 
+@lru_cache(maxsize=1024)
 def is_sign(unit: str) -> bool:
     return bool(pl.Series([unit]).str.contains(f"^{_SIGN}$")[0])
