@@ -22,6 +22,7 @@ _HOMES = {
     "ask": ".api.ask",
     "atabulate": ".api.tabulate",
     "audit": ".api.audit",
+    "describe": ".api.describe",
     "import_suite": ".api.suites",
     "load": ".api.estimators",
     "make_suite": ".api.suites",
@@ -45,6 +46,7 @@ __all__ = [
     "ask",
     "atabulate",
     "audit",
+    "describe",
     "import_suite",
     "load",
     "make_suite",
@@ -60,6 +62,7 @@ if TYPE_CHECKING:
     from .agents.llm.settings import LLM
     from .api.ask import aask, ask
     from .api.audit import audit
+    from .api.describe import describe
     from .api.estimators import TabThinkClassifier, TabThinkRegressor, load
     from .api.report import areport, report
     from .api.run import open_run

@@ -437,6 +437,24 @@ def ask(
 
 @app.command()
 @grouped
+def describe(
+    source: Annotated[
+        str, argument("A table, a workbook, a database, a folder, or postgresql://...", "SOURCE")
+    ],
+    *,
+    as_json: Json = False,
+    reading: ReadOptions,
+) -> None:
+    """Show how a source is read: its tables, columns, types and notes, and what is skipped."""
+    from .api.describe import describe_source
+    from .graph.ask.given import typed_source
+    from .views.terminal.questions.description import show_description
+
+    show(describe_source(typed_source(source), reading), show_description, as_json)
+
+
+@app.command()
+@grouped
 def report(
     source: Annotated[
         str, argument("A table, a database, a text, a folder, or postgresql://...", "SOURCE")

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
@@ -81,6 +81,9 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
     date_order: DateOrder | None = ReadOptions.date_order
     encoding: str | None = ReadOptions.encoding
     header: bool = ReadOptions.header
+    header_rows: int | None = ReadOptions.header_rows
+    range: str | None = ReadOptions.range
+    totals: Literal["keep", "drop"] | None = ReadOptions.totals
     clock: ClockUnit | None = ReadOptions.clock
     n_jobs: int | None = FitSettings.jobs
     ray: str | None = FitSettings.ray

@@ -22,6 +22,7 @@ MOVES = {
     "errors": "the errors nearby",
 }
 STEP_TITLES = ("Filter the models", "Find the outliers", "Choose the models", "Predict")
+_SHOWN_NOTES, _LONGEST_NOTE = 8, 300
 _SHOWN_ITEMS = 5
 _NO_EFFECT = "so this step had no effect."
 
@@ -172,6 +173,10 @@ def status(answer: Answer) -> str:
 
 def meanings(answer: Answer) -> Iterator[tuple[str, str]]:
     """How the question was taken, and how else it could be: each line with its label."""
+    for at, text in enumerate(answer.table_notes[:_SHOWN_NOTES]):
+        yield "" if at else "File says", text[:_LONGEST_NOTE] + "..." * (len(text) > _LONGEST_NOTE)
+    if (more := len(answer.table_notes) - _SHOWN_NOTES) > 0:
+        yield "", f"... and {counted(more, 'more note')}, which tabthink describe shows"
     if answer.notes_file is not None:
         used = counted(len(answer.notes), "note") if answer.notes else "no note"
         yield "Notes", f"Read {answer.notes_file}; the LLM says that it followed {used}."

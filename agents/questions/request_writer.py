@@ -55,7 +55,7 @@ class RequestWriter:
     ) -> None:
         self.tables, self.description, self.profile = tables, description, profile
         dialect = None if settings.requests_only else tables.dialect
-        self.offer = Offer(dialect, len(tables.tables) > 1, profile.short_prompts, settings.bare)
+        self.offer = Offer(dialect, len(tables.shown()) > 1, profile.short_prompts, settings.bare)
 
     @property
     def shows_rows(self) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import polars as pl
@@ -22,6 +23,7 @@ from ..llm.tokens import count_tokens
 MOST_VALUES, LONGEST_VALUE, MOST_MENTIONS = 8, 60, 20
 DESCRIPTION_CHARACTERS = 24_000
 _VALUES_IN_ALL = 240
+_NOTE_CHARACTERS = 4000
 _SHAPED_VALUES, _FORMS_SHOWN = 2000, 4
 
 
@@ -66,7 +68,7 @@ class TableDescription:
                 f"A row of {identifier(name)} is named by {table.fields[table.label].sql_name}."
             )
             lines += [f"{f.sql_name}: {f.description}" for f in _open(table) if f.description]
-            lines += [*_keys(queried), *queried.remarks]
+            lines += [*_keys(queried), *self._notes(name)]
         return "\n".join([*lines, "", self.rows or ""])
 
     def with_samples(self, wanted: str = "") -> str:
@@ -109,6 +111,13 @@ class TableDescription:
             self._in_full[name] = self._table(name, shown)
         return self._in_full[name]
 
+    def _notes(self, name: str) -> list[str]:
+        """A note that several tables share, as a README is, stands under the first."""
+        queried, earlier = self.tables[name], takewhile(name.__ne__, self.tables)
+        said = {note for other in earlier for note in self.tables[other].table_notes}
+        own = "\n".join(f"The file says: {n}" for n in queried.table_notes if n not in said)
+        return [*filter(None, [own[:_NOTE_CHARACTERS]]), *queried.remarks]
+
     def _table(self, name: str, values: int) -> str:
         queried = self.tables[name]
         table = queried.table
@@ -118,7 +127,9 @@ class TableDescription:
             f"named by {table.identifier(table.fields[table.label].sql_name)}."
         )
         columns = (_column(table, field, values) for field in table.fields.values())
-        return "\n".join([head, *columns, *_keys(queried, self._unmatched[name]), *queried.remarks])
+        return "\n".join(
+            [head, *columns, *_keys(queried, self._unmatched[name]), *self._notes(name)]
+        )
 
     @cached_property
     def _unmatched(self) -> dict[str, dict[ForeignKey, int | None]]:

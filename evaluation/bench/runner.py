@@ -148,9 +148,7 @@ class Bench:
         model = self._model(case, training)
         with _blaming_the_data():
             name = f"The test set of {test.name}"
-            table = open_table(
-                test.frame, replace(test.options, sheet=None), self._inner, name=name
-            )
+            table = open_table(test.frame, test.options.for_another_file(), self._inner, name=name)
             reader = BatchReader(model, table, self._inner, watch=False)
             return reader, read_truth(reader, None, self._inner)
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from ...store.base.errors import InputError
 from ...store.base.events import Event, Listener, Notice
-from ...store.base.wording import option_name
+from ...store.base.wording import counted, option_name
 from ...store.tables.catalog import NamedTable, holds_tables, open_tables
 from ...store.tables.formats.databases import Database, SqliteFile
 from ...store.tables.names import find_column
@@ -31,6 +31,10 @@ from .stored_tables import database_table, stored_reading
 
 Entry = NamedTable | BuiltTable
 _MOST_REMARKS = 5
+_OF_TOTALS = (
+    "These are the total rows that the file states. They were taken out of their table, so that "
+    "it can be summed. Use one when a question asks for it."
+)
 
 
 def is_mapping_of_tables(data: Any) -> bool:
@@ -52,12 +56,14 @@ class SourceReader:
     _backends: dict[Database, Backend] = field(default_factory=dict)
     _frames: dict[int, Any] = field(default_factory=dict)
 
-    def entries(self, data: Any, name: str = TABLE_NAME) -> dict[str, Entry]:
+    def entries(self, data: Any, name: str = TABLE_NAME, *, main: bool = True) -> dict[str, Entry]:
         """The tables of a source by their names, as yet unread. A lone frame is called `name`."""
         if isinstance(data, BuiltTable):
             return {name: data}
         if is_mapping_of_tables(data):
-            found = {str(key): self.entries(item, str(key)) for key, item in data.items()}
+            found = {
+                str(key): self.entries(item, str(key), main=main) for key, item in data.items()
+            }
             return {
                 key if len(inner) == 1 else own: entry
                 for key, inner in found.items()
@@ -66,17 +72,14 @@ class SourceReader:
         if paths := as_paths(data):
             if len(paths) > 1:
                 raise InputError(f"Give one source, and the other tables in {option_name('also')}.")
-            return dict(open_tables(paths[0], self.options, self._hear))
+            options = self.options if main else self.options.for_another_file()
+            return dict(open_tables(paths[0], options, self._hear))
         called = "the data" if name == TABLE_NAME else f"the table {name!r}"
         entry = NamedTable(
             partial(open_table, with_index(data), self.options, self._hear, name=called)
         )
         self._frames[id(entry)] = data
         return {name: entry}
-
-    def sheet(self, path: Path) -> NamedTable:
-        """The one that the options choose."""
-        return NamedTable(partial(open_table, path, self.options, self._hear), path)
 
     def read(self, entry: Entry, key: str | None = None) -> QueriedTable:
         if isinstance(entry, BuiltTable):
@@ -117,11 +120,10 @@ class SourceReader:
             queried = plain_table(key, raw, beside, self._hear)
         heard, self._heard = self._heard or [], None
         data = entry.path or self._frames.get(id(entry))
+        totals = entry.source.totals() if raw.layout.totals else None
         return replace(
-            queried,
+            _laid_out(queried, entry, raw, totals, heard),
             written=with_nested_columns(data, queried.written),
-            cautions=tuple(notice for notice in heard if notice.level == "warning"),
-            remarks=() if beside is not None else _remarks(heard, raw, queried.table),
             lines=raw.lines,
             primary_key=entry.primary_key,
             foreign_keys=entry.foreign_keys,
@@ -133,13 +135,10 @@ class SourceReader:
         first, self._heard = large.first, None
         queried = plain_table(key, first, None, self._hear, large.typed)
         table = large.stored(queried.table, path)
+        queried = replace(queried, table=table, reading=stored_reading(first.name, table))
         return replace(
-            queried,
-            table=table,
-            reading=stored_reading(first.name, table),
+            _laid_out(queried, entry, first, large.totals, large.notices),
             written=None,
-            cautions=tuple(notice for notice in large.notices if notice.level == "warning"),
-            remarks=_remarks(large.notices, first, table),
             load_whole=cache(partial(self._whole, entry, key, None)),
         )
 
@@ -154,12 +153,42 @@ class SourceReader:
         return replace(queried, load_whole=cache(partial(self._whole, entry, key, None)))
 
 
+def _laid_out(
+    queried: QueriedTable,
+    entry: NamedTable,
+    raw: RawTable,
+    totals: RawTable | None,
+    heard: list[Notice],
+) -> QueriedTable:
+    """With what its file says of it, and its totals."""
+    notes, reading, apart = (*entry.notes, *raw.layout.notes), queried.reading, None
+    if totals is not None:
+        said: list[Event] = []
+        apart = replace(
+            plain_table(None, totals, None, said.append),
+            cautions=tuple(notice for notice in said if isinstance(notice, Notice)),
+            remarks=(_OF_TOTALS,),
+            table_notes=notes,
+            lines=totals.lines,
+        )
+        reading += f" Set {counted(len(totals), 'row')} of totals apart."
+    return replace(
+        queried,
+        reading=reading,
+        cautions=tuple(heard),
+        remarks=_remarks(heard, raw, queried.table),
+        table_notes=notes,
+        range=raw.layout.range,
+        totals=apart,
+    )
+
+
 def _remarks(notices: list[Notice], raw: RawTable, table: Table) -> tuple[str, ...]:
-    """What the reader said of whole rows, without the file's name."""
+    """The reader's doubts on whole rows, without the file's name."""
     rows = pl.Series(raw.lines)
     return tuple(
         f"Note from reading {notice.text.replace(raw.name, 'the file')}"
         + ("" if (row := rows.index_of(notice.line)) is None else f" It is {table.row_name} {row}.")
         for notice in notices
-        if notice.line is not None and notice.column is None
+        if notice.level == "warning" and notice.lines and notice.column is None
     )[:_MOST_REMARKS]

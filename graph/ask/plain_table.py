@@ -32,7 +32,10 @@ def plain_table(
     frame = pl.DataFrame({name: column.values for name, column in typed.items()})
     notes = {name: column.note for name, column in typed.items()}
     private = [] if beside is None else _still_withheld(beside, key, frame.columns)
-    table = Table(frame, key, private=private, descriptions=notes, typed=typed)
+    hidden = [name for name in raw.layout.hidden if name != key]
+    table = Table(frame, key, private=[*private, *hidden], descriptions=notes, typed=typed)
+    if table.label in hidden:
+        table.label = next((name for name in typed if name not in hidden), table.label)
     reading = f"Read {raw.name} as a table of {size_of(table.frame)}."
     return QueriedTable(table, reading, None, tuple(beside.gaps() if beside else ()), raw.frame)
 

@@ -18,14 +18,14 @@ from ...store.base.wording import listed, option_name
 from ...store.files.cache import outline
 from ...store.files.manifest import digest
 from ...store.files.stream import File
-from ...store.tables.catalog import WORKBOOK_SUFFIXES, NamedTable, holds_tables
+from ...store.tables.catalog import NamedTable, holds_tables
 from ...store.tables.formats.databases import SqliteFile
 from ...store.tables.options import ReadOptions
 from ...store.text.built_table import BuiltTable, read_beside
 from ...store.text.documents import as_paths, is_table
 from ...tools.answers.queried_table import QueriedTable
 from ...tools.answers.reference import ReferenceTables
-from ...tools.answers.table_set import TableSet
+from ...tools.answers.table_set import TableSet, totals_names
 from ...tools.answers.widening import corrected
 from ...tools.extraction.corrections import Correction
 from ...tools.sql.compiler import TABLE_NAME
@@ -220,17 +220,14 @@ def _own_entries(
     return {name: entries[name] for name in chosen}, main
 
 
-def _workbook(data: Any) -> Path | None:
-    return next((p for p in as_paths(data) or () if p.suffix.lower() in WORKBOOK_SUFFIXES), None)
-
-
 def _added(also: Any, taken: list[str], reader: SourceReader) -> dict[str, Entry]:
     added: dict[str, Entry] = {}
     for item in also if isinstance(also, list | tuple) else [] if also is None else [also]:
         if not isinstance(item, str | os.PathLike) and not is_mapping_of_tables(item):
             example = option_name("also") + "{'clubs': frame}"
             raise InputError(f"A table that is no file needs a name, as in {example}.")
-        for name, entry in reader.entries(Path(item) if isinstance(item, str) else item).items():
+        entries = reader.entries(Path(item) if isinstance(item, str) else item, main=False)
+        for name, entry in entries.items():
             if name.casefold() in map(str.casefold, [*taken, *added]):
                 raise InputError(f"Two tables are called {name!r}. Rename one of them.")
             added[name] = entry
@@ -247,6 +244,9 @@ def _needed(entries: Mapping[str, Entry], main: str | None, sql: str | None) -> 
     if len(held) == 1 and isinstance(held.pop(), SqliteFile):
         return [name for name in names if name.lower() in sql.lower()] or names
     known = {name: name for name in names}
+    known |= {
+        own: name for own, name in totals_names(names, main).items() if own.lower() in sql.lower()
+    }
     if main is not None and TABLE_NAME not in map(str.lower, names):
         known[TABLE_NAME] = main
     try:
@@ -270,15 +270,15 @@ def _reading(tables: Mapping[str, QueriedTable]) -> str:
 def _identity(
     source: GivenSource, entries: Mapping[str, Entry], main: str | None
 ) -> dict[str, Any]:
-    if main and _workbook(source.data):
-        return {"table": _hash(entries[main or ""])}
     stored = {n: e for n, e in entries.items() if isinstance(e, NamedTable) and e.stored}
+    if main is not None and main not in stored:
+        return {"table": _hash(entries[main])}
     hashes = {name: _hash(entry) for name, entry in entries.items() if name not in stored}
     hashes |= {
         path.name: outline(path) if _is_vast(path) else File(path).digest()
         for path in _paths(stored)
     }
-    return {"table": hashes.get(main or "") or digest(hashes)}
+    return {"table": digest(hashes)}
 
 
 def _is_vast(path: Path) -> bool:

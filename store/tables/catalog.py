@@ -117,7 +117,7 @@ def _in_workbook(
     from .formats.workbook import Workbook
 
     def opened(own: ReadOptions, number: int) -> TableSource:
-        return TableSource(file.name, ExcelReader(book, own, listener, number), own, file)
+        return TableSource(file.name, ExcelReader(book, own, listener, number), options, file)
 
     book, found = Workbook(file), []
     chosen = choose_sheet(book, options.sheet, lambda _: None)

@@ -1,12 +1,16 @@
 """Column names: making them unique, and finding one as the user spelled it."""
 
 import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
+from itertools import islice
 
 from ..base.errors import InputError, did_you_mean
 from ..base.events import Listener, Notice
 from ..base.wording import listed, quoted
 from ..files.limits import check_columns
+
+_MOST_NOTICES = 20
 
 
 def unique_names(header: Sequence[str], table: str, listener: Listener) -> list[str]:
@@ -14,23 +18,20 @@ def unique_names(header: Sequence[str], table: str, listener: Listener) -> list[
     check_columns(table, len(header))
     taken = set(header)
     copies: dict[str, int] = {}
-    names, renamed = [], []
+    names, renamed = [], defaultdict(list)
     for position, written in enumerate(header, 1):
         name = base = written or f"column_{position}"
         if base in copies or (not written and base in taken):
             while name in taken:
                 copies[base] = copies.get(base, 1) + 1
                 name = f"{base}_{copies[base]}"
-            renamed.append(f"column {position} is called {quoted(name)}")
+            renamed[base].append(f"column {position} is called {quoted(name)}")
         copies.setdefault(base, 1)
         taken.add(name)
         names.append(name)
-    if renamed:
-        listener(
-            Notice(
-                f"{table} repeats column names: {listed(renamed, len(renamed))}.", "warning", table
-            )
-        )
+    for base, own in islice(renamed.items(), _MOST_NOTICES):
+        text = f"{table} repeats the column name {quoted(base)}: {listed(own, len(own))}."
+        listener(Notice(text, "warning", table, column=base))
     return names
 
 

@@ -2,6 +2,9 @@
 
 from pathlib import Path
 
+import xlsxwriter
+from xlsxwriter.utility import xl_rowcol_to_cell
+
 from tabthink.store.tables.options import ReadOptions
 from tabthink.store.tables.source import open_table
 
@@ -39,3 +42,26 @@ def column(*cells, separator="\t", **options):
     """A file whose column `x` holds these cells, beside one that keeps blank rows in."""
     rows = "".join(f'k{separator}"{cell}"\n' for cell in cells)
     return table(f"key{separator}x\n{rows}", **options)
+
+
+def workbook(rows, name="t.xlsx", merges=(), formats=None, hidden=(), **sheets):
+    """`formats` is by cell, as in {"A2": {"bold": True}}; `hidden` has row numbers and letters."""
+    with xlsxwriter.Workbook(name) as book:
+        sheet = book.add_worksheet("First")
+        for cells in merges:
+            sheet.merge_range(cells, None)
+        for at, row in enumerate(rows):
+            for column, value in enumerate(row):
+                own = (formats or {}).get(xl_rowcol_to_cell(at, column))
+                if value is not None:
+                    sheet.write(at, column, value, own and book.add_format(own))
+        for each in hidden:
+            if isinstance(each, int):
+                sheet.set_row(each - 1, options={"hidden": True})
+            else:
+                sheet.set_column(f"{each}:{each}", options={"hidden": True})
+        for title, others in sheets.items():
+            sheet = book.add_worksheet(title)
+            for at, row in enumerate(others):
+                sheet.write_row(at, 0, row)
+    return name

@@ -168,6 +168,8 @@ class Answer(BaseModel):
     wrong_cells: list[DifferingCell] = Field(default=[], repr=False)
     reading: str = Field(default="", repr=False)
     """How the source was read."""
+    table_notes: list[str] = Field(default=[], repr=False)
+    """The titles, units and footnotes of the tables that it uses."""
     request: Query | None = Field(default=None, repr=False)
     """The typed request; None for written SQL."""
     words: str | None = None

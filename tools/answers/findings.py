@@ -32,6 +32,7 @@ def findings(
         warnings.append("A result is not a finite number, as after a division by 0, and is null.")
     if today is not None:
         warnings.append(about_today(today))
+    read = [tables.owner(table)[1] for table in _read(result)]
     return {
         "answer": result.answer,
         "request": result.request,
@@ -42,6 +43,7 @@ def findings(
         "frame": result.frame,
         "warnings": list(dict.fromkeys(warnings)),
         "checks": verdict.checks,
+        "table_notes": list(dict.fromkeys(n for own in read for n in own.table_notes)),
         "definitions": [
             definition
             for table in dict.fromkeys(place.table for place in result.columns)
@@ -66,7 +68,8 @@ def _rows(tables: TableSet, result: Result) -> dict[str, Any]:
     name, queried = tables.owner(behind.table)
     used = _used(result, behind.table)
     return {
-        "basis": f"{name}: " * (len(tables.tables) > 1) + queried.basis(behind),
+        "basis": f"{name}: " * (len(tables.tables) > 1 or name in tables.totals)
+        + queried.basis(behind),
         "table": name,
         "used": used,
         "matched": behind.count,
@@ -87,16 +90,20 @@ def _used(result: Result, table: Table) -> list[str]:
     return list(dict.fromkeys(field.name for owner, field in result.columns if owner is table))
 
 
+def _read(result: Result) -> list[Table]:
+    main = [result.behind.table] if result.behind else []
+    return list(dict.fromkeys([*main, *(place.table for place in result.columns)]))
+
+
 def _cell_doubts(tables: TableSet, result: Result) -> Iterator[str]:
     main = result.behind.table if result.behind else None
-    for table in dict.fromkeys([main, *(place.table for place in result.columns)]):
-        if table is not None:
-            rows = result.rows if table is main else None
-            queried, used = tables.owner(table)[1], _used(result, table)
-            yield from queried.doubts(used, rows)
-            for name in queried.partial(used, result.constants):
-                if rows is None or result.unknown or table.frame[name].gather(rows).has_nulls():
-                    yield f"{name!r} was read for only some rows, and is empty in the others."
+    for table in _read(result):
+        rows = result.rows if table is main else None
+        queried, used = tables.owner(table)[1], _used(result, table)
+        yield from queried.doubts(used, rows)
+        for name in queried.partial(used, result.constants):
+            if rows is None or result.unknown or table.frame[name].gather(rows).has_nulls():
+                yield f"{name!r} was read for only some rows, and is empty in the others."
 
 
 def _rests_on_today(result: Result, today: date, asked: str | None) -> bool:

@@ -26,6 +26,7 @@ def _emptied(queried: QueriedTable) -> QueriedTable:
     return replace(
         queried,
         table=table.changed(without(table.frame), dict.fromkeys(private, "")),
+        totals=queried.totals and _emptied(queried.totals),
         built=None if built is None else replace(built, frame=without(built.frame)),
         written=None if written is None else without(written),
         cautions=tuple(notice for notice in queried.cautions if notice.column not in private),

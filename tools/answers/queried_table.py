@@ -32,11 +32,17 @@ class QueriedTable:
     written: pl.DataFrame | None = None
     """The cells as the user's file spells them, to be shown, and copied by a change."""
     cautions: tuple[Notice, ...] = ()
-    """The reader's warnings. An answer repeats those on the columns and rows that it uses."""
+    """What the reader said. An answer repeats the warnings on the columns and rows it uses."""
     lines: Ints | None = None
     """Each row's line in its file, by which a warning names its rows."""
     remarks: tuple[str, ...] = ()
-    """What the LLM is told of rows that the reader skipped or doubted, such as totals."""
+    """What the LLM is told of rows that the reader doubted."""
+    table_notes: tuple[str, ...] = ()
+    """Its titles, units and footnotes, for the LLM and the user."""
+    range: str | None = None
+    """Where it lies in its sheet or CSV."""
+    totals: "QueriedTable | None" = None
+    """The rows that were set apart because they add up others."""
     primary_key: tuple[str, ...] = ()
     foreign_keys: tuple[ForeignKey, ...] = ()
     load_whole: Callable[[], "QueriedTable"] | None = None
@@ -151,7 +157,7 @@ class QueriedTable:
     def _bears_on(
         self, notice: Notice, columns: Collection[str], numbers: list[int] | None
     ) -> bool:
-        if notice.column is not None and notice.column not in columns:
+        if notice.level != "warning" or notice.column not in (None, *columns):
             return False
         if not notice.lines or numbers is None or self.lines is None:
             return True

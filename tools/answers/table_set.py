@@ -25,6 +25,17 @@ from ..sql.table import Table
 from .queried_table import QueriedTable
 
 
+def totals_names(names: list[str], main: str | None) -> dict[str, str]:
+    """What each table's totals are called if it has any, with that table's name."""
+    taken, found = set(map(str.lower, names)), {}
+    for name in names:
+        own = "totals" if name == main else f"{name}_totals"
+        while own.lower() in taken:
+            own += "_"
+        found[own] = name
+    return found
+
+
 class TableSet:
     """Close it, or use it in `with`, to end the process that runs SQL."""
 
@@ -44,10 +55,17 @@ class TableSet:
         self.main = main if main in tables else None
         self.reading = reading or " ".join(queried.reading for queried in tables.values())
         self.reading = " ".join([self.reading, *left_out])
-        self._named = {name: queried.table for name, queried in tables.items()}
+        self.totals = {
+            own: totals
+            for own, name in totals_names(list(tables), self.main).items()
+            if (totals := tables[name].totals) is not None
+        }
+        """The rows that were set apart from each table, as tables of their own."""
+        every = self.tables | self.totals
+        self._named = {name: queried.table for name, queried in every.items()}
         if self.main is not None and TABLE_NAME not in map(str.lower, tables):
             self._named[TABLE_NAME] = self._named[self.main]
-        self._owners = {queried.table: (name, queried) for name, queried in tables.items()}
+        self._owners = {queried.table: (name, queried) for name, queried in every.items()}
         self._sessions: dict[bool, Session] = {}
         self._lock, self._turn = threading.Lock(), threading.Lock()
 
@@ -88,15 +106,12 @@ class TableSet:
 
     def shown(self) -> dict[str, QueriedTable]:
         """By the names that prompts use. A lone table is `data`, whatever its file is called."""
-        return (
-            {TABLE_NAME: self.tables[self.main]}
-            if self.main and len(self.tables) == 1
-            else self.tables
-        )
+        every = (self.tables | self.totals).values()
+        return dict(self.owner(queried.table) for queried in every)
 
     def find(self, name: str | None) -> tuple[str, QueriedTable]:
         """The table that a typed request is about, with its name for SQL. Raises QueryError."""
-        if self.main is not None and (name is None or len(self.tables) == 1):
+        if self.main is not None and (name is None or len(self.shown()) == 1):
             return self.owner(self._named[self.main])
         for known, table in self._named.items():
             if known.lower() == (name or "").strip('"').lower():
@@ -108,7 +123,7 @@ class TableSet:
 
     def owner(self, table: Table) -> tuple[str, QueriedTable]:
         name, queried = self._owners[table]
-        return TABLE_NAME if self.main and len(self.tables) == 1 else name, queried
+        return TABLE_NAME if name == self.main and len(self.tables) == 1 else name, queried
 
     def run_request(self, request: Query, table: str | None = None) -> Result:
         """Compiled, and run as SQL. Raises QueryError."""

@@ -23,6 +23,9 @@ from .outline import SECTION_NAMES, Outline
 from .titles import looks_like_data, without_comments
 from .totals import Totals
 
+_ROW_LABELS = "label"
+"""The name for the empty corner of a header of several rows."""
+
 
 class GridReader(Reader):
     """A subclass gives the cells, and checks the rows as its format needs."""
@@ -50,6 +53,8 @@ class GridReader(Reader):
         self._header = header = self._place.header
         self._positions = self._find_columns()
         names = dict(enumerate(header.names, header.left))
+        if len(header.written) > 1 and header.kinds.get(header.left) != "number":
+            names[header.left] = names[header.left] or _ROW_LABELS
         self._names = unique_names([names.get(at, "") for at in self._positions], name, listener)
         self._note_header()
 

@@ -1,0 +1,143 @@
+"""Tables as offices make them give their right values, with no option."""
+
+import json
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from support.llm_server import LLMServer
+from support.query_llm import Reader, request, where
+from support.reading import saved, workbook
+from support.tables import tabthink
+from tabthink import InputError, TabThinkRegressor, ask, describe
+
+CASES = Path(__file__).with_name("office_tables")
+
+
+def asked(source, reply, **options):
+    """The answer, and all that the LLM was sent."""
+    with LLMServer(Reader({"Well?": reply})) as server:
+        answer = ask(source, "Well?", llm=server.llm(), **options)
+        return answer, [sent.prompt for sent in server.requests]
+
+
+@pytest.mark.parametrize(
+    ("file", "sql", "right"),
+    [
+        ("merged.xlsx", "select sum(units) from data where depot = 'Leeds'", 60),
+        ("years.xlsx", 'select sum("2024 cost" - "2023 units") from data', 600),
+        ("shifts.xlsx", "select count(*) from data", 3),
+        ("two_tables.xlsx", 'select sum("Units") from data', 60),
+        ("two_tables.csv", "select sum(sales) from data", 30),
+        ("two_tables.csv", "select sum(stock) from two_tables_2", 1200),
+        ("units_row.csv", "select max(weight) from data", 100),
+        ("subtotal.csv", "select sum(amount) from data", 42),
+        ("subtotal.csv", "select amount from totals where region = 'South total'", 12),
+        ("total_top.csv", "select sum(sales) from data", 60),
+        ("total_rounded.csv", "select sum(sales) from data", 61.2),
+        ("gesamt.csv", "select sum(sales) from data", 65),
+        ("formulas.xlsx", "select sum(qty * price) from data", 80),
+        ("short_row.csv", "select count(name) from data", 3),
+        ("hidden.xlsx", "select amount from data where shop = 'a'", 1),
+        ("error_cell.xlsx", "select sum(a) from data", 4),
+        ("folder_with_readme", "select sum(cost) from data", 30),
+    ],
+)
+def test_an_office_table_gives_its_value_without_a_warning(file, sql, right):
+    answer = ask(CASES / file, sql=sql)
+    assert (float(answer.answer), answer.warnings) == (right, [])
+
+
+@pytest.mark.parametrize(
+    ("file", "column", "cause"),
+    [
+        ("formulas.xlsx", "total", "row 2.*Open it in Excel and save"),
+        ("short_row.csv", "qty", "line 3.*Add an empty cell"),
+    ],
+)
+def test_a_column_without_its_true_values_is_refused(file, column, cause):
+    with pytest.raises(InputError, match=cause):
+        ask(CASES / file, sql=f"select sum({column}) from data")
+    with pytest.raises(InputError, match=cause):
+        TabThinkRegressor("fast").fit(CASES / file, column)
+
+
+def test_a_total_that_may_be_a_name_says_how_to_keep_it():
+    file, sql = CASES / "total_name.csv", "select sum(sales) from data"
+    answer = ask(file, sql=sql)
+    assert answer.answer == 30
+    assert "add totals='keep'" in answer.warnings[0]
+    assert ask(file, sql=sql, totals="keep").answer == 60
+
+
+def test_deleting_the_first_row_of_a_merge_leaves_its_label_to_the_others():
+    change = request("delete", where("units", "=", 10))
+    asked(CASES / "merged.xlsx", change, out="left.csv")
+    assert pl.read_csv("left.csv")["depot"].to_list() == ["Leeds", "Leeds", "Truro", "Truro"]
+
+
+@pytest.mark.parametrize("tokens", [0, 2000])
+def test_titles_and_units_reach_the_llm_and_the_user(tokens):
+    reply = request("sum", column="South")
+    answer, prompts = asked(CASES / "thousands.xlsx", reply, table_tokens=tokens)
+    assert prompts
+    assert all("(Thousands of units)" in prompt for prompt in prompts)
+    assert answer.table_notes[1:] == ["(Thousands of units)", "Source: made up"]
+
+
+def test_a_readme_describes_its_folder():
+    answer, prompts = asked(CASES / "folder_with_readme", request("sum", column="cost"))
+    assert answer.answer == 30
+    assert all("README.txt: Example line" in prompt for prompt in prompts)
+
+
+def test_an_llm_can_ask_for_a_total():
+    reply = request("sum", where("region", "=", "North total"), column="amount", table="totals")
+    answer, prompts = asked(CASES / "subtotal.csv", reply)
+    assert (answer.answer, answer.table) == (30, "totals")
+    assert all("Grand total" in prompt for prompt in prompts)
+
+
+def test_what_a_workbook_hides_is_withheld_or_said():
+    rows = [["Shops", None, "S0"], [], ["shop", "amount", "secret"]]
+    rows += [["a", 1, "S1"], ["b", 1000, "S2"], ["c", 2, "S3"], ["Total", 1003, "S4"]]
+    answer, prompts = asked(workbook(rows, hidden=[5, "C"]), request("sum", column="amount"))
+    assert answer.answer == 1003
+    assert answer.warnings == ["t.xlsx: the sheet hides 1 row (row 5), counted like the others."]
+    assert not any(f"S{n}" in prompt for n in range(5) for prompt in prompts)
+
+
+def test_a_range_is_for_the_chosen_sheet_alone():
+    book = workbook([["x", "y"], [1, 2], [3, 4], [5, 6]], Other=[["y"], [10], [20], [30]])
+    also = saved("y\n100\n200\n300\n", "more.csv")
+    sql = "select sum(y) from (from data union all from Other union all from more)"
+    assert ask(book, sql=sql, range="B1:B3", also=also).answer == 666
+
+
+def test_a_model_reads_past_titles_and_totals_and_takes_a_range():
+    rows = "".join(f"{'ab'[n % 2]},{n},{2 * n}\n" for n in range(30))
+    plain = saved(f"kind,x,y\n{rows}", "plain.csv")
+    report = saved(f"Report\n\nkind,x,y\n,kg,\nTotal,435,870\n{rows}\nSource: us\n")
+    model = TabThinkRegressor("fast", models="knn", n_jobs=1).fit(report, "y")
+    expected = model.predict(plain).tolist()
+    assert model.predict(report).tolist() == expected
+    assert len(model.set_params(range="A1:B11").predict(plain)) == 10
+
+
+def test_describe_shows_each_table_and_what_was_skipped():
+    first, second = describe(CASES / "two_tables.xlsx").tables
+    assert (first.rows, first.range, second.range, second.notes) == (
+        3,
+        "A1:B4",
+        "A7:B10",
+        ["Returns"],
+    )
+    assert [(c.name, c.type) for c in first.columns] == [("Product", "text"), ("Units", "integer")]
+    shown = tabthink("describe", CASES / "subtotal.csv")
+    assert "totals: 3 rows" in shown.out
+    assert "set 3 rows of totals apart (lines 4, 7, 8)" in shown.out
+    [table] = json.loads(tabthink("describe", CASES / "hidden.xlsx", "--json").out)["tables"]
+    assert [column["withheld"] for column in table["columns"]] == [False, False, True]
+    with pytest.raises(InputError, match="describe takes tables"):
+        describe(Path(saved("A letter.", "a.txt")))
