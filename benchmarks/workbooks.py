@@ -1,7 +1,7 @@
 """How well real workbooks are read, and how fast a large one is.
 
     python benchmarks/workbooks.py names QUESTIONS [--half development]
-    python benchmarks/workbooks.py answers QUESTIONS --strategy NAME --out DIR --llm NAME --base-url URL
+    python benchmarks/workbooks.py answers QUESTIONS --strategy S --out DIR --llm M --base-url URL
     python benchmarks/workbooks.py speed --against PYTHON
 
 QUESTIONS has hitab/ and sstqa/. A strategy is `ask`, `ask-no-rows` (with `table_tokens=0`) or

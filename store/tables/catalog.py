@@ -79,6 +79,7 @@ def open_tables(
 
 def _in_file(path: Path, options: ReadOptions, listener: Listener) -> list[tuple[str, NamedTable]]:
     if database := open_database(path):
+        options.refuse_place(str(path))
         return [
             (
                 name,

@@ -119,6 +119,13 @@ class ReadOptions(Settings):
             f"got {self.range!r}."
         )
 
+    def refuse_place(self, name: str) -> None:
+        """For a file that has named columns, and no cells to count."""
+        for option in "range", "header_rows":
+            if getattr(self, option) is not None:
+                text = f"{option_name(option)} is for a sheet or a CSV, and {name} is neither."
+                raise InputError(text, file=name)
+
     def for_another_file(self) -> Self:
         """Without what says where the table lies in the main file."""
         return replace(self, sheet=None, range=None, header_rows=None)

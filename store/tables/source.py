@@ -162,6 +162,7 @@ def open_table(
         from .formats.databases import open_database
 
         if database := open_database(path):
+            options.refuse_place(file.name)
             table = database.find(options.table)
             reader = SnapshotReader(database.columns(table), database.frames(table))
             return TableSource(f"{path} (table {quoted(table)})", reader, options)
@@ -181,10 +182,12 @@ def _reader(
     if file.magic.startswith(b"PAR1\x15") or suffix in (".parquet", ".pq"):
         from .formats.parquet import ParquetReader
 
+        options.refuse_place(file.name)
         return ParquetReader(file, listener)
     text = TextFile(file, options.encoding, listener)
     start = "".join(next(text.blocks(math.inf), (1, ""))[1][:1000].split()).lower()
     if suffix in (".json", ".jsonl", ".ndjson") or start.startswith(('{"', '[{"')):
+        options.refuse_place(file.name)
         return JsonReader(text, options.header, listener)
     if start.startswith(("<!doctype", "<html", "<?xml", "<table", "%pdf-")):
         raise file.error("is a web page or a document. Save its table as CSV.")

@@ -4,6 +4,8 @@ from ....store.base.wording import counted
 from ....tools.answers.description import SourceDescription
 from ..console import out, say, table
 
+_WITHHELD = "Withheld from the LLM. "
+
 
 def show_description(description: SourceDescription) -> None:
     for at, own in enumerate(description.tables):
@@ -15,10 +17,7 @@ def show_description(description: SourceDescription) -> None:
         say(f"{own.name}{alias}: {rows}{counted(len(own.columns), 'column')}{where}", style="bold")
         for note in own.notes:
             say(f"Note: {note}")
-        columns = [
-            (c.name, c.type, "; ".join(filter(None, ["withheld from the LLM" * c.withheld, c.note])))
-            for c in own.columns
-        ]
+        columns = [(c.name, c.type, _WITHHELD * c.withheld + c.note) for c in own.columns]
         out.print(table(["column", "type", "note"], columns))
         for text in own.reading:
             say(text, style="dim")

@@ -32,7 +32,7 @@ _NOTE = re.compile(
     r"(?i)(?:sources?|notes?|quelle|fuente|fonte|anmerkung|注|备注)\s*[:：]|(?:generated|exported) "
     r"|[©*†]|\(\d+ rows"
 )
-_NEXT_PAGE = re.compile(r"(?i)\bpage \d|\bcontinued\b|\bcont'?d\b|\bseite \d")
+NEXT_PAGE = r"(?i)\b(?:page|seite) \d|\(cont(?:inued|'?d|\.)\)"
 
 
 @dataclass(frozen=True)
@@ -141,7 +141,7 @@ def table_end(
             same = [
                 r
                 for r in title
-                if _NEXT_PAGE.search("".join(r)) or _trimmed(r) in map(_trimmed, titles)
+                if re.search(NEXT_PAGE, "".join(r)) or _trimmed(r) in map(_trimmed, titles)
             ]
             signs = 2 * (parted and bool(title) and not same)
         else:

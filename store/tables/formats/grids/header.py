@@ -174,7 +174,7 @@ class _Finder:
             return True
         if cell_at(row, left):
             return not _complete(names) and (not names[0] or filled(row) > 2)
-        return not _complete(names[1:]) or filled(row) > 1
+        return not _complete(names[1:]) or filled(row) > 1 or (body - top > 1 and not names[0])
 
     def _continues(self, top: int, body: int) -> bool:
         """Whether the row under the header found so far belongs to it."""

@@ -18,7 +18,7 @@ _NOTICES = {
         "values.",
         "warning",
     ),
-    "header": Notice("skipped the header where it is repeated ({where})."),
+    "header": Notice("skipped the header or title where it is repeated ({where})."),
     "comment": Notice("skipped {rows} starting with # as a comment ({where}).", "warning"),
     "hashed": Notice(
         "read {rows} starting with # as data ({where}). If that is a comment, remove it.", "warning"
@@ -26,8 +26,8 @@ _NOTICES = {
     "title": Notice("read {rows} above the header as notes ({where})."),
     "footer": Notice("read {rows} under the table as notes ({where})."),
     "wide": Notice(
-        "read {rows} with numbers above the header as notes ({where}). If the table starts there, "
-        "{range} picks its cells.",
+        "read {rows} above the header as notes ({where}). If the table starts there, {range} picks "
+        "its cells.",
         "warning",
     ),
     "total": Notice("set {rows} of totals apart ({where})."),

@@ -5,6 +5,7 @@ its area → less footnotes, empty rows and repeated headers → sections carrie
 
 from collections.abc import Iterator
 from functools import cached_property, partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -16,8 +17,8 @@ from ....base.wording import listed, option_name, quoted
 from ...names import unique_names
 from ...options import ENDLESS, Area, ReadOptions
 from ..reader import Block, Reader
-from .areas import REACH, Place, find_tables, footer_rows, table_end
-from .grid import Looks, Records, Row, as_note, filled, filled_counts, is_caption, kind
+from .areas import NEXT_PAGE, REACH, Place, find_tables, footer_rows, table_end
+from .grid import Looks, Records, Row, as_note, cell_at, filled, filled_counts, is_caption, kind
 from .odd_rows import OddRows
 from .outline import SECTION_NAMES, Outline
 from .titles import looks_like_data, without_comments
@@ -140,15 +141,25 @@ class GridReader(Reader):
             yield pl.DataFrame(dict(zip(self.columns, frame, strict=True))), lines
 
     def _rows(self, odd: OddRows) -> Iterator[Block]:
-        written = [[*row, *[""] * self._header.right] for row in self._header.written]
-        repeated = [[row[at] if at < len(row) else "" for at in self._positions] for row in written]
+        headers = [[cell_at(row, at) for at in self._positions] for row in self._header.written]
         for records, last in self._body(odd):
             kept = odd.with_values(records.cells, records.lines, len(self._names))
-            cells, lines = self._checked(records, kept, last, odd)
+            titles = self._page_titles(records)
+            odd.note("header", records.lines[titles])
+            cells, lines = self._checked(records, kept & ~titles, last, odd)
             block = self._named(cells), lines
-            for row in repeated:
+            for row in headers:
                 block = odd.without_headers(*block, row)
             yield block
+
+    def _page_titles(self, records: Records) -> Bools:
+        """In a report that was laid out for printing, the rows that open each further page."""
+        found = (filled_counts(records.cells) == 1) & (len(self._names) > 1)
+        if found.any():
+            texts = records.cells.filter(found).select(pl.coalesce(pl.all())).to_series()
+            titles = ["".join(row) for row in self._titles.rows()]
+            found[found] = (texts.is_in(titles) | texts.str.contains(NEXT_PAGE)).to_numpy()
+        return np.asarray(found)
 
     def _named(self, cells: pl.DataFrame) -> pl.DataFrame:
         columns, empty = cells.get_columns(), pl.Series(dtype=pl.String).clear(len(cells))
@@ -220,7 +231,7 @@ class GridReader(Reader):
             text = f"{held} The first was read. {option_name('table', 2)} picks the second."
             self._listener(Notice(text, "warning", self._name))
             return 0
-        number = wanted.rpartition("_")[2]
+        number = "1" if wanted == Path(self._name).stem else wanted.rpartition("_")[2]
         if number.isdecimal() and 1 <= int(number) <= count:
             return int(number) - 1
         raise InputError(
@@ -236,7 +247,11 @@ class GridReader(Reader):
         odd, titles = OddRows(name, self.unit), self._titles
         odd.note("title", self._add_notes(titles))
         rows = without_comments([*titles.rows(), *header.written, *header.sample])
-        wide = [at for at, row in enumerate(rows[: len(titles.lines)]) if _may_be_data(row)]
+        wide = [
+            at
+            for at, row in enumerate(rows[: len(titles.lines)])
+            if _may_be_data(row, len(self._names))
+        ]
         odd.note("wide", titles.lines[wide])
         odd.announce(self._listener)
         names = dict(zip(self._positions, self._names, strict=True))
@@ -274,5 +289,6 @@ class GridReader(Reader):
         return records.lines[filled_counts(records.cells) > 0]
 
 
-def _may_be_data(row: Row) -> bool:
-    return filled(row) > 2 and "number" in map(kind, row) and not is_caption(row)
+def _may_be_data(row: Row, width: int) -> bool:
+    full = "number" in map(kind, row) or filled(row) >= width
+    return filled(row) > 2 and full and not is_caption(row)

@@ -140,7 +140,8 @@ def _is_years(row: Row) -> bool:
 
 
 def _heads(row: Row, below: Sequence[Row], width: int) -> bool:
-    return filled(row) >= width and not _has_numbers(row) and all(map(_has_numbers, below))
+    worded = not any(cell[:1].isdigit() for cell in row) and not _has_numbers(row)
+    return filled(row) >= width and worded and all(map(_has_numbers, below))
 
 
 def _has_numbers(row: Row) -> bool:

@@ -47,7 +47,7 @@ def test_an_ordinary_file_reads_as_a_clean_one_without_a_word(content):
         ("Sales, by name\nname;n\nZoë;1\nAl;2\n", [3, 4], "1 row above the header"),
         ("name,n\n\nZoë,1\n , \nAl,2\n", [3, 5], "2 rows with no values (lines 2, 4)"),
         ("name,n\nZoë,1\n,\nAl,2\n", [2, 4], "1 row with no values (line 3)"),
-        ("name,n\nZoë,1\nname,n\nAl,2\n", [2, 4], "header where it is repeated (line 3)"),
+        ("name,n\nZoë,1\nname,n\nAl,2\n", [2, 4], "title where it is repeated (line 3)"),
         (
             "name,n\nZoë,1\nAl,2\nTotal,3\n",
             [2, 3],
