@@ -14,7 +14,13 @@ DAY = timedelta(days=1)
 BOUNDS = (exp.Between, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.EQ)
 
 _WHOLE_DAY = re.compile(r"(\d{4}-\d\d-\d\d)([ T]00:00(:00(\.0+)?)?(\+00(:00)?)?)?")
-_MIRRORED = {exp.LT: exp.GT, exp.LTE: exp.GTE, exp.GT: exp.LT, exp.GTE: exp.LTE, exp.EQ: exp.EQ}
+_MIRRORED: dict[type[Node], type[Node]] = {
+    exp.LT: exp.GT,
+    exp.LTE: exp.GTE,
+    exp.GT: exp.LT,
+    exp.GTE: exp.LTE,
+    exp.EQ: exp.EQ,
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,7 @@ class Bound:
 
 def bounds(subject: Subject, test: Node) -> Iterator[Bound]:
     """The days with which one of BOUNDS compares a cell."""
+    sides: list[tuple[Node, type[Node], Node]]
     if isinstance(test, exp.Between):
         sides = [(test.this, exp.GTE, test.args["low"]), (test.this, exp.LTE, test.args["high"])]
     elif test.this.find(exp.Column):

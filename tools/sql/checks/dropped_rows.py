@@ -91,7 +91,7 @@ def _as_outer(joins: Joins, link: Link) -> Node:
     clauses, placed = [], {first}
     for at in order:
         back = [step for step in joins.links if step.end == at and step.start in placed]
-        tests = [
+        tests: list[Node] = [
             a.eq(b) for step in back for a, b in zip(step.start_keys, step.end_keys, strict=True)
         ]
         optional = _is_optional(joins, at)

@@ -23,7 +23,7 @@ _ADVICE = (
     "If each row should count once, aggregate before joining, or filter with EXISTS or IN in "
     "place of the join."
 )
-_DIFFERS = {
+_DIFFERS: dict[type[Node], str] = {
     exp.Sum: "joined > once AND total <> fair",
     exp.Avg: "abs(1.0 * total * once - 1.0 * fair * joined) > 1e-9 * abs(1.0 * total * once)",
     exp.Count: "joined > once",
@@ -35,7 +35,7 @@ _COUNTED = re.compile(r"\b(?:how many|numbers? of|count of|the most|the fewest)(
 class _Numbered:
     """A query in which the measured rows can be told apart."""
 
-    select: Node
+    select: exp.Select
     numbers: list[Node]
     names: list[str]
     joined: bool
@@ -134,7 +134,9 @@ def _numbered(
         own = [qualified(source, number.alias) for number in added]
         edits.append((source, body.select(*added).subquery(own[0].args["table"].copy())))
         numbers += own
-    return _Numbered(edited(joins.select, *edits), numbers, names, joined, safe)
+    select = edited(joins.select, *edits)
+    assert isinstance(select, exp.Select)
+    return _Numbered(select, numbers, names, joined, safe)
 
 
 def _is_made(source: Node) -> bool:

@@ -93,6 +93,7 @@ def _passed_over(subject: Subject, test: TextTest) -> Finding | None:
     (table, field), whole, select = test.place, test.whole, test.whole.parent_select
     if select is None or field.type != "text":
         return None
+    wider: Node | None
     if isinstance(test.alone, exp.EQ):
         ways = table.spellings(field, test.text, items=False)[:_MOST_SPELLINGS]
         written = {node.name for node in whole.find_all(exp.Literal)}

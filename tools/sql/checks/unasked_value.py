@@ -127,8 +127,8 @@ def _is_among(number: float, given: set[float]) -> bool:
 
 def _is_given(subject: Subject, test: Node, number: float, given: set[float]) -> bool:
     # "More than 2" is `>= 3`, and "in 2020" may end with `< 2021`.
-    steps = {exp.GTE: -1, exp.LTE: 1, exp.LT: -1, exp.GT: 1}.get(type(test), 0)
-    if _is_among(number, given) or _is_among(number + steps, given):
+    step = isinstance(test, exp.LTE | exp.GT) - isinstance(test, exp.GTE | exp.LT)
+    if _is_among(number, given) or _is_among(number + step, given):
         return True
     # A month or a weekday is given by its name, and this year by the date.
     cell = subject.statement.expanded(test.this)

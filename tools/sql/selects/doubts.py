@@ -7,7 +7,8 @@ from sqlglot import exp
 
 from ..result import Order
 from ..ties import Ties
-from .statement import Node, Statement, group_keys, rank_keys, sort_keys
+from .rewriting import Node
+from .statement import Statement, group_keys, rank_keys, sort_keys
 
 _ORDERS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Min, exp.Max)
 

@@ -15,6 +15,7 @@ from . import doubts
 from .lineage import rows_behind
 from .prober import Prober
 from .refusals import refuse_doubtful
+from .rewriting import Node
 from .statement import Statement, sort_keys, whole_number
 from .words import describe
 
@@ -69,7 +70,9 @@ def _ties(statement: Statement, result: pl.DataFrame, probe: Prober, by_model: b
         return statement.without_strays(frame)
 
     compared = by_model and all(table.sample is table for table in statement.tables.values())
-    cut = statement.find(exp.Limit, exp.Fetch) and (by_model or statement.find(exp.Order))
+    cut = any(map(_may_choose, statement.find(exp.Limit, exp.Fetch))) and (
+        by_model or statement.find(exp.Order)
+    )
     compared &= len(result) <= _MOST_RANKED
     if not compared and (not cut or _cuts_cleanly(statement, len(result), probe)):
         return Ties([], examined=bool(cut))
@@ -83,6 +86,13 @@ def _ties(statement: Statement, result: pl.DataFrame, probe: Prober, by_model: b
         tree.args["order"].set("expressions", ranking)
         sql = tree.sql(statement.dialect)
     return find_ties(sql, statement.dialect, run, rows_of(result))
+
+
+def _may_choose(limit: Node) -> bool:
+    """Rows that show nothing but their rank are the same, whichever of a tie are kept."""
+    query = limit.parent or limit
+    shown = [part.unalias() for part in query.expressions]
+    return not shown or not all(part in sort_keys(query) for part in shown)
 
 
 def _cuts_cleanly(statement: Statement, kept: int, probe: Prober) -> bool:

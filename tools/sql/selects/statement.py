@@ -27,7 +27,7 @@ class Statement:
         self.ctes = {cte.alias.lower(): cte.this for cte in self.find(exp.CTE)}
         for select in self.find(exp.Select):
             _lift_joins(select)
-        for column in self.find(exp.Column):
+        for column in list(self.tree.find_all(exp.Column)) if self.tree else ():
             if column.table or self.source_of(column) is not None:
                 continue
             if column.name.lower() in self._aliases:
@@ -144,7 +144,7 @@ class Statement:
             self.tree is None
             or self.joins_naturally()
             or any(not isinstance(node.parent, exp.Count) for node in wide)
-            or any(alias.columns for alias in self.find(exp.TableAlias))
+            or any(alias.args.get("columns") for alias in self.find(exp.TableAlias))
             or any(node.name.lower() in hidden for node in self.find(exp.Identifier))
             or any(
                 column.name.lower() in rows and self.place(column) is None
@@ -189,7 +189,7 @@ class Statement:
         own = query.args.get("with_")
         defined = {cte.alias.lower(): cte for cte in (own.expressions if own else ())}
         recursive = bool(own and own.args.get("recursive"))
-        while around is not None:
+        while near is not None and around is not None:
             if clause := around.args.get("with_"):
                 recursive |= bool(clause.args.get("recursive"))
                 inside = (at for at, cte in enumerate(clause.expressions) if holds(cte, near))

@@ -2,7 +2,8 @@
 
 from sqlglot import exp
 
-from .statement import Node, Statement, group_keys, sort_keys, sources, whole_number
+from .rewriting import Node
+from .statement import Statement, group_keys, sort_keys, sources, whole_number
 
 _BETWEEN: dict[type[Node], str] = {
     exp.EQ: "is", exp.NEQ: "is not", exp.LT: "is below", exp.LTE: "is at most", exp.GT: "is above",
