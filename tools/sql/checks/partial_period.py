@@ -4,6 +4,7 @@ Either the query's own bound cuts the period, or the table begins or ends inside
 a month proves nothing, so the stretch without rows must be longer than any between the rows nearby.
 """
 
+import re
 from collections.abc import Callable, Iterator
 from datetime import date, timedelta
 from itertools import pairwise
@@ -26,6 +27,7 @@ _LEAST_DAYS = 8
 _LEAST_SHARE = 0.05
 _LONGEST_RANGE = 366 * DAY  # A longer one is usually meant to take in all that there is.
 _MOST_DAYS = 50_000
+_PREFIX = re.compile(r"(\d{4})(?:-(\d\d))?-?%")
 
 
 class _Day(NamedTuple):
@@ -84,6 +86,11 @@ def _ranges(subject: Subject, select: Node) -> Iterator[tuple[exp.Column, Period
     """Those with both their ends."""
     ends: dict[exp.Column, dict[bool, date]] = {}
     for test in conjuncts(select.args.get("where")):
+        if isinstance(test, exp.Like) and isinstance(test.this, exp.Column):
+            found = _PREFIX.fullmatch(test.expression.name) if not test.args.get("negate") else None
+            if found and (first := as_day(f"{found[1]}-{found[2] or '01'}-01")):
+                last = _GRAINS["month" if found[2] else "year"](first)[1]
+                ends[test.this] = {False: first, True: last}
         for bound in bounds(subject, test) if isinstance(test, BOUNDS) else ():
             if bound.kind is not exp.EQ and (column := _only_column(bound.cell)) is not None:
                 before = bound.kind is exp.LT and bound.midnight
@@ -175,6 +182,13 @@ def _covered(days: dict[date, _Day], period: Period) -> Period | None:
     return first, min(last, max(days)) if end - max(days) > quiet else last
 
 
+def _reaches_result(subject: Subject, select: Node, inside: Node) -> bool:
+    """A sub-query may give every month, and the query around it take two."""
+    if select is subject.statement.tree or not isinstance(select, exp.Select):
+        return True
+    return subject.changes((select, select.where(fill("(:inside) IS NOT TRUE", inside=inside))))
+
+
 def _finding(
     subject: Subject, select: Node, column: Node, days: dict[date, _Day], period: Period, noun: str
 ) -> Iterator[Finding]:
@@ -188,6 +202,8 @@ def _finding(
         return
     inside = during(column, start, end)
     reading = column.parent_select or select
+    if not _reaches_result(subject, reading, inside):
+        return
     if (found := subject.counts(over_rows(reading, count_where(inside)), reading)) and found[0]:
         edges = [f"start on {first}"] * (first != start) + [f"end on {last}"] * (last != end)
         text = (

@@ -47,10 +47,7 @@ class _Numbered:
 def repeated_rows(subject: Subject) -> Iterator[Finding]:
     for select in subject.statement.find(exp.Select) if subject.joins else ():
         joins = Joins(subject.statement, select)
-        for aggregate in dict.fromkeys(aggregates(select)):
-            if type(aggregate) not in _DIFFERS or isinstance(aggregate.this, exp.Distinct):
-                continue
-            columns = list(valued(aggregate.this))
+        for aggregate, columns in _measures(joins):
             units = [{at for column in columns for at in joins.owners(column)}]
             if not columns and len(joins.sources) > 1:
                 units = [{at} for at in _counted(subject, joins, aggregate)]
@@ -63,6 +60,19 @@ def repeated_rows(subject: Subject) -> Iterator[Finding]:
                     del found[:-1]
                     break
             yield from filter(None, found[:1])
+
+
+def _measures(joins: Joins) -> Iterator[tuple[Node, list[exp.Column]]]:
+    """`sum(line.price + sale.postage)` is two sums, of which the second repeats its rows."""
+    for aggregate in dict.fromkeys(aggregates(joins.select)):
+        if type(aggregate) not in _DIFFERS or isinstance(aggregate.this, exp.Distinct):
+            continue
+        plain = isinstance(aggregate, exp.Sum) and not isinstance(aggregate.parent, exp.Filter)
+        terms = list(aggregate.this.flatten()) if isinstance(aggregate.this, exp.Add) else []
+        if plain and len({frozenset(own) for own in map(joins.owners, terms) if own}) > 1:
+            yield from ((exp.Sum(this=t.copy()), list(valued(t))) for t in terms if joins.owners(t))
+        else:
+            yield aggregate, list(valued(aggregate.this))
 
 
 def _counted(subject: Subject, joins: Joins, count: Node) -> list[int]:
@@ -196,14 +206,16 @@ def _finding(subject: Subject, select: Node, aggregate: Node, rows: _Numbered) -
     if not differing:
         text = f"No repeat of the {counted(once, 'row')} of {tables} changes {what}."
         return Finding("repeated_rows", True, text, counts)
+    grouped = bool(group_keys(select))  # A row that stands in two groups counts in each.
     text = (
         f"The join counts rows of {tables} several times: {what} takes {joined:,} values from "
-        f"{counted(once, 'row')}."
+        f"{counted(once, 'row')}{', counted group by group' * grouped}."
     )
     shown = ""
     if isinstance(aggregate, exp.Sum):
         total, fair = (f"{round(float(cell), 2):,.15g}" for cell in found[0][3:])
-        shown = f"They add up to {total}, and to {fair} with each row once."
+        once_only = f"each row once{' in its group' * grouped}"
+        shown = f"They add up to {total}, and to {fair} with {once_only}."
     return Finding("repeated_rows", False, text, counts, _ADVICE, shown)
 
 

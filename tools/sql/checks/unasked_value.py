@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from sqlglot import exp
 
-from ....store.base.wording import counted
+from ....store.base.wording import counted, listed
 from ....store.files.database import quote_name
 from ..literals import as_number, spelled
 from ..selects.rewriting import Node, conjuncts, count_where, fill
@@ -42,7 +42,7 @@ _UNITS: dict[str, tuple[float, ...]] = {
 }  # fmt: skip
 """By what a number may be multiplied, where the words name its unit."""
 _CONVERSIONS = {7, 10, 12, 24, 60, 100, 365, 365.25, 1000, 3600, 86400}
-_LONGEST_CODE = 3
+_LONGEST_CODE, _MOST_SHOWN = 3, 5
 
 
 def unasked_value(subject: Subject) -> Iterator[Finding]:
@@ -58,15 +58,17 @@ def unasked_value(subject: Subject) -> Iterator[Finding]:
         numbers = [found for found in numbers if found[2] in map(as_number, own)]
         texts = [t for t in texts if normalize_value(t.text) in map(normalize_value, own)]
     given = {0, *_numbers(words)}
-    failures = [
-        failure
-        for test, select, number in numbers
-        if not _is_given(subject, test, number, given)
-        for failure in _of_number(subject, test, select, number)
-    ]
+    unasked: dict[int, tuple[Node, Node, list[float]]] = {}
+    for test, select, number in numbers:
+        if not _is_given(subject, test, number, given):
+            unasked.setdefault(id(test), (test, select, []))[2].append(number)
+    failures = [failure for each in unasked.values() for failure in _of_numbers(subject, *each)]
+    unsaid: dict[str, dict[str, None]] = {}
     for found in (found for found in texts if not _is_said(found, words)):
-        name = found.place.field.name
-        text = f"The query has {found.text!r} for {name!r}, which the question does not say."
+        unsaid.setdefault(found.place.field.name, {})[repr(found.text)] = None
+    for name, own_texts in unsaid.items():
+        shown = listed(own_texts, len(own_texts), _MOST_SHOWN)
+        text = f"The query has {shown} for {name!r}, which the question does not say."
         # Words have too many other forms for a second try to be worth its cost.
         failures.append(Finding("unasked_value", False, text, {}))
     yield from failures
@@ -159,13 +161,16 @@ def _is_code(subject: Subject, test: Node, number: float) -> bool:
     return False
 
 
-def _of_number(subject: Subject, test: Node, select: Node, number: float) -> Iterator[Finding]:
+def _of_numbers(
+    subject: Subject, test: Node, select: Node, numbers: list[float]
+) -> Iterator[Finding]:
     clauses = [select.args.get(name) for name in ("where", "having")]
     filters = any(part is test for clause in clauses for part in conjuncts(clause))
     if filters and not subject.changes((test, exp.true())):
         return
+    shown = listed(map(spelled, numbers), len(numbers), _MOST_SHOWN)
     said = (
-        f"The query has {spelled(number)} in {subject.statement.written(test)}, which neither the "
+        f"The query has {shown} in {subject.statement.written(test)}, which neither the "
         "question nor the notes gave."
     )
     query = subject.rows_but_for(test, select, fill("count(*)"), count_where(test))

@@ -11,6 +11,7 @@ from .rewriting import Node
 from .statement import Statement, group_keys, rank_keys, sort_keys
 
 _ORDERS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Min, exp.Max)
+_SORTS_AS_DATE = r"^\d{4}-\d\d(-\d\d([ T]\d\d:\d\d[\d:.]*Z?)?)?$"
 
 
 def order(statement: Statement, result: pl.DataFrame, ties: Ties) -> Order | None:
@@ -36,7 +37,7 @@ def ordered_as_text(statement: Statement) -> Iterator[str]:
     deciding = statement.places([_unfolded(key) for key in keys])
     for place in (*deciding, *statement.places([k for s in selects for k in sort_keys(s)])):
         table, field = place.table.sample, place.field
-        if field.type == "text":
+        if field.type == "text" and not table.cells(field).str.contains(_SORTS_AS_DATE).all():
             numbers, others = table.numbers_in(field)
             digits = place in deciding and table.cells(field).str.contains("[0-9]").any()
             if digits or numbers > others:

@@ -233,9 +233,16 @@ def _leading(statement: Statement, select: Node) -> int:
         measured = {
             at for a in gathered for column in valued(a.this) for at in joins.owners(column)
         }
-        return max(sorted(measured) or every, key=lambda at: _size(statement, joins.sources[at]))
+        # `sale JOIN item` takes a price for each sale: the item is only looked up.
+        first = [0] if any(map(_counts_repeats, gathered)) else []
+        measuring = [*sorted(measured), *first] if measured else every
+        return max(measuring, key=lambda at: _size(statement, joins.sources[at]))
     columns = (column for shown in select.expressions for column in shown.find_all(exp.Column))
     return next((at for c in columns if c.parent_select is select for at in joins.owners(c)), 0)
+
+
+def _counts_repeats(aggregate: Node) -> bool:
+    return isinstance(aggregate, exp.Sum | exp.Avg) and not isinstance(aggregate.this, exp.Distinct)
 
 
 def _size(statement: Statement, source: Node) -> int:

@@ -81,6 +81,12 @@ def checks(tables, sql, words=None):
             "add up to 30, and to 10",
         ),
         (
+            f"SELECT name, sum(days + fee) FROM {LOANS} GROUP BY name",
+            "repeated_rows",
+            {"rows": 2, "repeats": 2},
+            "SUM(fee) takes 4 values",
+        ),
+        (
             "SELECT title, sum(fee) FROM plan, member WHERE plan.id = plan_id GROUP BY title",
             "dropped_rows",
             {"rows": 4, "dropped": 1},
@@ -191,6 +197,12 @@ def test_a_fault_is_proved_with_its_counts(shop, sql, name, counts, said):
             f"SELECT {MONTH}, count(*) FROM visit WHERE seen < '2024-05-01' GROUP BY 1",
             "partial_period",
         ),
+        (
+            f"WITH by_month AS (SELECT {MONTH} AS m, count(*) AS n FROM visit GROUP BY 1) "
+            "SELECT n FROM by_month WHERE m = '2024-04'",
+            "partial_period",
+        ),
+        (f"SELECT sum(days * fee) FROM {LOANS}", "repeated_rows"),
         ("SELECT count(*) FROM loan WHERE days > 5 AND days < 6", "contradiction"),
     ],
 )
@@ -225,6 +237,7 @@ def test_a_filter_is_held_against_the_users_words(shop, words, test, passed):
         (f"SELECT name, sum(days) FROM {LOANS} GROUP BY name", "loan", 4),
         (f"SELECT name, sum(days) FROM {LOANS} GROUP BY name ORDER BY 2 DESC LIMIT 1", "loan", 3),
         (f"SELECT sum(fee) FROM {LOANS}", "member", 2),
+        ("SELECT sum(fee) FROM visit v JOIN member m ON m.id = v.id % 2", "visit", 35),
         (
             "SELECT max(n) FROM (SELECT member_id, count(*) AS n FROM loan GROUP BY 1) AS t "
             "WHERE n < 2",
@@ -236,6 +249,22 @@ def test_a_filter_is_held_against_the_users_words(shop, words, test, passed):
 def test_an_answer_rests_on_the_rows_that_were_measured(shop, sql, table, count):
     behind = shop.run_sql(sql).behind
     assert (shop.owner(behind.table)[0], behind.count) == (table, count)
+
+
+def test_dates_kept_as_text_are_doubted_only_for_their_period(tmp_path):
+    with closing(sqlite3.connect(place := tmp_path / "shop.sqlite")) as database:
+        database.executescript(SHOP.replace("timestamp", "text"))
+    with open_source(GivenSource(place), print, today=None).without_llm(print) as tables:
+        assert tables.run_sql("SELECT max(seen) FROM visit WHERE seen > '2024-04'").warnings == ()
+        found = checks(tables, "SELECT count(*) FROM visit WHERE seen LIKE '2024-05%'")
+    assert [c.counts for c in found if not c.passed] == [{"days": 31, "covered": 10, "rows": 10}]
+
+
+def test_the_values_of_one_test_are_named_together(shop):
+    sql = "SELECT id FROM member WHERE fee IN (20, 30) AND name IN ('Ada', 'Bo', 'Cy')"
+    numbers, texts = (check.text for check in checks(shop, sql, "Who?") if not check.passed)
+    assert "has 20, 30 in" in numbers
+    assert "has 'Ada', 'Bo', 'Cy' for" in texts
 
 
 def test_a_sum_fails_just_when_a_join_repeats_one_of_its_rows(shop):
