@@ -72,7 +72,7 @@ def measure(page, run, rows):
 
         def visit(path, drawn):
             cpu = sum(server.cpu_times()[:2])
-            page.goto(url + path, wait_until="commit")
+            page.goto(url.partition("?")[0] + path, wait_until="commit")
             milliseconds = page.wait_for_function(DRAWN, arg=drawn).json_value()
             return milliseconds / 1000, sum(server.cpu_times()[:2]) - cpu
 
@@ -81,7 +81,7 @@ def measure(page, run, rows):
             page.wait_for_selector("#features")
             return taken
 
-        page.goto(url + "state")  # So that the browser's own start is not counted.
+        page.goto(url.replace("/?", "/state?"))  # So that the browser's own start is not counted.
         times = {"the last row, as the server's first page": visit_row(rows - 1)}
         later = [visit_row(row) for row in np.random.default_rng(0).integers(rows, size=OPENINGS)]
         times[f"a random row, median of {OPENINGS}"] = tuple(

@@ -34,7 +34,7 @@ class Budget:
         if llm.budget is None:
             return True
         spent = usage.most_cost
-        needed = cost_of(input_tokens, max_tokens, price) or 0.0
+        needed = cost_of(input_tokens, max_tokens, price, written=input_tokens) or 0.0
         if spent + needed > llm.budget:
             raise StoppedError(
                 f"The run has spent {dollars(spent)}, and the next request could cost "
@@ -44,7 +44,7 @@ class Budget:
         return spent + sum(self._reserved.values()) + needed <= llm.budget
 
     def reserve(self, call: Call, price: Price | None) -> None:
-        self._reserved[call.call] = cost_of(call.input_tokens, call.output_tokens, price) or 0.0
+        self._reserved[call.call] = call.cost_at(price) or 0.0
 
     def release(self, reserved: Call, ended: Call) -> None:
         del self._reserved[reserved.call]

@@ -20,7 +20,6 @@ from .settings import LLM, Checker
 T = TypeVar("T")
 
 POLICY = RetryPolicy()
-_HEALTH_CHECK = Prompt("health_check", "Reply with the word OK.", str, max_tokens=16, fitted=True)
 _NOTABLE_WAIT = 10.0
 _MANY = 32
 
@@ -153,8 +152,9 @@ class Client:
                 continue
             sender.check()
             self._heed(outcome)
-            if outcome.cause in ("unsupported", "thinking", "maybe_cut"):
-                asking = await self._adapted(asking, outcome)
+            if outcome.cause in ("unsupported", "thinking", "crowded"):  # The sender has learnt.
+                if outcome.shorter_limit:
+                    asking = replace(asking, max_tokens=outcome.shorter_limit, fitted=True)
                 continue
             if outcome.cause in ("context_overflow", "refused"):
                 return Reply(key, None, "", outcome.cause, outcome.detail)
@@ -169,19 +169,8 @@ class Client:
                     return Reply(key, None, "", outcome.cause, outcome.detail)
             await sender.sleep(POLICY.wait(max(faults, rate_limits)))
 
-    async def _adapted(self, request: Prompt[T], fault: Fault) -> Prompt[T]:
-        """The request to send next, after a fault from which the sender has learnt."""
-        if fault.shorter_limit:
-            return replace(request, max_tokens=fault.shorter_limit, fitted=True)
-        if fault.cause != "maybe_cut":
-            return request
-        if not self._sender.window.counts_vary:
-            # A server that gives every prompt the same count has cut none of them.
-            await self._health_check()
-        return replace(request, prompt=f"{request.prompt}\n\n(This is the end of the request.)")
-
     async def _health_check(self) -> bool:
-        check = await self._sender.attempt(_HEALTH_CHECK, _HEALTH_CHECK.key(self.llm), 1)
+        check = await self._sender.attempt(HEALTH_CHECK, HEALTH_CHECK.key(self.llm), 1)
         return isinstance(check, Reply)
 
     def _heed(self, fault: Fault) -> None:

@@ -12,11 +12,10 @@ from .tokens import input_tokens, most_input_tokens
 
 _THINKING_LIMIT = 16_384
 _SHORTEST_REPLY = 32
-_SMALLEST_CONTEXT = 256
 
-# The wordings of vLLM, OpenAI, DeepSeek, OpenRouter and llama.cpp.
+# The wordings of vLLM, OpenAI, DeepSeek, OpenRouter, Groq and llama.cpp.
 _CONTEXT = (
-    r"\bn_ctx\W+(\d+)|\bLimit (\d+), Requested|tokens > (\d+) maximum"
+    r"\bn_ctx\W+(\d+)|\bLimit (\d+), Requested|tokens > (\d+) maximum|max_total_tokens=(\d+)"
     r"|(?:context.(?:length|size|window)|model length)(?: is| of| only| \()* ?(\d+)"
 )
 _PROMPT = (
@@ -24,7 +23,10 @@ _PROMPT = (
     r"|(?:request has|you passed|prompt contains) (\d+) input tokens|too long: (\d+) tokens"
 )
 _PROMPT_AND_REPLY = r"\bLimit \d+, Requested (\d+)"
-_LONGEST_REPLY = r"supports at most (\d+) completion|range of max_tokens is \[1, (\d+)\]"
+_LONGEST_REPLY = (
+    r"supports at most (\d+) completion|range of max_tokens is \[1, (\d+)\]"
+    r"|max_(?:completion_)?tokens`? must be less than or equal to `?(\d+)"
+)
 
 
 class ContextWindow:
@@ -36,9 +38,10 @@ class ContextWindow:
         self._thinks = False
         self._longest_reply, self._scale = math.inf, 1.0
         self._longest_whole, self._least_share = 0, 0.9
+        self._record = 0, 0
+        """Of the longest prompt that was read whole, our count and the server's."""
         self._last_count, self.counts_vary = 0, False
         self._cut_at: int | None = None
-        self._doubted: dict[str, int] = {}
         self._made_up: set[int] = set()
 
     def reply_limit(self, request: Prompt[Any]) -> int | Fault:
@@ -87,36 +90,55 @@ class ContextWindow:
         return shorter if _least_reply(request) <= shorter < limit else None
 
     def judge(
-        self, request: Prompt[Any], key: str, counted: int, from_ollama: bool
+        self, request: Prompt[Any], counted: int, from_ollama: bool
     ) -> Literal["whole", "doubtful", "cut"]:
         """Whether the server read all of a prompt, by its count of the prompt's tokens.
 
-        A server that cuts in silence counts what it kept. A count that looks like that is only
-        doubtful until the request is sent again a little longer, and gets the same count.
+        A server that cuts in silence counts what it kept, whatever that size is. Only a longer
+        prompt that gets the same count settles a doubt. Ollama is known to cut, so there each
+        prompt that is the longest so far is doubted.
         """
-        doubted = self._doubted.pop(key, None)
         self.counts_vary |= counted != (self._last_count or counted)
         self._last_count = counted
-        if counted < _SMALLEST_CONTEXT or counted in self._made_up:
-            return "whole"
-        if counted > most_input_tokens(request):
+        if counted in self._made_up or counted > most_input_tokens(request):
             self._made_up.add(counted)
             return "whole"
-        if counted in (doubted, self._cut_at, self._llm.context):
-            self._cut_at, self.size = counted, min(self.size, max(counted, self._longest_whole))
+        if counted in (self._cut_at, self._llm.context):
+            self.note_cut(counted)
             return "cut"
-        # No tokeniser gets by on fewer than a token for each word, or for six characters.
-        share = counted / max(len(request.text.split()), len(request.text) / 6)
+        ours, (record, its_count) = input_tokens(request), self._record
         is_round = counted % 256 == 0 or (from_ollama and counted % 100 == 0)
-        at_a_limit = is_round and counted > self._longest_whole
-        if doubted is None and (at_a_limit or share < self._least_share):
-            self._doubted[key] = counted
+        stuck = ours > 1.05 * record and counted == its_count
+        sparse = counted * record < 0.7 * ours * its_count and (from_ollama or ours > record)
+        if (
+            (from_ollama and ours > record)
+            or (is_round and counted > self._longest_whole)
+            or _share(request, counted) < self._least_share
+            or stuck
+            or sparse
+        ):
             return "doubtful"
-        self._least_share = min(self._least_share, 0.9 * share)
-        if counted >= self._longest_whole or self.size < math.inf:
-            self._scale = counted / input_tokens(request)
-        self._longest_whole = max(self._longest_whole, counted)
+        self.note_whole(request, counted)
         return "whole"
+
+    def note_cut(self, counted: int) -> None:
+        self._cut_at, self.size = counted, min(self.size, max(counted, self._longest_whole))
+
+    def note_made_up(self, counted: int) -> None:
+        self._made_up.add(counted)
+
+    def note_whole(self, request: Prompt[Any], counted: int) -> None:
+        ours = input_tokens(request)
+        self._least_share = min(self._least_share, 0.9 * _share(request, counted))
+        if counted >= self._longest_whole or self.size < math.inf:
+            self._scale = counted / ours
+        self._longest_whole = max(self._longest_whole, counted)
+        self._record = max(self._record, (ours, counted))
+
+
+def _share(request: Prompt[Any], counted: int) -> float:
+    """No tokeniser gets by on fewer than a token for each word, or for six characters."""
+    return counted / max(len(request.text.split()), len(request.text) / 6, 1)
 
 
 def _least_reply(request: Prompt[Any]) -> int:

@@ -21,10 +21,12 @@ _WORDS: tuple[tuple[Cause, str], ...] = (
         r"|(budget|key) limit exceeded",
     ),
     ("bad_key", r"(invalid|incorrect|missing|wrong).api.key|api.key.{0,20}(not valid|invalid)"),
+    # llama.cpp's slots share one cache, so this says nothing of the request's own length.
+    ("crowded", r"context size has been exceeded"),
     (
         "context_overflow",
         r"context.?(length|size|window)|(prompt|input) is too long|maximum model length"
-        r"|input token(s| count).{0,30}exceed",
+        r"|input token(s| count).{0,30}exceed|greater than max_model_len",
     ),
     (
         "bad_model",

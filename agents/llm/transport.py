@@ -32,6 +32,8 @@ class Completion:
     mostly_thinking: bool = False
     """Whether the server reports thinking apart from the text, and more of it than of text."""
     from_ollama: bool = False
+    cache: tuple[int, int] = (0, 0)
+    """The input tokens that were read from the server's cache, and those written to it."""
 
 
 def read_key(llm: LLM) -> str:
@@ -94,11 +96,13 @@ class Transport:
         except Exception as error:  # A malformed body can raise nearly anything in the library.
             return exchange.fault or self._fault(error, exchange), exchange.seconds
 
-    def _fault(self, error: Exception, exchange: "Exchange") -> Fault:
+    def _fault(self, error: Exception, exchange: "Exchange") -> Completion | Fault:
         from aiohttp import ClientConnectorError
 
         if (response := exchange.response) is not None:
-            return read_fault(response.status_code, response.text, response.headers)
+            return _withheld_reply(response.text) or read_fault(
+                response.status_code, response.text, response.headers
+            )
         chain: list[BaseException] = [error]
         while chain[-1].__cause__ is not None:
             chain.append(chain[-1].__cause__)
@@ -111,14 +115,27 @@ class Transport:
         await self._http.aclose()
 
 
+def _withheld_reply(body: str) -> Completion | None:
+    """Groq answers with an error when a reply is cut off, or does not fit its schema."""
+    with suppress(ValueError, LookupError, TypeError, RecursionError):
+        if (error := json.loads(body)["error"])["code"] == "json_validate_failed":
+            if "max completion tokens" in body.lower():
+                return Completion("", "length", None)
+            return Completion(encodable(str(error.get("failed_generation") or "")), "stop", None)
+    return None
+
+
 def _completion(message: "AIMessage", body: dict[str, Any]) -> Completion | Fault:
     choice, usage = body["choices"][0], message.usage_metadata
     reason, tokens, thinking = str(choice.get("finish_reason")), None, False
+    cache = 0, 0
     if usage and (sent := usage["input_tokens"]) > 0 and usage["output_tokens"] >= 0:
         # Some servers bill thinking as output, yet count it only in the total.
         tokens = sent, max(usage["output_tokens"], usage["total_tokens"] - sent)
-        with suppress(KeyError):
-            thinking = 2 * usage["output_token_details"]["reasoning"] > tokens[1]
+        reported = usage.get("output_token_details", {}).get("reasoning", 0)
+        thinking = 2 * max(reported, tokens[1] - usage["output_tokens"]) > tokens[1]
+        details = body["usage"].get("prompt_tokens_details") or {}
+        cache = int(details.get("cached_tokens") or 0), int(details.get("cache_write_tokens") or 0)
     if reason in _BROKEN_OFF or choice.get("error"):
         error = choice.get("error") or f"the reply broke off with finish_reason {reason}"
         return read_fault(200, json.dumps({"error": error}), {}, tokens)
@@ -131,4 +148,5 @@ def _completion(message: "AIMessage", body: dict[str, Any]) -> Completion | Faul
         tokens,
         thinking or len(str(thoughts or "")) > len(text),
         body.get("system_fingerprint") == "fp_ollama",
+        cache,
     )

@@ -77,11 +77,12 @@ def writing_file(path: PathLike) -> Iterator[Path]:
 def writing_folder(path: PathLike) -> Iterator[Path]:
     """Yield a temporary folder, which replaces `path` if the block succeeds.
 
-    The caller must have checked that whatever is at `path` may be replaced.
+    Only its owner may read it, since such folders hold users' rows. The caller must have checked
+    that whatever is at `path` may be replaced.
     """
     target = Path(path).resolve()
     with write_errors(path), _staging(target) as staging:
-        (temporary := staging / _NEW).mkdir()
+        (temporary := staging / _NEW).mkdir(0o700)
         yield temporary
         for file in temporary.rglob("*"):
             if file.is_file():

@@ -28,6 +28,7 @@ Cause = Literal[
     "thinking",
     "context_overflow",
     "maybe_cut",
+    "crowded",
     "oversized",
     "refused",
     "rejected",
@@ -75,6 +76,13 @@ class Call:
     seconds: float = 0.0
     model: str = ""
     """The name of a second model, whose `cost` is at its own price. Empty for the run's own."""
+    cached_tokens: int = 0
+    """Of the input, those that the server read from its cache."""
+    cache_write_tokens: int = 0
+    """Those that it wrote there."""
+
+    def cost_at(self, price: Price | None) -> float | None:
+        return cost_of(self.input_tokens, self.output_tokens, price, self.cache_write_tokens)
 
     @property
     def unanswered(self) -> bool:
@@ -87,14 +95,24 @@ _TYPES: dict[object, type] = {int: int, float: float, float | None: float, bool:
 CALL_COLUMNS = pl.Schema({name: _TYPES.get(of, str) for name, of in Call.__annotations__.items()})
 
 
-def cost_of(input_tokens: int, output_tokens: int, price: Price | None) -> float | None:
-    """US dollars, at a price for a million input and a million output tokens."""
-    return (input_tokens * price[0] + output_tokens * price[1]) / 1e6 if price else None
+def cost_of(
+    input_tokens: int, output_tokens: int, price: Price | None, written: int = 0
+) -> float | None:
+    """US dollars, at a price for a million input and a million output tokens.
+
+    Tokens `written` to a cache cost a quarter more. Discounts for reading it differ, so none is
+    taken.
+    """
+    return (
+        ((input_tokens + written / 4) * price[0] + output_tokens * price[1]) / 1e6
+        if price
+        else None
+    )
 
 
 def priced(call: Call, price: Price | None) -> Call:
     """The attempt at a price; without one, at the price that it was made at."""
-    cost = cost_of(call.input_tokens, call.output_tokens, None if call.model else price)
+    cost = call.cost_at(None if call.model else price)
     return call if cost in (None, call.cost) else replace(call, cost=cost)
 
 
@@ -103,7 +121,8 @@ def settled(call: Call, price: Price | None) -> Call:
     call = priced(call, price)
     if not call.unanswered:
         return call
-    return replace(call, input_tokens=0, output_tokens=0, estimated=False, cost=call.cost and 0.0)
+    call = replace(call, input_tokens=0, output_tokens=0, cache_write_tokens=0)
+    return replace(call, estimated=False, cost=call.cost and 0.0)
 
 
 @dataclass(frozen=True)
@@ -120,6 +139,8 @@ class Usage:
     """Attempts that may have been billed, though nothing came back. They add no tokens or cost."""
     unanswered_cost: float = 0.0
     """The most that those can have cost. A budget counts it."""
+    cached_tokens: int = 0
+    """Of the input tokens, those that the server read from its cache."""
 
     def plus(self, call: Call, price: Price | None) -> "Usage":
         used, lost = settled(call, price), priced(call, price).cost if call.unanswered else None
@@ -132,6 +153,7 @@ class Usage:
             self.estimated_calls + used.estimated,
             self.unanswered_calls + call.unanswered,
             self.unanswered_cost + (lost or 0.0),
+            self.cached_tokens + call.cached_tokens,
         )
 
     @property
@@ -201,7 +223,7 @@ class Journal:
     def _append(self, call: Call) -> int:
         with write_errors(self.path):
             if not self.next_number:
-                self.path.parent.mkdir(parents=True, exist_ok=True)
+                self.path.parent.mkdir(0o700, parents=True, exist_ok=True)
             with self.path.open("ab+") as file:
                 if file.tell():
                     file.seek(-1, 2)

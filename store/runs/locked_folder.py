@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -42,7 +42,9 @@ class LockedFolder:
         self.check()
         lock = FileLock(self.path / _LOCK, timeout=0, thread_local=False)
         with write_errors(self.path):
-            self.path.mkdir(parents=True, exist_ok=True)
+            self.path.mkdir(0o700, parents=True, exist_ok=True)
+            with suppress(OSError):  # It holds users' rows, and may have been there before.
+                self.path.chmod(0o700)
             try:
                 lock.acquire()
             except Timeout:

@@ -121,6 +121,8 @@ VLLM_WORDINGS = (
     "length is {context} tokens and your request has {prompt} input tokens.",
     "This model's maximum context length is {context} tokens.",
     "The request is above the maximum model length.",
+    "max_tokens={limit} cannot be greater than max_model_len=max_total_tokens={context}. Please "
+    "request fewer output tokens.",
 )
 
 
@@ -139,17 +141,17 @@ def vllm(script, *, context=4096, wording=VLLM_WORDINGS[0], system_role=True):
     return answer
 
 
-def ollama(script, *, context=4096):
+def ollama(script, *, context=4096, kept=None, fingerprint="fp_ollama"):
     """It keeps the end of a prompt that is too long, and answers as if that were all."""
 
     def answer(asked):
         *earlier, last = asked.body["messages"]
-        counted = min(tokens(asked), context)
+        counted = tokens(asked) if tokens(asked) <= context else kept or context
         if tokens(asked) > context:
-            kept = last | {"content": "Text: " + last["content"][-2 * context :]}
-            asked = replace(asked, body=asked.body | {"messages": [*earlier, kept]})
+            end = last | {"content": "Text: " + last["content"][-2 * context :]}
+            asked = replace(asked, body=asked.body | {"messages": [*earlier, end]})
         reply = written(script, asked)
-        return replace(reply, usage=(counted, len(reply.text) // 4), fingerprint="fp_ollama")
+        return replace(reply, usage=(counted, len(reply.text) // 4), fingerprint=fingerprint)
 
     return answer
 
@@ -162,5 +164,34 @@ def llama_cpp(script, *, context=4096):
             return Http(400, json.dumps({"error": said | counts}))
         room = min(limit_of(asked), context - prompt)
         return written(script, replace(asked, body=asked.body | {"max_tokens": room}))
+
+    return answer
+
+
+def gemini(script, *, thinking):
+    """Its thinking shows only in the total."""
+
+    def answer(asked):
+        spent, limit = tokens(asked), limit_of(asked)
+        if thinking < limit:
+            return written(script, asked)
+        choice = {"index": 0, "finish_reason": "length"}
+        choice["message"] = {"role": "assistant", "content": '{"rows": [{"name": "Ada'}
+        usage = {"prompt_tokens": spent, "completion_tokens": 7, "total_tokens": spent + limit}
+        return Http(200, json.dumps({"choices": [choice], "usage": usage}))
+
+    return answer
+
+
+def groq(script, *, thinking=0):
+    """A reply that is cut off or invalid comes as an error. Its first whole one is invalid."""
+    invalid = ['{"rows": 7}']
+
+    def answer(asked):
+        cut = "max completion tokens reached before generating a valid document"
+        if failed := cut if thinking >= limit_of(asked) else invalid and invalid.pop():
+            said = {"message": "Failed to generate JSON.", "code": "json_validate_failed"}
+            return Http(400, json.dumps({"error": said | {"failed_generation": failed}}))
+        return written(script, asked)
 
     return answer

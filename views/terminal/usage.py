@@ -22,6 +22,8 @@ def usage_line(usage: Usage) -> str:
     if usage.failed_calls:
         calls += f" ({usage.failed_calls:,} failed)"
     line = f"LLM: {calls}, {usage.input_tokens:,} input and {usage.output_tokens:,} output tokens"
+    if usage.cached_tokens:
+        line += f" ({usage.cached_tokens:,} of the input cached)"
     if usage.cost is not None:
         line += f", {dollars(usage.cost)}"
     if usage.estimated_calls:

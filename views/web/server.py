@@ -1,14 +1,15 @@
-"""The viewer's web server: on loopback, for reading only."""
+"""The viewer's web server: on loopback, for reading only, and for whoever has its token."""
 
 import asyncio
 import errno
 import re
+import secrets
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from http import HTTPStatus
 
 from aiohttp import web
-from aiohttp.typedefs import Handler
+from aiohttp.typedefs import Handler, Middleware
 
 from ...store.base.errors import InputError
 from .listing import NoSuchPageError
@@ -37,11 +38,12 @@ _HEADERS = {
 @asynccontextmanager
 async def serving(viewer: Viewer, port: int | None = None) -> AsyncIterator[str]:
     """Yield the page's address. Without a port: the default one, or any if that is taken."""
-    runner = web.AppRunner(_application(viewer), access_log=None, shutdown_timeout=0.2)
+    token = secrets.token_hex(24)
+    runner = web.AppRunner(_application(viewer, token), access_log=None, shutdown_timeout=0.2)
     await runner.setup()
     try:
         await _listen(runner, port)
-        yield f"http://{HOST}:{runner.addresses[0][1]}/"
+        yield f"http://{HOST}:{runner.addresses[0][1]}/?token={token}"
     finally:
         await runner.cleanup()
 
@@ -58,9 +60,10 @@ async def _listen(runner: web.AppRunner, port: int | None) -> None:
         ) from error
 
 
-def _application(viewer: Viewer) -> web.Application:
+def _application(viewer: Viewer, token: str) -> web.Application:
     async def page(request: web.Request) -> web.Response:
-        html, status = await asyncio.to_thread(_page, viewer, request.path, request.query)
+        query = {name: value for name, value in request.query.items() if name != "token"}
+        html, status = await asyncio.to_thread(_page, viewer, request.path, query)
         return web.Response(text=html, status=status, content_type="text/html")
 
     async def state(_: web.Request) -> web.Response:
@@ -72,7 +75,7 @@ def _application(viewer: Viewer) -> web.Application:
 
         return send
 
-    application = web.Application(middlewares=[_guard])
+    application = web.Application(middlewares=[_guard(token)])
     application.router.add_get("/viewer.css", asset(styles(), "text/css"))
     application.router.add_get("/viewer.js", asset(script(exported=False), "text/javascript"))
     application.router.add_get("/state", state)
@@ -80,13 +83,25 @@ def _application(viewer: Viewer) -> web.Application:
     return application
 
 
-@web.middleware
-async def _guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-    if not _OWN_HOST.fullmatch(request.headers.get("Host", "")):
-        raise web.HTTPForbidden(text=f"Open this page as {HOST} or localhost.\n", headers=_HEADERS)
-    response = await handler(request)
-    response.headers.update(_HEADERS)
-    return response
+def _guard(token: str) -> Middleware:
+    """Any user of this machine can reach the port. After the first page, a cookie has the token."""
+    cookie = f"tabthink-{secrets.token_hex(4)}"  # All ports of a host share their cookies.
+
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        if not _OWN_HOST.fullmatch(request.headers.get("Host", "")):
+            text = f"Open this page as {HOST} or localhost.\n"
+            raise web.HTTPForbidden(text=text, headers=_HEADERS)
+        given = request.query.get("token") or request.cookies.get(cookie, "")
+        if not secrets.compare_digest(given.encode(errors="replace"), token.encode()):
+            text = "Open the address that `tabthink view` printed, with its token.\n"
+            raise web.HTTPForbidden(text=text, headers=_HEADERS)
+        response = await handler(request)
+        response.headers.update(_HEADERS)
+        response.set_cookie(cookie, token, httponly=True, samesite="Strict")
+        return response
+
+    return guard
 
 
 def _page(

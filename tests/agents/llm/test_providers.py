@@ -1,12 +1,14 @@
 """A first run on each provider works, or stops at once and says what to change."""
 
+import asyncio
+import json
 import re
 
 import pytest
 
 from support import providers
 from support.llm_client import quick_retries  # noqa: F401
-from support.llm_server import Completion, LLMServer, error, truncated
+from support.llm_server import Completion, Http, LLMServer, error, truncated
 from support.query_llm import COLUMNS, players, text_of
 from tabthink import LLM, InputError, StoppedError, tabulate
 from tabthink.store.base.events import InputWarning
@@ -41,7 +43,9 @@ WORKING = {
     },
     "vllm, gemma": (providers.vllm(reader, system_role=False), 2),
     "vllm, tiny": (providers.vllm(reader, context=512), 6),
-    "ollama": (providers.ollama(reader), 1),
+    "ollama": (providers.ollama(reader), 2),
+    "gemini": (providers.gemini(reader, thinking=6000), 2),
+    "groq": (providers.groq(reader, thinking=6000), 3),
     "llama.cpp, tiny": (providers.llama_cpp(reader, context=512), 6),
 }
 
@@ -54,10 +58,18 @@ def test_a_first_run_reads_every_row_and_a_second_buys_nothing(script, most_call
         assert numbers(server.llm(max_calls=0)) == list(range(14))
 
 
-@pytest.mark.parametrize("context", [512, 600, 333])
-def test_a_prompt_that_ollama_cuts_is_split_and_its_reply_never_used(context):
-    with LLMServer(providers.ollama(reader, context=context)) as server:
-        with pytest.warns(InputWarning, match=f"cuts prompts to {context} tokens"):
+@pytest.mark.parametrize(
+    ("context", "kept", "fingerprint"),
+    [
+        (512, 512, None),
+        (700, 352, None),
+        *((n, k, "fp_ollama") for n, k in [(701, 701), (460, 232)]),
+    ],
+)
+def test_a_prompt_that_ollama_cuts_is_split_and_its_reply_never_used(context, kept, fingerprint):
+    script = providers.ollama(reader, context=context, kept=kept, fingerprint=fingerprint)
+    with LLMServer(script) as server:
+        with pytest.warns(InputWarning, match=f"cuts prompts to {kept} tokens"):
             assert numbers(server.llm()) == list(range(14))
         assert sum(providers.tokens(asked) > context for asked in server.requests) == 2
 
@@ -165,3 +177,28 @@ def test_a_quote_in_a_name_or_a_value_leaves_the_schema_on():
         table = tabulate(['A 5" disk.', 'An 8" disk.'], llm=server.llm(), columns=columns)
     assert table.frame['size in "'].to_list() == ['5"', '8"']
     assert len(server.requests) == 2
+
+
+def test_a_full_shared_cache_thins_the_requests_out_and_splits_none():
+    async def script(asked):
+        await asyncio.sleep(0.02)
+        full = error(500, "Context size has been exceeded.", 500)
+        return full if server.in_flight > 2 else reader(asked)
+
+    with LLMServer(script) as server:
+        assert numbers(server.llm(), TEXTS, run="run") == list(range(40))
+    assert set(read_calls("run")["cause"]) == {None, "crowded"}
+    assert len({providers.limit_of(asked) for asked in server.requests}) == 1
+
+
+def test_cached_tokens_are_reported_and_writing_them_costs_a_quarter_more():
+    def script(asked):
+        message = {"role": "assistant", "content": json.dumps(reader(asked))}
+        usage = {"prompt_tokens": 300, "completion_tokens": 0, "total_tokens": 300}
+        usage["prompt_tokens_details"] = {"cached_tokens": 100, "cache_write_tokens": 200}
+        choice = {"index": 0, "finish_reason": "stop", "message": message}
+        return Http(200, json.dumps({"choices": [choice], "usage": usage}))
+
+    with LLMServer(script) as server:
+        usage = tabulate(TEXTS[:1], llm=server.llm(price=(10**6, 0)), columns=COLUMNS).usage
+    assert (usage.cached_tokens, usage.cost) == (100, 350)

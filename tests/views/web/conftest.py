@@ -71,7 +71,13 @@ async def page(browser):
 
 
 @pytest_asyncio.fixture(loop_scope="session")
-async def serve():
-    """Starts a viewer on a run, and gives its address."""
+async def serve(browser):
+    """Starts a viewer on a run, lets the browser in with the token, and gives the bare address."""
+
+    async def start(run):
+        url = await servers.enter_async_context(serving(Viewer(run, open_site), 0))
+        await browser.goto(url.replace("/?", "/viewer.css?"))
+        return url.partition("?")[0]
+
     async with AsyncExitStack() as servers:
-        yield lambda run: servers.enter_async_context(serving(Viewer(run, open_site), 0))
+        yield start

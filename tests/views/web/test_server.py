@@ -17,8 +17,20 @@ from tabthink.views.web.viewer import Viewer
 
 @pytest.fixture
 async def client(llm_run):
-    async with serving(Viewer(llm_run, open_site), 0) as url, aiohttp.ClientSession(url) as session:
-        yield session
+    async with serving(Viewer(llm_run, open_site), 0) as url:
+        jar = aiohttp.CookieJar(unsafe=True)
+        async with aiohttp.ClientSession(url.partition("?")[0], cookie_jar=jar) as session:
+            (await session.get(url)).raise_for_status()
+            yield session
+
+
+async def test_nothing_is_shown_without_the_printed_token(client):
+    async with client.get("/rows/0") as response:
+        assert response.status == 200
+    client.cookie_jar.clear()
+    for path in ("/", "/rows/0", "/state", "/rows/0?token=0", "/rows/0?token=é"):
+        async with client.get(path) as response:
+            assert (response.status, "with its token" in await response.text()) == (403, True)
 
 
 async def test_only_a_name_of_this_machine_is_answered(client):
@@ -83,7 +95,7 @@ async def test_the_command_prints_its_address_and_serves_until_interrupted(llm_r
     )
     try:
         url = json.loads(await process.stdout.readuntil(b"\n}"))["url"]
-        async with aiohttp.request("GET", url + "rows/3") as response:
+        async with aiohttp.request("GET", url.replace("/?", "/rows/3?")) as response:
             assert "<h1>Row 3</h1>" in await response.text()
     finally:
         process.send_signal(signal.SIGTERM)
