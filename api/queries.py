@@ -25,15 +25,18 @@ from ..evaluation.suites.runs import SuiteResult, run_suite, score_files
 from ..evaluation.suites.settings import ImportSettings, RunSettings, SuiteSettings
 from ..evaluation.suites.sql_answers import run_sql_answers
 from ..evaluation.suites.strategies import MadeStrategies, Strategies
+from ..graph.ask.plain_table import withheld_in_file
 from ..graph.llm_job import Job
 from ..store.base.errors import InputError, check_choice
-from ..store.base.events import Listener, warn
-from ..store.base.wording import option_name
+from ..store.base.events import Listener, Notice, warn
+from ..store.base.wording import listed, option_name
 from ..store.files.atomic import check_output
 from ..store.schema.typed import typed_frame
+from ..store.tables.beside import read_shown
 from ..store.tables.names import find_column
 from ..store.tables.options import DEFAULT_OPTIONS, ReadOptions
 from ..store.tables.source import open_table
+from ..store.text.built_table import read_beside
 from ..views.plots import check_plot_output, write_attention_plot, write_plot
 
 
@@ -56,9 +59,7 @@ def make(
     if name == people.NAME:
         frame = people.people(settings.entities, settings.seed)
     else:
-        frame = typed_frame(
-            open_table(given.table, given.options, listener).read(), listener=listener
-        )
+        frame = _without_withheld(given, listener)
     key = find_column(given.key, frame.columns, name)
     dropped = {find_column(column, frame.columns, name) for column in given.drop} - {key}
     frame = pl.DataFrame([column for column in frame if column.name not in dropped])
@@ -74,6 +75,20 @@ def make(
         "sample_facts": suite.facts["natural"].partition("\n\n")[0],
         "sample_question": suite.questions[0].question,
     }
+
+
+def _without_withheld(given: SuiteTable, listener: Listener) -> pl.DataFrame:
+    """A suite's facts are all sent to the LLM."""
+    raw = open_table(given.table, given.options, listener).read()
+    path, key = Path(given.table) if is_file(given.table) else None, raw.find(given.key)
+    beside, shown = path and read_beside(path), path and read_shown(path)
+    withheld = withheld_in_file(raw, key, beside[0] if beside else None, shown)
+    if key in withheld:
+        raise InputError(f"The column {key!r} is withheld from LLMs. Choose another key.")
+    if withheld:
+        listener(Notice(f"Left out what is withheld: {listed(withheld, len(withheld))}."))
+    frame = typed_frame(raw, listener=listener)
+    return pl.DataFrame([column for column in frame if column.name not in withheld])
 
 
 def import_questions(

@@ -169,10 +169,6 @@ class Client:
                     return Reply(key, None, "", outcome.cause, outcome.detail)
             await sender.sleep(POLICY.wait(max(faults, rate_limits)))
 
-    async def _health_check(self) -> bool:
-        check = await self._sender.attempt(HEALTH_CHECK, HEALTH_CHECK.key(self.llm), 1)
-        return isinstance(check, Reply)
-
     def _heed(self, fault: Fault) -> None:
         """The sender holds every request until Retry-After has passed, whatever the fault."""
         asked = fault.retry_after or 0.0
@@ -193,7 +189,7 @@ class Client:
         if untried or self._given_up > 4 + valid / 4:
             raise stop_error(fault, self.llm)
         async with self._checking:
-            if sender.answered == answered and not await self._health_check():
+            if sender.answered == answered and not await sender.is_healthy():
                 sender.stop(stop_error(fault, self.llm))
                 sender.check()
 

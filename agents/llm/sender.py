@@ -23,7 +23,7 @@ from .transport import Completion, Transport, read_key
 
 T = TypeVar("T")
 
-HEALTH_CHECK = Prompt("health_check", "Reply with the word OK.", str, max_tokens=16, fitted=True)
+_HEALTH_CHECK = Prompt("health_check", "Reply with the word OK.", str, max_tokens=16, fitted=True)
 
 _MOST_LONE_TIMEOUTS = 3
 _MOST_LONE_FAULTS = 6
@@ -101,6 +101,10 @@ class Sender:
         self._finish(reserved, replace(call, cause=outcome.cause, detail=outcome.detail))
         return outcome
 
+    async def is_healthy(self) -> bool:
+        check = await self.attempt(_HEALTH_CHECK, _HEALTH_CHECK.key(self._llm), 1)
+        return isinstance(check, Reply)
+
     async def _exchange(
         self, request: Prompt[Any], reserved: Call
     ) -> tuple[Completion | Fault, Call]:
@@ -154,7 +158,7 @@ class Sender:
                 return Fault("maybe_cut", f"the server counted only {counted:,} prompt tokens")
             if longer != counted:
                 window.note_whole(request, counted)
-            elif not window.counts_vary and await self._count(HEALTH_CHECK) == counted:
+            elif not window.counts_vary and await self._count(_HEALTH_CHECK) == counted:
                 window.note_made_up(counted)  # It gives every prompt the same count.
             else:
                 window.note_cut(counted)
@@ -170,7 +174,7 @@ class Sender:
 
     async def _count(self, request: Prompt[Any]) -> int | None:
         """The server's count of a prompt, for the price of a very short reply."""
-        request, limit = replace(request, step="length_check"), HEALTH_CHECK.max_tokens
+        request, limit = replace(request, step="length_check"), _HEALTH_CHECK.max_tokens
         # The doubted attempt holds its share of the budget, so waiting for that would never end.
         if not self._fits(request, limit):
             return None

@@ -11,6 +11,7 @@ import polars as pl
 from ...store.base.errors import InputError
 from ...store.base.events import Event, Listener, Notice
 from ...store.base.wording import counted, option_name
+from ...store.tables.beside import read_shown
 from ...store.tables.catalog import NamedTable, holds_tables, open_tables
 from ...store.tables.formats.databases import Database, SqliteFile
 from ...store.tables.names import find_column
@@ -92,12 +93,17 @@ class SourceReader:
         beside, intact = (read_beside(path) if path else None) or (None, False)
         if beside is not None and intact:
             return self._built(beside, f"{name} as a table", key)
+        shown = read_shown(path) if path else None
         if beside is not None:
             text = f"{name} has changed since it was built, so its passages are not shown."
             self.listener(Notice(text, "warning", file=name))
-        elif path and (large := large_file(entry.source, path, self._heard, self.listener)):
+        elif (
+            path
+            and shown is None
+            and (large := large_file(entry.source, path, self._heard, self.listener))
+        ):
             return self._large(entry, large, path, key)
-        return self._whole(entry, key, beside)
+        return self._whole(entry, key, beside, shown)
 
     def _hear(self, event: Event) -> None:
         if isinstance(event, Notice) and self._heard is not None:
@@ -110,19 +116,27 @@ class SourceReader:
         reading = f"Read {name} of {size_of(built.frame)}, built from {built.about.reading}."
         return QueriedTable.of_built(replace(built, usage=None), reading, key)
 
-    def _whole(self, entry: NamedTable, key: str | None, beside: BuiltTable | None) -> QueriedTable:
+    def _whole(
+        self,
+        entry: NamedTable,
+        key: str | None,
+        beside: BuiltTable | None = None,
+        shown: frozenset[str] | None = None,
+    ) -> QueriedTable:
         self._heard = self._heard or []
         raw = entry.source.read()
         if entry.stored or not len(raw):
             reading = f"Read {raw.name} as a table of {size_of(raw.frame)}."
             queried = QueriedTable(Table(raw.frame, key and raw.find(key)), reading)
         else:
-            queried = plain_table(key, raw, beside, self._hear)
+            queried = plain_table(key, raw, beside, self._hear, shown=shown)
         heard, self._heard = self._heard or [], None
         data = entry.path or self._frames.get(id(entry))
         totals = entry.source.totals() if raw.layout.totals else None
+        # The lines around a result that we wrote may quote its withheld cells.
+        notes = (*entry.notes, *raw.layout.notes) if shown is None else ()
         return replace(
-            _laid_out(queried, entry, raw, totals, heard),
+            _laid_out(queried, notes, raw, totals, heard),
             written=with_nested_columns(data, queried.written),
             lines=raw.lines,
             primary_key=entry.primary_key,
@@ -134,12 +148,12 @@ class SourceReader:
     ) -> QueriedTable:
         first, self._heard = large.first, None
         queried = plain_table(key, first, None, self._hear, large.typed)
-        table = large.stored(queried.table, path)
+        table, notes = large.stored(queried.table, path), (*entry.notes, *first.layout.notes)
         queried = replace(queried, table=table, reading=stored_reading(first.name, table))
         return replace(
-            _laid_out(queried, entry, first, large.totals, large.notices),
+            _laid_out(queried, notes, first, large.totals, large.notices),
             written=None,
-            load_whole=cache(partial(self._whole, entry, key, None)),
+            load_whole=cache(partial(self._whole, entry, key)),
         )
 
     def _in_database(
@@ -150,22 +164,23 @@ class SourceReader:
             self._backends[database] = kind(database)
         called = f"{database.path} (table {name!r})"
         queried = database_table(self._backends[database], name, called, key)
-        return replace(queried, load_whole=cache(partial(self._whole, entry, key, None)))
+        return replace(queried, load_whole=cache(partial(self._whole, entry, key)))
 
 
 def _laid_out(
     queried: QueriedTable,
-    entry: NamedTable,
+    notes: tuple[str, ...],
     raw: RawTable,
     totals: RawTable | None,
     heard: list[Notice],
 ) -> QueriedTable:
     """With what its file says of it, and its totals."""
-    notes, reading, apart = (*entry.notes, *raw.layout.notes), queried.reading, None
+    reading, apart = queried.reading, None
     if totals is not None:
         said: list[Event] = []
+        shown = frozenset(totals.frame.columns) - queried.table.private
         apart = replace(
-            plain_table(None, totals, None, said.append),
+            plain_table(None, totals, None, said.append, shown=shown),
             cautions=tuple(notice for notice in said if isinstance(notice, Notice)),
             remarks=(_OF_TOTALS,),
             table_notes=notes,

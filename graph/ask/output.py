@@ -8,10 +8,10 @@ import polars as pl
 
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
+from ...store.tables.beside import folder_beside
 from ...store.text.built_table import (
     BuiltTable,
     check_table_and_folder,
-    folder_beside,
     write_plain_table,
 )
 from ...tools.answers.answer import Answer
@@ -41,7 +41,7 @@ def write_result(
         untyped = queried.written is not None and set(queried.written.dtypes) == {pl.String}
         if queried.written is not None and not (untyped and out.suffix.lower() == ".parquet"):
             frame = changed_frame(queried.written, queried.table, request, result)
-    write_plain_table(out, frame, escape=escape, listener=listener)
+    write_plain_table(out, frame, answer.shown_columns(), escape=escape, listener=listener)
 
 
 def write_wider(
@@ -60,7 +60,15 @@ def write_wider(
         listener(Notice(f"Wrote the whole table with its added columns to {path}."))
 
 
-def answers_table(answers: list[Answer]) -> pl.DataFrame:
+def write_answers(out: Path, answers: list[Answer], escape: bool, listener: Listener) -> None:
+    """A row for each. Its answer, its SQL and its warnings may all quote withheld values."""
+    withholds = any(part.withheld is not None for a in answers for part in (a, *a.parts))
+    shown = ("question", "status", "complete", "correct") if withholds else None
+    write_plain_table(out, _answers_table(answers), shown, escape=escape, listener=listener)
+    answers[-1].out = out
+
+
+def _answers_table(answers: list[Answer]) -> pl.DataFrame:
     def text(value: Any) -> str | None:
         plain = value is None or isinstance(value, str)
         return value if plain else json.dumps(value, ensure_ascii=False, default=dict)

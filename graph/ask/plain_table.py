@@ -11,6 +11,7 @@ from ...store.base.wording import counted, listed
 from ...store.schema.typed import TypedColumn, typed_columns
 from ...store.tables.raw import RawTable
 from ...store.text.built_table import BuiltTable
+from ...store.text.columns import SOURCE_ID
 from ...tools.answers.queried_table import QueriedTable, withheld_columns
 from ...tools.sql.table import Table
 
@@ -21,8 +22,12 @@ def plain_table(
     beside: BuiltTable | None,
     listener: Listener,
     typed: dict[str, TypedColumn] | None = None,
+    shown: frozenset[str] | None = None,
 ) -> QueriedTable:
-    """`beside` is the table as it was built, if the file has been edited since."""
+    """`beside` is the table as it was built, if the file has been edited since.
+
+    With `shown`, every other column is withheld.
+    """
     typed = typed or typed_columns(raw, listener)
     key = key and raw.find(key)
     if beside is not None:
@@ -31,18 +36,26 @@ def plain_table(
         typed |= {name: TypedColumn(_items(raw.cells(name), typed[name].values)) for name in lists}
     frame = pl.DataFrame({name: column.values for name, column in typed.items()})
     notes = {name: column.note for name, column in typed.items()}
-    private = [] if beside is None else _still_withheld(beside, key, frame.columns)
-    hidden = [name for name in raw.layout.hidden if name != key]
-    table = Table(frame, key, private=[*private, *hidden], descriptions=notes, typed=typed)
-    if table.label in hidden:
-        table.label = next((name for name in typed if name not in hidden), table.label)
+    private = withheld_in_file(raw, key, beside, shown)
+    table = Table(frame, key, private=private, descriptions=notes, typed=typed)
+    if key is None and table.label in private:
+        table.label = next((name for name in typed if name not in private), table.label)
     reading = f"Read {raw.name} as a table of {size_of(table.frame)}."
     return QueriedTable(table, reading, None, tuple(beside.gaps() if beside else ()), raw.frame)
 
 
-def _still_withheld(built: BuiltTable, key: str | None, names: list[str]) -> list[str]:
-    withheld = {name.casefold() for name in withheld_columns(built, key)}
-    return [name for name in names if name.casefold() in withheld]
+def withheld_in_file(
+    raw: RawTable, key: str | None, beside: BuiltTable | None, shown: frozenset[str] | None
+) -> list[str]:
+    """Its hidden columns, and those that are, or may be made of, what was withheld before."""
+    names, hidden = raw.frame.columns, [name for name in raw.layout.hidden if name != key]
+    if beside is not None:
+        withheld = withheld_columns(beside, key)
+        if set(withheld) <= {SOURCE_ID} & set(names):  # So a new name holds nothing secret.
+            return [*withheld, *hidden]
+        shown = frozenset(beside.frame.columns) - set(withheld)
+    known = {name.casefold() for name in (names if shown is None else shown)}
+    return [name for name in names if name.casefold() not in known or name in hidden]
 
 
 def _items(written: pl.Series, column: pl.Series) -> pl.Series:

@@ -22,7 +22,6 @@ from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.notes import NO_NOTES, Note, Notes, read_notes
 from ...store.runs.run_folder import RunFolder
-from ...store.text.built_table import write_plain_table
 from ...tools.answers.answer import (
     Answer,
     AnswerStep,
@@ -41,7 +40,7 @@ from .consent import Confirm, Consent
 from .extraction import TablePlan
 from .given import GivenSource
 from .layouts import rehearsed
-from .output import answers_table, write_result, write_wider
+from .output import write_answers, write_result, write_wider
 from .planning import Planner
 from .sources import OpenedSource, open_source
 from .tables import Prepared, RunTables, prepare
@@ -252,8 +251,7 @@ class AskRun:
     async def write(self, answers: Answer | list[Answer], out: Path, *, escape: bool) -> None:
         """One answer's whole result, or a row for each answer; and any added columns beside it."""
         if isinstance(answers, list):
-            write_plain_table(out, answers_table(answers), escape=escape, listener=self.listener)
-            answers[-1].out = out
+            write_answers(out, answers, escape, self.listener)
         elif self._context is None:
             write_result(out, answers, await self.tables(), escape, self.listener)
         else:

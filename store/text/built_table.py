@@ -1,8 +1,7 @@
 """A table built from text, with the passage behind each cell, and the folder that keeps them."""
 
 import json
-import shutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, get_args
@@ -13,16 +12,23 @@ from pydantic import BaseModel, ConfigDict
 from ..base.errors import InputError, StoppedError
 from ..base.events import Listener, warn
 from ..base.wording import counted, listed, option_name, quoted
-from ..files.atomic import PathLike, check_output, recover, writing_file, writing_folder
+from ..files.atomic import PathLike, check_output, writing_file, writing_folder
 from ..files.manifest import Format, read_manifest
 from ..files.stream import File
 from ..runs.journal import Usage
 from ..runs.run_folder import RunFolder
-from ..tables.writing import check_table_output, table_writer, write_table
+from ..tables.beside import (
+    PASSAGES,
+    check_beside,
+    folder_beside,
+    kept_beside,
+    only_lists,
+    writing_result,
+)
+from ..tables.writing import check_table_output, table_writer
 from .columns import SOURCE_ID, ColumnSpec
 from .documents import Document
 
-_MANIFEST = "table.json"
 _FRAMES = ("frame", "cells", "texts")
 
 Mark = Literal[
@@ -300,11 +306,7 @@ class BuiltTable:
                 except pl.exceptions.ComputeError as error:  # How polars reports a full disk.
                     raise OSError(str(error)) from error
         manifest = {"format": FORMAT.number, **hashes, **self.about.model_dump(mode="json")}
-        (folder / _MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
-
-
-def folder_beside(path: PathLike) -> Path:
-    return Path(f"{Path(path)}.tabthink")
+        (folder / PASSAGES).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
 
 
 def check_table_and_folder(path: PathLike, inputs: Iterable[object] = ()) -> None:
@@ -320,32 +322,33 @@ def check_table_and_folder(path: PathLike, inputs: Iterable[object] = ()) -> Non
 
 
 def write_plain_table(
-    path: PathLike, frame: pl.DataFrame, *, escape: bool = True, listener: Listener = warn
+    path: PathLike,
+    frame: pl.DataFrame,
+    shown: Collection[str] | None = None,
+    *,
+    escape: bool = True,
+    listener: Listener = warn,
 ) -> None:
     """Write a table that has no passages, and drop those of a built table that it replaces."""
-    write_table(path, frame, escape=escape, listener=listener)
-    shutil.rmtree(folder_beside(path), ignore_errors=True)
+    with (
+        writing_result(path, shown) as file,
+        table_writer(path, escape=escape, listener=listener, into=file) as write,
+    ):
+        write(frame)
 
 
 def _check_places(path: PathLike, inputs: Iterable[object]) -> None:
-    inputs, folder = list(inputs), folder_beside(path)
+    inputs = list(inputs)
     check_table_output(path, inputs)
-    check_output(folder, inputs, folder=True)
-    if folder.exists() and any(folder.iterdir()) and not (folder / _MANIFEST).exists():
-        raise InputError(
-            f"{folder} exists and was not written by tabthink. Choose another "
-            f"{option_name('out')}.",
-            file=str(folder),
-        )
+    check_output(folder_beside(path), inputs, folder=True)
+    check_beside(path)
 
 
 def read_beside(path: Path) -> tuple[BuiltTable, bool] | None:
     """What is kept beside a table file, if anything, and whether the file is still as written."""
-    if not folder_beside(path).is_dir():
-        recover(folder_beside(path))
-    if not folder_beside(path).is_dir():
+    if (folder := kept_beside(path)) is None or only_lists(folder):
         return None
-    (table, manifest), now = _read(folder_beside(path)), File(path).digest()
+    (table, manifest), now = _read(folder), File(path).digest()
     as_written = now == manifest.get("file_hash")
     return None if now == manifest.get("replaces") and not as_written else (table, as_written)
 
@@ -366,7 +369,7 @@ def read_run_table(run: RunFolder) -> BuiltTable | None:
 
 
 def _read(folder: Path) -> tuple[BuiltTable, dict[str, Any]]:
-    manifest = read_manifest(folder, _MANIFEST, FORMAT)
+    manifest = read_manifest(folder, PASSAGES, FORMAT)
     try:
         frames = {n: pl.read_parquet((folder / f"{n}.parquet").read_bytes()) for n in _FRAMES}
         stored = FORMAT.migrated(_Stored(manifest, frames), manifest["format"], folder)

@@ -180,6 +180,8 @@ class Answer(BaseModel):
     """The date that was taken for today's, if the answer depends on it."""
     columns: list[str] = Field(default=[], repr=False)
     """The result's."""
+    withheld: list[str] | None = Field(default=None, repr=False)
+    """Those of them that may hold withheld values; None if the source withholds nothing."""
     definitions: list[Definition] = Field(default=[], repr=False)
     """Of the columns that it uses, those that an LLM filled to a description."""
     merged: dict[str, dict[str, list[str]]] = Field(default={}, repr=False)
@@ -211,6 +213,10 @@ class Answer(BaseModel):
 
     def to_json(self) -> dict[str, Any]:
         return self.model_dump(mode="json")
+
+    def shown_columns(self) -> list[str] | None:
+        """Those of the result that an LLM may see; None if that is all."""
+        return [n for n in self.columns if n not in self.withheld] if self.withheld else None
 
     def conversation(self) -> list[Turn]:
         """What a follow-up continues. A request goes in words: its SQL may have withheld values."""

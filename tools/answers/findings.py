@@ -7,6 +7,7 @@ from typing import Any
 
 from ...store.base.wording import counted, option_name
 from ..sql.checks.check import Verdict
+from ..sql.query import CHANGE_KINDS
 from ..sql.result import Result
 from ..sql.table import Table
 from .answer import SHOWN_ROWS
@@ -40,6 +41,7 @@ def findings(
         "sql": result.sql,
         "today": today,
         "columns": result.frame.columns,
+        "withheld": _withheld(result) if tables.withholds else None,
         "frame": result.frame,
         "warnings": list(dict.fromkeys(warnings)),
         "checks": verdict.checks,
@@ -60,6 +62,15 @@ def findings(
 
 def about_today(today: date) -> str:
     return f"It takes today to be {today}; {option_name('today')} sets another date."
+
+
+def _withheld(result: Result) -> list[str]:
+    if result.request is not None and result.request.kind in CHANGE_KINDS:
+        return [name for name in result.frame.columns if name in result.columns[0].table.private]
+    selected = result.selected.columns
+    withheld = result.statement.withheld_in(selected)
+    shown = set(selected) - set(withheld)
+    return [name for name in result.frame.columns if withheld and name not in shown]
 
 
 def _rows(tables: TableSet, result: Result) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from markupsafe import Markup
 from ...store.base.errors import InputError
 from ...store.base.wording import counted
 from ...store.files.atomic import writing_file
+from ...store.tables.beside import writing_result
 from ...store.tables.workbook_output import SheetPart, write_workbook
 from ...tools.answers.answer import Answer
 from ...tools.answers.findings import about_today
@@ -104,17 +105,22 @@ class Section:
 def write_report(answers: Sequence[Answer], path: Path, title: str, today: date) -> None:
     """As a page or a workbook, by the path's ending."""
     sections = [Section(answer) for answer in answers]
-    with writing_file(path) as temporary:
-        if path.suffix.lower() == ".html":
-            context = {"sections": sections, "title": title, "today": today, "css": _styles()}
+    if path.suffix.lower() == ".html":
+        context = {"sections": sections, "title": title, "today": today, "css": _styles()}
+        with writing_file(path) as temporary:
             temporary.write_text(render("report.html", context), encoding="utf-8")
-            return
-        sheets = {
-            f"{number} {section.answer.question}": list(map(_sheet_part, [section, *section.parts]))
-            for number, section in enumerate(sections, 1)
-        }
-        with temporary.open("wb") as file:
-            write_workbook(file, sheets)
+        return
+    sheets = {
+        f"{number} {section.answer.question}": list(map(_sheet_part, [section, *section.parts]))
+        for number, section in enumerate(sections, 1)
+    }
+    guarded = [p for answer in answers for p in (answer, *answer.parts) if p.withheld is not None]
+    shown = {n for p in guarded for n in p.columns} - {n for p in guarded for n in p.withheld or ()}
+    with (
+        writing_result(path, shown if guarded else None) as temporary,
+        temporary.open("wb") as file,
+    ):
+        write_workbook(file, sheets)
 
 
 def write_chart(answer: Answer, path: Path) -> None:

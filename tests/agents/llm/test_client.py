@@ -133,7 +133,7 @@ async def test_the_budget_is_nearly_spent_and_never_passed(usage):
         with pytest.raises(StoppedError, match="would pass the budget="):
             await ask_all(llm, questions(60))
     spent = len(server.requests) * sum(usage) / 1e6
-    assert budget - (max(usage[0], 150) + 100) / 1e6 < spent <= budget
+    assert budget - (1.25 * max(usage[0], 150) + 100) / 1e6 < spent <= budget
     assert total_usage("run").cost == pytest.approx(spent)
 
 

@@ -101,8 +101,10 @@ def test_a_context_too_small_for_any_text_stops_the_run():
 
 def test_the_reply_limit_counts_within_the_tokens_of_a_minute():
     with LLMServer(providers.openai(reader, tpm=1500)) as server:
-        assert numbers(server.llm(tpm=1500)) == list(range(14))
-    assert len(server.requests) == 1
+        one_chunk = TEXT.partition("\n\nAda Quill10")[0]
+        assert numbers(server.llm(tpm=1500), [one_chunk]) == list(range(10))
+    (asked,) = server.requests
+    assert providers.limit_of(asked) < 1024
 
 
 @pytest.mark.parametrize("texts", [[TEXT], TEXTS])

@@ -152,6 +152,39 @@ class Statement:
             )
         )
 
+    def withheld_in(self, names: list[str]) -> list[str]:
+        """Of its result's columns, all but those that are plainly made of none that is withheld."""
+        if not self.may_read_withheld():
+            return []
+        tree = self.tree
+        given = sources(tree) if isinstance(tree, exp.Select) else []
+        tables = list(filter(None, map(self.table_of, given)))
+        if (
+            tree is None
+            or len(tables) != len(given or [tree])
+            or self.find(exp.Columns, exp.Pivot, exp.PositionalColumn, exp.Unnest, exp.Explode)
+            or any(alias.columns for alias in self.find(exp.TableAlias))
+            or any(s.args.get("replace") or s.args.get("rename") for s in self.find(exp.Star))
+        ):
+            return names
+
+        def is_open(part: Node) -> bool:
+            places = map(self.place, part.find_all(exp.Column))
+            whole = any(not isinstance(s.parent, exp.Count) for s in part.find_all(exp.Star))
+            return not (whole or part.find(exp.Query)) and all(p and not p.private for p in places)
+
+        if not tree.is_star:
+            return [
+                name
+                for name, part in zip(names, tree.expressions, strict=True)
+                if not is_open(part)
+            ]
+        places = [Place(table, field) for table in tables for field in table.fields.values()]
+        made = [(place.field.sql_name, not place.private) for place in places]
+        made += [(p.alias_or_name, is_open(p)) for p in tree.expressions if not p.is_star]
+        shown = {n.lower() for n, _ in made} - {n.lower() for n, is_so in made if not is_so}
+        return [name for name in names if name.lower() not in shown]
+
     def is_row_number(self, node: Node) -> bool:
         names = {table.row_name for table in self.tables.values()}
         return isinstance(node, exp.Column) and node.name.lower() in names

@@ -7,7 +7,8 @@ from typing import Any
 from rich.text import Text
 
 from ....store.base.wording import counted
-from ....store.text.built_table import BuiltTable, folder_beside, named_values
+from ....store.tables.beside import folder_beside
+from ....store.text.built_table import BuiltTable, named_values
 from ....tools.answers.answer import Passage
 from ... import formatting
 from ..console import out, plain, say, table
