@@ -163,7 +163,8 @@ def test_a_long_text_that_is_one_row_takes_each_value_from_the_part_that_has_it(
 
 def test_ordinary_conditions_come_first_and_equal_texts_are_judged_once(server):
     answer = ask(REVIEWS, LEEDS, llm=server.llm())
-    assert (answer.answer, answer.warnings) == (["r1"], [])
+    assert answer.answer == ["r1"]
+    assert answer.warnings == ["It leaves out 1 row in which a value that it needs is unknown."]
     assert str(answer.definitions[0]) == (
         "rude (bool): Its rude. Judged from 'review', only where city is \"Leeds\"."
     )
@@ -204,7 +205,10 @@ def test_out_keeps_the_column_with_its_definition_and_corrections_apply_to_it(se
 def test_a_column_that_was_kept_in_part_is_pointed_out_or_completed(server):
     ask(REVIEWS, LEEDS, llm=server.llm(), out="leeds.csv")
     answer = ask("leeds.table.csv", RUDE, llm=server.llm())
-    assert answer.warnings == ["'rude' was read for only some rows, and is empty in the others."]
+    assert answer.warnings == [
+        "'rude' was read for only some rows, and is empty in the others.",
+        "It leaves out 3 rows in which a value that it needs is unknown.",
+    ]
     server.requests = []
     server.script = lambda a: (
         request("read_text")
