@@ -76,7 +76,9 @@ def training_data(
     if len(rows) == 1:
         raise InputError("X has 1 sample; a fit needs at least 2.")
     side, names = _side_table(rows, sides)
-    types = estimator.types or {}
+    types, monotone = estimator.types or {}, estimator.monotone or {}
+    if not isinstance(monotone, Mapping):
+        raise InputError(f"monotone must be a dict such as {{'income': 'up'}}; got {monotone!r}.")
     if not isinstance(types, Mapping):
         raise InputError(f"types must be a dict such as {{'zip': 'category'}}; got {types!r}.")
     roles = Roles(
@@ -91,6 +93,7 @@ def training_data(
         series=[estimator.series] if isinstance(estimator.series, str) else estimator.series,
         positive=estimator.positive,
         threshold=estimator.threshold,
+        monotone=[f"{name}={direction}" for name, direction in monotone.items()],
     )
     name = _unused(name if isinstance(name, str) and name else "y", rows)
     target, encoded, classes = _target(labels, name, task)

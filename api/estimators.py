@@ -57,6 +57,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
     metric: str | None = FitSettings.metric
     positive: Any = Roles.positive
     threshold: str | None = Roles.threshold
+    monotone: Mapping[str, str] | None = None
     gap: float = Roles.gap
     series: str | Sequence[str] = Roles.series
     time_limit: float | None = FitSettings.time_limit
@@ -376,6 +377,7 @@ def load(path: PathLike, *, llm: LLM | None = None) -> TabThinkClassifier | TabT
         metric=card.metric,
         positive=None if card.positive is None else card.positive_label,
         threshold=card.threshold,
+        monotone=card.monotone or None,
         gap=card.gap,
         series=card.series.columns if card.series else (),
         n_neighbors=card.neighbors,

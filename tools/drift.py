@@ -2,6 +2,7 @@
 
 import numpy as np
 import polars as pl
+from pydantic import BaseModel
 from scipy.special import chdtrc
 
 from ..store.base.arrays import Features, Ints
@@ -12,48 +13,62 @@ _LARGE = 0.1
 _FALSE_ALARMS = 0.001
 _BINS = 10
 _SAMPLE = 50_000
-_FEWEST_ROWS = 30
+FEWEST_ROWS = 30
+
+
+class Profile(BaseModel, frozen=True):
+    """How the training rows fall into each feature's deciles, or its commonest categories."""
+
+    edges: list[list[float]]
+    commonest: list[list[int]]
+    counts: list[list[int]] = []
+
+    @staticmethod
+    def of(training: Features) -> "Profile":
+        sample = training.take(np.random.default_rng(0).permutation(len(training))[:_SAMPLE])
+        bins = Profile(
+            edges=[quantile_edges(column, _BINS).tolist() for column in sample.numeric.T],
+            commonest=[
+                np.argsort(-np.bincount(codes, minlength=size), kind="stable")[:_BINS].tolist()
+                for codes, size in zip(sample.categorical.T, sample.cardinalities, strict=True)
+            ],
+        )
+        return bins.model_copy(update={"counts": bins.count(sample).tolist()})
+
+    def count(self, features: Features) -> Ints:
+        numbers = zip(features.numeric.T, self.edges, strict=True)
+        bins = [bin_numbers(column, np.array(edges)) for column, edges in numbers]
+        for codes, size, commonest in zip(
+            features.categorical.T, features.cardinalities, self.commonest, strict=True
+        ):
+            ranks = np.full(size, _BINS)
+            ranks[commonest] = np.arange(len(commonest))
+            bins.append(ranks[codes])
+        return np.array([np.bincount(column, minlength=_BINS + 1) for column in bins])
 
 
 class Drift:
-    """Counts new rows into the training data's deciles and commonest categories."""
+    """Counts new rows into the bins of the training rows."""
 
-    def __init__(self, training: Features) -> None:
-        sample = training.take(np.random.default_rng(0).permutation(len(training))[:_SAMPLE])
-        self._edges = [quantile_edges(column, _BINS) for column in sample.numeric.T]
-        self._ranks = [
-            _commonest(column, size)
-            for column, size in zip(sample.categorical.T, sample.cardinalities, strict=True)
-        ]
-        self._before = self._count(sample)
+    def __init__(self, training: Profile) -> None:
+        self._profile, self._before = training, np.array(training.counts)
         self._after = np.zeros_like(self._before)
 
     def add(self, features: Features) -> None:
-        self._after += self._count(features)
+        self._after += self._profile.count(features)
 
     def shifted(self) -> dict[int, float]:
         """The stability index of each feature that has drifted, by its number."""
         found = {}
         for number, (before, after) in enumerate(zip(self._before, self._after, strict=True)):
             counts = np.array([before, after])[:, before + after > 0]
-            if after.sum() < _FEWEST_ROWS or counts.shape[1] < 2:
+            if after.sum() < FEWEST_ROWS or counts.shape[1] < 2:
                 continue
             old, new = (counts + 0.5) / (counts + 0.5).sum(axis=1, keepdims=True)
             index = float(((new - old) * np.log(new / old)).sum())
             if index > _LARGE and _chance(counts) < _FALSE_ALARMS / len(self._before):
                 found[number] = index
         return found
-
-    def _count(self, features: Features) -> Ints:
-        bins = [bin_numbers(c, e) for c, e in zip(features.numeric.T, self._edges, strict=True)]
-        bins += [ranks[c] for c, ranks in zip(features.categorical.T, self._ranks, strict=True)]
-        return np.array([np.bincount(column, minlength=_BINS + 1) for column in bins])
-
-
-def _commonest(codes: Ints, size: int) -> Ints:
-    """Each code's bin: its own for the commonest, one shared by the rest."""
-    order = np.argsort(-np.bincount(codes, minlength=size), kind="stable")
-    return np.asarray(np.minimum(np.argsort(order), _BINS))
 
 
 def _chance(counts: Ints) -> float:
@@ -82,7 +97,7 @@ class Repeats:
         """0 unless there are more than the training rows' own repeats would lead one to expect."""
         expected = self._rows * self._natural_share
         noise = 4 * np.sqrt(expected * (1 - self._natural_share)) + 0.1 * expected
-        all_of_them = self._repeats == self._rows >= _FEWEST_ROWS and self._natural_share < 0.8
+        all_of_them = self._repeats == self._rows >= FEWEST_ROWS and self._natural_share < 0.8
         return self._repeats if self._repeats > expected + noise or all_of_them else 0
 
 

@@ -47,13 +47,15 @@ def fit_strengths(
     folds: Ints | None = None,
     *,
     last_step: bool = True,
+    mixture_only: bool = False,
     lean: Lean | None = None,
     moments: int | None = None,
 ) -> Strengths:
     """From held-out `predictions` [rows, models, classes] and every model's record nearby.
 
     Without `last_step`, step 4 adds nothing to the chosen models' mixture. Rows of one moment share
-    their luck, so in time the evidence for the weights is the number of `moments`.
+    their luck, so in time the evidence for the weights is the number of `moments`. With
+    `mixture_only`, no neighbour counts, and the weights are the same for every row.
     """
     if folds is None or folds.min() == folds.max():
         folds = np.arange(len(y)) % _PARTS
@@ -73,11 +75,12 @@ def fit_strengths(
         strengths = Strengths(weights=weights.tolist(), class_shares=shares.tolist())
     if lean is not None and lean.share == 1:
         return strengths
-    judge = _Judge(y, loss, row_weights, folds)
-    trials = _grid(strengths, predictions, evidence, _BLENDS if last_step else (0.0,))
-    strengths = _best_of(trials, judge)
-    if last_step:
-        strengths = _fit_correction(strengths, predictions, evidence, judge)
+    if not mixture_only:
+        judge = _Judge(y, loss, row_weights, folds)
+        trials = _grid(strengths, predictions, evidence, _BLENDS if last_step else (0.0,))
+        strengths = _best_of(trials, judge)
+        if last_step:
+            strengths = _fit_correction(strengths, predictions, evidence, judge)
     if metric.name in ("f1", "balanced_accuracy"):
         results = statistical.decide(strengths, predictions, evidence)
         tilt = _class_weights(y, results, metric, row_weights)

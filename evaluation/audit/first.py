@@ -73,6 +73,7 @@ async def rehearse_audited(reader: BatchReader, job: JobSettings, listener: List
 
 
 def _takes_an_audit(model: FittedModel, job: JobSettings) -> bool:
+    job.check(model)
     unsaid = job.reasoning.trust is None and not model.card.method.trust_always
     return job.llm is not None and unsaid
 

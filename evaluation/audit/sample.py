@@ -36,6 +36,7 @@ def draw_sample(
         # A prefix of one shuffle, so that a larger audit reuses every call of a smaller one.
         return np.sort(np.random.default_rng(seed).permutation(hard)[:rows])
 
+    model.check_rows("An LLM")
     training, card = model.training, model.card
     positions = pool = sample_held_out(training, card.seed)
     if reasoning.hard_share is None:

@@ -2,7 +2,13 @@
 
 import hashlib
 import math
+import platform
+from contextlib import suppress
 from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cache
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +26,8 @@ from .model import Card, ClassRecord, FittedModel, PoolCard, TrainingRows, membe
 from .quick import first_stage_of
 from .settings import FitSettings
 
+_LIBRARIES = "tabthink numpy scipy polars scikit-learn xgboost xgboost-cpu lightgbm catboost torch"
+
 
 def calibrate(
     facts: PoolCard, training: TrainingRows, pool: Pool | None, settings: FitSettings
@@ -34,6 +42,7 @@ def calibrate(
     evidence = Evidence(training.evidence_table, members_table(facts.members))
     held = sample_held_out(training, seed)
     held_rows = find_held_out_rows(training, held, space, k, evidence, facts.gap)
+    held_rows = replace(held_rows, mixture_only=facts.mixture_only)
     held_rows, results = held_rows.no_worse_than_a_member(metric)
     y, weights = held_rows.y, held_rows.weights
     constant = np.tile(best_constant(metric, y, facts.width, weights), (len(y), 1))
@@ -44,6 +53,8 @@ def calibrate(
     card = Card(
         **{name: getattr(facts, name) for name in PoolCard.model_fields},
         identity="",
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        versions=library_versions(),
         metric=metric.name,
         strengths=strengths,
         first_stage=first_stage_of(held_rows, strengths, pool, len(training.about), metric, level),
@@ -60,6 +71,15 @@ def calibrate(
     return FittedModel(
         card.model_copy(update={"identity": _identity(card, training)}), training, pool
     )
+
+
+@cache
+def library_versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for name in _LIBRARIES.split():
+        with suppress(PackageNotFoundError):
+            found[name] = version(name)
+    return found
 
 
 def finite(score: float) -> float | None:
@@ -98,5 +118,6 @@ def _identity(card: Card, training: TrainingRows) -> str:
     content = hashlib.sha256(training.about.write_csv().encode())
     for array in (training.features.numeric, training.features.categorical, training.held_out):
         content.update(np.ascontiguousarray(array).ravel().data)
-    settings = card.model_dump(mode="json", exclude={"members": {"__all__": {"seconds"}}})
+    passing: Any = {"members": {"__all__": {"seconds"}}, "created": True, "versions": True}
+    settings = card.model_dump(mode="json", exclude=passing)
     return digest([settings, content.hexdigest()])

@@ -33,6 +33,7 @@ class HeldOutRows:
     floor: float | None = None
     moments: Floats | None = None
     lean: Lean | None = None
+    mixture_only: bool = False
 
     def fit(self, metric: Metric, rows: Bools | None = None) -> Strengths:
         """The statistical reasoner's strengths, from `rows`; from all, if that leaves none."""
@@ -52,6 +53,7 @@ class HeldOutRows:
             weights,
             folds,
             last_step=not stale,
+            mixture_only=self.mixture_only,
             lean=self.lean,
             moments=moments,
         )
@@ -125,10 +127,11 @@ def find_held_out_rows(
 
 def held_out_rows(model: FittedModel, positions: Ints | None = None) -> HeldOutRows:
     """By default, the rows on which the model's reasoner was fitted."""
+    model.check_rows("This")
     card = model.card
     if positions is None:
         positions = sample_held_out(model.training, card.seed)
     rows = find_held_out_rows(
         model.training, positions, card.space, card.neighbors, model.evidence, card.gap
     )
-    return replace(rows, lean=card.lean)
+    return replace(rows, lean=card.lean, mixture_only=card.mixture_only)

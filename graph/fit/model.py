@@ -7,13 +7,15 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, Field, ValidationError
 
 from ...agents.reasoners.first_stage import FirstStage
 from ...agents.reasoners.gate import Gate
+from ...agents.reasoners.intervals import Intervals
 from ...agents.reasoners.statistical import Strengths
 from ...agents.reasoners.strengths import Lean
 from ...store.base.arrays import Features, Floats, Ints, Labels, Weights
+from ...store.base.errors import InputError
 from ...store.files.atomic import PathLike
 from ...store.files.memo import Memo
 from ...store.model_folder import StoredModel, damaged, read_model, write_model
@@ -21,6 +23,7 @@ from ...store.schema.column import Record
 from ...store.schema.schema import Schema
 from ...store.schema.target import Target
 from ...store.schema.vocabulary import Vocabulary
+from ...tools.drift import Profile
 from ...tools.evidence import Evidence, evidence_columns
 from ...tools.metrics import METRICS, Metric
 from ...tools.neighbors.search import NeighborSearch
@@ -30,6 +33,7 @@ from ...tools.pool.pool import OwnEstimators, Pool
 from ...tools.pool.presets import PRESETS, Preset
 from ...tools.pool.training.folds import NEVER_HELD_OUT
 from .series import Series
+from .settings import Direction
 
 
 class MemberCard(BaseModel, frozen=True):
@@ -53,6 +57,17 @@ class ClassRecord(BaseModel, frozen=True):
     pr_auc: float | None
 
 
+class Digest(BaseModel, frozen=True):
+    """What an export keeps in place of the training rows."""
+
+    profile: Profile
+    intervals: list[Intervals]
+    constant: list[float]
+    """The best prediction that is the same for every row."""
+    levels: dict[str, float]
+    """The latest level of each series, where that is a mean of several labels."""
+
+
 class _Basics(Record):
     target: Target
     id_column: str | None
@@ -62,6 +77,15 @@ class _Basics(Record):
     """The class that the user named, or else the rarer of two."""
     threshold: str | None = None
     """CLASS=P, for the commands that are given none."""
+    monotone: dict[str, Direction] = Field(default_factory=dict)
+    """For some columns, the only way in which the value or the positive class may follow them."""
+    exported: bool = False
+    """Whether the model is an export, which has no training row."""
+
+    @property
+    def mixture_only(self) -> bool:
+        """Whether the result is one fixed mixture of the pool, which no neighbour moves."""
+        return self.exported or bool(self.monotone)
 
     @property
     def positive_label(self) -> str | None:
@@ -76,7 +100,8 @@ class _Basics(Record):
 
     @property
     def method(self) -> Preset:
-        return PRESETS[self.preset]
+        preset = PRESETS[self.preset]
+        return replace(preset, vote_on_easy_rows=False) if self.mixture_only else preset
 
     @property
     def names(self) -> list[str]:
@@ -148,6 +173,10 @@ class Card(PoolCard, Summary):
     """Of the quick path."""
     first_stage_deferred: bool = False
     """Whether the model is older than today's quick path, so its first stage is still to fit."""
+    created: str | None = None
+    """When it was fitted, in ISO 8601. Like `versions`, it is unknown before format 3."""
+    versions: dict[str, str] = Field(default_factory=dict)
+    digest: Digest | None = None
 
     def summary(self) -> Summary:
         return Summary(**{name: getattr(self, name) for name in Summary.model_fields})
@@ -238,6 +267,18 @@ class FittedModel:
     pool: Pool | None
     """None when every member's predictions are brought by the user."""
 
+    def check_rows(self, what: str) -> None:
+        if self.card.exported:
+            raise InputError(
+                f"{what} needs the training rows, and an export has none. Use the model that it "
+                "was made from."
+            )
+
+    @cached_property
+    def profile(self) -> Profile:
+        digest = self.card.digest
+        return digest.profile if digest else Profile.of(self.training.features)
+
     @cached_property
     def search(self) -> NeighborSearch:
         cells = None if self.card.cells is None else np.array(self.card.cells, np.float32)
@@ -255,6 +296,11 @@ class FittedModel:
         """What is known of each series."""
         series, about = self.card.series, self.training.about
         assert series is not None
+        if self.card.digest is not None:
+            # An export's levels hold at any time. One of no series keeps the table filled.
+            levels = [*self.card.digest.levels.items(), (None, np.nan)]
+            latest = pl.DataFrame(levels, {"series": str, "level": float}, orient="row")
+            return latest.with_columns(moment=-np.inf)
         return series.history(about["series"], about["moment"].to_numpy(), self.training.y)
 
     @cached_property
@@ -280,7 +326,8 @@ def stored_form(model: FittedModel, own: OwnEstimators | None = None) -> StoredM
         "held_out": rows.held_out,
         "in_sample": rows.in_sample,
     }
-    tables = {"training": rows.about} | {
+    tables = {} if model.card.exported else {"training": rows.about}
+    tables |= {
         name: pl.DataFrame({"values": values.reshape(len(values), -1)})
         for name, values in arrays.items()
         if values is not None and values.size
@@ -289,7 +336,8 @@ def stored_form(model: FittedModel, own: OwnEstimators | None = None) -> StoredM
         assert column.vocabulary is not None
         assert rows.features.cells is not None
         tables[f"vocabulary_{number}"] = column.vocabulary.to_table()
-        tables[f"text_{number}"] = rows.features.cells[column.name].to_frame("values")
+        if not model.card.exported:
+            tables[f"text_{number}"] = rows.features.cells[column.name].to_frame("values")
     settings = model.card.model_dump(mode="json") | {"cardinalities": rows.features.cardinalities}
     return StoredModel(settings, tables, model.pool.to_files(own) if model.pool else {})
 
@@ -302,7 +350,8 @@ def model_from(
         card = card.model_copy(
             update={"features": _with_vocabularies(card.features, stored.tables)}
         )
-        training = _training_rows(card, stored.tables, tuple(stored.settings["cardinalities"]))
+        sizes = tuple(stored.settings["cardinalities"])
+        training = no_rows(card) if card.exported else _training_rows(card, stored.tables, sizes)
     except (ValidationError, KeyError, TypeError, ValueError) as error:
         raise damaged(path, "its settings are incomplete or do not fit its tables") from error
     return FittedModel(
@@ -316,6 +365,21 @@ def _with_vocabularies(schema: Schema, tables: Mapping[str, pl.DataFrame]) -> Sc
         vocabulary = Vocabulary.from_table(tables[f"vocabulary_{number}"], column.encoder)
         columns[column.name] = column.model_copy(update={"vocabulary": vocabulary})
     return schema.model_copy(update={"columns": tuple(columns.values())})
+
+
+def no_rows(card: Card) -> TrainingRows:
+    """An export's. Every row that it predicts is one without a neighbour."""
+    schema, label = card.features, int if card.width > 1 else float
+    about = {"row": int, "line": int, "id": str, "group": str, "moment": float, "label": label}
+    sizes = schema.cardinalities
+    features = Features(
+        np.empty((0, len(schema.feature_sources) - len(sizes))),
+        np.empty((0, len(sizes)), np.int32),
+        sizes,
+        pl.DataFrame(schema={column.name: str for column in schema.texts}),
+    )
+    held_out = np.empty((0, len(card.members), card.width), np.float32)
+    return TrainingRows(pl.DataFrame(schema=about | {"fold": pl.Int32}), features, held_out)
 
 
 def _training_rows(

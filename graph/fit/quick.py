@@ -25,6 +25,8 @@ def first_stage_of(
     predictions = held.cases.predictions
     if pool is None or len(pool.names) < predictions.shape[1]:  # The user brings the others.
         return None
+    if held.mixture_only:  # A result could jump either way where the stages meet.
+        return None
     results = decide(strengths, predictions, held.evidence)
     return fit_first_stage(
         FullPath(held.y, results, metric, strengths.class_weights, threshold),
@@ -39,6 +41,8 @@ def first_stage(model: FittedModel, threshold: str | None) -> FirstStage | None:
     """The stored one, if it was bounded for this threshold. Any other is worked out now."""
     card, rows = model.card, len(model.training.y)
     level = parse_threshold(threshold, card.target)
+    if card.mixture_only:
+        return None
     if level == parse_threshold(card.threshold, card.target) and not card.first_stage_deferred:
         return card.first_stage
 

@@ -13,6 +13,8 @@ from ...tools.neighbors import Distance
 from ...tools.pool.presets import PresetName
 from ...tools.pool.registry import resolve_models
 
+Direction = Literal["up", "down"]
+
 
 @dataclass(frozen=True, kw_only=True)
 class WorkerSettings(Settings):
@@ -120,9 +122,24 @@ class Roles(Settings):
         str | None,
         Option("Predict CLASS wherever its probability reaches P. The model keeps it.", "CLASS=P"),
     ] = None
+    monotone: Annotated[
+        Sequence[str],
+        Option(
+            "As this column rises, the value or the positive class's probability moves only up, or "
+            "only down; repeatable.",
+            "COL=up|down",
+            "Columns",
+        ),
+    ] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        for given, (name, direction) in zip(self.monotone, self.directions, strict=True):
+            if not name or direction not in ("up", "down"):
+                raise InputError(
+                    f"{option_name('monotone')} takes a column and up or down, as in income=up. "
+                    f"Got {given!r}."
+                )
         if sum(name is not None for name in (self.group, self.order_by, self.fold_column)) > 1:
             raise InputError("Give only one of --group, --order-by and --fold-column.")
         if self.gap and self.order_by is None:
@@ -139,6 +156,10 @@ class Roles(Settings):
     @property
     def types(self) -> dict[str, Any]:
         return {name: kind for name, _, kind in (given.rpartition("=") for given in self.type)}
+
+    @property
+    def directions(self) -> list[tuple[str, Any]]:
+        return [given.rpartition("=")[::2] for given in self.monotone]
 
     @property
     def encoder(self) -> str:

@@ -21,6 +21,7 @@ _FAR = 6.0
 
 def find_suspects(model: FittedModel) -> pl.DataFrame:
     """Most doubtful first. `neighbors` holds the training rows that speak against each label."""
+    model.check_rows("Judging the labels")
     training, card = model.training, model.card
     held = training.held
     y, weights = training.y[held], np.array([card.strengths.weights])

@@ -29,6 +29,7 @@ from .calibration import calibrate, finite
 from .held_out import sample_held_out
 from .in_sample import warn_of_in_sample
 from .model import FittedModel, MemberCard, PoolCard, TrainingRows
+from .monotone import constrained, directions_of
 from .settings import FitSettings
 from .target_form import choose_scale
 from .training_data import TrainingData
@@ -45,6 +46,7 @@ _LEAST_RESERVE, _MOST_RESERVE = 0.05, 0.25
 def train(data: TrainingData, settings: FitSettings, listener: Listener) -> FittedModel:
     metric = _metric(data, settings)
     threshold = spell_threshold(data.roles.threshold, data.target)
+    monotone = directions_of(data)
     _warn_of_giveaways(data, listener)
     if len(data.about) < _FEW_ROWS:
         text = (
@@ -70,6 +72,7 @@ def train(data: TrainingData, settings: FitSettings, listener: Listener) -> Fitt
         weight_column=data.roles.weight,
         positive=metric.positive,
         threshold=threshold,
+        monotone=monotone,
         target_form=_form(trained),
         preset=settings.preset,
         members=members,
@@ -133,6 +136,7 @@ def _train_pool(
         models += resolve_models(settings.preset, PRESETS[settings.preset].for_text)
     if data.series is not None:
         models += (ModelSpec(RECENT_LEVEL, RECENT_LEVEL, {}),)
+    models = constrained(models, data, metric.positive, named=settings.models is not None)
     brought = data.brought.names if data.brought else []
     if not models and not brought:
         raise InputError(

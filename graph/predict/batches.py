@@ -19,7 +19,7 @@ from ...store.tables.cells.keys import canonical_keys
 from ...store.tables.options import DEFAULT_OPTIONS, ReadOptions
 from ...store.tables.raw import RawTable
 from ...store.tables.source import open_table
-from ...tools.drift import Drift, Repeats
+from ...tools.drift import FEWEST_ROWS, Drift, Repeats
 from ..fit.model import FittedModel
 from ..fit.training_data import has_column, moments
 from .cases import Queries
@@ -53,7 +53,7 @@ class BatchReader:
         *,
         watch: bool = True,
     ) -> None:
-        """With `watch`, it also looks for drift and for rows that were trained on."""
+        """With `watch`, it also looks for rows that were trained on, and for the id column."""
         self.model, self._data = model, data
         self.source = open_table(data, options, listener)
         first = next(self.source.batches(1), None)
@@ -61,8 +61,9 @@ class BatchReader:
             raise InputError(f"{self.source.name} has no rows.")
         card = model.card
         card.features.match(self.source.columns, self.source.name, first.named)
-        for name in card.series.columns if card.series else ():
-            self.source.find(name)
+        if card.series and not (card.exported and has_column(first, card.series.name)):
+            for name in card.series.columns:
+                self.source.find(name)
         self.id_column = _find(first, card.id_column)
         self.label_column = _find(first, card.target.name)
         self._group_column = _find(first, card.group_column)
@@ -70,11 +71,11 @@ class BatchReader:
         if watch and card.id_column is not None and self.id_column is None:
             listener(Notice(f"{self.source.name} has no id column {card.id_column!r}.", "warning"))
         self.brought = self._read_brought(predictions, listener)
-        self._anomalies, self._without_level = Anomalies(), 0
+        self.anomalies, self._without_level = Anomalies(), 0
         training, ids = model.training, model.training.about["id"]
-        self._drift = Drift(training.features) if watch else None
+        self._drift: Drift | None = None
         by_id = canonical_keys(ids) if self.id_column else None
-        self._repeats = Repeats(training.features, by_id) if watch else None
+        self._repeats = Repeats(training.features, by_id) if watch and len(ids) else None
 
     def count(self, limit: int | None) -> int:
         return self.source.count() if limit is None else min(limit, self.source.count())
@@ -112,7 +113,7 @@ class BatchReader:
         return self._repeats.count() if self._repeats else 0
 
     def notices(self) -> list[Notice]:
-        notices = self._anomalies.notices()
+        notices = self.anomalies.notices()
         if self._without_level:
             text = (
                 f"{self.source.name} has {counted(self._without_level, 'row')} of a series with "
@@ -129,7 +130,7 @@ class BatchReader:
 
     def prepare(self, raw: RawTable, start: int) -> NewRows:
         raw = self._with_levels(raw)
-        features = encode(raw, self.model.card.features, self._anomalies)
+        features = encode(raw, self.model.card.features, self.anomalies)
         about = pl.DataFrame(
             {
                 "row": np.arange(start, start + len(raw)),
@@ -138,8 +139,10 @@ class BatchReader:
             },
             schema_overrides={"id": pl.String, "label": pl.Float64},
         )
-        if self._drift and self._repeats:
+        if self._drift or len(raw) >= FEWEST_ROWS:  # Only the last batch can be short.
+            self._drift = self._drift or Drift(self.model.profile)
             self._drift.add(features)
+        if self._repeats:
             self._repeats.add(features, canonical_keys(about["id"]) if self.id_column else None)
         brought = self.brought.values[start : start + len(raw)] if self.brought else None
         return NewRows(start, raw, Queries(features, brought, self._barred(raw)), about)
@@ -147,6 +150,9 @@ class BatchReader:
     def _with_levels(self, raw: RawTable) -> RawTable:
         series, order = self.model.card.series, self.model.card.order
         if series is None or order is None:
+            return raw
+        if self.model.card.exported and has_column(raw, series.name):
+            self._without_level += raw.cells(raw.find(series.name)).null_count()
             return raw
         times = moments(raw, order) if self._ordered else np.full(len(raw), np.nan)
         raw = series.with_levels(raw, times, self.model.history)
@@ -168,6 +174,8 @@ class BatchReader:
     def _barred(self, raw: RawTable) -> Floats | None:
         """As in validation, no neighbour is of the row's own group, or from its moment onward."""
         order = self.model.card.order
+        if self.model.card.exported:
+            return None
         if order is not None and self._ordered:
             return np.column_stack([moments(raw, order), np.full(len(raw), np.inf)])
         if self._group_column is None:

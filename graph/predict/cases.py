@@ -28,12 +28,14 @@ class CaseBuilder:
     """What a worker needs of a model."""
 
     pool: Pool | None
-    search: NeighborSearch
+    search: NeighborSearch | None
+    """None for an export."""
     k: int
 
     @staticmethod
     def of(model: FittedModel) -> "CaseBuilder":
-        return CaseBuilder(model.pool, model.search, model.card.neighbors)
+        search = None if model.card.exported else model.search
+        return CaseBuilder(model.pool, search, model.card.neighbors)
 
 
 def gather_cases(builder: CaseBuilder, queries: Queries, threads: int = 1) -> Cases:
@@ -41,5 +43,8 @@ def gather_cases(builder: CaseBuilder, queries: Queries, threads: int = 1) -> Ca
     predictions = np.concatenate([p for p in (own, queries.brought) if p is not None], axis=1)
     if not np.isfinite(predictions).all():
         raise InputError("A model gave no finite prediction: some values are far out of range.")
+    if builder.search is None:
+        shape = (len(predictions), builder.k)
+        return Cases(predictions, np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32))
     nearest = builder.search.find(queries.features, builder.k, queries.barred, threads)
     return Cases(predictions, nearest.rows, nearest.distances)

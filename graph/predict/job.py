@@ -81,6 +81,17 @@ class JobSettings:
         """With the output's threshold, by which `hard_share` and `quick` find the unsure rows."""
         return replace(self, reasoning=replace(self.reasoning, threshold=threshold))
 
+    def check(self, model: FittedModel) -> None:
+        if self.llm is not None:
+            model.check_rows("An LLM")
+        if self.reasoning.hard_share is not None:
+            model.check_rows(option_name("hard_share"))
+        if self.llm is not None and model.card.monotone:
+            raise InputError(
+                f"This model was fitted with {option_name('monotone')}, which an LLM's vote would "
+                f"break. Leave out {option_name('llm')}."
+            )
+
     def vote_weight(self, model: FittedModel) -> float | None:
         named = audited_weight(model, self.reasoning, self.llm)
         return self.weight if named is None else named
@@ -104,6 +115,7 @@ async def rehearse_job(reader: BatchReader, settings: JobSettings, listener: Lis
     """What the job would still ask of its LLM. Nothing is sent or written."""
     if settings.llm is None:
         raise InputError(f"A dry run needs an LLM: give {option_name('llm')}.")
+    settings.check(reader.model)
     identity = job_identity(reader, settings)
     job = Job(settings.llm, folder_path(settings, identity), listener)
     dry_run = DryRun(job.rehearse("predict", identity), reader.model, settings.reasoning)
@@ -127,6 +139,7 @@ async def _run(
 ) -> RunFolder | None:
     """With a `reasoner` in place of the LLM, it is a dry run, and keeps nothing."""
     model, cores = reader.model, count_jobs(settings.jobs)
+    settings.check(model)
     reasoning = spelled_for(model, settings.reasoning)
     if settings.llm is not None or settings.reasoning.hard_share is not None:
         settings = settings.on_full_path(listener, "finding the hard rows takes every model")

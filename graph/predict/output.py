@@ -78,9 +78,8 @@ class Output:
         )
 
     def _check_reasons(self) -> None:
-        model = self._model
-        one_row = model.training.features.take(slice(1))
-        if self._reasons and column_contributions(model.pool, one_row, model.card.features) is None:
+        pool = self._model.pool
+        if self._reasons and not (pool and pool.explains):
             raise InputError(
                 f"{option_name('reasons')} needs xgboost, lightgbm or catboost in the model's pool."
             )

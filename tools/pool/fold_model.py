@@ -68,8 +68,12 @@ class FoldModel:
         """The rough time for one prediction, after training on so many rows."""
         return KINDS[self.kind].work_after(rows) if self.forest is None else self.forest.work
 
+    @property
+    def explains(self) -> bool:
+        return issubclass(model_class(self.kind, stored=True), Explainable)
+
     def contributions(self, inputs: Inputs, n_classes: int) -> Floats | None:
-        if not issubclass(model_class(self.kind, stored=True), Explainable):
+        if not self.explains:
             return None
         values = self.model.contributions(inputs)
         if len(self.classes) == 2:

@@ -92,6 +92,11 @@ class Pool:
     def names(self) -> list[str]:
         return list(self.members)
 
+    @property
+    def explains(self) -> bool:
+        """Whether it has `contributions`."""
+        return any(folds[-1].explains for folds in self.members.values())
+
     def only(self, chosen: Bools) -> "Pool":
         return replace(self, members=dict(compress(self.members.items(), chosen)))
 

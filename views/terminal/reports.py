@@ -61,6 +61,10 @@ def show_fit(report: JsonReport, *, columns: bool = True) -> None:
         moved = f"a further {percent(lean['share'])} of the weight went to it"
         how = "it decides alone" if lean["share"] == 1 else moved
         say(f"The mixture validated worse than {lean['model']}, so {how}.")
+    if monotone := report["monotone"]:
+        subject = f"The probability of {report['positive']}" if classes else "The prediction"
+        ways = ", and ".join(f"only goes {way} as {name} rises" for name, way in monotone.items())
+        say(f"{subject} {ways}. So the pool is boosted trees alone, and no neighbour counts.")
     for name, cause in report["failures"].items():
         say(f"{name} was left out: {cause}", style="yellow")
     say()
