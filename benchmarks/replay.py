@@ -1,0 +1,67 @@
+"""What replaying a saved review costs, against its bare queries plus tabthink's start-up.
+
+python benchmarks/replay.py DATABASE.sqlite REVIEW.toml --today 2023-07-01
+
+The bare queries run in sqlite3, and start-up is `ask --sql "SELECT 1"` on the same file.
+"""
+
+import argparse
+import os
+import sqlite3
+import subprocess
+import sysconfig
+import tempfile
+import time
+import tomllib
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+
+TABTHINK = Path(sysconfig.get_path("scripts")) / "tabthink"
+
+
+def command_seconds(*arguments: object) -> tuple[float, float]:
+    """By the clock, and CPU time with that of the process which runs the SQL."""
+    before, started = os.times(), time.perf_counter()
+    subprocess.run([TABTHINK, *map(str, arguments)], check=True, capture_output=True)
+    return time.perf_counter() - started, sum(os.times()[2:4]) - sum(before[2:4])
+
+
+def query_seconds(database: Path, review: Path, today: str) -> tuple[float, float]:
+    saved = tomllib.loads(review.read_text(encoding="utf-8"))["question"]
+    queries = [part["sql"] for q in saved for part in q.get("part", [q]) if "sql" in part]
+    started, cpu = time.perf_counter(), time.process_time()
+    with closing(sqlite3.connect(f"{database.resolve().as_uri()}?mode=ro", uri=True)) as connection:
+        for name in ("current_date", "current_timestamp"):
+            connection.create_function(name, 0, lambda: today, deterministic=True)
+        for sql in queries:
+            connection.execute(sql.replace("'now'", f"'{today}'")).fetchall()
+    return time.perf_counter() - started, time.process_time() - cpu
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("database", type=Path)
+    parser.add_argument("review", type=Path)
+    parser.add_argument("--today", required=True)
+    parser.add_argument("--repeats", type=int, default=5)
+    given = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        replay = ("report", given.database, "--questions", given.review, "--today", given.today)
+        jobs = {
+            "Replay as a page": lambda: command_seconds(*replay, "--out", f"{folder}/a.html"),
+            "Replay as a workbook": lambda: command_seconds(*replay, "--out", f"{folder}/a.xlsx"),
+            "Start-up": lambda: command_seconds("ask", given.database, "--sql", "SELECT 1"),
+            "Queries": lambda: query_seconds(given.database, given.review, given.today),
+        }
+        # The first round fills the caches, and is left out.
+        _, *rounds = [{name: job() for name, job in jobs.items()} for _ in range(given.repeats + 1)]
+    for at, measure in enumerate(["Clock", "CPU"]):
+        taken = {name: median(each[name][at] for each in rounds) for name in jobs}
+        floor = taken["Start-up"] + taken["Queries"]
+        for name, seconds in taken.items():
+            print(f"{measure:5}  {name:20}  {seconds:5.2f} s  {seconds / floor:4.2f} times")
+
+
+if __name__ == "__main__":
+    main()
