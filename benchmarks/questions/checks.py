@@ -15,7 +15,7 @@ from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
-from faults import KINDS, Gold, altered, connection
+from faults import KINDS, Gold, altered, connection, is_faulty
 from split import PARTS, questions
 
 from tabthink.graph.ask.given import GivenSource
@@ -82,8 +82,11 @@ def faults(given, scratch):
             path = given.folder / name / line["table"]
             doubts = failed(path, line["sql"], words_of(line))
             alarms.update(["refused"] if doubts is None else {"gold", *(c.name for c in doubts)})
+            gold = Gold(line, path)
             alarms["any"] += bool(doubts)
-            if given.show and doubts != []:
+            alarms["faulty"] += (faulty := doubts is not None and is_faulty(gold))
+            alarms["false"] += bool(doubts) and not faulty
+            if given.show and doubts != [] and not faulty:
                 print(
                     "ALARM",
                     line["question"],
@@ -94,7 +97,6 @@ def faults(given, scratch):
             if (path, line["sql"]) in seen:
                 continue
             seen.add((path, line["sql"]))
-            gold = Gold(line, path)
             for kind in KINDS:
                 tries = list(kind(gold))
                 gold.rng.shuffle(tries)
@@ -117,7 +119,9 @@ def faults(given, scratch):
     print(
         f"| All | {share(caught.total(), put.total())} | {share(alarms['any'], alarms['gold'])} |"
     )
-    print(f"\nGold queries that did not run: {alarms['refused']}")
+    print(f"\nGold queries that cut a tie or miss a text by its case: {alarms['faulty']}")
+    print(f"Of the others, doubted: {share(alarms['false'], alarms['gold'] - alarms['faulty'])}")
+    print(f"Gold queries that did not run: {alarms['refused']}")
 
 
 def published(given, scratch):

@@ -7,7 +7,7 @@ Each function takes a Gold and yields Faults. One counts only if its result diff
 import random
 import re
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -133,6 +133,29 @@ def sql(tree):
 def totals(tree):
     found = tree.find_all(exp.Sum, exp.Avg, exp.Count)
     return [node for node in found if node.parent_select is tree and not node.find(exp.Distinct)]
+
+
+def is_faulty(gold):
+    """Whether a gold query itself cuts a tie, or gives another result if case is ignored."""
+    ask = connection(gold.path).execute
+    for _, select in gold.each(exp.Select):
+        if select.args.get("order") and (limit := select.args.get("limit")):
+            kept = limit.expression.to_py()
+            keys = [term.this.copy() for term in select.args["order"].expressions]
+            with suppress(sqlite3.Error):
+                rows = ask(sql(select.select(*keys).limit(-1))).fetchall()
+                ranks = [row[-len(keys) :] for row in rows]
+                if 0 < kept < len(rows) and ranks[kept - 1] == ranks[kept]:
+                    tied = {
+                        row for row, rank in zip(rows, ranks, strict=True) if rank == ranks[kept]
+                    }
+                    if len(tied) > 1:
+                        return True
+    folded = gold.parsed.copy()
+    for text in list(folded.find_all(exp.Literal)):
+        if text.is_string and isinstance(text.parent, exp.EQ | exp.NEQ):
+            text.replace(exp.Collate(this=text.copy(), expression=exp.var("NOCASE")))
+    return set(ask(sql(folded))) != set(ask(gold.sql))
 
 
 def repeated_rows(gold):

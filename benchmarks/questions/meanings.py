@@ -9,6 +9,7 @@ QUESTIONS has bird/, vague/ and spider/. Running it again resumes. WHAT is one o
     notes        the same, with all of a database's hints shuffled into one file of notes
     text-to-sql  the plain prompt, each question with its own hint
     readings     `ask` on vague questions, mixed with as many clear ones from Spider
+    relevance    with no LLM: is a question's own hint sent, if the notes hold all of BIRD's?
 
 With several base URLs, `readings` deals the sources out among them.
 """
@@ -18,12 +19,15 @@ import asyncio
 import json
 import random
 import re
+import sys
 import warnings
 from pathlib import Path
 
 from split import PARTS, SEED, questions
 
 from tabthink import LLM, aask, import_suite, run_suite
+from tabthink.agents.questions.settings import Profile
+from tabthink.store.notes import Note, Notes
 
 STRATEGIES = {"no-hint": "ask", "own-hint": "ask", "notes": "ask", "text-to-sql": "text_to_sql"}
 
@@ -56,6 +60,19 @@ def hints(what, lines, out, llm):
         "input_tokens": system.input_tokens,
         "missed": [miss.id for miss in system.misses],
     }
+
+
+def relevance(folder, part):
+    every = [line["evidence"] for each in PARTS for line in questions(folder, each)]
+    notes = Notes(tuple(Note(text) for text in dict.fromkeys(every) if text))
+    lines = [line for line in questions(folder, part) if line["evidence"]]
+    sent = {
+        f"sent in {room} characters": sum(
+            Note(line["evidence"]) in notes.for_question(line["question"], room) for line in lines
+        )
+        for room in (Profile.of(small).notes_characters for small in (False, True))
+    }
+    return {"questions": len(lines), "characters": len(notes.text)} | sent
 
 
 def words(text):
@@ -101,13 +118,16 @@ async def readings(vague, clear, out, llms):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=[*STRATEGIES, "readings"])
+    parser.add_argument("what", choices=[*STRATEGIES, "readings", "relevance"])
     parser.add_argument("questions", type=Path)
     parser.add_argument("out", type=Path)
-    parser.add_argument("--llm", required=True)
+    parser.add_argument("--llm")
     parser.add_argument("--base-url", nargs="+", default=[None])
     parser.add_argument("--part", choices=PARTS, default="set-aside")
     given = parser.parse_args()
+    if given.what == "relevance":
+        print(json.dumps({given.what: relevance(given.questions / "bird", given.part)}))
+        sys.exit()
     warnings.simplefilter("ignore")
     (out := given.out / given.what).mkdir(parents=True, exist_ok=True)
     llms = [LLM(given.llm, base_url=url, concurrency=64, timeout=3000) for url in given.base_url]

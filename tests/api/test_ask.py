@@ -264,7 +264,7 @@ def test_an_update_of_typed_columns_leaves_the_other_rows_exact(server):
         (["9 kg", "10 kg"], 12, "12 kg"),
         (["N", "Y"], True, "Y"),
         (["$1.50", "$3"], 2.5, "$2.5"),
-        (["10%", "20%"], 5, "5%"),
+        (["10%", "20%"], 0.05, "5%"),
         (["01/02/2024", "25/12/2024"], "2024-03-04", "04/03/2024"),
     ],
 )
@@ -296,7 +296,7 @@ def test_a_new_value_is_written_as_its_column_writes_them(server, cells, value, 
 def test_a_count_is_right_or_says_what_to_check(server, cells, test, count, warning):
     answer = answer_to(server, pl.DataFrame({"x": cells}), request("count", where("x", *test)))
     assert answer.answer == count
-    assert warning in answer.warnings[0] if warning else not answer.warnings
+    assert warning in " ".join(answer.warnings) if warning else not answer.warnings
 
 
 def test_an_llm_that_cannot_answer_does_not_agree_with_an_empty_list(server):

@@ -15,8 +15,7 @@ from support.query_llm import COLUMNS, TEXTS, Reader, request, where
 from support.tables import tabthink
 from tabthink import InputError, ask, tabulate
 from tabthink.agents.questions import table_description
-from tabthink.tools.answers import table_set
-from tabthink.tools.sql.sandbox import Limits, Sandbox
+from tabthink.tools.sql import sandbox
 
 SALES = "shop,item,amount\nNorth,tea,10\nSouth,tea,5\nNorth,jam,1\nEast,jam,8\n"
 SHOPS = pl.DataFrame({"shop": ["North", "South", "East"], "town": ["Oslo", "Oslo", "Bergen"]})
@@ -95,7 +94,7 @@ def test_a_query_goes_back_twice_at_most_and_the_other_questions_go_on(server):
 
 
 def test_a_query_that_never_ends_is_ended_once_and_the_other_questions_go_on(server, monkeypatch):
-    monkeypatch.setattr(table_set, "Sandbox", partial(Sandbox, limits=Limits(seconds=1)))
+    monkeypatch.setattr(sandbox, "Limits", partial(sandbox.Limits, seconds=1))
     endless = "WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT n FROM t) SELECT count(*) FROM t"
     server.script = Reader({"All?": sql(endless), "Count?": request("count")})
     ended, counted = ask("sales.csv", ["All?", "Count?"], llm=server.llm())
@@ -159,8 +158,9 @@ def test_the_model_is_told_the_date_and_an_answer_that_used_it_says_so(server, r
 def test_the_model_is_told_of_a_row_of_totals(server):
     Path("t.csv").write_text(f"{SALES}Total,,99\n")
     asked(server, request("count"), source="t.csv")
-    assert "totals" in server.script.prompts[0]
-    assert "_row 4" in server.script.prompts[0]
+    data, _, totals = server.script.prompts[0].partition("Rows of totals:")
+    assert "| Total |" in totals
+    assert "| Total |" not in data
 
 
 FAILS = "unanswerable", "Conversion Error"

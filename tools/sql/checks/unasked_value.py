@@ -182,7 +182,9 @@ def _of_numbers(
 
 
 def _is_said(test: TextTest, words: str) -> bool:
-    """A short code, such as F, is the table's own word for what the user said."""
+    """A short code, such as F, or a yes or a no, is the table's own word for what the user said."""
+    if normalize_value(test.text) in ("yes", "no", "true", "false"):
+        return True
     said, (table, field) = normalize_value(words), test.place
     parts = re.findall(r"[^\W_]+", test.text)
     if all(normalize_value(singular(part.lower())) in said for part in parts):

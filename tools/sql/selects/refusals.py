@@ -34,8 +34,19 @@ def refuse_doubtful(statement: Statement, probe: Prober) -> None:
         if field.type == "text" and field.parsed and field.parsed.type == "number":
             if field.refusal and field.refusal.of == "seconds":
                 raise SqlError(_reason(field.refusal, place))
-            number = identifier(field.parsed.sql_name)
-            raise SqlError(f"{field.name!r} is text. Its numbers are in {number}.")
+            if not _sqlite_adds_up(place, statement, probe):
+                number = identifier(field.parsed.sql_name)
+                raise SqlError(f"{field.name!r} is text. Its numbers are in {number}.")
+
+
+def _sqlite_adds_up(place: Place, statement: Statement, probe: Prober) -> bool:
+    """It takes '12' for 12, but '1,200' for 1 and 'n/a' for 0."""
+    if statement.dialect != "sqlite" or place.field.parsed is None:
+        return False
+    cell, number = (exp.column(c.sql_name, quoted=True) for c in (place.field, place.field.parsed))
+    differs = "NOT :cell IS NULL AND CAST(:cell AS DOUBLE) IS DISTINCT FROM :number"
+    query = exp.select("1").from_(statement.named(place.table)).limit(1)
+    return probe.rows(query.where(fill(differs, cell=cell, number=number))) == []
 
 
 def _applies(refusal: Refusal, place: Place, statement: Statement, probe: Prober) -> bool:

@@ -2,7 +2,7 @@
 
 import random
 import sqlite3
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, nullcontext
 from datetime import date, timedelta
 
 import duckdb
@@ -11,6 +11,7 @@ import pytest
 from support.postgres import INITDB, running_postgres
 from tabthink.graph.ask.given import GivenSource, typed_source
 from tabthink.graph.ask.sources import open_source
+from tabthink.tools.sql.guard import SqlError
 
 # One visit at noon of each day, from 1 March to 10 May.
 VISITS = ", ".join(f"({n}, '{date(2024, 3, 1) + timedelta(n)} 12:00:00')" for n in range(71))
@@ -258,6 +259,17 @@ def test_dates_kept_as_text_are_doubted_only_for_their_period(tmp_path):
         assert tables.run_sql("SELECT max(seen) FROM visit WHERE seen > '2024-04'").warnings == ()
         found = checks(tables, "SELECT count(*) FROM visit WHERE seen LIKE '2024-05%'")
     assert [c.counts for c in found if not c.passed] == [{"days": 31, "covered": 10, "rows": 10}]
+
+
+@pytest.mark.parametrize(("last", "mean"), [("'30'", 20), ("NULL", 15), ("'1,200'", None)])
+def test_sqlite_adds_up_text_only_if_it_reads_every_cell_rightly(tmp_path, last, mean):
+    with closing(sqlite3.connect(place := tmp_path / "dogs.sqlite")) as database:
+        database.executescript(
+            f"CREATE TABLE dog (age text); INSERT INTO dog VALUES ('10'), ('20'), ({last})"
+        )
+    outcome = nullcontext() if mean else pytest.raises(SqlError, match="age_number")
+    with open_source(GivenSource(place), print, today=None).without_llm(print) as tables, outcome:
+        assert tables.run_sql("SELECT avg(age) FROM dog").answer == mean
 
 
 def test_the_values_of_one_test_are_named_together(shop):
