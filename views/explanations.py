@@ -1,13 +1,14 @@
 """What a result means, in the sentences that both the terminal and the viewer show."""
 
 from collections.abc import Iterator
+from typing import Any
 
 from ..graph.trace.trace_types import LLMStep, RowTrace
 from ..store.base.wording import counted, listed, quoted
-from ..tools.answers.answer import Answer
+from ..tools.answers.answer import Answer, OtherQuery
 from ..tools.sql.query import CHANGE_KINDS
 from .audit_findings import vote_effect
-from .formatting import brief, number, percent
+from .formatting import brief, number, percent, percentage
 
 DECIDERS = {
     "statistical": "the statistical reasoner",
@@ -145,24 +146,39 @@ def is_tabular(answer: Answer) -> bool:
     return len(answer.columns) > 1 and bool(rows) and isinstance(rows[0], list)
 
 
+def as_written(answer: Answer | OtherQuery) -> Any:
+    """Its value, with 7.5% for each 0.075 that is a percentage."""
+    shares, value = [name in answer.percentages for name in answer.columns], answer.answer
+    if not any(shares):
+        return value
+    if len(shares) == 1 and not isinstance(value, list):
+        return percentage(value)
+    # A typed request may answer with a count or with names, and not with its result's rows.
+    rows = [[item] if shares == [True] else item for item in value] if type(value) is list else []
+    if not rows or any(not isinstance(row, list) or len(row) != len(shares) for row in rows):
+        return value
+    rows = [[percentage(c) if s else c for c, s in zip(row, shares, strict=True)] for row in rows]
+    return rows if len(shares) > 1 else [row[0] for row in rows]
+
+
 def headline(answer: Answer, shown: int = 25) -> str:
     if answer.status == "unanswerable":
         return "cannot say"
     if answer.parts:
         return answer.answer or counted(len(answer.parts), "result")
     if answer.request is None:
-        return brief(answer.answer, shown)
+        return brief(as_written(answer), shown)
     if answer.request.kind in CHANGE_KINDS:
         verb = "deleted" if answer.request.kind == "deletion" else "updated"
         return f"{counted(answer.matched, 'row')} {verb}"
     tied = answer.request.kind == "superlative" and answer.matched > 1
-    return brief(answer.answer, shown) + " (a tie)" * tied
+    return brief(as_written(answer), shown) + " (a tie)" * tied
 
 
 def status(answer: Answer) -> str:
     """Why an answer has its status."""
     if (second := answer.checker) is not None and second.agrees is not None:
-        gives = "the same" if second.agrees else brief(second.answer, _SHOWN_ITEMS)
+        gives = "the same" if second.agrees else brief(as_written(second), _SHOWN_ITEMS)
         return f"the query that {second.model} wrote gives {gives}."
     detail = {
         "agreed": "the LLM's own answer is the same.",
@@ -187,7 +203,7 @@ def meanings(answer: Answer) -> Iterator[tuple[str, str]]:
         )
     yield from (("Assumed", text) for text in answer.assumptions)
     for at, other in enumerate(answer.other_readings, 2):
-        gives = brief(other.answer, _SHOWN_ITEMS)
+        gives = brief(as_written(other), _SHOWN_ITEMS)
         yield f"Reading {at}", f"{other.meaning.rstrip('.')}. That gives {gives}."
         yield from (
             ("", f"Warning: {text}") for text in other.warnings if text not in answer.warnings

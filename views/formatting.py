@@ -25,6 +25,11 @@ def value(item: object) -> str:
     return str(item)[:10] if midnight else spelled(item)
 
 
+def percentage(fraction: Any) -> str | None:
+    """A fraction as its file would write it, with every digit."""
+    return None if fraction is None else f"{float(fraction) * 100:z.14g}%"
+
+
 def brief(answer: Any, shown: int = 25) -> str:
     """An answer on one line."""
     if isinstance(answer, dict):

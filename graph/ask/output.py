@@ -1,6 +1,7 @@
 """What `ask --out` writes: one result, a table of answers, or the table with its added columns."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +10,14 @@ import polars as pl
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.tables.beside import folder_beside
+from ...store.tables.workbook_output import SheetPart, number_format
 from ...store.text.built_table import (
     BuiltTable,
     check_table_and_folder,
     write_plain_table,
 )
 from ...tools.answers.answer import Answer
-from ...tools.answers.changed_table import changed_built, changed_frame
+from ...tools.answers.changed_table import as_sheet, changed_built, changed_frame
 from ...tools.answers.table_set import TableSet
 from ...tools.sql.query import CHANGE_KINDS
 
@@ -28,7 +30,10 @@ def write_result(
         cause = "has several results, which `report` writes" if answer.parts else "has no answer"
         listener(Notice(f"The question {cause}, so {out} was not written.", "warning"))
         return
-    answer.out = out
+    answer.out, suffix = out, out.suffix.lower()
+    sheet = SheetPart(
+        formats={name: number_format(frame[name], "%") for name in answer.percentages}
+    )
     if request is not None and request.kind in CHANGE_KINDS:
         result = tables.run_request(request, answer.table)
         queried = tables.owner(result.columns[0].table)[1]
@@ -39,9 +44,18 @@ def write_result(
         if queried.gaps:
             listener(Notice(f"{out} will not record that its source is incomplete.", "warning"))
         untyped = queried.written is not None and set(queried.written.dtypes) == {pl.String}
-        if queried.written is not None and not (untyped and out.suffix.lower() == ".parquet"):
+        if queried.written is not None and not (untyped and suffix == ".parquet"):
             frame = changed_frame(queried.written, queried.table, request, result)
-    write_plain_table(out, frame, answer.shown_columns(), escape=escape, listener=listener)
+        if suffix == ".xlsx":
+            sheet = replace(as_sheet(frame, result.frame, queried.table), above=queried.table_notes)
+            frame = frame if sheet.frame is None else sheet.frame
+        lost = {
+            "notes, which an .xlsx file would keep": queried.table_notes and not sheet.above,
+            "totals": queried.totals,
+        }
+        if left_out := " or its ".join(what for what in reversed(lost) if lost[what]):
+            listener(Notice(f"{out} has the table's rows, but not its {left_out}.", "warning"))
+    write_plain_table(out, frame, answer.shown_columns(), escape=escape, listener=listener, sheet=sheet)
 
 
 def write_wider(

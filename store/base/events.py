@@ -27,6 +27,8 @@ class Notice:
     column: str | None = None
     lines: tuple[int, ...] = ()
     """If it bears on some rows only, their lines. An answer that rests on others is not warned."""
+    cause: str = ""
+    """Of the warnings that share one, an answer gives the first, and names the others' columns."""
 
 
 class InputWarning(UserWarning):

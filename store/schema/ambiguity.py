@@ -1,5 +1,7 @@
 """Settling cells that can be read in two ways, such as 1,234 and 01/02/2024, never in silence."""
 
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 
@@ -23,6 +25,7 @@ from ..tables.raw import RawTable
 from .column import Notation
 
 ORDER_NAMES = {"dmy": "day first", "mdy": "month first"}
+_ENGLISH = {"the", "of", "and", "by", "for", "with", "from", "to", "number", "amount"}
 
 
 def learn_decimal(raw: RawTable, column: str, numbers: Numbers, listener: Listener) -> Notation:
@@ -66,8 +69,16 @@ def _choose_decimal(
         row, other = int(doubtful.argmax()), option_name("decimal", "," if mark == "." else ".")
         taken, left = ("larger", "smaller") if thousands[row] else ("smaller", "larger")
         advice = f"It was read as the {taken}; for the {left}, give {other}"
-        listener(raw.notice(f"{_either(raw, column, numbers, row)} {advice}", column, row))
+        said = raw.notice(f"{_either(raw, column, numbers, row)} {advice}", column, row)
+        plain = mark == "." and not european and _groups_by_commas(raw)
+        listener(replace(said, level="note" if plain else "warning", cause="decimal mark"))
     return mark
+
+
+def _groups_by_commas(raw: RawTable) -> bool:
+    """Whether a table that proves no decimal mark still leaves little doubt that 1,836 is large."""
+    words = " ".join([*raw.layout.notes, *raw.conventions.names]).lower().split()
+    return len(_ENGLISH & set(words)) > 1 or raw.conventions.counts_in_thousands
 
 
 def new_decimal(raw: RawTable, column: str, numbers: Numbers, notation: Notation) -> DecimalMark:
@@ -100,7 +111,8 @@ def learn_dates(raw: RawTable, column: str, dates: Dates, listener: Listener) ->
     if "%y" in format:
         text = f"two-digit years in column {quoted(column)} were read as {first} to {first + 99}."
         advice = "If that is wrong, write them with four digits."
-        listener(raw.notice(f"{text} {advice}", column, level="note" if clear else "warning"))
+        said = raw.notice(f"{text} {advice}", column, level="note" if clear else "warning")
+        listener(replace(said, cause=f"years from {first}"))
     return Notation(date_order=order, date_format=format, first_year=first, local=True)
 
 

@@ -2,18 +2,20 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 
 from ..base.errors import InputError, did_you_mean
-from ..base.events import Listener, Notice
+from ..base.events import Notice
 from ..base.wording import listed, quoted
 from ..files.limits import check_columns
 
 _MOST_NOTICES = 20
 
 
-def unique_names(header: Sequence[str], table: str, listener: Listener) -> list[str]:
+def unique_names(
+    header: Sequence[str], table: str, listener: Callable[[Notice], None]
+) -> list[str]:
     """Call an unnamed column `column_3` by its position, and a second `a` `a_2`."""
     check_columns(table, len(header))
     taken = set(header)

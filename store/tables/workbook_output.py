@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -12,6 +12,7 @@ from typing import IO, Any
 import polars as pl
 
 from ..base.errors import InputError
+from .cells.units import PERCENT
 
 _MOST_ROWS, _MOST_COLUMNS, _LONGEST_TEXT, _LONGEST_NAME = 1_048_576, 16_384, 32_767, 31
 _EXACT_BELOW, _FIRST_YEAR = 10**15, 1900
@@ -25,12 +26,22 @@ _CLOCKS = {
 class SheetPart:
     """A table on a sheet, between lines of text."""
 
-    frame: pl.DataFrame | None
+    frame: pl.DataFrame | None = None
     title: str = ""
     above: Sequence[str] = ()
     below: Sequence[str] = ()
     formats: Mapping[str, str] = field(default_factory=dict)
     """Excel's number format, by column."""
+    hidden: Collection[str] = ()
+
+
+def number_format(numbers: pl.Series, unit: str) -> str:
+    """For percentages or a currency, with the decimals that the numbers need, up to two."""
+    shown = (numbers.cast(pl.Float64) * (100 if unit == PERCENT else 1)).round(2)
+    places = next(places for places in range(3) if (shown == shown.round(places)).all())
+    if unit == PERCENT:
+        return ("0%", "0.0%", "0.00%")[places]
+    return f"[${unit}]#,##0{'.00' * bool(places)}"
 
 
 def write_workbook(file: IO[bytes], sheets: Mapping[str, Sequence[SheetPart]]) -> None:
@@ -46,7 +57,7 @@ def write_workbook(file: IO[bytes], sheets: Mapping[str, Sequence[SheetPart]]) -
                 writer.lines([part.title] * bool(part.title), bold=True)
                 writer.lines(part.above)
                 if part.frame is not None:
-                    writer.table(part.frame, part.formats)
+                    writer.table(part.frame, part.formats, part.hidden)
                 writer.lines(part.below, font_color="#6b7280")
 
 
@@ -62,7 +73,9 @@ class _SheetWriter:
             self.row += 1
         self.row += bool(lines)
 
-    def table(self, frame: pl.DataFrame, formats: Mapping[str, str]) -> None:
+    def table(
+        self, frame: pl.DataFrame, formats: Mapping[str, str], hidden: Collection[str]
+    ) -> None:
         if self.row + frame.height >= _MOST_ROWS or frame.width > _MOST_COLUMNS:
             raise InputError(
                 f"A sheet cannot hold {frame.height:,} rows of {frame.width:,} columns. Write a "
@@ -74,7 +87,8 @@ class _SheetWriter:
             for row, value in enumerate(values, self.row + 1):
                 self._cell(row, at, value, formats.get(column.name))
             longest = max(len(str(value)) for value in [column.name, *values[:_MEASURED_ROWS]])
-            self.sheet.set_column(at, at, min(max(longest + 2, _NARROWEST), _WIDEST))
+            width = min(max(longest + 2, _NARROWEST), _WIDEST)
+            self.sheet.set_column(at, at, width, None, {"hidden": column.name in hidden})
         self.row += frame.height + 2
 
     def _cell(self, row: int, at: int, value: Any, shown: str | None) -> None:

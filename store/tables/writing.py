@@ -3,6 +3,7 @@
 import gzip
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any
 
@@ -40,11 +41,12 @@ def write_table(
 
 @contextmanager
 def table_writer(
-    path: PathLike, *, escape: bool = True, listener: Listener = warn, into: Path | None = None
+    path: PathLike, *, escape: bool = True, listener: Listener = warn, into: Path | None = None, sheet: SheetPart | None = None
 ) -> Iterator[Write]:
     """Yield a function that appends a frame. The file appears when the block ends without error.
 
-    With `into`, it is written there, for the caller to move into place.
+    With `into`, it is written there, for the caller to move into place. `sheet` is how a
+    workbook shows it.
     """
     extension = _extension(path)
     escaped: list[tuple[int, str]] = []
@@ -58,7 +60,7 @@ def table_writer(
             frames: list[pl.DataFrame] = []
             yield frames.append
             whole = pl.concat(frames, how="vertical_relaxed") if frames else None
-            write_workbook(file, {"data": [SheetPart(whole)]})
+            write_workbook(file, {"data": [replace(sheet or SheetPart(), frame=whole)]})
             return
         if extension.endswith(".gz"):
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))

@@ -25,6 +25,7 @@ from ..tables.beside import (
     only_lists,
     writing_result,
 )
+from ..tables.workbook_output import SheetPart
 from ..tables.writing import check_table_output, table_writer
 from .columns import SOURCE_ID, ColumnSpec
 from .documents import Document
@@ -328,11 +329,12 @@ def write_plain_table(
     *,
     escape: bool = True,
     listener: Listener = warn,
+    sheet: SheetPart | None = None,
 ) -> None:
     """Write a table that has no passages, and drop those of a built table that it replaces."""
     with (
         writing_result(path, shown) as file,
-        table_writer(path, escape=escape, listener=listener, into=file) as write,
+        table_writer(path, escape=escape, listener=listener, into=file, sheet=sheet) as write,
     ):
         write(frame)
 

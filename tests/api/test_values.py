@@ -1,17 +1,21 @@
 """Percentages, units, durations and dates in questions: right, or refused with the way out."""
 
-from datetime import time, timedelta
+import re
+from datetime import date, time, timedelta
 from pathlib import Path
 
 import pytest
 import xlsxwriter
+from python_calamine import CalamineWorkbook
 
 from support.llm_server import LLMServer
 from support.query_llm import Reader, request, where
+from support.tables import tabthink
 from tabthink import InputError, ask
 from tabthink.graph.ask.given import GivenSource
 from tabthink.graph.ask.sources import open_source
 from tabthink.tools.sql.guard import SqlError
+from tabthink.views.explanations import headline
 
 FILES = {
     "hours": "name,worked\na,8:30\nb,7:45\nc,10:00\n",
@@ -160,3 +164,59 @@ def test_a_deletion_keeps_a_merged_value_in_the_rows_that_stay(server):
     assert (
         Path("new.csv").read_text() == "site,item,worked\nLeeds,net,30:00:00\nYork,oar,02:00:00\n"
     )
+
+
+def test_a_changed_workbook_has_real_values_in_their_formats_under_its_notes(server):
+    head = "Loans\n\nname,rate,fee,worked,zip,due,weight\n"
+    Path("t.csv").write_text(
+        f"{head}a,7.5%,$1.50,29:05:00,00501,2024-02-01,5 kg\n"
+        "b,n/a,$9,08:15:00,00210,2024-03-01,1 g\n"
+    )
+    change = request("update", where("name", "=", "a"), set=[{"column": "rate", "value": "8%"}])
+    server.script.requests["Change a."] = change
+    ask("t.csv", "Change a.", llm=server.llm(), out="new.xlsx")
+    assert CalamineWorkbook.from_path("new.xlsx").get_sheet_by_index(0).to_python()[3:] == [
+        ["a", 0.08, 1.5, timedelta(hours=29, minutes=5), "00501", date(2024, 2, 1), "5 kg"],
+        ["b", "n/a", 9, timedelta(hours=8.25), "00210", date(2024, 3, 1), "1 g"],
+    ]
+    again = ask("new.xlsx", sql="from data")
+    assert again.table_notes == ["Loans"]
+    assert [again.rows[0][name] for name in ("rate", "fee")] == ["8%", "$1.5"]
+
+
+@pytest.mark.parametrize(
+    ("shown", "is_percentage"),
+    [
+        ("rate", True),
+        ("round(avg(rate), 3)", True),
+        ("max(rate) - min(rate)", True),
+        ("sum(amount * rate) / sum(amount)", True),
+        ("sum(rate) * 1.0 / count(*)", True),
+        ("avg(case when amount > 100 then rate end)", True),
+        ("coalesce(rate, 0)", True),
+        ("(select max(rate) from percent_all)", True),
+        ("amount", False),
+        ("sum(amount * rate)", False),
+        ("100 * rate", False),
+        ("max(rate) / min(rate)", False),
+        ("count(rate)", False),
+        ("arg_max(amount, rate)", False),
+        ("case when rate > 0.1 then 1 else 0 end", False),
+        ("cast(rate as text)", False),
+    ],
+)
+def test_a_result_is_a_percentage_only_if_its_arithmetic_keeps_one(tables, shown, is_percentage):
+    inner = f"select {shown} as x from percent_all"
+    for sql in inner, f"with t as ({inner}) from t":
+        assert tables.run_sql(sql).percentages == ("x",) * is_percentage, sql
+
+
+def test_percentages_are_shown_as_written_and_kept_as_fractions(server):
+    Path("t.csv").write_text(FILES["loans"])
+    shown = tabthink("ask", "t.csv", "--sql", "select loan, rate as r from data", "--out", "r.xlsx")
+    assert re.search(r"B +3\.1%", shown.out.partition("Status")[0])
+    assert ask("r.xlsx", sql="from data").rows[1] == {"loan": "B", "r": "3.1%"}
+    server.script.requests["Most?"] = request("maximum", column="rate")
+    answer = ask("t.csv", "Most?", llm=server.llm())
+    assert (answer.answer, headline(answer)) == (0.12, "12%")
+    assert ">12%<" in answer._repr_html_()

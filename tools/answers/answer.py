@@ -103,6 +103,7 @@ class OtherQuery(BaseModel):
     sql: str | None = None
     answer: Any = None
     columns: list[str] = []
+    percentages: list[str] = []
     warnings: list[str] = []
 
 
@@ -182,6 +183,8 @@ class Answer(BaseModel):
     """The result's."""
     withheld: list[str] | None = Field(default=None, repr=False)
     """Those of them that may hold withheld values; None if the source withholds nothing."""
+    percentages: list[str] = Field(default=[], repr=False)
+    """Those that are shown as percentages. Their values are fractions: 0.075 for 7.5%."""
     definitions: list[Definition] = Field(default=[], repr=False)
     """Of the columns that it uses, those that an LLM filled to a description."""
     merged: dict[str, dict[str, list[str]]] = Field(default={}, repr=False)

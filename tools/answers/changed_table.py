@@ -1,6 +1,7 @@
 """The new table that a deletion or an update gives. Cells that it spares stay as they were."""
 
 import json
+import unicodedata
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from ...store.tables.cells.durations import SHORT, spell_duration, spell_seconds
+from ...store.tables.workbook_output import SheetPart, number_format
 from ...store.text.built_table import BuiltTable
 from ..extraction.corrections import overridden
 from ..sql.literals import new_values, spelled, spelled_in
@@ -72,6 +74,27 @@ def _in_its_type(old: pl.Series, new: pl.Series, hit: pl.Series) -> pl.Series:
         return old.zip_with(~hit, value.cast(old.dtype)) if exact else new
     except pl.exceptions.PolarsError:
         return new
+
+
+def as_sheet(written: pl.DataFrame, typed: pl.DataFrame, table: Table) -> SheetPart:
+    """With real numbers and dates wherever a workbook can show them as they are `written`."""
+    columns, formats = [], {}
+    for cells in written:
+        field, values = table.fields[cells.name], typed[cells.name]
+        unit, zoned = field.notation.unit, field.type == "datetime" and field.parsed is not None
+        is_money = bool(unit) and unicodedata.category(unit[-1]) == "Sc"
+        if cells.dtype != pl.String or field.type in ("text", "list") or zoned:
+            columns.append(cells)
+            continue
+        if field.holds_percentages or is_money:
+            formats[cells.name] = number_format(values, unit)
+        elif unit:
+            values = cells
+        # A word for a missing value stays.
+        pairs = zip(values, cells, strict=True)
+        mixed = [cell if value is None else value for value, cell in pairs]
+        columns.append(pl.Series(cells.name, mixed, pl.Object))
+    return SheetPart(pl.DataFrame(columns), formats=formats, hidden=table.private)
 
 
 def changed_built(built: BuiltTable, table: Table, request: Query, result: Result) -> BuiltTable:

@@ -42,6 +42,7 @@ def findings(
         "today": today,
         "columns": result.frame.columns,
         "withheld": _withheld(result) if tables.withholds else None,
+        "percentages": list(result.percentages),
         "frame": result.frame,
         "warnings": list(dict.fromkeys(warnings)),
         "checks": verdict.checks,

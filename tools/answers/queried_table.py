@@ -1,5 +1,6 @@
 """One table that questions are asked of, with the passages behind it if it was built from text."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,8 +10,9 @@ import polars as pl
 
 from ...store.base.arrays import Ints
 from ...store.base.events import Notice
-from ...store.base.wording import counted
+from ...store.base.wording import counted, listed, quoted
 from ...store.tables.formats.databases import ForeignKey
+from ...store.tables.formats.grids.total_labels import is_total
 from ...store.text.built_table import BuiltTable, named_values
 from ...store.text.columns import SOURCE_ID
 from ..extraction.merging import written_name
@@ -101,9 +103,18 @@ class QueriedTable:
         cells = self._cells(self.sourced, columns).filter(pl.col("row").is_in(numbers[:SHOWN_ROWS]))
         return [Passage.model_validate(cell) for cell in cells.to_dicts()]
 
-    def doubts(self, columns: Collection[str], numbers: list[int] | None) -> Iterator[str]:
+    def doubts(
+        self, columns: Collection[str], numbers: list[int] | None, literals: Collection[str] = ()
+    ) -> Iterator[str]:
         """What may be wrong with the cells of some columns, in some rows or in all."""
-        yield from (n.text for n in self.cautions if self._bears_on(n, columns, numbers))
+        causes = defaultdict(list)
+        for notice in self.cautions:
+            if self._bears_on(notice, columns, numbers, literals):
+                causes[notice.cause or notice.text].append(notice)
+        for first, *others in causes.values():
+            names = [quoted(notice.column) for notice in others if notice.column]
+            also = f"{first.text.rstrip('.')}. The same goes for {listed(names, len(names))}."
+            yield also if names else first.text
         if self.sourced is None:
             return
         # A row that was left out could have counted, whichever columns are used.
@@ -155,15 +166,25 @@ class QueriedTable:
                 )
 
     def _bears_on(
-        self, notice: Notice, columns: Collection[str], numbers: list[int] | None
+        self,
+        notice: Notice,
+        columns: Collection[str],
+        numbers: list[int] | None,
+        literals: Collection[str],
     ) -> bool:
         if notice.level != "warning" or notice.column not in (None, *columns):
             return False
         if not notice.lines or numbers is None or self.lines is None:
             return True
         named = np.isin(self.lines, notice.lines)
+        used = np.array(numbers, int)[named[numbers]].tolist()
+        if notice.cause == "summary":  # Whoever asks for a row by its label knows what it is.
+            asked = set(map(normalize_value, literals))
+            rows = zip(used, self.table.take(used).select(pl.col(pl.String)).rows(), strict=False)
+            labels = {at: [cell for cell in row if cell and is_total([cell])] for at, row in rows}
+            used = [at for at in used if asked.isdisjoint(map(normalize_value, labels.get(at, ())))]
         # A row that the reader left out could have counted in any answer.
-        return bool(named[numbers].any() or not named.any())
+        return bool(used or not named.any())
 
     def _cells(self, built: BuiltTable, columns: Collection[str]) -> pl.DataFrame:
         return built.cells.filter(pl.col("column").is_in([*columns, self.table.label]))

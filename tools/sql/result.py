@@ -53,6 +53,8 @@ class Result:
     order: Order | None = None
     uses_today: bool = False
     request: Query | None = None
+    percentages: tuple[str, ...] = ()
+    """The columns of `frame` whose fractions stand for percentages."""
 
     @property
     def rows(self) -> list[int]:

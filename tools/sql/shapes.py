@@ -40,10 +40,16 @@ def answer_request(
     elif request.kind == "group" and request.order is not None:
         order = Order(frame.to_series(1).rle_id().to_list())  # The names only break ties.
     values = [value for test in comparisons(request.where) for value in test.values]
+    headings = dict(zip(_headings(request, table), frame, strict=True))
+    if request.names_rows or request.kind in CHANGE_KINDS:
+        shares = [name for name in headings if table.fields[name].holds_percentages]
+    else:
+        shares = [name for name, cells in headings.items() if cells.name in result.percentages]
     return replace(
         result,
         answer=answer,
-        frame=pl.DataFrame(dict(zip(_headings(request, table), frame, strict=True))),
+        frame=pl.DataFrame(headings),
+        percentages=tuple(shares),
         words=describe(request),
         constants=tuple(map(spelled, values)),
         order=order,

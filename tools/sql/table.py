@@ -19,6 +19,7 @@ from ...store.schema.column import Notation
 from ...store.schema.quantities import unit_of
 from ...store.schema.typed import Refusal, TypedColumn, as_typed
 from ...store.tables.cells.durations import spell_seconds
+from ...store.tables.cells.units import PERCENT
 from ...store.tables.formats.arrow_values import beyond_calendar
 from ...store.text.columns import SOURCE_ID
 from .guard import Dialect
@@ -61,6 +62,10 @@ class SqlColumn:
     units: "SqlColumn | None" = None
     """For text such as "$5" beside "€7", the one that holds each value's unit."""
     refusal: Refusal | None = None
+
+    @property
+    def holds_percentages(self) -> bool:
+        return self.notation.unit == PERCENT and self.type in ("integer", "number")
 
     @property
     def family(self) -> list["SqlColumn"]:

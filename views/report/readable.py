@@ -66,10 +66,10 @@ def result_frame(answer: Answer) -> pl.DataFrame | None:
 
 def shown_columns(answer: Answer) -> list[ShownColumn]:
     frame = result_frame(answer)
-    return [] if frame is None else [_shown(cells) for cells in frame]
+    return [] if frame is None else [_shown(c, c.name in answer.percentages) for c in frame]
 
 
-def _shown(cells: pl.Series) -> ShownColumn:
+def _shown(cells: pl.Series, is_share: bool) -> ShownColumn:
     name, known, words = cells.name, cells.drop_nulls(), words_of(cells.name)
     if cells.dtype == pl.Datetime and (known.dt.time() == time()).all():
         cells, known = cells.dt.date(), known.dt.date()
@@ -82,7 +82,10 @@ def _shown(cells: pl.Series) -> ShownColumn:
         is_year = cells.dtype == pl.String and _YEARS.search(words)
         return ShownColumn(name, cells, "time" if is_year else "label")
     numbers = known.cast(pl.Float64).filter(known.cast(pl.Float64).is_finite())
+    numbers = (numbers * 100).round_sig_figs(14) if is_share else numbers
     whole = (numbers == numbers.round()).all()
+    if is_share:
+        return ShownColumn(name, cells, "measure", 0 if whole else _places(numbers), is_share=True)
     if whole and _YEARS.search(words) and numbers.is_between(1800, 2200).all():
         return ShownColumn(name, cells, "time")
     if whole and _CODES.search(words):

@@ -23,7 +23,7 @@ class Conventions:
     def __init__(self, sample: pl.DataFrame | None = None, separator: str | None = None) -> None:
         columns = [] if sample is None else sample.head(SAMPLE_ROWS).get_columns()
         self._text = {cells.name: cells.alias("") for cells in columns if cells.dtype == pl.String}
-        self.separator = separator
+        self.names, self.separator = [cells.name for cells in columns], separator
 
     def decimal(self, column: str) -> DecimalMark | None:
         return _only(self._marks.get(column) or self._table_marks)
@@ -44,6 +44,12 @@ class Conventions:
     def uses_comma(self, column: str) -> bool:
         """Like `decimal(column) == ","`, and nearly free for a table of plain numbers."""
         return self._has_marks and self.decimal(column) == ","
+
+    @cached_property
+    def counts_in_thousands(self) -> bool:
+        """Whether a column has 846 beside 1,836. With three decimals it would have 846,000."""
+        shapes = r"^-?[1-9][0-9]{1,2}$", r"^-?[1-9][0-9]{0,2},[0-9]{3}$"
+        return any(all(c.str.contains(s).any() for s in shapes) for c in self._text.values())
 
     @cached_property
     def _has_marks(self) -> bool:

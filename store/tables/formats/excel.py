@@ -51,7 +51,7 @@ class ExcelReader(GridReader):
         header = self._header
         body = self._head.within(self._place.area._replace(top=header.body))
         body = body.cut(0, len(body.lines) - self._footer(body))
-        named = {at for at, name in enumerate(header.names, header.left) if name}
+        named = {at for row in header.written for at, name in enumerate(row) if name}
         used = named | {at for at, column in enumerate(body.cells) if column.count()}
         return sorted(used) or [header.left]
 
@@ -91,8 +91,8 @@ class ExcelReader(GridReader):
                 said = "merged over several rows stands in the first of them alone, to count once"
                 self.layout.notes.append(f"In {name}, a number that is {said}")
                 text = f"{self._name}, column {quoted(name)}: a number that is {said} ({where})."
-                others = tuple(row + 1 for m in amounts for row in range(m.top + 1, m.bottom))
-                self._listener(Notice(text, "warning", self._name, others[0], name))
+                lines = tuple(row + 1 for m in amounts for row in range(m.top, m.bottom))
+                self._listener(Notice(text, "warning", self._name, lines[0], name, lines, "merged"))
         return found
 
     def _refuse_uncalculated(self, lines: set[int]) -> None:

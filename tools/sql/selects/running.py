@@ -13,6 +13,7 @@ from ..table import Table, json_value
 from ..ties import Ties, find_ties, rows_of
 from . import doubts
 from .lineage import rows_behind
+from .percentages import percentages
 from .prober import Prober
 from .refusals import refuse_doubtful
 from .rewriting import Node
@@ -58,6 +59,7 @@ def run_select(
         constants=tuple(node.name for node in statement.find(exp.Literal)),
         order=doubts.order(statement, frame, ties),
         uses_today=statement.admitted.uses_today,
+        percentages=percentages(statement, frame),
     )
 
 

@@ -15,7 +15,7 @@ from ...explanations import (
     status,
     warnings,
 )
-from ...formatting import brief
+from ...formatting import brief, percentage
 from ..console import out, plain, print_json, say, table
 from ..usage import show_usage
 from .tables import cell, show_passages, show_rows
@@ -95,16 +95,17 @@ def show_answer(answer: Answer, *, in_full: bool = True) -> None:
 def _show_result(answer: Answer) -> None:
     frame = answer.frame
     rows = answer.answer[:_SHOWN_ROWS] if frame is None else frame.head(_SHOWN_ROWS).rows()
-    out.print(table(answer.columns, [list(map(_aligned, row)) for row in rows]))
+    shares = [name in answer.percentages for name in answer.columns]
+    out.print(table(answer.columns, [list(map(_aligned, row, shares)) for row in rows]))
     if (more := len(answer.answer) - _SHOWN_ROWS) > 0:
         say(f"... and {more:,} more with --json or --out", style="dim")
 
 
-def _aligned(value: object) -> object:
+def _aligned(value: object, is_share: bool) -> object:
     """A fraction keeps every digit, and stands to the right as whole numbers do."""
-    if not isinstance(value, float | Decimal):
+    if not isinstance(value, float | Decimal) and not (is_share and value is not None):
         return cell(value)
-    text = plain(cell(value))
+    text = plain(cell(percentage(value) if is_share else value))
     text.justify = "right"
     return text
 

@@ -119,8 +119,18 @@ def _follow(found: list[Suspect], ending: list[Suspect], count: int) -> None:
         return
     closing = last.of_all_above and last.sign >= Sign.WORD and count - last.row <= _ROWS_AFTER + 1
     for suspect in ending[ending.index(last) + 1 :]:
-        suspect.total = closing and suspect.sign > Sign.PLACE
+        suspect.total = closing and (suspect.sign > Sign.PLACE or _in_proportion(suspect, last))
         suspect.doubted |= closing
+
+
+def _in_proportion(suspect: Suspect, total: Suspect) -> bool:
+    """Whether a row is a total times one factor, to two decimals, as its shares or its tax are."""
+    own, whole = (row.values[0, :, 0] for row in (suspect, total))
+    own, whole = own[own != 0], whole[own != 0]
+    if len(set(whole)) < 3 or not whole.all():
+        return False
+    largest = np.abs(whole).argmax()
+    return bool(np.allclose(own, whole * own[largest] / whole[largest], rtol=1e-3, atol=0.006))
 
 
 def _find_statistics(ending: list[Suspect]) -> None:

@@ -40,6 +40,8 @@ class Header:
     kinds: Mapping[int, Kind]
     written: Sequence[Row] = ()
     units: Mapping[int, str] = field(default_factory=dict)
+    band: str = ""
+    """What stands over the numbers of the first rows alone, as 2004 does if 2015 follows."""
 
     @property
     def right(self) -> int:
@@ -63,17 +65,22 @@ def find_header(head: Records, area: Area, looks: Looks, options: ReadOptions) -
         for merge in looks.merges
         if area.top <= merge.top < area.top + len(rows) and area.left <= merge.left < area.right
     ]
-    if not options.header or options.header_rows == 0:
+    headed = options.header and options.header_rows != 0
+    top, body = _Finder(rows, merges).header(options) if headed else (0, 0)
+    if not headed or (options.header_rows is None and _is_form(rows, top, merges)):
+        rows = rows[top:]
         left, usual = margin(rows), median_high(len(row) for row in rows if any(row))
         names = [""] * (min(usual, max(map(span, rows))) - left)
-        return Header(area.top, area.top, left, names, rows, column_kinds(rows))
-    top, body = _Finder(rows, merges).header(options)
+        kinds = {} if headed else column_kinds(rows)
+        return Header(area.top + top, area.top + top, left, names, rows, kinds)
     left = margin(rows[top:body] + _table(rows[body:]))
     right = max(map(span, written[top:body]))
     longest = max(map(len, written[top:body]))
     while right < longest and sum(any(row[right : right + 1]) for row in _table(rows[body:])) > 1:
         right += 1
-    tiers = _tiers(rows, top, body, merges, left, right)
+    tiers, kinds = _tiers(rows, top, body, merges, left, right), column_kinds(_table(rows[body:]))
+    band = _first_band(rows[top:body], _table(rows[body:]), kinds, left)
+    tiers = [[name * (name != band) for name in tier] for tier in tiers]
     units = tiers[-1] if _are_units(tiers, rows[body - 1]) else []
     return Header(
         area.top + top,
@@ -81,10 +88,38 @@ def find_header(head: Records, area: Area, looks: Looks, options: ReadOptions) -
         left,
         _joined(tiers[:-1] if units else tiers),
         rows[body:],
-        column_kinds(_table(rows[body:])),
+        kinds,
         [row for row in written[top:body] if any(row)],
         {at: unit.strip("()[] ") for at, unit in enumerate(units, left) if is_unit(unit)},
+        band,
     )
+
+
+def _is_form(rows: Sequence[Row], top: int, merges: Sequence[Area]) -> bool:
+    """Whether the rows, the first too, are each cut into boxes in their own way."""
+    boxes = [
+        frozenset((m.left, m.right) for m in merges if m.top == at and m.right - m.left > 1)
+        for at in range(top, min(top + _MOST_ROWS, len(rows)))
+        if filled(rows[at]) > 1
+    ]
+    alike = max(map(boxes.count, boxes), default=0)
+    return len(boxes) > 3 and all(boxes) and len(set(boxes)) > 2 and 2 * alike <= len(boxes)
+
+
+def _first_band(
+    header: Sequence[Row], body: Sequence[Row], kinds: Mapping[int, Kind], left: int
+) -> str:
+    numeric = [at for at, usual in kinds.items() if usual == "number" and at > left]
+    if len(numeric) < 2 or len(header) < 2:
+        return ""
+
+    def lone_kind(row: Row) -> Kind:
+        return "" if any(row[numeric[0] + 1 :]) else kind(cell_at(row, numeric[0]))
+
+    later = [lone_kind(row) if filled(row) == 1 else "" for row in body[:-1] if any(row)]
+    wanted = set() if any(later[:1]) else {"word", "period"} & set(later)
+    cells = (row[numeric[0]] for row in header if lone_kind(row) in wanted)
+    return " ".join(next(cells, "").split())
 
 
 def foreign_cells(row: Row, kinds: Mapping[int, Kind]) -> list[str]:

@@ -99,4 +99,4 @@ class OddRows:
             said = notice.text.format(rows=counted(count, "row"), where=where, **options)
             lines = tuple(first) if kind in _KEPT and count == len(first) else ()
             text = f"{self._table}: {said}"
-            listener(Notice(text, notice.level, self._table, first[0], lines=lines))
+            listener(Notice(text, notice.level, self._table, first[0], lines=lines, cause=kind))

@@ -10,7 +10,7 @@ import polars as pl
 
 from ....base.arrays import Bools
 from ..reader import Block
-from .grid import Looks, filled_counts, is_unit, kind
+from .grid import Looks, cell_at, filled_counts, is_unit, kind
 from .header import Header
 from .total_labels import is_total
 
@@ -35,6 +35,9 @@ class Outline:
     """The positions of the columns of numbers."""
     headings: str = ""
     """What marks a row of one cell as a heading: its `looks`, being `alone`, or nothing."""
+    bands: bool = False
+    """Whether some rows hold only a heading or a unit that stands over the numbers."""
+    first_band: str = ""
     indented: bool = False
     depth: int = 0
     carried: int = 0
@@ -46,6 +49,7 @@ class Outline:
         outline, (frame, lines) = cls(looks, header.left, numeric), first
         if frame.width < 2 or len(frame) < 2:
             return outline
+        outline.bands, outline.first_band = bool(outline._bands(first)[:-1].any()), header.band
         alone = outline._alone(frame)
         if (alone & outline._stand_out(first))[:-1].any():
             outline.headings = "looks"
@@ -56,9 +60,9 @@ class Outline:
             (indents[1:] > indents[:-1]).any()
         )
         headings = outline._headings(first)
-        runs = groupby(zip(headings.tolist(), indents.tolist(), strict=True))
+        runs = groupby(zip((headings & alone).tolist(), indents.tolist(), strict=True))
         outline._run = max((len(list(run)) for key, run in runs if key[0]), default=1)
-        if outline.headings or outline.indented:
+        if outline.headings or outline.bands or outline.indented:
             deepest = max(map(len, next(outline._paths([first], set()))[1]), default=0)
             outline.depth = min(deepest, len(SECTION_NAMES))
         outline.carried = outline._written_once(frame.filter(~headings))
@@ -76,10 +80,8 @@ class Outline:
             return
         last = self.depth - 1
         for (frame, lines), paths in self._paths(blocks, parents):
-            levels = [
-                [path[at] if at < len(path) else None for path in paths] for at in range(last)
-            ]
-            levels.append([" / ".join(path[last:]) or None for path in paths])
+            levels = [[cell_at(path, at) or None for path in paths] for at in range(last)]
+            levels.append([" / ".join(filter(None, path[last:])) or None for path in paths])
             sections = [pl.Series(f"\0{at}", level, pl.String) for at, level in enumerate(levels)]
             yield pl.DataFrame([*sections, *frame]), lines
 
@@ -90,6 +92,10 @@ class Outline:
         stack: list[_Heading] = []
         waiting: list[tuple[int, str]] = []
         before: tuple[int, str, int] | None = None
+        bands: list[str] = [self.first_band] * self.bands
+        fresh: list[str] = []
+        # How many headings stand above the bands, and so outlast one.
+        outer = 0 if self.first_band else None
         for frame, lines in blocks:
             headings, paths = self._headings((frame, lines)), []
             labels = frame.select(pl.coalesce(pl.all())).to_series()
@@ -99,8 +105,16 @@ class Outline:
                 headings.tolist(), labels, indents.tolist(), lines.tolist(), unlabelled, strict=True
             ):
                 if heading:
-                    waiting.append((-1 if blank else indent, " ".join(label.split()).rstrip(":：")))
+                    text = " ".join(label.split()).rstrip(":：")
+                    if not blank:
+                        waiting.append((indent, text))
+                        continue
+                    outer = len(stack) + len(waiting) if outer is None else outer
+                    fresh, before = [*fresh, text], None
+                    del stack[outer:]
                     continue
+                if fresh:
+                    bands[-len(fresh) :], fresh = fresh, []
                 if waiting:
                     self._open(stack, waiting, indent)
                     waiting = []
@@ -112,7 +126,7 @@ class Outline:
                 ):
                     stack.pop()
                 before = None if blank else (indent, label, line)
-                paths.append(tuple(heading.text for heading in stack))
+                paths.append((*bands, *(heading.text for heading in stack)))
             yield (frame.filter(~headings), lines[~headings]), paths
 
     def _open(self, stack: list[_Heading], headings: list[tuple[int, str]], below: int) -> None:
@@ -120,29 +134,34 @@ class Outline:
         for indent, group in groupby(headings, key=lambda heading: heading[0]):
             texts = [text for _, text in group]
             for rank, text in enumerate(texts, self._run - len(texts)):
-                # A unit stands over the numbers, and so has no indent of its own.
-                own = (below, self._run) if indent < 0 else (indent, rank)
-                while stack and stack[-1][:2] >= own:
+                while stack and stack[-1][:2] >= (indent, rank):
                     stack.pop()
-                stack.append(_Heading(*own, text, below > own[0]))
+                stack.append(_Heading(indent, rank, text, below > indent))
 
     def _headings(self, block: Block) -> Bools:
-        frame, lines = block
+        found = self._bands(block) if self.bands else np.zeros(len(block[1]), bool)
         if not self.headings:
-            return np.zeros(len(lines), bool)
-        alone = self._alone(frame)
-        return alone & self._stand_out(block) if self.headings == "looks" else alone
+            return found
+        alone = self._alone(block[0])
+        return found | (alone & self._stand_out(block) if self.headings == "looks" else alone)
 
     def _alone(self, frame: pl.DataFrame) -> Bools:
-        """The rows that hold only a label, or only a unit over the numbers."""
-        alone = filled_counts(frame) == 1
-        rows = np.flatnonzero(alone)
-        texts = frame[rows].select(pl.coalesce(pl.all())).to_series()
-        for row, text, label in zip(rows, texts, frame.to_series().gather(rows), strict=True):
-            alone[row] = (
-                kind(text) in ("word", "period") if label else is_unit(text) and bool(self.numeric)
-            )
+        """The rows that hold only a label."""
+        labels = frame.to_series()
+        alone: Bools = (filled_counts(frame) == 1) & labels.is_not_null().to_numpy()
+        alone[alone] = [kind(label) in ("word", "period") for label in labels.filter(alone)]
         return alone
+
+    def _bands(self, block: Block) -> Bools:
+        frame, numeric = block[0], [at for at in self.numeric if at]
+        found: Bools = (filled_counts(frame) == 1) & frame.to_series().is_null().to_numpy()
+        found &= bool(numeric)
+        merged = self.looks.merged_across(block[1] - 1, self.left + 1)
+        for row in np.flatnonzero(found).tolist():
+            at, text = next(pair for pair in enumerate(frame.row(row)) if pair[1] is not None)
+            spans = len(numeric) > 1 and (at == numeric[0] or merged[row])
+            found[row] = is_unit(text) or (spans and kind(text) in ("word", "period"))
+        return found
 
     def _stand_out(self, block: Block) -> Bools:
         frame, lines = block
@@ -152,7 +171,7 @@ class Outline:
         marked |= self.looks.merged_across(rows, self.left) | self.looks.merged_across(
             rows, self.left + 1
         )
-        return np.asarray(marked | (labels.str.contains("[:：]$").fill_null(True)).to_numpy())
+        return np.asarray(marked | labels.str.contains("[:：]$").fill_null(False).to_numpy())
 
     def _head_groups(self, block: Block, alone: Bools, tiered: bool) -> bool:
         """Whether rows of one cell are headings, and not rows whose values are missing."""

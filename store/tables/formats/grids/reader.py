@@ -4,6 +4,7 @@ its area → less footnotes, empty rows and repeated headers → sections carrie
 """
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -56,7 +57,15 @@ class GridReader(Reader):
         names = dict(enumerate(header.names, header.left))
         if len(header.written) > 1 and header.kinds.get(header.left) != "number":
             names[header.left] = names[header.left] or _ROW_LABELS
-        self._names = unique_names([names.get(at, "") for at in self._positions], name, listener)
+        # A name that is merged over several columns is not written twice.
+        written = [cell for row in header.written for cell in row]
+        self._names = unique_names(
+            [names.get(at, "") for at in self._positions],
+            name,
+            lambda said: listener(
+                said if written.count(said.column) > 1 else replace(said, level="note")
+            ),
+        )
         self._note_header()
 
     def _records(self) -> Iterator[Records]:
@@ -262,6 +271,9 @@ class GridReader(Reader):
             self.layout.notes.append(f"In {unit}: {listed(columns, len(columns), 20)}")
         body = [row[header.left : header.right] for row in header.sample]
         by_hand = self._options.header_rows is not None
+        if not header.written and self._options.header and not by_hand:
+            way = option_name("header_rows", 1)
+            self._listener(Notice(f"{name}: read as a form, which has no header. {way} takes one."))
         if len(header.written) == 1 and not by_hand and looks_like_data(header.names, body):
             text = (
                 f"{name}: the header ({quoted(', '.join(header.names))}) looks like data. If the "

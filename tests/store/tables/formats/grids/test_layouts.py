@@ -139,6 +139,42 @@ def test_looks_make_a_heading_and_indents_a_level():
     assert source.totals().frame.rows() == [("Costs", None, "Staff", 3)]
 
 
+@pytest.mark.parametrize(
+    ("head", "first", "second"),
+    [
+        ("k,x,y\n,2004,", "2004", "2015"),
+        ("k,2004,\n,x,y", "2004", "2015"),
+        ("k,x,y\n,percent,", "percent", "number"),
+        (",Men,\nk,x,y", "Men", "Women"),
+    ],
+)
+def test_a_heading_over_the_numbers_is_carried_down_even_from_the_header(head, first, second):
+    body = "all,9,8\nAge:,,\nyoung,1,2\nold,3,5\n"
+    raw = table(f"{head}\n{body},{second},\n{body}")
+    assert raw.frame.columns == ["section", "subsection", "k", "x", "y"]
+    assert raw.frame["section"].to_list() == [first] * 3 + [second] * 3
+    assert raw.frame["subsection"].to_list() == [None, "Age", "Age"] * 2
+
+
+def test_a_form_loses_no_box_to_a_header():
+    rows = [["Project", "Oak", None, "Code", "B7"], ["Aim", "Plant trees"]]
+    rows += [["Lead", None, "Ann", "Phone", 5501], ["Total", "Cost", None, None, 90]]
+    merges, heard = ["B1:C1", "B2:E2", "A3:B3", "B4:D4"], Heard()
+    raw = sheet(rows, heard, merges=merges)
+    assert (raw.frame["column_1"].to_list(), heard.warnings) == ([row[0] for row in rows], "")
+
+
+def test_a_name_that_is_merged_over_two_columns_is_no_repeated_name():
+    heard = Heard()
+    rows = [
+        ["when", None, "item", None, "n"],
+        ["Q1", "Jan", "a", None, 1],
+        ["Q1", "Feb", "b", None, 2],
+    ]
+    raw = sheet(rows, heard, merges=["A1:B1", "C1:D1"])
+    assert (raw.frame.columns, heard.warnings) == (["when", "when_2", "item", "n"], "")
+
+
 def test_a_label_written_once_is_carried_down_only_where_groups_show():
     grouped = table("depot,item,n\nLeeds,rope,1\n,nets,2\n,oars,4\nTruro,rope,5\n,nets,7\n")
     assert grouped.frame["depot"].to_list() == ["Leeds"] * 3 + ["Truro"] * 2
@@ -196,6 +232,8 @@ def test_a_row_under_the_total_of_all_is_doubted():
     heard = Heard()
     table("item,n\na,10\nb,20\nc,40\nTotal,70\nVAT,14\n", heard)
     assert "may be a total or a note (line 6)" in heard.warnings
+    rows = "item,x,y,z\na,10,1,5\nb,20,2,5\nc,40,7,10\nTotal,70,10,20\n"
+    assert [len(table(f"{rows}d,{last}\n")) for last in ("0.7,0.1,0.2", "7,3,1")] == [3, 4]
 
 
 @pytest.mark.parametrize(
