@@ -55,7 +55,9 @@ def write_result(
         }
         if left_out := " or its ".join(what for what in reversed(lost) if lost[what]):
             listener(Notice(f"{out} has the table's rows, but not its {left_out}.", "warning"))
-    write_plain_table(out, frame, answer.shown_columns(), escape=escape, listener=listener, sheet=sheet)
+    write_plain_table(
+        out, frame, answer.shown_columns(), escape=escape, listener=listener, sheet=sheet
+    )
 
 
 def write_wider(

@@ -1,6 +1,7 @@
 """A user's own table, or a built one that was edited, made ready for questions."""
 
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +29,7 @@ def plain_table(
 
     With `shown`, every other column is withheld.
     """
-    typed = typed or typed_columns(raw, listener)
+    typed = typed or _with_sections(typed_columns(raw, listener), raw.layout.sections)
     key = key and raw.find(key)
     if beside is not None:
         key = key or (beside.about.key if beside.about.key in typed else None)
@@ -38,10 +39,19 @@ def plain_table(
     notes = {name: column.note for name, column in typed.items()}
     private = withheld_in_file(raw, key, beside, shown)
     table = Table(frame, key, private=private, descriptions=notes, typed=typed)
-    if key is None and table.label in private:
-        table.label = next((name for name in typed if name not in private), table.label)
+    if key is None and table.label in (unfit := [*private, *raw.layout.sections]):
+        table.label = next((name for name in typed if name not in unfit), table.label)
     reading = f"Read {raw.name} as a table of {size_of(table.frame)}."
     return QueriedTable(table, reading, None, tuple(beside.gaps() if beside else ()), raw.frame)
+
+
+def _with_sections(typed: dict[str, TypedColumn], sections: list[str]) -> dict[str, TypedColumn]:
+    """A row under no heading has no unknown one, which `section <> 'North'` would leave out."""
+    return typed | {
+        name: replace(typed[name], values=typed[name].values.fill_null("(none)"))
+        for name in sections
+        if typed[name].values.dtype == pl.String
+    }
 
 
 def withheld_in_file(

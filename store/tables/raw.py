@@ -25,6 +25,8 @@ class Layout:
     """Its titles, units and footnotes."""
     units: dict[str, str] = field(default_factory=dict)
     """By column, from a row of units."""
+    sections: list[str] = field(default_factory=list)
+    """The columns that were made from its headings."""
     hidden: list[str] = field(default_factory=list)
     """The columns that the workbook hides."""
     faults: dict[str, Notice] = field(default_factory=dict)

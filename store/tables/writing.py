@@ -41,7 +41,12 @@ def write_table(
 
 @contextmanager
 def table_writer(
-    path: PathLike, *, escape: bool = True, listener: Listener = warn, into: Path | None = None, sheet: SheetPart | None = None
+    path: PathLike,
+    *,
+    escape: bool = True,
+    listener: Listener = warn,
+    into: Path | None = None,
+    sheet: SheetPart | None = None,
 ) -> Iterator[Write]:
     """Yield a function that appends a frame. The file appears when the block ends without error.
 

@@ -141,3 +141,15 @@ def test_describe_shows_each_table_and_what_was_skipped():
     assert [column["withheld"] for column in table["columns"]] == [False, False, True]
     with pytest.raises(InputError, match="describe takes tables"):
         describe(Path(saved("A letter.", "a.txt")))
+
+
+def test_a_doubted_total_warns_unless_it_is_asked_for_by_its_label():
+    file = saved("firm,price\nNorth,5.1\nSouth,7.3\nEast,6.6\nTotal,6.0\n")
+    assert ask(file, sql="select price from data where firm = 'Total'").warnings == []
+    assert "may be a total" in ask(file, sql="select avg(price) from data").warnings[0]
+
+
+def test_a_row_under_no_heading_is_not_unknown():
+    file = saved("item,n\nrent,7\nNorth:,\nx,1\nSouth:,\ny,2\n")
+    answer = ask(file, sql="select sum(n) from data where section <> 'North'")
+    assert (answer.answer, answer.warnings) == (9, [])

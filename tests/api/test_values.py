@@ -30,6 +30,7 @@ FILES = {
     "offsets": "id,paid,amount\n1,2024-02-01T00:00:00+01:00,100\n2,2024-01-15T00:00:00+01:00,1\n",
     "money": "k,amount\na,0.10\na,0.20\na,-0.30\nb,1.005\nc,2.675\n",
     "undated": "k,day\na,01/02/2024\nb,03/04/2024\n",
+    "marks": "k,x,y\na,1,F\nb,F,2\nc,3,4\n",
 }
 
 
@@ -220,3 +221,38 @@ def test_percentages_are_shown_as_written_and_kept_as_fractions(server):
     answer = ask("t.csv", "Most?", llm=server.llm())
     assert (answer.answer, headline(answer)) == (0.12, "12%")
     assert ">12%<" in answer._repr_html_()
+
+
+@pytest.mark.parametrize(
+    ("sql", "warns"),
+    [
+        ("select x_number from marks where k = 'a'", False),
+        (
+            "select sum(x_number) filter (k = 'a') - max(x_number) filter (k = 'c') from marks",
+            False,
+        ),
+        ("select k from marks where k in ('a', 'c') order by x_number limit 1", False),
+        ("select x_number from marks where k = 'b'", True),
+        ("select k from marks order by x_number desc nulls last limit 1", True),
+        ("select sum(case when k < 'c' then x_number end) from marks", True),
+        ("select (select min(x_number) + min(y_number) from marks) from loans limit 1", True),
+    ],
+)
+def test_cells_that_are_no_numbers_warn_once_and_only_where_they_could_count(tables, sql, warns):
+    assert len(tables.run_sql(sql).warnings) == warns
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["k\tn\na\t1,836\nb\t846\n", "Number of farms by county\n\nk\tn\na\t1,836\nb\t2,100\n"],
+)
+def test_a_comma_that_plainly_marks_thousands_needs_no_warning(text):
+    Path("t.tsv").write_text(text)
+    answer = ask("t.tsv", sql="select max(n) from data where k = 'a'")
+    assert (answer.answer, answer.warnings) == (1836, [])
+
+
+def test_one_cause_gives_one_warning():
+    Path("t.tsv").write_text("k\tlat\tlon\na\t48,137\t11,575\nb\t52,520\t13,405\n")
+    [warning] = ask("t.tsv", sql="select lat, lon from data").warnings
+    assert warning.endswith("The same goes for 'lon'.")

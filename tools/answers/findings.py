@@ -112,7 +112,7 @@ def _cell_doubts(tables: TableSet, result: Result) -> Iterator[str]:
     for table in _read(result):
         rows = result.rows if table is main else None
         queried, used = tables.owner(table)[1], _used(result, table)
-        yield from queried.doubts(used, rows)
+        yield from queried.doubts(used, rows, result.constants)
         for name in queried.partial(used, result.constants):
             if rows is None or result.unknown or table.frame[name].gather(rows).has_nulls():
                 yield f"{name!r} was read for only some rows, and is empty in the others."

@@ -5,12 +5,17 @@ from collections.abc import Iterator
 import polars as pl
 from sqlglot import exp
 
+from ....store.base.wording import listed
 from ..result import Order
+from ..table import Place, json_value
 from ..ties import Ties
-from .rewriting import Node
+from .prober import Prober
+from .rewriting import Node, edited, fill
 from .statement import Statement, group_keys, rank_keys, sort_keys
 
 _ORDERS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Min, exp.Max)
+_EXTREME = 999_999_937
+_OR_EXTREME = "coalesce(:value, CASE WHEN :cell IS NOT NULL THEN :extreme END)"
 _SORTS_AS_DATE = r"^\d{4}-\d\d(-\d\d([ T]\d\d:\d\d[\d:.]*Z?)?)?$"
 
 
@@ -54,15 +59,51 @@ def _unfolded(node: Node) -> Node:
     return _unfolded(node.this) if isinstance(node, exp.Lower | exp.Upper) else node
 
 
-def unparsed(statement: Statement) -> Iterator[str]:
-    for table, used in statement.places(statement.find(exp.Column)):
-        field = table.fields[used.name]
-        numbers, others = table.numbers_in(field) if used == field.parsed else (0, 0)
-        if others:
-            yield (
-                f"{field.name!r} is text: {others:,} of its {numbers + others:,} values are not "
-                f"plain {used.type}s, and count as unknown."
+def unparsed(
+    statement: Statement, probe: Prober, result: pl.DataFrame, unknown: bool
+) -> Iterator[str]:
+    """`unknown` is whether some rows may have been left out for want of a value."""
+    found = []
+    for place in statement.places(statement.find(exp.Column)):
+        field = place.table.fields[place.field.name]
+        numbers, others = place.table.numbers_in(field) if place.field == field.parsed else (0, 0)
+        if others and (unknown or _could_change(statement, probe, result, place)):
+            found.append((field.name, place.field.type, others, numbers + others))
+    for name, kind, others, count in found[:1]:
+        more = listed((repr(name) for name, *_ in found[1:]), len(found) - 1)
+        yield (
+            f"{name!r} is text: {others:,} of its {count:,} values are not plain {kind}s, and "
+            f"count as unknown.{f' The same goes for {more}.' * bool(more)}"
+        )
+
+
+def _could_change(statement: Statement, probe: Prober, result: pl.DataFrame, place: Place) -> bool:
+    """Whether the result differs once the cells that spell no number are very low or high."""
+    uses = [node for node in statement.find(exp.Column) if statement.place(node) == place]
+    # A value between the two could pass these.
+    tested = any(node.find_ancestor(exp.EQ, exp.In, exp.Between) for node in uses)
+    if statement.tree is None or place.field.type != "number" or tested:
+        return True
+    text = place.table.fields[place.field.name].sql_name
+    for extreme in exp.Literal.number(-_EXTREME), exp.Literal.number(_EXTREME):
+        edits = []
+        for node in uses:
+            cell = exp.column(text, node.args.get("table"), quoted=True)
+            value = fill(_OR_EXTREME, value=node, cell=cell, extreme=extreme)
+            edits.append(
+                (
+                    node,
+                    value.as_(node.this)
+                    if node.arg_key == "expressions" and node.parent is node.parent_select
+                    else value,
+                )
             )
+        other = probe.rows(edited(statement.tree, *edits))
+        if other is None or sorted(map(repr, json_value(other))) != sorted(
+            map(repr, json_value(result.rows()))
+        ):
+            return True
+    return False
 
 
 def uncomputed(statement: Statement) -> Iterator[str]:

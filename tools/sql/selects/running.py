@@ -42,7 +42,8 @@ def run_select(
         if ties.cuts_tie and statement.find(exp.Group)
         else rows_behind(statement, probe, frame)
     )
-    warnings = [*doubts.ordered_as_text(statement), *doubts.unparsed(statement)]
+    unparsed = doubts.unparsed(statement, probe, frame, bool(behind and behind.unknown))
+    warnings = [*doubts.ordered_as_text(statement), *unparsed]
     warnings += doubts.uncomputed(statement) if by_model else ()
     warnings += probe.shortfall()
     return Result(

@@ -209,6 +209,9 @@ class _Finder:
             return True
         if cell_at(row, left):
             return not _complete(names) and (not names[0] or filled(row) > 2)
+        lone = [filled(r) == 1 and span(r) == span(row) for r in _table(self._rows[body:])[:-1]]
+        if any(lone) and not lone[0]:  # It heads the first rows, as that one heads the next.
+            return True
         return not _complete(names[1:]) or filled(row) > 1 or (body - top > 1 and not names[0])
 
     def _continues(self, top: int, body: int) -> bool:

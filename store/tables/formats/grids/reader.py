@@ -83,7 +83,8 @@ class GridReader(Reader):
     def columns(self) -> list[str]:  # type: ignore[override]
         sections = [*SECTION_NAMES[: self._outline.depth]]
         every = unique_names(self._names + sections, self._name, lambda _: None)
-        return every[len(self._names) :] + self._names
+        self.layout.sections = every[len(self._names) :]
+        return self.layout.sections + self._names
 
     def blocks(self) -> Iterator[Block]:
         odd, count = OddRows(self._name, self.unit), 0
