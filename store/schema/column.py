@@ -37,6 +37,8 @@ class Notation(Record):
     """Whether other columns used the other decimal mark, so that they say nothing of this one."""
     unit: str = ""
     """What the numbers count, such as kg, $ or %. Cells in another unit are converted to it."""
+    stated: str = ""
+    """The same from a row of units, for cells that have none."""
     scaled: bool = False
     """Whether the m of 5m is a million."""
     percent: float | None = 1.0

@@ -19,7 +19,7 @@ from ..tables.cells.numerals import (
     typed_numbers,
     usual_signs,
 )
-from ..tables.cells.units import PERCENT, Dressed, Measures
+from ..tables.cells.units import PERCENT, Dressed, Measures, canonical_unit, conversion, times
 from ..tables.options import DecimalMark
 from ..tables.raw import RawTable
 from .ambiguity import as_thousands, learn_decimal, new_decimal
@@ -60,7 +60,7 @@ def learn_numbers(
     # To a column of bare numbers such as 7.5, a later 7.5% could be 7.5 or 0.075.
     known = dress.unit == PERCENT or _largest(measures.numbers.values(marks.decimal)) <= 1
     learnt = marks.model_dump(exclude_unset=True) | {"percent": 0.01 if known else None}
-    return dress.model_copy(update=learnt)
+    return dress.model_copy(update=learnt | {"stated": raw.layout.units.get(name, "")})
 
 
 def read_measures(cells: pl.Series, notation: Notation, *, strict: bool = False) -> Measures:
@@ -85,6 +85,21 @@ def read_measures(cells: pl.Series, notation: Notation, *, strict: bool = False)
 
 def stored_numbers(raw: RawTable, column: str, notation: Notation, anomalies: Anomalies) -> Floats:
     """New cells of a known column of numbers. Words become NaN, and are tallied."""
+    fitted, stated = notation.unit or notation.stated, raw.layout.units.get(column)
+    if not notation.unit and fitted and canonical_unit(fitted) != PERCENT:
+        notation = notation.model_copy(update={"unit": fitted})
+    values = _stored_numbers(raw, column, notation, anomalies)
+    if not fitted or stated in (None, notation.stated):
+        return values
+    factor = conversion(str(stated), fitted)
+    if factor is None or notation.unit == PERCENT:
+        theirs = "percentages that each have their %" if notation.unit == PERCENT else fitted
+        text = f"column {quoted(column)} is in {stated}, but the model was fitted on {theirs}."
+        raise raw.error(f"{text} Convert it to that.", column)
+    return times(values, np.where(Dressed(raw.cells(column)).bare, factor, 1))
+
+
+def _stored_numbers(raw: RawTable, column: str, notation: Notation, anomalies: Anomalies) -> Floats:
     cells = raw.cells(column)
     mark: DecimalMark = raw.options.decimal or notation.decimal
     if notation.reach is None and notation.clock != "either":
@@ -113,7 +128,7 @@ def unit_of(notation: Notation) -> str:
         return "with 8:30 as 8.5" if notation.clock == "either" else "in seconds"
     if notation.unit == PERCENT:
         return "as fractions (5% is 0.05)"
-    return notation.unit and f"in {notation.unit}"
+    return (unit := notation.unit or notation.stated) and f"in {unit}"
 
 
 def mixing(raw: RawTable, column: str, measures: Measures, advice: str) -> InputError:

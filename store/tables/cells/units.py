@@ -158,6 +158,14 @@ def canonical_unit(word: str) -> str:
     return _SPELLINGS.get(word.lower()) or _SPELLINGS.get(single.lower(), single)
 
 
+def conversion(unit: str, target: str) -> float | None:
+    """How many of `target` one `unit` is, if that is certain."""
+    unit, target = canonical_unit(unit), canonical_unit(target)
+    if unit in _KNOWN.get(target, ()):
+        return _KNOWN[unit][unit] / _KNOWN[unit][target]
+    return 1 if unit.casefold() == target.casefold() else None
+
+
 def times(values: Floats, factors: Floats | float) -> Floats:
     """The product, without the noise of binary fractions: 3.1 times 0.01 is 0.031."""
     product = values * factors

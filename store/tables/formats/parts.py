@@ -12,6 +12,7 @@ import polars as pl
 from ...base.errors import InputError
 from ...base.events import Listener, Notice
 from ...base.wording import listed, quoted
+from ..cells.units import conversion
 from ..names import normalize_name
 from .frames import as_text
 from .reader import Block, Reader
@@ -95,6 +96,7 @@ class PartsReader(Reader):
         for name, reader, partition in parts:
             own = list(dict.fromkeys([*reader.columns, *partition]))
             self._parts.append((reader, partition, _matched(self.columns, first, own, name)))
+            self._add_layout(name, reader, self._parts[-1][2])
             # A text file's columns are all text, so only other files need a look.
             block = next(reader.blocks(), None) if reader.separator is None else None
             frame = (
@@ -114,6 +116,16 @@ class PartsReader(Reader):
                 cast = [_cast(cells, self._types[cells.name]) for cells in columns]
                 yield pl.DataFrame(cast), np.arange(start, start + len(frame))
                 start += len(frame)
+
+    def _add_layout(self, name: str, part: Reader, order: list[str]) -> None:
+        layout = self.layout
+        layout.notes += [note for note in part.layout.notes if note not in layout.notes]
+        for column, own in zip(self.columns, order, strict=True):
+            unit = part.layout.units.get(own)
+            if unit and conversion(unit, usual := layout.units.setdefault(column, unit)) != 1:
+                text = f"{name} has {quoted(own)} in {unit}, and other files have it in {usual}."
+                fault = Notice(f"{text} Convert it to that.", "warning", name, column=column)
+                layout.faults[column] = fault
 
     def _aligned(
         self, frame: pl.DataFrame, partition: dict[str, str | None], order: list[str]

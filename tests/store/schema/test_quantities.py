@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from support.reading import Heard, column
+from support.reading import Heard, column, saved, table
 from tabthink.store.base.errors import InputError
 from tabthink.store.schema import typed
 from tabthink.store.schema.released_models import with_fitted_scale
@@ -53,6 +53,25 @@ def test_new_rows_are_brought_to_the_training_rows_scale(training, new, values):
 def test_a_new_row_in_another_unit_is_refused(training, new, reason):
     with pytest.raises(InputError, match=f"line 3, column 'x'.*{reason}"):
         read(fitted(*training), training[0], new)
+
+
+def test_a_row_of_units_counts_at_fit_and_in_new_rows():
+    def stated(unit, cell):
+        return table(f"key,x\n,{unit}\na,{cell}\nb,7\n")
+
+    schema = infer_schema(stated("kg", 5), exclude=["key"], use=["x"], listener=Heard())
+    assert encode(stated("g", 500), schema).numeric[:, 0].tolist() == [0.5, 0.007]
+    assert read(schema, "250 g", "4") == [0.25, 4]
+    assert encode(stated("g", "2 kg"), fitted("5 kg", "500 g", "1 kg")).numeric[0, 0] == 2
+    with pytest.raises(InputError, match="'x' is in EUR, but the model was fitted on kg"):
+        encode(stated("EUR", 5), schema)
+
+
+def test_the_files_of_one_table_must_state_the_same_unit():
+    for unit in "kg", "g":
+        saved(f"key,x\n,{unit}\na,5\nb,7\n", f"part-{unit}.csv")
+    with pytest.raises(InputError, match="has 'x' in kg, and other files have it in g"):
+        open_table("part-*.csv").read().cells("x")
 
 
 def test_fit_refuses_mixed_currencies_until_told_to_ignore_them():
