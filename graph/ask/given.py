@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,9 @@ from .extraction import TablePlan
 from .recall import topic_corpus
 
 STANDS_ALONE = "A PostgreSQL database stands alone, since its server runs the queries."
+# As a path, an address has lost one of its slashes.
+_ADDRESS = re.compile(r"(?i)\s*postgres(?:ql)?(?:\+\w+)?:[/\\]")
+_KEYWORDS = re.compile(r"(?=.*\bpassword=)(?=.*\b(?:host|dbname)=)\s*\w+=.*\s*")
 
 
 def is_server(data: Any) -> bool:
@@ -25,6 +29,19 @@ def is_server(data: Any) -> bool:
     return isinstance(data, str) and bool(
         re.fullmatch(r"(?i)postgres(ql)?(\+\w+)?://.*", data.strip())
     )
+
+
+def refuse_addresses(given: Any) -> None:
+    """Wherever else one stands, it could be taken for a text and sent with its password."""
+    items = given.values() if isinstance(given, Mapping) else given
+    for item in items if isinstance(given, Mapping | list | tuple) else [given]:
+        if isinstance(item, str | os.PathLike) and _ADDRESS.match(str(item)):
+            raise InputError(
+                f"{STANDS_ALONE} Give its address as the only source of ask, describe, report "
+                "or mcp."
+            )
+        if isinstance(item, str | os.PathLike) and _KEYWORDS.fullmatch(str(item)):
+            raise InputError("Give a database as postgresql://user@host:5432/database.")
 
 
 def typed_source(text: str) -> Path | str:
@@ -46,11 +63,8 @@ class GivenSource:
     def __post_init__(self) -> None:
         if (self.data is None) == (self.text.recall is None):
             raise InputError(f"Give either a source, or {option_name('recall')} with a topic.")
-        others = self.also if isinstance(self.also, list | tuple) else [self.also]
-        for other in (*others, self.reference):
-            # As a path, an address has lost one of its slashes.
-            if is_server(str(other).replace(":/", "://") if isinstance(other, Path) else other):
-                raise InputError(f"{STANDS_ALONE} Give it as the source, with no file beside it.")
+        for other in (None if is_server(self.data) else self.data, self.also, self.reference):
+            refuse_addresses(other)
 
     def plan(self, listener: Listener, *, corrected: bool = True) -> TablePlan:
         """Read the texts, and check all that can be checked before the first call."""

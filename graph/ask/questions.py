@@ -9,6 +9,7 @@ from ...store.base.errors import InputError
 from ...store.base.events import Listener
 from ...store.tables.source import open_table
 from ...store.text.documents import TABLE_SUFFIXES, read_text
+from .given import refuse_addresses
 
 _LONGEST_QUESTION = 2000
 
@@ -22,6 +23,7 @@ def read_questions(given: str | Sequence[str] | Path, listener: Listener) -> lis
         questions, fault = list(given), "The list holds no question, or an empty one."
     if not questions or not all(isinstance(q, str) and q.strip() for q in questions):
         raise InputError(fault)
+    refuse_addresses(questions)
     if any(len(question) > _LONGEST_QUESTION for question in questions):
         raise InputError(
             f"A question can have up to {_LONGEST_QUESTION:,} characters. The text to ask about "

@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 
 # In an address, even one that was taken for a path and so has a single slash.
-_PASSWORD = re.compile(r"(\b[a-z][\w+]+:[/\\]+[^\s:/@]*:)\S+(?=@)|([?&]password=)[^\s&]+")
+_PASSWORD = re.compile(
+    r"(?i)(\b[a-z][\w+]+:[/\\]+[^\s:/]*:)\S+(?=@)|(password=)(?:'[^']*'|[^\s&]+)"
+)
 
 
 class InputError(ValueError):
@@ -29,8 +31,9 @@ class InputError(ValueError):
         column: str | None = None,
         cause: str | None = None,
     ) -> None:
-        super().__init__(*(_PASSWORD.sub(r"\1\2***", a) if isinstance(a, str) else a for a in args))
-        self.file, self.line, self.column, self.cause = file, line, column, cause
+        super().__init__(*(_without_password(a) if isinstance(a, str) else a for a in args))
+        self.file = file and _without_password(file)
+        self.line, self.column, self.cause = line, column, cause
 
 
 class StoppedError(RuntimeError):
@@ -42,6 +45,10 @@ class StoppedError(RuntimeError):
         except StoppedError as error:
             print(error)  # The same call with a higher `max_calls` goes on from here.
     """
+
+
+def _without_password(text: str) -> str:
+    return _PASSWORD.sub(r"\1\2***", text)
 
 
 def did_you_mean(name: str, options: Iterable[str]) -> str:

@@ -189,6 +189,35 @@ def test_a_login_sees_only_what_it_may_and_takes_libpqs_passwords(postgres, shop
     assert ask(url, sql=query).answer == expected
 
 
+def test_no_command_prints_stores_or_sends_the_password(shop):
+    Path("a.csv").write_text("a\n1\n")
+    Path("questions.txt").write_text(question := "How many orders are there?")
+    counting = "SELECT count(*) FROM sales.orders"
+    asked = json.dumps({"question": question, "table": shop, "sql": counting})
+    with LLMServer(Reader({question: sql(counting)})) as server:
+        llm, printed = f"--llm scripted --base-url {server.url}", []
+        for command, outcome in [
+            (f"describe {shop} --json", 0),
+            (f"report {shop} --questions questions.txt --out r.html --save r.toml {llm}", 0),
+            (f"report {shop} --questions r.toml --out r.xlsx --json", 0),
+            (f"ask {shop} --questions questions.txt --out answers.csv {llm}", 0),
+            (f"ask a.csv {shop} {llm}", "stands alone"),
+            (f"report a.csv --also {shop} --questions r.toml --out r.html", "stands alone"),
+            (f"mcp a.csv {shop}", "stands alone"),
+            (f"mcp {shop} a.csv", "stands alone"),
+            (f"tabulate {shop} --out t.csv {llm}", "stands alone"),
+            (f"queries make {shop} --key id --out s.jsonl", "Only ask"),
+            ("queries import own.jsonl --out s.jsonl", "not a server"),
+        ]:
+            Path("own.jsonl").write_text(asked)
+            done = CliRunner().invoke(app, command.split())
+            assert outcome in str(done.exception) if outcome else done.exception is None, command
+            printed += [done.output, done.exception]
+    Path("own.jsonl").unlink()
+    stored = [(path, path.read_bytes()) for path in Path().rglob("*") if path.is_file()]
+    assert PASSWORD not in repr([stored, printed, server.requests])
+
+
 def test_a_failure_is_plain_and_quotes_no_password(postgres, shop, monkeypatch):
     Path("a.csv").write_text("a\n1\n")
     down = f"postgresql://boss:{PASSWORD}@127.0.0.1:{free_port()}/shop"
@@ -202,11 +231,15 @@ def test_a_failure_is_plain_and_quotes_no_password(postgres, shop, monkeypatch):
         (shop, {"also": "a.csv"}, "stands alone"),
         (shop, {"reference": "a.csv"}, "stands alone"),
         ("a.csv", {"also": [Path(shop)]}, "stands alone"),
+        ("a.csv", {"also": {"shop": shop}}, "stands alone"),
+        ([shop], {}, "stands alone"),
+        ({"shop": shop}, {}, "stands alone"),
+        (f"host=127.0.0.1 port={postgres.port} password={PASSWORD}", {}, "as postgresql://"),
         (shop.replace("postgresql", "postgersql"), {}, r"boss:\*\*\*@"),
     ]:
         with pytest.raises(InputError, match=reason) as caught:
             ask(source, sql="select 1", **more)
-        assert PASSWORD not in str(caught.value)
+        assert PASSWORD not in repr([caught.value, caught.value.file])
     with LLMServer(Reader()) as server, pytest.raises(InputError, match="database's address"):
         tabulate(shop, llm=server.llm())
     monkeypatch.setitem(sys.modules, PostgresBackend.__module__, None)

@@ -6,6 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import Literal
 
+from ....graph.ask.given import is_server
 from ....store.base.errors import InputError
 from ....store.base.events import Listener, Notice, Progress
 from ....store.base.wording import counted, quoted
@@ -76,6 +77,11 @@ class Importer:
         return kept
 
     def _source(self, table: str, first: WrittenQuestion) -> SuiteSource:
+        if is_server(table):
+            told = (
+                "a suite's gold answers need data that stays the same. Give a file, not a server."
+            )
+            raise first.line.error(told, "table")
         path = self.folder / Path(table).expanduser()
         path = path if path.exists() else self.folder / table.replace("\\", "/")
         try:
