@@ -18,7 +18,7 @@ from .stored_table import StoredTable
 
 SMALL_INTEGERS = re.compile("U?(?:TINYINT|SMALLINT|INTEGER)")
 _PLAIN = r"U?(?:TINYINT|SMALLINT|INTEGER|BIGINT)|HUGEINT|FLOAT|DOUBLE|BOOLEAN|VARCHAR|DATE"
-_PLAIN_TYPES = re.compile(rf"(?:{_PLAIN}|DECIMAL\([0-9, ]*\)|TIMESTAMP.*)|VARCHAR\[\]")
+_PLAIN_TYPES = re.compile(rf"(?:{_PLAIN}|DECIMAL\([0-9, ]*\)|TIMESTAMP[ _A-Z]*)|VARCHAR\[\]")
 # On decimals these keep the scale, so that the median of 0.10 and 0.15 would be 0.12.
 _MORE_PLACES = 4
 _INTERPOLATING = re.compile(r"(?:median|quantile_cont|percentile_cont|\bmad)\s*\(", re.IGNORECASE)
@@ -60,11 +60,16 @@ class DuckDBBackend(DuckDBDialect, DatabaseFile):
         return not _PLAIN_TYPES.fullmatch(declared)
 
     def sampled(self, table: str) -> str:
-        schema = self.schema(table)
-        cells = {name: quote_name(name) for name in schema.columns}
-        return ", ".join(
-            f"{c}{'::VARCHAR' * (n in schema.opaque)} AS {c}" for n, c in cells.items()
-        )
+        """An infinite date is left out, or its column would arrive as text."""
+        schema, shown = self.schema(table), []
+        for name, declared in schema.columns.items():
+            cell = column = quote_name(name)
+            if name in schema.opaque:
+                cell = f"{column}::VARCHAR"
+            elif declared.startswith(("DATE", "TIMESTAMP")):
+                cell = f"CASE WHEN year({column}) BETWEEN 1 AND 9999 THEN {column} END"
+            shown.append(f"{cell} AS {column}")
+        return ", ".join(shown)
 
     def view(self, table: StoredTable) -> View:
         """Small integers are widened, so that 100 + 100 does not overflow."""

@@ -121,7 +121,9 @@ class StoredTable(Table):
         return self._plain_rows([field], "")[field.name]
 
     def take(self, rows: list[int]) -> pl.DataFrame:
-        if self.sample is self or not rows:
+        # A sample lacks the dates that are infinite.
+        gapped = any(cells.dtype.is_temporal() and cells.has_nulls() for cells in self.frame)
+        if (self.sample is self and not gapped) or not rows:
             return super().take(rows)
         order = {row: at for at, row in enumerate(sorted(set(rows)))}
         row, numbers = quote_name(self.row_name), ", ".join(map(str, order))

@@ -103,7 +103,11 @@ def test_a_duckdb_file_keeps_its_types():
             kind="retrieval", where=Comparison(column="priority", op=">=", values=("Medium",))
         )
         assert tables.run_request(urgent).answer == ["leak", "door"]
-        assert tables.find(None)[1].table.fields["q"].description == "boxes"
+        table = tables.find(None)[1].table
+        assert (table.fields["q"].description, table.fields["until"].type) == ("boxes", "date")
+        assert table.take([1])["until"].item() == "infinity"
+        late = Comparison(column="until", op=">", values=("2024-06-01",))
+        assert tables.run_request(Query(kind="retrieval", where=late)).answer == ["leak"]
 
 
 def test_decimals_are_exact_and_have_the_digits_that_a_query_needs():
