@@ -277,6 +277,10 @@ def test_a_request_and_its_shown_sql_have_one_answer_rows_and_unknowns(
 
     met = [holds(where, row) for row in rows]
     lacking = sum(m is True and not has_values(row) for m, row in zip(met, rows, strict=True))
-    assert asked.unknown == met.count(None) + lacking
-    if kind not in ("superlative", "top"):
+    undecided = [row for m, row in zip(met, rows, strict=True) if m is None]
+    if ranked := kind in ("superlative", "top"):  # A row that ranks too low could not have counted.
+        last = max((number(rows[at], column) for at in asked.rows), default=float("inf"))
+        undecided = [row for row in undecided if not has_values(row) or number(row, column) <= last]
+    assert asked.unknown == len(undecided) + lacking
+    if not ranked:
         assert asked.rows == [at for at, row in enumerate(rows) if met[at] and has_values(row)]

@@ -157,7 +157,7 @@ def test_text_with_one_unit_is_measured_by_its_numbers():
 
 
 def test_ordering_text_that_has_digits_gets_a_warning():
-    result = answer_on(["900 g", "10 kg"], "maximum", column="x")
+    result = answer_on(["9 or so", "about 10"], "maximum", column="x")
     assert "ordered by its characters" in result.warnings[0]
 
 

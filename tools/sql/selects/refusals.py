@@ -7,7 +7,7 @@ from ..guard import SqlError
 from ..table import Place, identifier
 from .prober import Prober
 from .rewriting import Node, conjuncts, fill, holds, over_rows
-from .statement import Statement, aggregates, group_keys
+from .statement import Statement, aggregates, group_keys, sort_keys
 
 _COMPARISONS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Cast, exp.Extract)
@@ -68,7 +68,19 @@ def _applies(refusal: Refusal, place: Place, statement: Statement, probe: Prober
     if refusal.of == "calculation":
         # Whoever names a format has settled the doubt.
         return any(not column.find_ancestor(exp.StrToTime, exp.Replace) for column in computed)
+    computed = [c for c in computed if not (field.parsed and _only_sorts_groups(c, field.sql_name))]
     return any(_mixes(column, place, statement, probe) for column in computed)
+
+
+def _only_sorts_groups(column: Node, text: str) -> bool:
+    """Groups that are named by a text may be listed in its order, if that decides on none."""
+    select = column.parent_select
+    if select is None or column.name.lower() != text.lower() or column not in group_keys(select):
+        return False
+    deciding = select.args.get("limit") and sort_keys(select)[:1] == [column]
+    parent = column.parent
+    sorted_by = isinstance(parent, exp.Ordered) and parent.parent is select.args.get("order")
+    return not deciding and (parent is select or sorted_by)
 
 
 def _may_be(statement: Statement, column: Node, place: Place) -> bool:
