@@ -19,6 +19,7 @@ import sys
 import tempfile
 import threading
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -39,6 +40,7 @@ CASES = {
     "parquet-rows": ("parquet", 10_000_000, TOP_ROWS),
     "sqlite": ("sqlite", 10_000_000, SMALL),
 }
+ROUNDS = {"csv": 1, "csv-50": 1, "parquet": 3, "parquet-rows": 3, "sqlite": 9}
 FEW, REPEATS = 1000, 3
 
 
@@ -78,7 +80,6 @@ def measure(case, large, small):
     kind, _, sql = CASES[case]
     reply = {"request": {"do": "sql", "sql": sql}}
     with LLMServer(lambda asked: reply) as server, tempfile.TemporaryDirectory() as folder:
-        os.environ["TABTHINK_CACHE"] = folder
 
         def asking(path):
             run = tempfile.mkdtemp(dir=folder)
@@ -86,11 +87,15 @@ def measure(case, large, small):
                 path, "Which 3 sell most, over 10?", llm=server.llm(), table_tokens=0, run=run
             )
 
+        def costs():
+            os.environ["TABTHINK_CACHE"] = tempfile.mkdtemp(dir=folder)
+            return [timed(partial(asking, path))[0] for path in (small, large, large)]
+
         asking(small)
         peak = Peak()
-        start_up = median_time(lambda: asking(small))
-        first, answer = timed(lambda: asking(large))
-        again = median_time(lambda: asking(large))
+        rounds = [costs() for _ in range(ROUNDS[case])]
+        start_up, first, again = map(statistics.median, zip(*rounds, strict=True))
+        answer = asking(large)
         peak.done.set()
     found = {"case": case, "file_mb": large.stat().st_size >> 20, "start_up": start_up}
     if kind == "sqlite":
@@ -99,7 +104,7 @@ def measure(case, large, small):
     with duckdb.connect() as database:
         database.execute(f"SET enable_progress_bar = false; CREATE VIEW data AS FROM '{large}'")
         alone, rows = timed(lambda: database.sql(sql).fetchall())
-        if kind == "parquet":
+        if case != "csv-50":
             alone = median_time(lambda: database.sql(sql).fetchall())
     expected = [[round(float(c), 2) if not isinstance(c, str) else c for c in r] for r in rows]
     return found | {
@@ -115,10 +120,10 @@ def measure(case, large, small):
 
 
 def write_table(folder, kind, rows):
-    path, partial = folder / f"{rows}.{kind}", folder / f"partial.{kind}"
+    path, unfinished = folder / f"{rows}.{kind}", folder / f"partial.{kind}"
     if path.exists():
         return path
-    partial.unlink(missing_ok=True)
+    unfinished.unlink(missing_ok=True)
     if kind == "sqlite":
         script = (
             "CREATE TABLE shop(name TEXT, staff INT); INSERT INTO shop VALUES ('a', 5), ('b', 7);"
@@ -129,15 +134,15 @@ def write_table(folder, kind, rows):
             "INSERT INTO sale SELECT n, 'City ' || (n * 7919 % 500), n * 31 % 99700 / 100.0, "
             "printf('order %d %.60c', n, '.') FROM c"
         )
-        with closing(sqlite3.connect(partial)) as database:
+        with closing(sqlite3.connect(unfinished)) as database:
             database.executescript(script)
     else:
         table = (
             "SELECT 'customer ' || n AS name, 'City ' || hash(n) % 500 AS city, "
             f"(hash(n, 1) % 99700 / 100)::DECIMAL(9, 2) AS amount FROM range({rows}) t(n)"
         )
-        duckdb.execute(f"SET enable_progress_bar = false; COPY ({table}) TO '{partial}'")
-    return partial.rename(path)
+        duckdb.execute(f"SET enable_progress_bar = false; COPY ({table}) TO '{unfinished}'")
+    return unfinished.rename(path)
 
 
 if __name__ == "__main__":

@@ -73,7 +73,7 @@ def large_file(
             Notice(f"{error} So {source.name} is read whole. TABTHINK_CACHE names another folder.")
         )
         return None
-    key = digest([source.options.identity(), source.name, source.columns, layout.range, _code()])
+    key = digest([source.options.identity(), source.name, source.number, source.columns, _code()])
     about, copy = folder / f"{key[:32]}.pickle", folder / f"{key[:32]}.parquet"
     with suppress(OSError, EOFError, pickle.UnpicklingError):
         found: LargeFile = pickle.loads(about.read_bytes())

@@ -69,10 +69,11 @@ class Reading:
 
     def read(self, raw: RawTable, name: str) -> tuple[TypedColumn, list[Bools]]:
         """The column, and sets of cells which may show that the reading is wrong."""
-        column, doubts = self._read(raw.frame.get_column(name).alias(""))
+        from_csv = raw.unit == "line" and raw.conventions.separator is not None
+        column, doubts = self._read(raw.frame.get_column(name).alias(""), trimmed=from_csv)
         return replace(column, notation=self.notation, note=self.note, refusal=self.refusal), doubts
 
-    def _read(self, cells: pl.Series) -> tuple[TypedColumn, list[Bools]]:
+    def _read(self, cells: pl.Series, *, trimmed: bool) -> tuple[TypedColumn, list[Bools]]:
         if self.kind == "as given":
             return TypedColumn(cells), []
         if self.kind == "floats":
@@ -81,7 +82,7 @@ class Reading:
         if self.kind == "lists":
             lists = lists_in(cells)
             return TypedColumn(lists), [(lists.is_null() & cells.is_not_null()).to_numpy()]
-        text = as_text(cells)
+        text = cells if trimmed else as_text(cells)
         if (missing := missing_among_words(text, self.keep_na)).sum() > text.null_count():
             text = text.set(missing, None)
         if self.kind == "truths":

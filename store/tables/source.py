@@ -37,6 +37,9 @@ _HASHED_ROWS = 10_000
 class TableSource:
     """A table that can be read whole or in batches, any number of times."""
 
+    number: int | None = None
+    """Its position among the tables of its file, if one was asked for."""
+
     def __init__(self, name: str, reader: Reader, options: ReadOptions, *files: File) -> None:
         self.name, self.columns, self.options = name, reader.columns, options
         self.layout, self.tables = reader.layout, reader.tables
@@ -152,6 +155,8 @@ def open_table(
         return TableSource(name, reader, options)
     if re.match(r"(?:https?|ftp|s3|gs):/", str(data)):
         raise InputError(f"{data} is an address. Download the file, and give its path.")
+    if re.match(r"(?i)postgres(?:ql)?(?:\+\w+)?:[/\\]", str(data)):
+        raise InputError("Only ask, describe, report and mcp read PostgreSQL. Give a file here.")
     path = Path(os.path.expanduser(data))  # noqa: PTH111 (pathlib raises on an unknown user)
     if parts := find_parts(path, once):
         files = [File(part) for part in parts]
@@ -166,7 +171,9 @@ def open_table(
             table = database.find(options.table)
             reader = SnapshotReader(database.columns(table), database.frames(table))
             return TableSource(f"{path} (table {quoted(table)})", reader, options)
-    return TableSource(file.name, _reader(file, options, once, number), options, file)
+    source = TableSource(file.name, _reader(file, options, once, number), options, file)
+    source.number = number
+    return source
 
 
 def _reader(

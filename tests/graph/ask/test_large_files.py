@@ -119,6 +119,34 @@ def test_a_csv_is_read_once_for_each_content(large, monkeypatch):
     assert (len(reads), len(copies())) == (2, 1)
 
 
+def test_a_large_csv_keeps_its_tables_notes_units_and_totals(large):
+    def table(year, weight):
+        rows = "".join(f"item {at},{weight},{at}%\n" for at in range(ROWS))
+        return f"Sales {year}\nname,weight,rate\n{rows}Total,{weight * ROWS},\n\n"
+
+    def read():
+        with opened("t.csv") as tables:
+            return {
+                name: (tables.select(f"SELECT sum(weight), max(rate) FROM {name}").row(0), *notes)
+                for name, notes in ((n, q.table_notes) for n, q in tables.tables.items())
+            }, [len(queried.table) for queried in tables.totals.values()]
+
+    Path("t.csv").write_text(table(2023, 2) + table(2024, 3))
+    large()
+    expected = {"t": ((120, 0.59), "Sales 2023"), "t_2": ((180, 0.59), "Sales 2024")}, [1, 1]
+    assert read() == read() == expected
+    assert len(copies()) == 2
+
+
+def test_a_ranking_of_a_large_file_counts_the_rows_of_the_groups_that_it_keeps(large):
+    amounts = [None if at in (0, 2) else at % 3 * 10 + 1 for at in range(300)]
+    pl.DataFrame({"k": list("abc") * 100, "v": amounts}).write_parquet("t.parquet")
+    large()
+    with opened("t.parquet") as tables:
+        result = tables.run_sql("SELECT k FROM t GROUP BY k ORDER BY avg(v) DESC LIMIT 2")
+    assert (result.answer, result.behind.count, result.ties.cuts_tie) == (["c", "b"], 199, False)
+
+
 def test_without_a_cache_a_large_file_is_read_whole(large, monkeypatch):
     large()
     pl.DataFrame({"a": range(ROWS)}).write_csv("t.csv")

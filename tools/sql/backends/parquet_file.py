@@ -1,5 +1,6 @@
 """A large Parquet file, queried in place: a user's own, or the one that a text file became."""
 
+from functools import cache
 from pathlib import Path
 
 import duckdb
@@ -7,7 +8,7 @@ import polars as pl
 
 from ....store.base.errors import describe
 from ....store.files.cache import SourceCache
-from ....store.files.database import connect, literal_path
+from ....store.files.database import Connection, connect, literal_path
 from ....store.tables.formats.arrow_values import arrow_result
 from ..guard import SqlError
 from ..sandbox import View
@@ -16,6 +17,14 @@ from .duckdb_tables import DuckDBDialect
 from .stored_table import StoredTable
 
 ROW_NUMBER = "file_row_number"
+
+
+@cache
+def _connection() -> Connection:
+    """Opening one takes longer than most of our queries. It keeps nothing of a file."""
+    connection = connect()
+    connection.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL enable_external_file_cache = false")
+    return connection
 
 
 class ParquetBackend(DuckDBDialect):
@@ -45,9 +54,9 @@ class ParquetBackend(DuckDBDialect):
 
     def read(self, sql: str, seconds: float | None = None) -> pl.DataFrame:
         try:
-            with connect() as connection:
-                connection.execute("SET TimeZone = 'UTC'")
-                return arrow_result(connection.sql(sql).to_arrow_table())
+            with _connection().cursor() as cursor:
+                cursor.execute("SET enable_progress_bar = false")
+                return arrow_result(cursor.sql(sql).to_arrow_table())
         except duckdb.Error as error:
             raise SqlError(f"Cannot read {self.path}: {describe(error)}.") from error
 

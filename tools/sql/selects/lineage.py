@@ -25,6 +25,7 @@ from .statement import (
     sort_keys,
     sources,
     valued,
+    whole_number,
 )
 
 _CUTS = ("having", "qualify", "limit", "offset")
@@ -95,10 +96,35 @@ def rows_behind(statement: Statement, probe: Prober, result: pl.DataFrame) -> Ro
     count = len(numbers)
     if table.sample is not table and len(listed) == table.most_listed:
         counting = "count(*)" if once else "count(DISTINCT _mark_0)"
-        if (counted := probe(f"SELECT {counting} {rows}")) is None:
+        ranked = once and first is statement.tree and _counts_groups(first)
+        if ranked and (groups := probe.result(one_further(first))) is not None:
+            count = int(groups.to_series(-1).head(len(result)).sum())
+        elif (counted := probe(f"SELECT {counting} {rows}")) is not None:
+            count = int(counted.item())
+        else:
             return None
-        count = int(counted.item())
     return RowsBehind(table, numbers, count, unknown)
+
+
+def one_further(select: Node) -> Node:
+    """A query with a LIMIT, taken one row further: its columns, its sort keys, and a group's size.
+
+    One run tells both whether the LIMIT cuts a tie, and how many rows are behind the result.
+    """
+    assert isinstance(select, exp.Select)
+    size: Node = exp.null()
+    if _counts_groups(select):
+        size = fill("count(CASE WHEN :known THEN 1 END)", known=_has_value(select) or exp.true())
+    further = select.select(*_named([*sort_keys(select), size], "_key"))
+    return further.limit((whole_number(select, "limit") or 0) + 1)
+
+
+def _counts_groups(select: Node) -> bool:
+    """Whether it keeps the first of some ranked groups, of which no two share a row."""
+    if not (select.args.get("group") and sort_keys(select) and whole_number(select, "limit")):
+        return False
+    spread = select.find(exp.Rollup, exp.Cube, exp.GroupingSets, exp.Explode)
+    return not (spread or select.args.get("distinct") or select.args.get("offset"))
 
 
 def _answering(query: Node | None) -> Iterator[Node]:

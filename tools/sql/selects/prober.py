@@ -1,7 +1,7 @@
 """Running the queries that are made from another, to explain it or to check it."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import polars as pl
@@ -21,13 +21,14 @@ class Prober:
     sandbox: Session
     seconds: float = 0.0
     gave_up: bool = False
+    _results: dict[str, pl.DataFrame] = field(default_factory=dict)
 
     def __call__(self, sql: str) -> pl.DataFrame | None:
-        if self.gave_up:
-            return None
+        if self.gave_up or sql in self._results:
+            return self._results.get(sql)
         started = time.monotonic()
         try:
-            return self.sandbox.run(self.statement.runnable(sql))
+            return self._results.setdefault(sql, self.sandbox.run(self.statement.runnable(sql)))
         except SqlError:
             return None
         finally:

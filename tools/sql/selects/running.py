@@ -12,7 +12,7 @@ from ..result import Result
 from ..table import Table, json_value
 from ..ties import Ties, find_ties, rows_of
 from . import doubts
-from .lineage import rows_behind
+from .lineage import one_further, rows_behind
 from .percentages import percentages
 from .prober import Prober
 from .refusals import refuse_doubtful
@@ -107,9 +107,9 @@ def _cuts_cleanly(statement: Statement, kept: int, probe: Prober) -> bool:
         return False
     if kept < most:
         return True
-    keys = [exp.alias_(key, f"_key_{at}") for at, key in enumerate(sort_keys(tree))]
-    edge = probe.rows(tree.select(*keys).limit(2).offset(most - 1)) if keys else None
-    ranks = [json_value(row[-len(keys) :]) for row in edge or ()]
+    further = probe.result(one_further(tree)) if (keys := sort_keys(tree)) else None
+    edge = () if further is None else further.slice(most - 1).rows()
+    ranks = [json_value(row[-len(keys) - 1 : -1]) for row in edge]
     return len(ranks) == 1 or (len(ranks) == 2 and ranks[0] != ranks[1])
 
 
