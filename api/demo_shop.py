@@ -2,6 +2,7 @@
 
 from datetime import date, timedelta
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -62,7 +63,7 @@ def write_shop(folder: Path) -> None:
         "courier_id": random.choice(4, _ORDERS, p=[0.45, 0.3, 0.1, 0.15]) + 1,
         "status": random.choice(["delivered", "returned"], _ORDERS, p=[0.95, 0.05]),
     }
-    tables = {
+    tables: dict[str, dict[str, Any]] = {
         "orders": orders,
         "products": {
             "product_id": range(1, 6),

@@ -81,7 +81,7 @@ def _without_withheld(given: SuiteTable, listener: Listener) -> pl.DataFrame:
     """A suite's facts are all sent to the LLM."""
     raw = open_table(given.table, given.options, listener).read()
     path, key = Path(given.table) if is_file(given.table) else None, raw.find(given.key)
-    beside, shown = path and read_beside(path), path and read_shown(path)
+    beside, shown = (read_beside(path), read_shown(path)) if path else (None, None)
     withheld = withheld_in_file(raw, key, beside[0] if beside else None, shown)
     if key in withheld:
         raise InputError(f"The column {key!r} is withheld from LLMs. Choose another key.")

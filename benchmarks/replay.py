@@ -2,20 +2,26 @@
 
 python benchmarks/replay.py DATABASE.sqlite REVIEW.toml --today 2023-07-01
 
-The bare queries run in sqlite3, and start-up is `ask --sql "SELECT 1"` on the same file.
+The bare queries run with no check. Start-up is `ask --sql "SELECT 1"` on the same file.
 """
 
 import argparse
+import asyncio
 import os
-import sqlite3
 import subprocess
 import sysconfig
 import tempfile
 import time
 import tomllib
-from contextlib import closing
+from datetime import date
 from pathlib import Path
 from statistics import median
+
+import psutil
+
+from tabthink.agents.questions.settings import AskSettings
+from tabthink.graph.ask.given import GivenSource
+from tabthink.graph.ask.run import AskRun
 
 TABTHINK = Path(sysconfig.get_path("scripts")) / "tabthink"
 
@@ -27,32 +33,38 @@ def command_seconds(*arguments: object) -> tuple[float, float]:
     return time.perf_counter() - started, sum(os.times()[2:4]) - sum(before[2:4])
 
 
-def query_seconds(database: Path, review: Path, today: str) -> tuple[float, float]:
-    saved = tomllib.loads(review.read_text(encoding="utf-8"))["question"]
+async def query_seconds(database: Path, review: str, today: date) -> tuple[float, float]:
+    saved = tomllib.loads(review)["question"]
     queries = [part["sql"] for q in saved for part in q.get("part", [q]) if "sql" in part]
-    started, cpu = time.perf_counter(), time.process_time()
-    with closing(sqlite3.connect(f"{database.resolve().as_uri()}?mode=ro", uri=True)) as connection:
-        for name in ("current_date", "current_timestamp"):
-            connection.create_function(name, 0, lambda: today, deterministic=True)
+    async with AskRun.open(GivenSource(database), AskSettings(today=today), print) as run:
+        tables = await run.tables()
+        tables.select("SELECT 1")
+        started, cpu = time.perf_counter(), cpu_seconds()
         for sql in queries:
-            connection.execute(sql.replace("'now'", f"'{today}'")).fetchall()
-    return time.perf_counter() - started, time.process_time() - cpu
+            tables.select(sql)
+        return time.perf_counter() - started, cpu_seconds() - cpu
+
+
+def cpu_seconds() -> float:
+    own = psutil.Process()
+    return sum(sum(process.cpu_times()[:2]) for process in [own, *own.children()])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("database", type=Path)
     parser.add_argument("review", type=Path)
-    parser.add_argument("--today", required=True)
+    parser.add_argument("--today", type=date.fromisoformat, required=True)
     parser.add_argument("--repeats", type=int, default=5)
     given = parser.parse_args()
+    review = given.review.read_text(encoding="utf-8")
     with tempfile.TemporaryDirectory() as folder:
         replay = ("report", given.database, "--questions", given.review, "--today", given.today)
         jobs = {
             "Replay as a page": lambda: command_seconds(*replay, "--out", f"{folder}/a.html"),
             "Replay as a workbook": lambda: command_seconds(*replay, "--out", f"{folder}/a.xlsx"),
             "Start-up": lambda: command_seconds("ask", given.database, "--sql", "SELECT 1"),
-            "Queries": lambda: query_seconds(given.database, given.review, given.today),
+            "Queries": lambda: asyncio.run(query_seconds(given.database, review, given.today)),
         }
         # The first round fills the caches, and is left out.
         _, *rounds = [{name: job() for name, job in jobs.items()} for _ in range(given.repeats + 1)]

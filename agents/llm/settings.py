@@ -137,7 +137,8 @@ class Checker(LLM):
             raise InputError(
                 f"The cost counts both models, so give {lacking} too; 0,0 if it is free."
             )
-        checker = cls(**own | {"budget": main.budget, "max_calls": main.max_calls})
+        shared: dict[str, Any] = {"budget": main.budget, "max_calls": main.max_calls}
+        checker = cls(**(own | shared))
         return replace(checker, shares_server=checker.endpoint() == main.endpoint())
 
     @property

@@ -28,7 +28,7 @@ from ...tools.sql.query import CHANGE_KINDS
 from .questions import read_questions
 from .run import AskRun
 
-FORMAT = Format("review")
+FORMAT: Format[dict[str, Any]] = Format("review")
 
 
 class SavedQuestion(BaseModel):
@@ -50,11 +50,19 @@ class SavedQuestion(BaseModel):
     def is_open(self) -> bool:
         return not (self.sql or self.part)
 
+    @property
+    def assumed(self) -> list[str]:
+        """For a replay. One that gives a number or a date may no longer be true."""
+        return [
+            f"When the query was written: {text}" if any(map(str.isdigit, text)) else text
+            for text in self.assumptions
+        ]
+
     @classmethod
     def of(cls, answer: Answer) -> Self:
         """Prose is not kept: next month's numbers might make its words false."""
         if answer.parts:
-            parts = list(map(cls.of, answer.parts))
+            parts = list(map(SavedQuestion.of, answer.parts))
             return cls(question=answer.question, assumptions=answer.assumptions, part=parts)
         if answer.request is not None and answer.request.kind in CHANGE_KINDS:
             return cls(question=answer.question, reason="A report changes no table.")
@@ -136,7 +144,7 @@ async def _replayed(saved: SavedQuestion, run: AskRun, failed: list[Answer]) -> 
     if saved.part:
         parts = [await _replayed(part, run, failed) for part in saved.part]
         return Answer(
-            question=saved.question, status="sql_only", parts=parts, assumptions=saved.assumptions
+            question=saved.question, status="sql_only", parts=parts, assumptions=saved.assumed
         )
     if saved.reason and not saved.sql:
         return refused(saved.reason)
@@ -147,7 +155,7 @@ async def _replayed(saved: SavedQuestion, run: AskRun, failed: list[Answer]) -> 
     except InputError as error:
         failed.append(refused(str(error)))
         return failed[-1]
-    update: dict[str, Any] = {"question": saved.question, "assumptions": saved.assumptions}
+    update: dict[str, Any] = {"question": saved.question, "assumptions": saved.assumed}
     if answer.today is None and saved.dates_of not in (None, run.settings.today or date.today()):
         stale = f"Its dates were written for {saved.dates_of}, and do not move with today's date."
         update["warnings"] = [stale, *answer.warnings]

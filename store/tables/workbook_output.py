@@ -122,4 +122,4 @@ class _SheetWriter:
 
 def _fits(number: int | float | Decimal) -> bool:
     """Excel keeps 15 digits, so a longer id or amount goes as text."""
-    return math.isfinite(number) and (isinstance(number, float) or abs(number) < _EXACT_BELOW)
+    return math.isfinite(number) and (isinstance(number, float) or abs(int(number)) < _EXACT_BELOW)

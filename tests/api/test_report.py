@@ -1,5 +1,6 @@
 import re
 import tomllib
+from base64 import b64decode
 from datetime import datetime
 from pathlib import Path
 from zipfile import ZipFile
@@ -89,3 +90,14 @@ def test_ask_draws_a_chart_or_says_why_not_and_shows_a_table_in_a_notebook():
     assert re.search("<th[^>]*>Amount</th>.*&lt;script", answer._repr_html_(), re.DOTALL)
     with pytest.raises(InputError, match=r"No chart suits the answer \(3\)"):
         ask("may.csv", sql="SELECT count(*) FROM data", out="b.svg")
+
+
+def test_a_replay_dates_an_assumption_that_holds_a_number_and_charts_what_is_ranked():
+    Path("r.toml").write_text(
+        '[[question]]\nquestion = "Losses?"\nassumptions = ["Now is May 2024.", "All shops."]\n'
+        'sql = "SELECT shop, amount, -amount AS loss FROM data ORDER BY 3"\n'
+    )
+    (answer,) = report("may.csv", "r.toml", out="may.html").answers
+    assert answer.assumptions == ["When the query was written: Now is May 2024.", "All shops."]
+    chart = b64decode(re.search('base64,([^"]*)', Path("may.html").read_text())[1]).decode()
+    assert (">Loss<" in chart, ">Amount<" in chart) == (True, False)

@@ -181,6 +181,8 @@ class Answer(BaseModel):
     """The date that was taken for today's, if the answer depends on it."""
     columns: list[str] = Field(default=[], repr=False)
     """The result's."""
+    ordered_by: str | None = Field(default=None, repr=False)
+    """The one of them by which its rows are sorted first."""
     withheld: list[str] | None = Field(default=None, repr=False)
     """Those of them that may hold withheld values; None if the source withholds nothing."""
     percentages: list[str] = Field(default=[], repr=False)

@@ -41,6 +41,7 @@ def findings(
         "sql": result.sql,
         "today": today,
         "columns": result.frame.columns,
+        "ordered_by": result.statement.ordered_by(result.selected.columns),
         "withheld": _withheld(result) if tables.withholds else None,
         "percentages": list(result.percentages),
         "frame": result.frame,

@@ -70,4 +70,8 @@ def _written(value: Any, column: str) -> str:
         return spelled(value)
     if re.search(r"(^|[_ ])(id|year|code)$", column, re.IGNORECASE):
         return spelled(value)
-    return f"{value:,.2f}".removesuffix(".00") if abs(value) >= 0.1 else f"{float(value):.2g}"
+    if (size := abs(float(value))) < 0.1:
+        return f"{float(value):.2g}"
+    # A share that the query rounded to 4.3 is not known to be 4.30.
+    text = f"{value:,.2f}"
+    return text.removesuffix(".00" if size >= 100 or text.endswith(".00") else "0")

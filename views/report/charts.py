@@ -2,7 +2,7 @@
 
 | Result | Chart |
 | A time, and measures | Lines |
-| Labels, and a measure | Bars |
+| Labels, and measures | Bars, of the measure that orders the rows, or else the first |
 | A time, a label with a few values, and a measure | A line for each value |
 | Two keys of any other kind, and a measure | A heat map |
 """
@@ -66,7 +66,8 @@ def _chosen(columns: Sequence[ShownColumn]) -> Draw | None:
             return lambda axes: _lines(axes, times[0], _split(measures[0], other), measures[0])
         if all(key.cells.n_unique() <= _MOST_SIDE for key in keys):
             return lambda axes: _heat_map(axes, keys[0], keys[1], measures[-1])
-    return (lambda axes: _bars(axes, keys, measures[0])) if rows <= _MOST_BARS else None
+    ranked = next((m for m in measures if m.orders), measures[0])
+    return (lambda axes: _bars(axes, keys, ranked)) if rows <= _MOST_BARS else None
 
 
 def _tell_apart(keys: Sequence[ShownColumn]) -> bool:

@@ -1,7 +1,7 @@
 """An answer's result as a reader wants it: named columns, and each column in one notation."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import time
 from typing import Any, Literal
 
@@ -31,6 +31,8 @@ class ShownColumn:
     is_share: bool = False
     """Whether its fractions are written as percentages."""
     monthly: bool = False
+    orders: bool = False
+    """Whether the query sorts its rows by it first."""
 
     @property
     def heading(self) -> str:
@@ -65,8 +67,10 @@ def result_frame(answer: Answer) -> pl.DataFrame | None:
 
 
 def shown_columns(answer: Answer) -> list[ShownColumn]:
-    frame = result_frame(answer)
-    return [] if frame is None else [_shown(c, c.name in answer.percentages) for c in frame]
+    if (frame := result_frame(answer)) is None:
+        return []
+    shown = (_shown(cells, cells.name in answer.percentages) for cells in frame)
+    return [replace(column, orders=column.name == answer.ordered_by) for column in shown]
 
 
 def _shown(cells: pl.Series, is_share: bool) -> ShownColumn:

@@ -14,6 +14,11 @@ def test_references_are_filled_in_once():
     assert fill_in("{1.1.shop} sold {1.1.sales}.", RESULTS) == "{1.1.sales} sold 1,234.57."
 
 
+def test_a_number_gains_no_digit_that_its_cell_lacks():
+    cells = [pl.DataFrame({"a": [4.3, 20.0, 1234.5]})]
+    assert fill_in("{1.1.a}, {1.2.a}, {1.3.a}", cells) == "4.3, 20, 1,234.50"
+
+
 @pytest.mark.parametrize(
     ("text", "fault"),
     [

@@ -152,6 +152,14 @@ class Statement:
             )
         )
 
+    def ordered_by(self, names: list[str]) -> str | None:
+        """The column of its result that its rows are sorted by first."""
+        tree = self.tree
+        if not isinstance(tree, exp.Select) or tree.is_star or not (keys := sort_keys(tree)):
+            return None
+        shown = zip(names, tree.expressions, strict=False)
+        return next((name for name, part in shown if part.unalias() == keys[0]), None)
+
     def withheld_in(self, names: list[str]) -> list[str]:
         """Of its result's columns, all but those that are plainly made of none that is withheld."""
         if not self.may_read_withheld():
@@ -163,7 +171,7 @@ class Statement:
             tree is None
             or len(tables) != len(given or [tree])
             or self.find(exp.Columns, exp.Pivot, exp.PositionalColumn, exp.Unnest, exp.Explode)
-            or any(alias.columns for alias in self.find(exp.TableAlias))
+            or any(alias.args.get("columns") for alias in self.find(exp.TableAlias))
             or any(s.args.get("replace") or s.args.get("rename") for s in self.find(exp.Star))
         ):
             return names

@@ -14,12 +14,13 @@ def show_report(
     answers: Sequence[Answer], failed: Sequence[Answer], out: Path, saved: Path | None
 ) -> None:
     for answer in (each for whole in answers for each in (whole, *whole.parts)):
+        title = answer.question + "." * answer.question[-1:].isalnum()
         if any(answer is other for other in failed):
-            say(f"Failed: {answer.question} {answer.reason}", style="red")
+            say(f"Failed: {title} {answer.reason}", style="red")
         elif answer.status == "unanswerable":
-            say(f"No answer: {answer.question} {answer.reason}", style="dim")
+            say(f"No answer: {title} {answer.reason}", style="dim")
         for caution in Section(answer).cautions:
-            say(f"Warning: {answer.question} {caution}", style="yellow")
+            say(f"Warning: {title} {caution}", style="yellow")
     answered = sum(answer.status != "unanswerable" for answer in answers)
     say(f"Wrote {out}, with answers to {answered:,} of {counted(len(answers), 'question')}.")
     if saved is not None:
