@@ -79,6 +79,7 @@ async def _save(run: AskRun, text: str, last: Answer | None) -> str:
         # Notes are sent to the LLM, and a typed request's SQL may spell out withheld values.
         query = last.conversation()[-1].query if (await run.tables()).withholds else last.sql
         asked = [f"After {turn.question!r}:" for turn in last.earlier[-1:]]
-        text = " ".join([*asked, last.question, *last.assumptions, "The checked query is:"])
+        assumed = (f"{sentence.rstrip('.')}." for sentence in last.assumptions)
+        text = " ".join([*asked, last.question, *assumed, "The checked query is:"])
     run.notes = run.notes.saving(text, query, run.listener)
     return f"Saved the {'query' if query else 'definition'} in {run.notes.path}."

@@ -166,6 +166,7 @@ class _Outline:
 def _split(text: str) -> list[Note]:
     from markdown_it import MarkdownIt
 
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # A pasted list has them after its dashes.
     lines, outline, joins = text.split("\n"), _Outline(), False
     tokens, notes = MarkdownIt().enable("table").disable("reference").parse(text), outline.notes
     for at, token in enumerate(tokens):
