@@ -73,7 +73,10 @@ _DIALECT_ADVICE = {
 = and LIKE heed case, and ILIKE does not. To compute on what stands inside text, take it out \
 (regexp_extract, split_part, try_strptime) and TRY_CAST it. No function may stand in FROM: unnest \
 goes in a SELECT list.""",
-    "sqlite": "= heeds case. Multiply by 1.0 to divide integers. CAST numbers kept as text.",
+    # With no index, SQLite scans a table once for each row that EXISTS tests.
+    "sqlite": """\
+= heeds case. Multiply by 1.0 to divide integers. CAST numbers kept as text. Prefer IN to \
+EXISTS.""",
     "postgres": """\
 = and LIKE heed case, and ILIKE does not. Cast to numeric to divide whole numbers, or to round. \
 Use date_trunc, extract and intervals for dates.""",

@@ -215,6 +215,7 @@ class _Compiler:
 
     def operands(self, field: SqlColumn, test: Comparison) -> tuple[str, list[str]]:
         literals, between = test.values, test.op == "between"
+        values: list[Any]
         if field.type == "list":
             return self.ordered(field), []
         if field.type == "text":

@@ -22,13 +22,13 @@ def last_day(subject: Subject) -> Iterator[Finding]:
             if not (found := subject.counts(query.where(within), select)):
                 continue
             rows, lost = found[0], found[0] - found[1]
-            counts, name = {"rows": rows, "lost": lost}, subject.statement.written(bound.cell)
+            counts, name = {"rows": rows, "lost": lost}, subject.name(bound.cell)
             if lost and subject.changes((test, _either(test, within))):
                 text = (
                     f"The test of {name} ends as {bound.day} begins, and so loses {lost:,} of that "
                     f"day's {counted(rows, 'row')}."
                 )
-                advice = f"To take in the whole day, end with {name} < '{bound.day + DAY}'."
+                advice = f"To take in the whole day, end with < '{bound.day + DAY}'."
                 yield Finding("last_day", False, text, counts, advice)
             else:
                 text = f"The test of {name} loses nothing of its last day, {bound.day}."

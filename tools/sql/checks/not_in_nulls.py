@@ -9,7 +9,7 @@ from ..selects.rewriting import Node, edited, fill
 from .check import Finding
 from .subject import Subject
 
-_ADVICE = "Leave the nulls out of the list, or use NOT EXISTS."
+_ADVICE = "Leave the nulls out of the list."
 
 
 def not_in_nulls(subject: Subject) -> Iterator[Finding]:

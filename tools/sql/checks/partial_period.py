@@ -14,7 +14,7 @@ from sqlglot import exp
 
 from ....store.base.wording import counted
 from ..selects.rewriting import Node, conjuncts, count_where, fill, over_rows, over_source
-from ..selects.statement import aggregates, group_keys
+from ..selects.statement import aggregates, group_keys, sort_keys
 from .check import Finding
 from .days import BOUNDS, DAY, as_day, bounds, during
 from .subject import Subject
@@ -183,8 +183,11 @@ def _covered(days: dict[date, _Day], period: Period) -> Period | None:
 
 
 def _reaches_result(subject: Subject, select: Node, inside: Node) -> bool:
-    """A sub-query may give every month, and the query around it take two."""
-    if select is subject.statement.tree or not isinstance(select, exp.Select):
+    """A query may work out every month and show two. In a ranking, one not shown counts too."""
+    if not isinstance(select, exp.Select):
+        return True
+    ranked = any(key.find(exp.AggFunc) for key in sort_keys(select))
+    if select is subject.statement.tree and (ranked or not select.args.get("limit")):
         return True
     return subject.changes((select, select.where(fill("(:inside) IS NOT TRUE", inside=inside))))
 
@@ -194,7 +197,7 @@ def _finding(
 ) -> Iterator[Finding]:
     if (covered := _covered(days, period)) is None:
         return
-    (start, end), (first, last), name = period, covered, subject.statement.written(column)
+    (start, end), (first, last), name = period, covered, subject.name(column)
     counts = {"days": (end - start).days + 1, "covered": (last - first).days + 1}
     about = f"The {noun} from {start} to {end}"
     if covered == period:

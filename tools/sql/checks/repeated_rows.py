@@ -20,8 +20,8 @@ from .check import Finding
 from .subject import Subject
 
 _ADVICE = (
-    "If each row should count once, aggregate before joining, or filter with EXISTS or IN in "
-    "place of the join."
+    "If each row should count once, aggregate before joining, or filter with IN in place of the "
+    "join."
 )
 _DIFFERS: dict[type[Node], str] = {
     exp.Sum: "joined > once AND total <> fair",
@@ -113,7 +113,7 @@ def _is_idle(subject: Subject, joins: Joins, at: int, nouns: list[list[str]]) ->
     name = "".join(noun for noun in nouns[at] if noun not in others) or "".join(nouns[at])
     said = (noun for noun in _nouns(subject.words) if noun not in others)
     return not any(
-        noun == name or (len(noun) > 3 and (noun in name or name in noun)) for noun in said
+        name.endswith(noun) or (len(noun) > 3 and (noun in name or name in noun)) for noun in said
     )
 
 

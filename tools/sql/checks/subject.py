@@ -58,6 +58,11 @@ class Subject:
             if (select := test.parent_select) is not None and sources(select) and not endless:
                 yield test, select
 
+    def name(self, cell: Node) -> str:
+        """For a sentence. The user knows `placed`, and not the added `placed_date`."""
+        place = self.statement.place(cell)
+        return self.statement.written(cell) if place is None else place.field.name
+
     def counts(self, query: Node, near: Node) -> list[int] | None:
         """The one row of a query that counts; None if it could not be run."""
         rows = self.probe.rows(query, near)

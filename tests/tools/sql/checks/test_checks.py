@@ -155,6 +155,12 @@ def checks(tables, sql, words=None):
             "end on 2024-04-07",
         ),
         (
+            f"SELECT {MONTH} FROM visit GROUP BY 1 ORDER BY count(*) DESC LIMIT 1",
+            "partial_period",
+            {"days": 31, "covered": 10, "rows": 10},
+            "10 of its 31 days",
+        ),
+        (
             "SELECT count(*) FROM visit WHERE seen >= '2024-05-01' AND seen < '2024-06-01'",
             "partial_period",
             {"days": 31, "covered": 10, "rows": 10},
@@ -203,6 +209,7 @@ def test_a_fault_is_proved_with_its_counts(shop, sql, name, counts, said):
             "SELECT n FROM by_month WHERE m = '2024-04'",
             "partial_period",
         ),
+        (f"SELECT {MONTH}, count(*) FROM visit GROUP BY 1 ORDER BY 1 LIMIT 2", "partial_period"),
         (f"SELECT sum(days * fee) FROM {LOANS}", "repeated_rows"),
         ("SELECT count(*) FROM loan WHERE days > 5 AND days < 6", "contradiction"),
     ],
@@ -258,6 +265,8 @@ def test_dates_kept_as_text_are_doubted_only_for_their_period(tmp_path):
     with open_source(GivenSource(place), print, today=None).without_llm(print) as tables:
         assert tables.run_sql("SELECT max(seen) FROM visit WHERE seen > '2024-04'").warnings == ()
         found = checks(tables, "SELECT count(*) FROM visit WHERE seen LIKE '2024-05%'")
+        [lost] = checks(tables, "SELECT max(id) FROM visit WHERE seen_date <= '2024-03-31'")
+    assert lost.text.startswith("The test of seen ends")
     assert [c.counts for c in found if not c.passed] == [{"days": 31, "covered": 10, "rows": 10}]
 
 
