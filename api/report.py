@@ -1,6 +1,7 @@
 """`report`: answer a file of questions as a page or a workbook, and replay it with no LLM."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from datetime import date
 from pathlib import Path
@@ -21,7 +22,7 @@ from ..store.base.wording import option_name
 from ..store.files.atomic import PathLike, check_output
 from ..store.tables.options import ReadOptions
 from ..tools.answers.answer import Answer
-from ..views.report.documents import REPORT_SUFFIXES, answers_html, write_report
+from ..views.report.documents import REPORT_SUFFIXES, Section, answers_html, write_report
 from .blocking import blocking
 
 
@@ -122,17 +123,23 @@ async def write_answers(
             f"These questions have no SQL yet. Add {option_name('llm')} to have it written, and "
             f"{option_name('save')} to keep it."
         )
-    title = options.title or review.title
+    title, is_page = options.title or review.title, options.out.suffix.lower() == ".html"
+    sections: list[Future[Section]] = []
     async with AskRun.open(source, options.settings, listener, job, confirm=options.confirm) as run:
         check_output(options.out, [*run.source.inputs, options.questions])
         if options.save is not None:
             _check_save(options.save, options.questions, run.source.inputs)
-        answered = await answer_review(review, run, with_llm=job is not None)
+        with ThreadPoolExecutor(1) as painter:  # One, since matplotlib's settings are global.
+
+            def draw(answer: Answer) -> None:
+                sections.append(painter.submit(Section(answer, with_chart=is_page).drawn))
+
+            answered = await answer_review(review, run, draw, with_llm=job is not None)
     if options.save is not None:
         answered.review.model_copy(update={"title": title}).save(options.save)
     named = options.out.stem.replace("_", " ").replace("-", " ").capitalize()
     today = options.settings.today or date.today()
-    write_report(answered.answers, options.out, title or named, today)
+    write_report([section.result() for section in sections], options.out, title or named, today)
     return WrittenReport(answered.answers, answered.failed, options.out, options.save)
 
 

@@ -8,7 +8,7 @@ sql = "SELECT month, sum(price) AS revenue FROM sales GROUP BY 1 ORDER BY 1"
 """
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
@@ -122,8 +122,10 @@ class AnsweredReview:
     """Those whose saved query no longer runs, or that have none and no LLM to write one."""
 
 
-async def answer_review(review: Review, run: AskRun, *, with_llm: bool) -> AnsweredReview:
-    """A question that fails leaves the others standing."""
+async def answer_review(
+    review: Review, run: AskRun, heard: Callable[[Answer], object], *, with_llm: bool
+) -> AnsweredReview:
+    """A question that fails leaves the others standing. `heard` gets each answer in turn."""
     texts = [saved.question for saved in review.question if saved.is_open and with_llm]
     written = iter(await run.ask(texts) if texts else ())
     answers, kept, failed = [], [], list[Answer]()
@@ -134,6 +136,7 @@ async def answer_review(review: Review, run: AskRun, *, with_llm: bool) -> Answe
         else:
             answers.append(await _replayed(saved, run, failed))
             kept.append(saved)
+        heard(answers[-1])
     return AnsweredReview(review.model_copy(update={"question": kept}), answers, failed)
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import polars as pl
 from markupsafe import Markup
@@ -50,7 +51,7 @@ class Section:
         texts = (map(column.text, column.cells.head(self.most_rows)) for column in self.columns)
         return list(zip(*texts, strict=True))
 
-    @property
+    @cached_property
     def parts(self) -> list["Section"]:
         return [Section(part, self.most_rows, self.with_chart) for part in self.answer.parts]
 
@@ -96,15 +97,20 @@ class Section:
         named = [counted(count, noun) for noun, count in counts.items() if count]
         return ", ".join(named + ["SQL"] * bool(answer.sql))
 
-    @property
+    def drawn(self) -> Self:
+        """With its charts ready, so that they can be drawn while the next query runs."""
+        for section in (self, *self.parts):
+            _ = section.picture
+        return self
+
+    @cached_property
     def picture(self) -> str | None:
         svg = chart(self.columns, "svg") if self.with_chart else None
         return f"data:image/svg+xml;base64,{b64encode(svg).decode()}" if svg else None
 
 
-def write_report(answers: Sequence[Answer], path: Path, title: str, today: date) -> None:
+def write_report(sections: Sequence[Section], path: Path, title: str, today: date) -> None:
     """As a page or a workbook, by the path's ending."""
-    sections = [Section(answer) for answer in answers]
     if path.suffix.lower() == ".html":
         context = {"sections": sections, "title": title, "today": today, "css": _styles()}
         with writing_file(path) as temporary:
@@ -114,7 +120,8 @@ def write_report(answers: Sequence[Answer], path: Path, title: str, today: date)
         f"{number} {section.answer.question}": list(map(_sheet_part, [section, *section.parts]))
         for number, section in enumerate(sections, 1)
     }
-    guarded = [p for answer in answers for p in (answer, *answer.parts) if p.withheld is not None]
+    every = (part.answer for section in sections for part in (section, *section.parts))
+    guarded = [answer for answer in every if answer.withheld is not None]
     shown = {n for p in guarded for n in p.columns} - {n for p in guarded for n in p.withheld or ()}
     with (
         writing_result(path, shown if guarded else None) as temporary,

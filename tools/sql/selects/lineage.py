@@ -79,13 +79,13 @@ def rows_behind(statement: Statement, probe: Prober, result: pl.DataFrame) -> Ro
     once = len(found) == len(sources(first)) == 1 and found[0].inner is None
     if table.sample is table:
         listed = probe(f"SELECT DISTINCT _mark_0 {rows}")
+    elif not once:  # A join is made once, for both the first rows and their count.
+        each = f"FROM (SELECT DISTINCT _mark_0 {rows}) AS numbers"
+        listed = probe(f"SELECT *, count(*) OVER () {each} ORDER BY 1 LIMIT {table.most_listed}")
     else:
         # Without an order or a DISTINCT, an engine can stop early on a large table.
-        order = (
-            ""
-            if once and not numbering[0].find(exp.Subquery) and _is_uncut(numbering[0])
-            else "ORDER BY 1"
-        )
+        plain = not numbering[0].find(exp.Subquery) and _is_uncut(numbering[0])
+        order = "" if plain else "ORDER BY 1"
         listed = probe(f"SELECT _mark_0 {rows} {order} LIMIT {table.most_listed}")
     unknown = max(_unknown(statement, level, probe) for level in found)
     if listed is None:  # A server does not number the rows of a large table.
@@ -94,12 +94,13 @@ def rows_behind(statement: Statement, probe: Prober, result: pl.DataFrame) -> Ro
         return RowsBehind(table, [], int(counts[0][0]), unknown) if counts else None
     numbers = listed.to_series().unique().sort().to_list()
     count = len(numbers)
-    if table.sample is not table and len(listed) == table.most_listed:
-        counting = "count(*)" if once else "count(DISTINCT _mark_0)"
-        ranked = once and first is statement.tree and _counts_groups(first)
+    if count and listed.width > 1:
+        count = int(listed[0, 1])
+    elif table.sample is not table and count == table.most_listed:
+        ranked = first is statement.tree and _counts_groups(first)
         if ranked and (groups := probe.result(one_further(first))) is not None:
             count = int(groups.to_series(-1).head(len(result)).sum())
-        elif (counted := probe(f"SELECT {counting} {rows}")) is not None:
+        elif (counted := probe(f"SELECT count(*) {rows}")) is not None:
             count = int(counted.item())
         else:
             return None
