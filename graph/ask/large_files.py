@@ -116,7 +116,8 @@ def _copied(source: TableSource, path: Path, listener: Listener) -> LargeFile | 
     typing, faults = Typing(), set(source.layout.faults)
     with writing_file(path) as temporary:
         while True:
-            made, rows, typed = None, 0, dict[str, TypedColumn]()
+            made, rows = None, 0
+            typed: dict[str, TypedColumn] | None = {}
             with ExitStack() as stack:
                 for raw in source.batches(size):
                     if (typed := typing.read(raw)) is None:

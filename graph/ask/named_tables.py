@@ -160,8 +160,11 @@ class SourceReader:
         self, entry: NamedTable, database: Database, name: str, key: str | None
     ) -> QueriedTable:
         if database not in self._backends:
-            kind = SqliteBackend if isinstance(database, SqliteFile) else DuckDBBackend
-            self._backends[database] = kind(database)
+            self._backends[database] = (
+                SqliteBackend(database)
+                if isinstance(database, SqliteFile)
+                else DuckDBBackend(database)
+            )
         called = f"{database.path} (table {name!r})"
         queried = database_table(self._backends[database], name, called, key)
         return replace(queried, load_whole=cache(partial(self._whole, entry, key)))

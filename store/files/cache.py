@@ -12,7 +12,7 @@ from pathlib import Path
 import polars as pl
 
 from ..base.errors import InputError
-from .atomic import write_errors, writing_file
+from .atomic import write_errors
 from .manifest import digest
 
 LARGE_BYTES = 2**24
@@ -76,8 +76,9 @@ class SourceCache:
             return pl.read_ipc(path.read_bytes())
         made = make()
         if self._current_version() == self._version:
-            with suppress(InputError), writing_file(path) as temporary:
-                made.write_ipc(temporary, compression="lz4")
+            # One that is cut short has no footer, and is made again.
+            with suppress(OSError):
+                path.write_bytes(made.write_ipc(None, compression="lz4").getvalue())
         return made
 
     def _current_version(self) -> str:

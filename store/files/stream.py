@@ -11,8 +11,6 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from charset_normalizer import from_bytes
-
 from ..base.errors import InputError, did_you_mean
 from ..base.events import Listener, Notice
 from ..base.wording import option_name
@@ -149,8 +147,12 @@ class TextFile:
     def _encoding(self) -> str:
         # ASCII reads alike in UTF-8 and Windows-1252, so the sample is the first chunk beyond it.
         telling = (chunk for chunk in self._chunks() if 0 in chunk or not chunk.isascii())
+        if (sample := next(telling, None)) is None:
+            return "utf_8"
+        from charset_normalizer import from_bytes
+
         fitting = from_bytes(
-            next(telling, b""),
+            sample,
             threshold=_MAX_MESS,
             cp_isolation=list(_PREFERRED),
             preemptive_behaviour=False,

@@ -2,7 +2,7 @@
 
 import re
 from datetime import date, datetime, time, timedelta
-from typing import Any
+from typing import Any, cast
 
 from ...store.base.wording import listed, quoted
 from ...store.files.database import quote_name, quote_text
@@ -232,7 +232,7 @@ class _Compiler:
         # "On or before 3 May" takes in the whole of that day.
         by_day = field.type == "datetime" and not any(hasattr(v, "hour") for v in values)
         if between and field.type == "datetime" and not (by_day or hasattr(values[1], "hour")):
-            values[1] = datetime.combine(values[1], time.max)
+            values[1] = datetime.combine(cast(date, values[1]), time.max)
         if self.dialect == "sqlite":  # It has dates only as text.
             values = [str(value) if isinstance(value, date) else value for value in values]
         day = "date({})" if self.dialect == "sqlite" else "CAST({} AS DATE)"

@@ -246,7 +246,7 @@ def _why_not(name: str) -> str:
         return " outside FROM."
     if name not in (volatile := _other_functions()):
         return f": DuckDB has none of that name.{did_you_mean(name, PURE)}"
-    if volatile[name]:
+    if volatile[name] or name == "reservoir_quantile":
         return ", since its result cannot be repeated, or it has an effect."
     return ", since it reaches beyond the tables' values, to files, settings or DuckDB's workings."
 

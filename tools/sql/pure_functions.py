@@ -93,6 +93,8 @@ _JSON = """
 _OTHERS = """
     can_cast_implicitly cast_to_type coalesce enum_code enum_first enum_last enum_range
     enum_range_boundary if ifnull nullif switch typeof uuid_extract_timestamp uuid_extract_version
+    decimal_division is_histogram_other_bin path_join st_asgeojson st_astext st_aswkt st_crs
+    st_intersects_extent variant_group_array variant_group_object variant_normalize
 """
 
 _SCALARS = [_OPERATORS, _NUMBERS, _TEXT, _DATES, _LISTS, _NESTED, _JSON, _OTHERS]

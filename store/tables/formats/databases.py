@@ -255,7 +255,7 @@ class DuckDBFile(Database):
         return tuple(ForeignKey(tuple(own), other, tuple(theirs)) for own, other, theirs in found)
 
     def is_view(self, table: str) -> bool:
-        return self._paths[table][2] == "VIEW"
+        return bool(self._paths[table][2] == "VIEW")
 
     def declared(self, table: str) -> dict[str, str]:
         with self._open() as connection:

@@ -135,7 +135,8 @@ def _adding_up(admitted: Admitted, intervals: Collection[str]) -> str:
     for total in list(tree.find_all(exp.Sum)) if tree else ():
         if isinstance(total.this, exp.Column) and total.this.name.lower() in intervals:
             total.set("this", exp.Anonymous(this="epoch_us", expressions=[total.this]))
-            whole, found = total, True
+            whole: exp.Expression = total
+            found = True
             while isinstance(whole.parent, exp.Filter | exp.Window):
                 whole = whole.parent
             micros = exp.cast(whole.copy(), "BIGINT")

@@ -134,13 +134,16 @@ class SqliteSession(Process):
                 "no such table: (.*)|access to (.*?)\\..* is prohibited", str(error)
             ):
                 raise no_table(lacked[1] or lacked[2], self._tables) from None
+            if str(error).startswith("not authorized"):
+                why = "A query can only read the tables, and its result must be repeatable"
+                raise SqlError(f"{why}. SQLite says: {error}.") from None
             raise
 
     def _select(self, name: str, table: StoredTable, sql: str) -> str:
         """What a name must stand for, if the stored table will not do."""
         text, own = sql.lower(), [field.sql_name for field in table.fields.values()]
         added = [column for column in table.added_names() if _is_named(column, text)]
-        named, blanks = [column for column in own if _is_named(column, text)], {}
+        named, blanks = [column for column in own if _is_named(column, text)], dict[str, str]()
         for column in named:
             if (table.name, column) not in self._blanks:
                 self._blanks[table.name, column] = self._backend.without_blanks(
