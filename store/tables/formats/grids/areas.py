@@ -136,7 +136,8 @@ def table_end(
         lines = body.lines[at : at + 2] - 1
         first = next(column for column, cell in enumerate(row) if cell)
         bold = looks.bold_at(lines, first).tolist() == [True, False]
-        parted = any(not any(row) for row in gap) and (bool(title) or not header.spaced)
+        spaced = header.spaced and not any(map(any, below[:1]))
+        parted = any(not any(row) for row in gap) and (bool(title) or not spaced)
         if any(_trimmed(row) == _trimmed(own) for own in header.written):
             same = [
                 r

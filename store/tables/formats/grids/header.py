@@ -81,6 +81,7 @@ def find_header(head: Records, area: Area, looks: Looks, options: ReadOptions) -
     tiers, kinds = _tiers(rows, top, body, merges, left, right), column_kinds(_table(rows[body:]))
     band = _first_band(rows[top:body], _table(rows[body:]), kinds, left)
     tiers = [[name * (name != band) for name in tier] for tier in tiers]
+    tiers[1:] = [[name * (not _is_dash(name)) for name in tier] for tier in tiers[1:]]
     units = tiers[-1] if _are_units(tiers, rows[body - 1]) else []
     return Header(
         area.top + top,
@@ -223,6 +224,10 @@ class _Finder:
             return False
         names, labelled = self._names(top, body), bool(cell_at(row, left))
         gaps = not _complete(names[1:])
+        if not labelled and len(names) > 1 and all(_is_dash(cell) for cell in row if cell):
+            return True
+        wide = [m for m in self._merges if m.top in (body - 1, body) and m.right - m.left > 1]
+        grouped = bool(wide) and all(m.top < body and all(row[m.left : m.right]) for m in wide)
         if words := foreign_cells(row, self._kinds):
             # A row of units that comes again further down heads a section.
             again = any(filled(r) == 1 and foreign_cells(r, self._kinds) for r in _table(below))
@@ -231,11 +236,15 @@ class _Finder:
             valued = sum(usual != "word" for usual in self._kinds.values())
             if 2 * sum(map(is_unit, words)) > len(words):
                 return True
+            if grouped and len(words) == valued:
+                return True
             if not labelled:
                 return gaps or 2 * len(words) >= valued
             spelled = all(kind(word) == "period" or not word[0].isdigit() for word in words)
             return gaps and spelled and len(words) == valued > 1
         values = [cell for cell in row if kind(cell) in ("number", "period")]
+        if grouped and not values and len(wide) == filled(self._rows[body - 1]) > 1:
+            return True
         if labelled or not gaps or (values and (len(values) < 3 or not counts_up(row))):
             return False
         unnamed = [at for at, name in enumerate(names, left) if not name or names.count(name) > 1]
@@ -294,7 +303,13 @@ def _are_units(tiers: Sequence[Row], last: Row) -> bool:
     """Whether the last row gives units to columns that have their names without it."""
     if len(tiers) < 2 or not any(last) or not _complete(_joined(tiers[:-1])[1:]):
         return False
-    return any(tiers[-1][1:]) and all(is_unit(cell) for cell in tiers[-1][1:] if cell)
+    cells = [cell for cell in tiers[-1][0 if is_unit(tiers[-1][0]) else 1 :] if cell]
+    return bool(cells) and all(map(is_unit, cells))
+
+
+def _is_dash(cell: str) -> bool:
+    """As in a row of units, for a column that has none."""
+    return bool(cell) and not cell.strip("-–—[]")
 
 
 def _joined(tiers: Sequence[Row]) -> list[str]:

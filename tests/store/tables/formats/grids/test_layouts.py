@@ -38,6 +38,8 @@ def tables(content):
         (",A,,,\n,x,,y,\n,u,c,u,c", ["label", "A x u", "A x c", "A y u", "A y c"]),
         ("d,Quarter,,,\n,1,2,3,4", ["d", "Quarter 1", "Quarter 2", "Quarter 3", "Quarter 4"]),
         ("d,a,b,c,e\n,kg,(m),%,EUR", ["d", "a", "b", "c", "e"]),
+        ("d,a,b,c,e\n,-,$,-,$", ["d", "a", "b", "c", "e"]),
+        ("d,a,b,c,e\n,-,,,", ["d", "a", "b", "c", "e"]),
         ("By: Ann,,,On: Monday,\nd,a,b,c,e", ["d", "a", "b", "c", "e"]),
         ("Site,Wick\nZone,UTC\nView,Day\nd,a,b,c,e", ["d", "a", "b", "c", "e"]),
     ],
@@ -69,6 +71,7 @@ def test_an_odd_first_row_of_data_is_no_header(row, gap):
             "a,n,k\nx,1,1\ny,2,2\n\nCodes\nb,c\nz,zed\nw,wed\n",
             [(["a", "n", "k"], 2), (["b", "c"], 2)],
         ),
+        ("a,n\nx,1\n\ny,2\n\nb,m\nz,3\nw,5\n", [(["a", "n"], 2), (["b", "m"], 2)]),
         ("a,n,,a,m\nx,1,,z,3\ny,2,,w,4\n", [(["a", "n"], 2), (["a", "m"], 2)]),
         ("a,n,,b,m\nx,1,,z,3\ny,2,,w,4\n,,,v,9\n", [(["a", "n"], 2), (["b", "m"], 3)]),
         ("a,n,,k,m\nx,1,,5,3\ny,2,,6,4\n", [(["a", "n", "column_3", "k", "m"], 2)]),
@@ -154,6 +157,14 @@ def test_a_heading_over_the_numbers_is_carried_down_even_from_the_header(head, f
     assert raw.frame.columns == ["section", "subsection", "k", "x", "y"]
     assert raw.frame["section"].to_list() == [first] * 3 + [second] * 3
     assert raw.frame["subsection"].to_list() == [None, "Age", "Age"] * 2
+
+
+@pytest.mark.parametrize(("last", "merges"), [(7, ["A1:B1"]), ("tall", ["A1:B1", "C1:D1"])])
+def test_a_merged_group_heads_the_names_under_it(last, merges):
+    extra = len(merges) - 1
+    rows = [["Who", None, "Is"], ["first", "last", "size", *["hair"] * extra]]
+    rows += [[first, "Lee", last, *["red"] * extra] for first in ("Al", "Bo")]
+    assert sheet(rows, merges=merges).frame.columns[:3] == ["Who first", "Who last", "Is size"]
 
 
 def test_a_form_loses_no_box_to_a_header():
