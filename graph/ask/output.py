@@ -45,7 +45,7 @@ def write_result(
             listener(Notice(f"{out} will not record that its source is incomplete.", "warning"))
         untyped = queried.written is not None and set(queried.written.dtypes) == {pl.String}
         if queried.written is not None and not (untyped and suffix == ".parquet"):
-            frame = changed_frame(queried.written, queried.table, request, result)
+            frame = changed_frame(queried.written, queried.table, request, result, queried.spanned)
         if suffix == ".xlsx":
             sheet = replace(as_sheet(frame, result.frame, queried.table), above=queried.table_notes)
             frame = frame if sheet.frame is None else sheet.frame

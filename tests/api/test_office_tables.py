@@ -77,6 +77,16 @@ def test_deleting_the_first_row_of_a_merge_leaves_its_label_to_the_others():
     assert pl.read_csv("left.csv")["depot"].to_list() == ["Leeds", "Leeds", "Truro", "Truro"]
 
 
+def test_a_merged_amount_counts_once_and_outlives_its_first_row():
+    rows = [["item", "days", "freight"], ["a", 3, 5], ["b"], ["c", 4, 7], ["d", 2, 9]]
+    book = workbook([*rows, ["Total", None, 21]], merges=["B2:B3", "C2:C3"])
+    answer = ask(book, sql="select sum(freight), min(days) filter (item = 'b') from data")
+    assert (answer.answer, len(answer.warnings)) == ([[21, 3]], 1)
+    with pytest.warns(UserWarning, match="left.csv has the table's rows, but not its totals"):
+        asked(book, request("delete", where("item", "=", "a")), out="left.csv")
+    assert pl.read_csv("left.csv").rows() == [("b", 3, 5), ("c", 4, 7), ("d", 2, 9)]
+
+
 @pytest.mark.parametrize("tokens", [0, 2000])
 def test_titles_and_units_reach_the_llm_and_the_user(tokens):
     reply = request("sum", column="South")

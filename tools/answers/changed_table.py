@@ -2,12 +2,14 @@
 
 import json
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
 import polars as pl
 
+from ...store.base.arrays import Bools
 from ...store.tables.cells.durations import SHORT, spell_duration, spell_seconds
 from ...store.tables.workbook_output import SheetPart, number_format
 from ...store.text.built_table import BuiltTable
@@ -21,12 +23,25 @@ _ZONE = r":[0-9]{2}(?:\.[0-9]+)?( ?(?:Z|[A-Z]{3,4})?(?:[+-][0-9:]+)?)$"
 
 
 def changed_frame(
-    original: pl.DataFrame, table: Table, request: Query, result: Result
+    original: pl.DataFrame,
+    table: Table,
+    request: Query,
+    result: Result,
+    spanned: Mapping[str, Bools] | None = None,
 ) -> pl.DataFrame:
-    """`original` has the table's rows and columns, perhaps as text that was never typed."""
+    """`original` has the table's rows and columns, perhaps as text that was never typed.
+
+    `spanned` marks the rows that share a merged amount, which stays while one of them does.
+    """
     hit = pl.int_range(original.height, eager=True).is_in(result.rows)
     if request.kind == "deletion":
-        return original.filter(~hit)
+        kept = original.filter(~hit)
+        for name, rows in (spanned or {}).items():
+            cells = original[name]
+            groups = (cells.is_not_null() | pl.Series(~rows)).cum_sum().filter(~hit)
+            amounts = cells.forward_fill().zip_with(pl.Series(rows), cells).filter(~hit)
+            kept = kept.with_columns(amounts.set(~groups.is_first_distinct(), None))
+        return kept
     columns = {column.name: column for column in original}
     for field, value in new_values(table, request).items():
         old, typed = columns[field.name], table.frame[field.name]

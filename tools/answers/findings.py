@@ -26,7 +26,8 @@ def findings(
     verdict = verdict or tables.check(result, asked)
     today = tables.today if _rests_on_today(result, tables.today, asked) else None
     warnings = [*tables.gaps, *verdict.warnings, *result.warnings, *_cell_doubts(tables, result)]
-    if result.unknown and not _computes_with_text(result):
+    merged = any(field.name in tables.owner(table)[1].spanned for table, field in result.columns)
+    if result.unknown and not (merged or _computes_with_text(result)):
         rows = counted(result.unknown, "row")
         warnings.append(f"It leaves out {rows} in which a value that it needs is unknown.")
     if any(column.dtype.is_float() and not column.is_finite().all() for column in result.frame):
@@ -111,8 +112,9 @@ def _read(result: Result) -> list[Table]:
 def _cell_doubts(tables: TableSet, result: Result) -> Iterator[str]:
     main = result.behind.table if result.behind else None
     for table in _read(result):
-        rows = result.rows if table is main else None
         queried, used = tables.owner(table)[1], _used(result, table)
+        unknown = result.unknown and queried.spanned.keys() & used
+        rows = result.rows if table is main and not unknown else None
         yield from queried.doubts(used, rows, result.constants)
         for name in queried.partial(used, result.constants):
             if rows is None or result.unknown or table.frame[name].gather(rows).has_nulls():

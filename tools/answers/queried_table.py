@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ...store.base.arrays import Ints
+from ...store.base.arrays import Bools, Ints
 from ...store.base.events import Notice
 from ...store.base.wording import counted, listed, quoted
 from ...store.tables.formats.databases import ForeignKey
@@ -70,6 +70,13 @@ class QueriedTable:
     def has_losses(self) -> bool:
         """Whether rows may be missing because something could not be read."""
         return bool(self.gaps) if self.sourced is None else self.sourced.has_losses
+
+    @property
+    def spanned(self) -> dict[str, Bools]:
+        """By column, the rows that share a merged amount, which stands in the first of them."""
+        lines = () if self.lines is None else self.lines
+        merges = (notice for notice in self.cautions if notice.cause == "merged")
+        return {notice.column or "": np.isin(lines, notice.lines) for notice in merges}
 
     def basis(self, behind: RowsBehind) -> str:
         """The rows behind an answer, with their unit, and how many were unknown."""

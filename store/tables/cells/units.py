@@ -21,7 +21,7 @@ _FAMILIES: list[dict[str, float]] = [
     {"Wh": 1, "kWh": 1e3, "MWh": 1e6, "GWh": 1e9},
     {"km/h": 1, "mph": 1.609344},
     {"month": 1, "year": 12},
-    *({unit: 1} for unit in ("ton", "gal", "kB", "MB", "GB", "TB", "°C", "°F")),
+    *({unit: 1.0} for unit in ("ton", "gal", "kB", "MB", "GB", "TB", "°C", "°F")),
 ]
 _KNOWN = {unit: family for family in _FAMILIES for unit in family}
 _SPELLINGS = {
@@ -149,7 +149,8 @@ class Dressed:
     @property
     def bare(self) -> Bools:
         """The numbers that have neither a word nor a sign."""
-        return (self._cells["word"] + self._cells["sign"] == "").to_numpy() & self._numbers.present
+        undressed: Bools = (self._cells["word"] + self._cells["sign"] == "").to_numpy()
+        return undressed & self._numbers.present
 
 
 def canonical_unit(word: str) -> str:

@@ -14,14 +14,17 @@ from ...base.events import Listener, Notice
 from ...base.wording import listed, option_name, places, quoted
 from ..options import Area, ReadOptions
 from .frames import THREE_DECIMALS
-from .grids.grid import Records, filled_counts, kind
+from .grids.areas import REACH
+from .grids.grid import Records, cell_at, filled_counts, kind
 from .grids.odd_rows import OddRows
 from .grids.reader import GridReader
+from .grids.total_labels import is_total
 from .reader import Block
 from .workbook import Workbook
 
-_NAMES_ROWS = re.compile(
-    r"(?i)(?:\b|_)(?:id|no|nr|code|serial|phone|tel|zip|year|month|week|quarter|rank)(?:\b|_)|#"
+_NO_AMOUNT = re.compile(
+    r"(?i)(?:\b|_)(?:id|no|nr|code|serial|phone|tel|zip|year|month|week|quarter|rank|age|rate|ratio"
+    r"|unit[ _]price|per)(?:\b|_)|#"
 )
 
 
@@ -77,12 +80,14 @@ class ExcelReader(GridReader):
             inside = self._header.body <= merge.top < area.bottom and merge.left in self._positions
             if inside and valued[merge.top + 1 : merge.bottom].any():
                 found[merge.left].append(merge)
+        body = self._head.within(area._replace(top=self._header.body))
+        last = body.cut(max(0, len(body.lines) - REACH)).rows()
+        totals = [row for row in last if is_total(row) and "number" in map(kind, row)]
         for name, at in zip(self._names[1:], self._positions[1:], strict=True):
-            if (
-                at not in found
-                or self._header.kinds.get(at) != "number"
-                or _NAMES_ROWS.search(name)
-            ):
+            if at not in found or self._header.kinds.get(at) != "number":
+                continue
+            # A row of totals shows which columns the sheet itself adds up.
+            if not any(cell_at(row, at) for row in totals) and (totals or _NO_AMOUNT.search(name)):
                 continue
             amounts = [m for m in found[at] if kind(self._head.cells[m.top, at]) != "word"]
             found[at] = [merge for merge in found[at] if merge not in amounts]

@@ -111,7 +111,7 @@ class Package:
 
     def _scan(self, part: str) -> tuple[pl.DataFrame, list[int], list[int]]:
         """Each cell's place, style and formula; the hidden rows; and the hidden columns."""
-        frames, hidden_columns = [], []
+        frames, hidden_columns = [], list[int]()
         for text in self._chunks(part):
             tags = pl.Series("tag", [text]).str.extract_all(_TAG).explode().drop_nulls()
             of_columns = tags.str.contains(rf"^<{_PREFIX}col\b")

@@ -9,7 +9,8 @@ import polars as pl
 from sqlglot import exp
 
 from ....store.tables.cells.units import PERCENT
-from .statement import Node, Statement
+from .rewriting import Node
+from .statement import Statement
 
 Dimension = frozenset[tuple[str, int]]
 _NONE: Dimension = frozenset()

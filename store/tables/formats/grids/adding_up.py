@@ -101,7 +101,7 @@ def _weigh(suspect: Suspect, at_an_end: bool, sums: Floats, names: Sequence[str]
     if suspect.total or not own.any() or suspect.sign < Sign.HINT or not suspect.key:
         return
     others, parts = sums[:, :, 0] - suspect.values[:, :, 0]
-    rates = all(_RATE.search(names[at].replace("_", " ")) for at in np.flatnonzero(own))
+    rates = all(_RATE.search(names[at].replace("_", " ")) for at in np.flatnonzero(own).tolist())
     nearly = bool(((parts > 2) & (others > 0) & (own >= 0.9 * others)).any())
     overall, named = at_an_end and (rates or nearly), suspect.sign >= Sign.WORD
     suspect.total = (

@@ -143,7 +143,7 @@ def filled(row: Row) -> int:
 
 def filled_counts(cells: pl.DataFrame) -> Ints:
     gaps = [column.is_null().to_numpy() for column in cells.get_columns() if column.has_nulls()]
-    return np.full(len(cells), cells.width) - np.sum(gaps, axis=0, dtype=np.int64)
+    return np.asarray(np.full(len(cells), cells.width) - np.sum(gaps, axis=0, dtype=np.int64))
 
 
 def span(row: Row) -> int:

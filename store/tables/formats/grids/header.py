@@ -73,7 +73,7 @@ def find_header(head: Records, area: Area, looks: Looks, options: ReadOptions) -
         names = [""] * (min(usual, max(map(span, rows))) - left)
         kinds = {} if headed else column_kinds(rows)
         return Header(area.top + top, area.top + top, left, names, rows, kinds)
-    left = margin(rows[top:body] + _table(rows[body:]))
+    left = margin([*rows[top:body], *_table(rows[body:])])
     right = max(map(span, written[top:body]))
     longest = max(map(len, written[top:body]))
     while right < longest and sum(any(row[right : right + 1]) for row in _table(rows[body:])) > 1:
@@ -176,9 +176,9 @@ class _Finder:
         for merge in self._merges:
             first = self._rows[merge.top]
             if filled(first) > 1 or merge.left > margin(self._rows):
-                for row in spread[merge.top : merge.bottom]:
-                    count = len(row[merge.left : merge.right])
-                    row[merge.left : merge.right] = [cell_at(first, merge.left)] * count
+                for cells in spread[merge.top : merge.bottom]:
+                    count = len(cells[merge.left : merge.right])
+                    cells[merge.left : merge.right] = [cell_at(first, merge.left)] * count
         start = after_titles(
             [a if is_caption(a) else b for a, b in zip(self._rows, spread, strict=True)]
         )

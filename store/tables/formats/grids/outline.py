@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from ....base.arrays import Bools
+from ....base.arrays import Bools, Ints
 from ..reader import Block
 from .grid import Looks, cell_at, filled_counts, is_unit, kind
 from .header import Header
@@ -180,7 +180,7 @@ class Outline:
         if len(rows) < 2 or rows[0] > 1 or 2 * len(rows) > len(frame):
             return False
         labels = frame.to_series().fill_null("")
-        starts = [row for row in rows if row and not alone[row - 1]]
+        starts = [row for row in rows.tolist() if row and not alone[row - 1]]
         gaps = np.diff(lines) > 1
         parted = [
             (gaps[row - 1] and not gaps.all()) or is_total(frame.row(row - 1)) for row in starts
@@ -231,7 +231,7 @@ class Outline:
             yield pl.DataFrame(columns), lines
 
 
-def _repeat_by_group(labels: pl.Series, groups: Sequence[int] | np.ndarray) -> bool:  # type: ignore[type-arg]
+def _repeat_by_group(labels: pl.Series, groups: Ints) -> bool:
     """Whether labels come again in other groups, and never twice in one."""
     pairs = pl.DataFrame({"label": labels, "group": groups})
     return bool(pairs.is_unique().all() and 2 * labels.is_duplicated().sum() >= len(labels))

@@ -63,7 +63,7 @@ class GridReader(Reader):
             [names.get(at, "") for at in self._positions],
             name,
             lambda said: listener(
-                said if written.count(said.column) > 1 else replace(said, level="note")
+                said if written.count(said.column or "") > 1 else replace(said, level="note")
             ),
         )
         self._note_header()
