@@ -58,7 +58,9 @@ def _choose_decimal(
     dollars = raw.cells(column).filter(ambiguous).str.contains(r"^-?[$£]").all()
     if mark == ".":
         usual = not european and (proved or dollars or raw.conventions.separator == ",")
-        doubtful = thousands & (not usual)
+        # In a workbook these cells are text, which its own notation would have made numbers.
+        in_workbook = raw.layout.range and raw.conventions.separator is None
+        doubtful = (ambiguous if in_workbook else thousands) & (not usual)
     elif marks:
         doubtful = thousands & (not european)
     else:

@@ -14,6 +14,8 @@ from support.tables import tabthink
 from tabthink import InputError, ask
 from tabthink.graph.ask.given import GivenSource
 from tabthink.graph.ask.sources import open_source
+from tabthink.store.schema.typed import typed_columns
+from tabthink.store.tables.source import open_table
 from tabthink.tools.sql.guard import SqlError
 from tabthink.views.explanations import headline
 
@@ -250,6 +252,13 @@ def test_a_comma_that_plainly_marks_thousands_needs_no_warning(text):
     Path("t.tsv").write_text(text)
     answer = ask("t.tsv", sql="select max(n) from data where k = 'a'")
     assert (answer.answer, answer.warnings) == (1836, [])
+
+
+def test_text_with_three_decimals_is_doubted_in_a_workbook_and_a_number_is_not():
+    workbook("t.xlsx", [("k", "text", "number"), ("a", "1.288", 1.288), ("b", "1.300", 2.125)], {})
+    heard = []
+    typed_columns(open_table("t.xlsx").read(), heard.append)
+    assert [(notice.column, notice.level) for notice in heard] == [("text", "warning")]
 
 
 def test_one_cause_gives_one_warning():

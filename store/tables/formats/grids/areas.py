@@ -28,10 +28,8 @@ from .total_labels import is_total
 REACH = 30
 """How many rows above and below it decide whether a row starts a table or is a footnote."""
 _MOST_TABLES = 200
-_NOTE = re.compile(
-    r"(?i)(?:sources?|notes?|quelle|fuente|fonte|anmerkung|注|备注)\s*[:：]|(?:generated|exported) "
-    r"|[©*†]|\(\d+ rows"
-)
+NAMED_NOTE = r"(?i)^(?:sources?|notes?|quelle|fuente|fonte|anmerkung|注|备注)\s*[:：]"
+_NOTE = re.compile(NAMED_NOTE + r"|(?:generated|exported) |[©*†]|\(\d+ rows")
 NEXT_PAGE = r"(?i)\b(?:page|seite) \d|\(cont(?:inued|'?d|\.)\)"
 
 

@@ -48,6 +48,17 @@ class Header:
         return self.left + len(self.names)
 
     @property
+    def may_go_on(self) -> bool:
+        """Whether the row under a header of one row, and no other, could name all its numbers."""
+        rows = _table(self.sample)
+        if len(self.written) != 1 or len(rows) < 3 or filled(rows[0]) < len(self.names):
+            return False
+        valued = [at for at, usual in self.kinds.items() if usual != "word"]
+        words = [[kind(cell_at(row, at)) == "word" for at in valued] for row in rows]
+        digits = any(char.isdigit() for at in valued for char in cell_at(rows[0], at))
+        return bool(valued) and all(words[0]) and not digits and not any(map(any, words[1:]))
+
+    @property
     def spaced(self) -> bool:
         """Whether empty rows are so usual that they part nothing."""
         return [any(row) for row in self.sample[:4]] in ([False, True] * 2, [True, False] * 2)

@@ -25,6 +25,12 @@ _NOTICES = {
     ),
     "title": Notice("read {rows} above the header as notes ({where})."),
     "footer": Notice("read {rows} under the table as notes ({where})."),
+    "remark": Notice("read {rows} inside the table as notes ({where})."),
+    "tier": Notice(
+        "{where} has words where the other rows have numbers. If it belongs to the header, add "
+        "{header_rows}.",
+        "warning",
+    ),
     "wide": Notice(
         "read {rows} above the header as notes ({where}). If the table starts there, {range} picks "
         "its cells.",
@@ -60,7 +66,7 @@ _NOTICES = {
     ),
 }
 # These are about rows that are in the table, and so can change only an answer that uses them.
-_KEPT = ("hashed", "summary", "hidden", "short", "long")
+_KEPT = ("tier", "hashed", "summary", "hidden", "short", "long")
 _MOST_LINES = 100_000
 
 
@@ -95,7 +101,7 @@ class OddRows:
             notice, first = _NOTICES[kind], self._first[kind]
             where = places(self._unit, first, count)
             options = {choice: option_name("totals", choice) for choice in ("keep", "drop")}
-            options["range"] = option_name("range")
+            options |= {"range": option_name("range"), "header_rows": option_name("header_rows", 2)}
             said = notice.text.format(rows=counted(count, "row"), where=where, **options)
             lines = tuple(first) if kind in _KEPT and count == len(first) else ()
             text = f"{self._table}: {said}"

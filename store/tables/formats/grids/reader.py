@@ -18,7 +18,7 @@ from ....base.wording import listed, option_name, quoted
 from ...names import unique_names
 from ...options import ENDLESS, Area, ReadOptions
 from ..reader import Block, Reader
-from .areas import NEXT_PAGE, REACH, Place, find_tables, footer_rows, table_end
+from .areas import NAMED_NOTE, NEXT_PAGE, REACH, Place, find_tables, footer_rows, table_end
 from .grid import Looks, Records, Row, as_note, cell_at, filled, filled_counts, is_caption, kind
 from .odd_rows import OddRows
 from .outline import SECTION_NAMES, Outline
@@ -154,22 +154,25 @@ class GridReader(Reader):
         headers = [[cell_at(row, at) for at in self._positions] for row in self._header.written]
         for records, last in self._body(odd):
             kept = odd.with_values(records.cells, records.lines, len(self._names))
-            titles = self._page_titles(records)
-            odd.note("header", records.lines[titles])
-            cells, lines = self._checked(records, kept & ~titles, last, odd)
+            cells, lines = self._checked(records, kept & ~self._asides(records, odd), last, odd)
             block = self._named(cells), lines
             for row in headers:
                 block = odd.without_headers(*block, row)
             yield block
 
-    def _page_titles(self, records: Records) -> Bools:
-        """In a report that was laid out for printing, the rows that open each further page."""
-        found = (filled_counts(records.cells) == 1) & (len(self._names) > 1)
+    def _asides(self, records: Records, odd: OddRows) -> Bools:
+        """The rows that open each further page of a printed report, and notes between rows."""
+        found: Bools = (filled_counts(records.cells) == 1) & (len(self._names) > 1)
         if found.any():
             texts = records.cells.filter(found).select(pl.coalesce(pl.all())).to_series()
             titles = ["".join(row) for row in self._titles.rows()]
-            found[found] = (texts.is_in(titles) | texts.str.contains(NEXT_PAGE)).to_numpy()
-        return np.asarray(found)
+            pages = (texts.is_in(titles) | texts.str.contains(NEXT_PAGE)).to_numpy()
+            notes = texts.str.contains(NAMED_NOTE + r"\s*\S").to_numpy() & ~pages
+            odd.note("header", records.lines[found][pages])
+            for at in np.flatnonzero(found)[notes].tolist():
+                odd.note("remark", self._add_notes(records.cut(at, at + 1)))
+            found[found] = pages | notes
+        return found
 
     def _named(self, cells: pl.DataFrame) -> pl.DataFrame:
         columns, empty = cells.get_columns(), pl.Series(dtype=pl.String).clear(len(cells))
@@ -263,6 +266,8 @@ class GridReader(Reader):
             if _may_be_data(row, len(self._names))
         ]
         odd.note("wide", titles.lines[wide])
+        if self._options.header_rows is None and header.may_go_on:
+            odd.note("tier", self._head.lines[header.body :][:1])
         odd.announce(self._listener)
         names = dict(zip(self._positions, self._names, strict=True))
         self.layout.units = {names[at]: unit for at, unit in header.units.items() if at in names}

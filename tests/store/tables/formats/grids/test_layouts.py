@@ -167,6 +167,18 @@ def test_a_merged_group_heads_the_names_under_it(last, merges):
     assert sheet(rows, merges=merges).frame.columns[:3] == ["Who first", "Who last", "Is size"]
 
 
+def test_a_first_row_that_may_name_the_numbers_is_doubted():
+    heard, content = Heard(), "Details,Values\nloan,rate\nA,7\nB,3\nC,12\n"
+    assert (len(table(content, heard)), heard[0].lines) == (4, (2,))
+    assert "add header_rows=2" in heard.warnings
+    assert table(content, header_rows=2).frame.columns == ["Details loan", "Values rate"]
+
+
+def test_a_note_between_the_rows_is_no_row():
+    raw = table("k,n\na,1\nb,2\nNote: c is new\nc,5\nd,9\n")
+    assert (len(raw), raw.layout.notes) == (4, ["Note: c is new"])
+
+
 def test_a_form_loses_no_box_to_a_header():
     rows = [["Project", "Oak", None, "Code", "B7"], ["Aim", "Plant trees"]]
     rows += [["Lead", None, "Ann", "Phone", 5501], ["Total", "Cost", None, None, 90]]
