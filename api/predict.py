@@ -8,6 +8,7 @@ import polars as pl
 
 from ..agents.llm.tokens import Estimate
 from ..evaluation.audit.first import rehearse_audited, run_audited
+from ..evaluation.leaderboard.labels import keep_roles
 from ..graph.fit.model import load_model
 from ..graph.predict.batches import BatchReader, NewRows
 from ..graph.predict.job import JobSettings
@@ -73,6 +74,7 @@ def predict(
 
         folder, audit = run_blocking(run_audited(reader, job, deliver, listener, details))
     assert folder is not None
+    keep_roles(reader, settings.limit, folder)
     return {
         "out": str(out),
         **StoredRun(folder).overview(limit=written),

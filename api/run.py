@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import polars as pl
 
 from ..graph.trace.database import export_run, query_run
-from ..graph.trace.trace_types import RowTrace
+from ..graph.trace.trace_types import RowResult, RowTrace
 from ..store.base.errors import InputError
 from ..store.files.atomic import PathLike
 from ..store.files.memo import Memo
@@ -43,7 +43,9 @@ class Run:
         """What `tabthink trace RUN --json` prints."""
         return read_run(self._folder).to_json()
 
-    def trace(self, row: int | None = None, *, id: object = None) -> "Trace | QueryTrace[Any]":
+    def trace(
+        self, row: int | None = None, *, id: object = None
+    ) -> "Trace | RowResult | QueryTrace[Any]":
         """The steps behind one row or question, given by its number from 0 or by its id."""
         if (row is None) == (id is None):
             raise InputError("Give either a row number or an id.")

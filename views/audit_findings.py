@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ..store.base.wording import quoted
 from ..store.runs.journal import dollars
 from ..tools.metrics import METRICS
-from .formatting import number, percent
+from .formatting import amount, number, percent
 
 if TYPE_CHECKING:
     from ..evaluation.audit.paired import Gain
@@ -62,7 +62,7 @@ def vote_effect(weight: float, classifying: bool) -> str:
     if not weight:
         return "changes nothing"
     if classifying:
-        return f"multiplies the odds of its class by {math.exp(weight):.3g}"
+        return f"multiplies the odds of its class by {amount(math.exp(weight))}"
     return f"moves the result {percent(weight)} of the way to it"
 
 

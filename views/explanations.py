@@ -1,143 +1,17 @@
-"""What a result means, in the sentences that both the terminal and the viewer show."""
+"""What an answer means, in the sentences that both the terminal and the viewer show."""
 
 from collections.abc import Iterator
 from typing import Any
 
-from ..graph.trace.trace_types import LLMStep, RowTrace
-from ..store.base.wording import counted, listed, quoted
+from ..store.base.wording import counted, listed
 from ..tools.answers.answer import Answer, OtherQuery
+from ..tools.answers.comparison import Comparison, Side
 from ..tools.sql.query import CHANGE_KINDS
-from .audit_findings import vote_effect
-from .formatting import brief, number, percent, percentage
+from .formatting import brief, percentage
 
-DECIDERS = {
-    "statistical": "the statistical reasoner",
-    "vote": "the models’ vote",
-    "llm": "the LLM",
-    "fallback": "fallback",
-    "quick": "the first stage",
-}
-MOVES = {
-    "pool": "the models’ disagreement",
-    "vote": "the neighbours’ labels",
-    "errors": "the errors nearby",
-}
-STEP_TITLES = ("Filter the models", "Find the outliers", "Choose the models", "Predict")
 _SHOWN_NOTES, _LONGEST_NOTE = 8, 300
 _SHOWN_ITEMS = 5
-_NO_EFFECT = "so this step had no effect."
-
-
-def gate(trace: RowTrace) -> str:
-    if trace.hard_share is not None:
-        return f"{'' if trace.hard else 'not '}among the least sure {percent(trace.hard_share)}"
-    if trace.agreement is None:
-        return f"the models’ spread is {number(trace.spread)}"
-    return f"{percent(trace.agreement)} of the models agree"
-
-
-def decision(trace: RowTrace) -> str:
-    """How the result stands to the statistical reasoner's."""
-    if trace.decided_by == "fallback":
-        return "the LLM failed, so the statistical result stands"
-    statistical = number(trace.statistical_prediction, trace.steps[1].tolerance)
-    if trace.path == "quick":
-        models = ", ".join(trace.first_stage)
-        return f"the quick path ran only {models}. The four steps would have given {statistical}"
-    if trace.prediction != trace.statistical_prediction:
-        return f"overruling the statistical {statistical}"
-    asked = trace.decided_by != "statistical"
-    return "agreeing with the statistical result" if asked else "no LLM was asked"
-
-
-def reasons(trace: RowTrace) -> str:
-    return "; ".join(f"{reason.text} ({reason.effect:+.3g})" for reason in trace.reasons)
-
-
-def interval(trace: RowTrace) -> str:
-    assert trace.interval is not None
-    if trace.interval.plausible is not None:
-        return ", ".join(map(str, trace.interval.plausible))
-    ends = trace.interval.low, trace.interval.high
-    return " to ".join(number(end, trace.steps[1].tolerance) for end in ends)
-
-
-def steps(trace: RowTrace) -> list[str]:
-    """What each of the statistical reasoner's steps did."""
-    whose = "" if trace.decided_by in ("statistical", "quick") else "Statistical reasoner: "
-    return [whose + step(trace) for step in (_filtering, _outliers, _selection, _prediction)]
-
-
-def _filtering(trace: RowTrace) -> str:
-    step = trace.steps[0]
-    if not step.effect:
-        return f"Every model keeps the same weight, {_NO_EFFECT}"
-    kept = f"{sum(model.weight > 0 for model in step.models)} of {len(step.models)}"
-    return f"{kept} models keep a weight: the mix that did best on held-out rows."
-
-
-def _outliers(trace: RowTrace) -> str:
-    step = trace.steps[1]
-    if not step.neighbors:
-        return "No training row can be this row’s neighbour."
-    rows = counted(len(step.neighbors), "nearest training row")
-    within = "" if step.tolerance is None else f", within {number(step.tolerance)}"
-    key = f"✓ and ✗ show how each model did on the {rows}{within}."
-    if any(
-        right and predicted != neighbor.label
-        for neighbor in (step.neighbors if step.class_shares else ())
-        for right, predicted in zip(neighbor.right, neighbor.predictions, strict=True)
-    ):
-        key += " A rarer class gets ✓ where the model finds it likelier than its share."
-    if not (outliers := sum(neighbor.outlier for neighbor in step.neighbors)):
-        return f"{key} None fools most of the trusted models, {_NO_EFFECT}"
-    found = f"{key} By weight, most trusted models miss {outliers} of them"
-    if step.effect:
-        return f"{found}. Such an outlier loses {percent(step.discount)} of its weight."
-    return f"{found}, but discounting outliers did not help in validation, {_NO_EFFECT}"
-
-
-def _selection(trace: RowTrace) -> str:
-    step = trace.steps[2]
-    if step.effect:
-        factor = f"exp({step.sharpness:g} × competence)"
-        return f"Weight moves to the models that do well on those neighbours, by {factor}."
-    if step.sharpness:
-        return f"Competence does not tell the trusted models apart here, {_NO_EFFECT}"
-    return f"Competence on the neighbours did not help in validation, {_NO_EFFECT}"
-
-
-def _prediction(trace: RowTrace) -> str:
-    step, said = trace.steps[3], ["The chosen models’ predictions are blended by weight."]
-    if not step.blend and not step.moves:
-        said.append("The neighbours add nothing, since that did not help in validation.")
-    elif step.blend and trace.classes:
-        said.append(f"The neighbours’ vote counts for {percent(step.blend)}.")
-    elif step.blend:
-        short = f"The models fell short on the neighbours by {number(step.local[0])}"
-        said.append(f"{short}, and {percent(step.blend)} of that is added.")
-    if step.moves:
-        said.append("Three kinds of evidence then move the result, as the folds confirmed.")
-    if step.class_weights:
-        weights = ", ".join(map(number, step.class_weights))
-        said.append(f"The classes are then weighted by {weights} for the metric.")
-    if step.floor is not None and step.statistical[0] == step.floor:
-        said.append("No training label is below zero, so no result is.")
-    if trace.threshold:
-        said.append(f"The threshold {trace.threshold} then gives {trace.written}.")
-    return " ".join(said)
-
-
-def sent_and_weighed(llm: LLMStep, classifying: bool) -> str:
-    """What of the user's cells a step sent, and what its vote counted for."""
-    said = []
-    if llm.shared:
-        columns = ", ".join(map(quoted, llm.shared))
-        said.append(f"Sent: {columns}, of this row and its nearest neighbours.")
-    if llm.weight is not None:
-        effect = vote_effect(llm.weight, classifying)
-        said.append(f"By its audit, its vote for {number(llm.vote)} {effect}.")
-    return " ".join(said)
+MARKS = {"extra": "extra", "missed": "missed", "moved": "out of order", "tied": "tied, not needed"}
 
 
 def is_tabular(answer: Answer) -> bool:
@@ -159,6 +33,13 @@ def as_written(answer: Answer | OtherQuery) -> Any:
         return value
     rows = [[percentage(c) if s else c for c, s in zip(row, shares, strict=True)] for row in rows]
     return rows if len(shares) > 1 else [row[0] for row in rows]
+
+
+def side_as_written(side: Side, answer: Answer | OtherQuery | None) -> Side:
+    if answer is None:
+        return side
+    items = as_written(answer.model_copy(update={"answer": side.items}))
+    return side.model_copy(update={"items": items})
 
 
 def headline(answer: Answer, shown: int = 25) -> str:
@@ -187,6 +68,23 @@ def status(answer: Answer) -> str:
     return detail.get(answer.status) or answer.reason or ""
 
 
+def differences(comparison: Comparison) -> str:
+    """Of lists. The answer that was checked is the given one."""
+    given, expected = comparison.given, comparison.expected
+    if max(len(given.items), len(expected.items)) < 2:
+        return ""
+    found = {"Extra": given.marked("extra"), "Missed": expected.marked("missed")}
+    found["Out of order"] = given.marked("moved")
+    return " ".join(
+        f"{kind}: {brief(items, _SHOWN_ITEMS)}." for kind, items in found.items() if items
+    )
+
+
+def notes_read(answer: Answer) -> str:
+    used = counted(len(answer.notes), "note") if answer.notes else "no note"
+    return f"Read {answer.notes_file}; the LLM says that it followed {used}."
+
+
 def meanings(answer: Answer) -> Iterator[tuple[str, str]]:
     """How the question was taken, and how else it could be: each line with its label."""
     for at, text in enumerate(answer.table_notes[:_SHOWN_NOTES]):
@@ -194,8 +92,7 @@ def meanings(answer: Answer) -> Iterator[tuple[str, str]]:
     if (more := len(answer.table_notes) - _SHOWN_NOTES) > 0:
         yield "", f"... and {counted(more, 'more note')}, which tabthink describe shows"
     if answer.notes_file is not None:
-        used = counted(len(answer.notes), "note") if answer.notes else "no note"
-        yield "Notes", f"Read {answer.notes_file}; the LLM says that it followed {used}."
+        yield "Notes", notes_read(answer)
     for note in answer.notes:
         yield (
             "Note",

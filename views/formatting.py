@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ..tools.answers.answer import Passage
 
 BLANK = "–"
+_EXCERPT_CHARACTERS, _EXCERPT_LINES = 240, 3
 
 
 def value(item: object) -> str:
@@ -51,7 +52,12 @@ def number(item: object, error: float | None = None) -> str:
         return f"{item:.{max(0, 2 - math.floor(math.log10(error)))}f}"
     if 1e-3 <= size < 10 or size == 0:
         return f"{item:z.4f}"
-    return f"{item:.0f}" if 1e5 <= size < 1e15 else f"{item:.5g}"
+    return f"{item:.0f}" if 99_999 < size < 1e15 else f"{item:.5g}"
+
+
+def amount(size: float, sign: str = "") -> str:
+    """To three digits, but a large one is written out."""
+    return f"{size:{sign},.0f}" if 999 < abs(size) < 1e15 else f"{size:{sign}.3g}"
 
 
 def signed(difference: float, score: float) -> str:
@@ -72,6 +78,11 @@ def percent(share: float | None, places: int = 0) -> str:
     if 1 - least / 2 <= share < 1 - 1e-12:
         return f">{1 - least:.{places}%}"
     return f"{share:.{places}%}"
+
+
+def exact_percent(share: float) -> str:
+    """Of a share that the user chose, such as an interval's level."""
+    return f"{100 * share:.12g}%"
 
 
 def duration(seconds: float | None) -> str:
@@ -104,6 +115,13 @@ def passage_parts(cell: "Passage") -> tuple[str, str, str]:
         return "", "", text
     start, end = cell.start - first, cell.end - first
     return text[:start], text[start:end], text[end:]
+
+
+def excerpt(text: str, from_end: bool = False) -> str:
+    """The first or last few lines of a text, with an ellipsis for the rest."""
+    step = -1 if from_end else 1
+    kept = "\n".join(text[::step][:_EXCERPT_CHARACTERS].split("\n")[:_EXCERPT_LINES])
+    return text if len(kept) >= len(text.strip()) else f"{kept.rstrip()} …"[::step]
 
 
 def class_line(

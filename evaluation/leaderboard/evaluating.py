@@ -26,7 +26,7 @@ from ..audit.audit import rehearse_audit
 from .cross_fit import audit_settings, cross_fit
 from .earlier_run import EarlierRun
 from .from_run import check_run, run_outcomes, with_run
-from .labels import Truth, read_roles, truth_of
+from .labels import Truth, keep_truth, read_roles, truth_of
 from .late_labels import match_to_run
 from .leaderboard import Leaderboard
 from .methods import AGAINST
@@ -125,7 +125,9 @@ async def find_outcomes(
     if other is not None:
         values = await predict_with_other(model.card, other, job, listener)
         outcomes.predictions.append({AGAINST: values[~np.isnan(truth.labels)]})
-    return outcomes, earlier.folder if earlier else folder, reader.trained_on()
+    if (folder := earlier.folder if earlier else folder) is not None:
+        keep_truth(folder, truth, listener)
+    return outcomes, folder, reader.trained_on()
 
 
 def _check(model: FittedModel, evaluation: Evaluation, job: JobSettings) -> None:
@@ -205,7 +207,9 @@ def _score_late(
     check_run(folder, model)
     truth = _truth(model, table, source, evaluation, listener)
     late = match_to_run(table, truth, model.card, folder, listener)
-    return run_outcomes(model, folder, listener, late), folder
+    outcomes = run_outcomes(model, folder, listener, late)
+    keep_truth(folder, late, listener)
+    return outcomes, folder
 
 
 def _open_other(
@@ -238,7 +242,7 @@ def _has_run(job: JobSettings) -> bool:
 
 
 def _earlier_run(reader: BatchReader, job: JobSettings) -> EarlierRun | None:
-    """A run that exists is only read, unless there is an LLM or this very job left it unended."""
+    """A run that exists is only scored, unless there is an LLM or this very job left it unended."""
     if job.run is None or not _has_run(job):
         return None
     folder = open_run(job.run)

@@ -7,6 +7,7 @@ import polars as pl
 
 from ...graph.fit.model import FittedModel
 from ...graph.predict.stored_run import StoredRun
+from ...store.base.arrays import Ints, Weights
 from ...store.base.errors import InputError
 from ...store.base.events import Listener
 from ...store.runs.journal import total_usage
@@ -26,13 +27,16 @@ def run_leaderboard(folder: RunFolder) -> Leaderboard | None:
     """
     if not folder.parts() or folder.identity.get("quick"):
         return None
-    model = StoredRun(folder).model
+    run = StoredRun(folder)
+    model = run.model
     baselines, collector = simple_baselines(model), Collector(model, folder.identity.get("llm"))
-    for record in _labelled(folder):
+    for record in _labelled(run):
         collector.add(record, baselines.predict(pool_of(record, model), None))
     if not len(collector):
         return None
-    return with_run(score_outcomes(collector.outcomes(), folder.details.get("threshold")), folder)
+    groups, weights = _roles(run)
+    board = score_outcomes(collector.outcomes(groups, weights), run.threshold)
+    return with_run(replace(board, weight=None if weights is None else "the weight column"), folder)
 
 
 def run_outcomes(
@@ -44,14 +48,15 @@ def run_outcomes(
     """
     check_run(folder, model)
     field = MethodPredictor(model, model.evidence, folder.identity.get("llm"), listener)
-    for record in _labelled(folder, late):
+    run = StoredRun(folder)
+    for record in _labelled(run, late):
         field.add(record)
     if not len(field.collector):
         raise InputError(
             f"The run {folder.path} has no labels. Give them too, as a table of ids and labels."
         )
     known = late.labelled() if late else None
-    return field.collector.outcomes(*((known.groups, known.weights) if known else ()))
+    return field.collector.outcomes(*((known.groups, known.weights) if known else _roles(run)))
 
 
 def with_run(board: Leaderboard, folder: RunFolder | None) -> Leaderboard:
@@ -74,9 +79,17 @@ def check_run(folder: RunFolder, model: FittedModel) -> None:
         raise InputError(f"The run {folder.path} was made with another model. Give that model.")
 
 
-def _labelled(folder: RunFolder, late: Truth | None = None) -> Iterator[pl.DataFrame]:
-    for path in folder.parts().values():
-        record = folder.read_frame(path, ["row", *RECORD_COLUMNS])
+def _roles(run: StoredRun) -> tuple[Ints | None, Weights]:
+    """The groups and the weights of the labelled rows, if each has one."""
+    parts = (run.folder.read_frame(path, ["row", "label"]) for path in run.folder.parts().values())
+    rows = run.labelled(pl.concat(parts)).drop_nulls("label")
+    groups, weights = (None if c.has_nulls() else c.to_numpy() for c in rows["group", "weight"])
+    return groups, weights
+
+
+def _labelled(run: StoredRun, late: Truth | None = None) -> Iterator[pl.DataFrame]:
+    for path in run.folder.parts().values():
+        record = run.labelled(run.folder.read_frame(path, ["row", *RECORD_COLUMNS]))
         if late is not None:
             record = record.filter(pl.col("row") < len(late.labels))
             labels = late.labels[record["row"].to_numpy()]

@@ -1,5 +1,6 @@
 """The labels of a table to be scored, read before any row is predicted or paid for."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,10 +9,12 @@ import polars as pl
 from ...graph.fit.model import Card
 from ...graph.fit.training_data import has_column, read_weights
 from ...graph.predict.batches import BATCH_ROWS, BatchReader
+from ...graph.predict.stored_run import LABELS_FILE, StoredRun
 from ...store.base.arrays import Floats, Ints, Weights, weights_of
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.base.wording import quoted
+from ...store.runs.run_folder import RunFolder
 from ...store.schema.target import Target, encode_labels
 from ...store.tables.cells.keys import canonical_keys
 from ...store.tables.raw import RawTable
@@ -34,6 +37,32 @@ class Truth:
 
     def labelled(self) -> "Truth":
         return self.take(np.flatnonzero(~np.isnan(self.labels)))
+
+
+def keep_truth(folder: RunFolder, truth: Truth, listener: Listener) -> None:
+    """Add to a run what is known of its rows, by their numbers, so that its pages score alike."""
+    known, rows = truth.labelled(), np.flatnonzero(~np.isnan(truth.labels))
+    labels = pl.DataFrame({"row": rows, "label": known.labels}).with_columns(
+        weight=pl.lit(known.weights).cast(pl.Float64), group=pl.lit(known.groups).cast(pl.Int64)
+    )
+    try:
+        if (earlier := StoredRun(folder).labels) is not None:
+            # Groups are numbered within one table, and weights count only if every row has one.
+            earlier = earlier.join(labels, "row", "anti").with_columns(group=None)
+            labels = pl.concat([labels, earlier], how="vertical_relaxed").sort("row")
+            if labels["weight"].has_nulls():
+                labels = labels.with_columns(weight=pl.lit(None, pl.Float64))
+        folder.write_frame(LABELS_FILE, labels)
+    except InputError as error:
+        listener(Notice(f"The run will not show these labels. {error}", "warning"))
+
+
+def keep_roles(reader: BatchReader, limit: int | None, folder: RunFolder) -> None:
+    """A prediction's parts hold its labels, but not the weights and groups that score them."""
+    card = reader.model.card
+    if reader.label_column and (card.weight_column or card.group_column):
+        with suppress(InputError):  # A prediction needs none of them.
+            keep_truth(folder, read_truth(reader, limit, lambda _: None), lambda _: None)
 
 
 def read_truth(reader: BatchReader, limit: int | None, listener: Listener) -> Truth:

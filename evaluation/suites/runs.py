@@ -12,13 +12,14 @@ from pydantic import BaseModel
 from ...agents.llm.client import Client
 from ...store.runs.journal import Usage, read_calls
 from ...store.runs.run_folder import RunFolder
-from ...tools.answers.matching import SAME, Difference
+from ...tools.answers.comparison import Comparison, unmarked
+from ...tools.answers.matching import cells_of
 from ...tools.sql.query import comparisons
 from .answers import Answers, SystemAnswer, SystemTable, add_answers, read_answers_file
 from .formats import AnySuite, ImportedQuestion, Question, Suite, read_suite, write_suite
 from .imported import scoring as imported
 from .report import Report, score_suite
-from .scoring import Blame, MetricName, WrongCell, blame, difference, score_answer, wrong_cells
+from .scoring import Blame, MetricName, WrongCell, blame, comparison, score_answer, wrong_cells
 from .strategies import Strategies
 
 _SUITE, _ANSWERS = "suite.jsonl", "answers.jsonl"
@@ -86,8 +87,8 @@ class ScoredAnswer(BaseModel):
     readable: bool
     refused: bool
     blame: Blame | None
-    difference: Difference
-    """What only the answer has, and what only the gold has, as they were compared."""
+    comparison: Comparison
+    """With the gold answer."""
     wrong_cells: list[WrongCell] = []
     """If the extraction is to blame: its mistakes in the columns that the request uses."""
 
@@ -122,11 +123,12 @@ class SuiteRun:
         blamed = None
         if isinstance(question, ImportedQuestion):
             score = imported.score_answer(question, given)
-            found = SAME if score.right else imported.difference(question, given.answer)
+            found = imported.comparison(question, given.answer)
         else:
             assert isinstance(self.suite, Suite)
             score = score_answer(question, given, self.suite.reference)
-            found = SAME if score.right else difference(question, given, self.suite.reference)
+            found = unmarked(given.answer, question.answer)
+            found = found if score.right else comparison(question, given, self.suite.reference)
             if given.strategy == "table_sql" and not score.right:
                 with self.suite.open_tables() as tables:
                     blamed = blame(question, given, self.suite, tables)
@@ -137,17 +139,20 @@ class SuiteRun:
             readable=score.readable,
             refused=score.refused,
             blame=blamed,
-            difference=found,
-            wrong_cells=self._wrong_cells(given) if blamed == "extraction" else [],
+            comparison=found,
+            wrong_cells=self._wrong_cells(given, found) if blamed == "extraction" else [],
         )
 
-    def _wrong_cells(self, given: SystemAnswer) -> list[WrongCell]:
+    def _wrong_cells(self, given: SystemAnswer, found: Comparison) -> list[WrongCell]:
+        """Those in the rows on which the two answers differ come first."""
         assert isinstance(self.suite, Suite)
         assert given.request is not None
         request, reference = given.request, self.suite.reference
         tested = [test.column for test in comparisons(request.where)]
         used = {reference.key, request.column, request.by, *request.columns, *tested}
-        return [cell for cell in self._mistakes.get(given.strategy, []) if cell.column in used]
+        named = [name for side in found.difference for item in side for name in cells_of(item)]
+        cells = (cell for cell in self._mistakes.get(given.strategy, []) if cell.column in used)
+        return sorted(cells, key=lambda cell: cell.key not in named)
 
     @cached_property
     def _mistakes(self) -> dict[str, list[WrongCell]]:

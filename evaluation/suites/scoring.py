@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from ...tools.answers.comparison import Comparison, located
 from ...tools.answers.matching import Difference, items_of, number_in, unmatched, value_key
 from ...tools.answers.table_set import TableSet
 from ...tools.sql.literals import as_truth, means_empty
@@ -105,12 +106,19 @@ def wrong_cells(rows: list[dict[str, Any]], reference: Reference) -> list[WrongC
     return [every[place] for place in sorted(x[0] for x in unmatched(found, filled).missed)]
 
 
-def difference(question: Question, given: SystemAnswer, reference: Reference) -> Difference:
-    """For a deletion, among the names removed; for an update, among the cells changed."""
+def comparison(question: Question, given: SystemAnswer, reference: Reference) -> Comparison:
+    """Of an answer that is not right. The marks are what its score counted against it."""
+    ours, theirs = items_of(given.answer), items_of(question.answer)
     try:
-        return _compared(question, given.answer, reference)[0]
+        found = _compared(question, given.answer, reference)[0]
     except _UnreadableError:
-        return Difference(items_of(given.answer), items_of(question.answer))
+        return located(ours, theirs, Difference(ours, theirs))
+    if question.kind in ("projection", "update"):
+        ours, theirs = _pairs(given.answer), _pairs(question.answer)
+    elif question.kind == "deletion":
+        # The score compares the names removed, and the answers list those that remain.
+        found = unmatched(ours, theirs)
+    return located(ours, theirs, found)
 
 
 def _compared(question: Question, answer: Any, reference: Reference) -> tuple[Difference, int]:

@@ -8,6 +8,7 @@ from ...store.base.events import Listener
 from ...store.base.wording import option_name
 from ...store.runs.run_folder import RunFolder
 from ...store.text.built_table import BuiltTable, read_run_table
+from ...store.text.run_tables import reserve_table_folder
 from ...tools.answers.queried_table import QueriedTable
 from ...tools.answers.table_set import TableSet
 from ...tools.answers.widening import (
@@ -61,13 +62,14 @@ class ColumnBuyer:
         names = {column.name.lower() for column in columns}
         if corrections := [c for c in self.source.corrections if c.column.lower() in names]:
             built = correct(built, corrections, self.listener)
-        self.wider = self.keep(built)
+        self.wider = self.keep(built, addition.table)
         return tables.replaced(addition.table, widened(queried, built))
 
-    def keep(self, built: BuiltTable) -> BuiltTable:
+    def keep(self, built: BuiltTable, name: str) -> BuiltTable:
         """Store a table in the run, with the columns that other questions added."""
-        kept = with_earlier_columns(built, read_run_table(self.folder))
-        kept.keep_in(self.folder)
+        place = reserve_table_folder(self.folder, name)
+        kept = with_earlier_columns(built, read_run_table(self.folder, place))
+        kept.keep_in(self.folder, place)
         return kept
 
     async def _by_row(

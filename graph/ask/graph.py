@@ -26,7 +26,7 @@ from ...agents.questions.request_form import Refusal, Request
 from ...agents.questions.request_writer import Feedback
 from ...agents.questions.settings import AskSettings, Profile
 from ...store.base.wording import option_name
-from ...tools.answers.agreement import agrees, changed_names, covers, difference
+from ...tools.answers.agreement import agrees, changed_names, compare_own, compare_queries, covers
 from ...tools.answers.answer import (
     Answer,
     AnswerStep,
@@ -224,7 +224,9 @@ async def verify(state: QueryState, runtime: Runtime[QueryContext]) -> QueryStat
         else findings(tables, result, question.given, state["verdict"])
     )
     if result is not None and status == "disagreed":
-        found["difference"] = difference(own, result)._asdict()
+        bare = runtime.context.settings.bare
+        found["comparison"] = await asyncio.to_thread(compare_own, own, result, bare=bare)
+        found["difference"] = found["comparison"].difference._asdict()
     if result is not None:
         request = state["answered_by"]
         found |= {"assumptions": request.assumptions, "notes": request.notes}
@@ -278,6 +280,9 @@ async def ask_checker(state: QueryState, runtime: Runtime[QueryContext]) -> Quer
         same = await asyncio.to_thread(lambda: covers(ours, theirs) or covers(theirs, ours))
         answer.checker.agrees, answer.checker.reason, answer.reason = same, None, None
         answer.status = "agreed" if same else "disagreed"
+        if not same:
+            answer.comparison = await asyncio.to_thread(compare_queries, ours, theirs)
+            answer.difference = answer.comparison.difference._asdict()
     calls = (step for step in given.steps if step.call)
     answer.steps += [step.model_copy(update={"name": "ask_checker"}) for step in calls]
     return {"answer": answer}

@@ -15,6 +15,7 @@ from ...agents.questions.settings import AskSettings, Profile
 from ...agents.questions.table_description import TableDescription
 from ...agents.questions.table_planner import offer_name
 from ...store.text.built_table import read_run_table
+from ...store.text.run_tables import reserve_table_folder
 from ...tools.answers.table_set import TableSet
 from ...tools.answers.widening import widened
 from ...tools.extraction.plans import Addition
@@ -85,7 +86,8 @@ class RunTables:
         if tables.main is None or tables.tables[tables.main].built is None:
             return tables
         if (made := len(self._made)) not in self._whole:
-            kept = read_run_table(self._buyer.folder)
+            folder = self._buyer.folder
+            kept = read_run_table(folder, reserve_table_folder(folder, tables.main))
             assert kept is not None
             main = widened(tables.tables[tables.main], kept)
             self._whole[made] = tables.replaced(tables.main, main)
@@ -119,7 +121,7 @@ class RunTables:
         source, buyer = await self._planner.first_source(), self._buyer
         tables = await source.tables(buyer.client, buyer.listener, buyer.filler)
         if tables.main is not None and (built := tables.tables[tables.main].built) is not None:
-            buyer.keep(built)
+            buyer.keep(built, tables.main)
         return tables
 
     async def _add(self, tables: TableSet, addition: Addition) -> TableSet:

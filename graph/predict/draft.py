@@ -32,7 +32,13 @@ class Draft:
         self.close()
         with suppress(InputError):  # A full disk is for the finished part to report.
             if self._folder and self._records:
-                self._folder.write_frame(f"{_FOLDER}/{self._name}.parquet", self.frame())
+                rows = self.frame()
+                # A resumed run has not undone the rows that it has yet to decide again.
+                if earlier := drafts(self._folder).get(self._name):
+                    with suppress(InputError, pl.exceptions.PolarsError):
+                        others = self._folder.read_frame(earlier).join(rows, "row", "anti")
+                        rows = pl.concat([rows, others]).sort("row")
+                self._folder.write_frame(f"{_FOLDER}/{self._name}.parquet", rows)
 
     def close(self) -> None:
         if self._due:

@@ -1,6 +1,7 @@
 """Reading a prediction run, finished or still being written."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -16,11 +17,15 @@ from ...store.files.memo import Memo
 from ...store.runs.journal import total_usage
 from ...store.runs.run_folder import RunFolder
 from ...store.tables.cells.keys import canonical_keys
+from ...tools.metrics import root_mean_square
 from ..fit.model import Summary
+from .decisions import NEEDED_COLUMNS, decisions
 from .draft import drafts
 
 MODEL_FILE = "model.json"
 TRAINING_FILE = "training.parquet"
+LABELS_FILE = "labels.parquet"
+"""`row`, `label`, `weight` and `group` of the rows that were scored, where a part cannot tell."""
 
 
 def part_name(first_row: int) -> str:
@@ -52,6 +57,36 @@ class StoredRun:
         """The file of each batch, in order: its finished part, or else its draft."""
         return dict(sorted((drafts(self.folder) | self.folder.parts()).items()))
 
+    @cached_property
+    def labels(self) -> pl.DataFrame | None:
+        path = self.folder.path / LABELS_FILE
+        found = path.exists()
+        return self.memo.of_files(
+            path, [path], lambda: self.folder.read_frame(path) if found else None
+        )
+
+    @property
+    def threshold(self) -> str | None:
+        """That of the latest command's output."""
+        return self.folder.details.get("threshold")
+
+    def labelled(self, record: pl.DataFrame) -> pl.DataFrame:
+        """With every label that is known by now, and each row's `weight` and `group`, if any."""
+        if self.labels is None:
+            return record.with_columns(
+                weight=pl.lit(None, pl.Float64), group=pl.lit(None, pl.Int64)
+            )
+        later = self.labels.rename({"label": "later"})
+        joined = record.join(later, "row", "left", maintain_order="left")
+        # Where rows have weights, one without any does not count.
+        sources = ["later"] if later["weight"].count() else ["later", "label"]
+        return joined.with_columns(label=pl.coalesce(sources)).drop("later")
+
+    def decisions(self, path: Path) -> pl.DataFrame:
+        """Of the rows of one part, with their `weight`."""
+        record = self.labelled(self.folder.read_frame(path, NEEDED_COLUMNS))
+        return decisions(record, self.model, self.threshold).with_columns(record["weight"])
+
     def records(self, columns: list[str] | None = None) -> pl.DataFrame:
         """Some columns of every finished row, in order."""
         parts = [self.folder.read_frame(path, columns) for path in self.parts.values()]
@@ -59,13 +94,13 @@ class StoredRun:
             raise InputError(f"The run {self.folder.path} has no finished rows yet.")
         return pl.concat(parts)
 
-    def record(self, row: int) -> dict[str, Any]:
+    def record(self, row: int) -> pl.DataFrame:
         """One row, read from its own part alone."""
         earlier = [path for name, path in self.parts.items() if int(name) <= row]
         if earlier and row < 2**62:
             found = self.folder.read_frame(earlier[-1]).filter(pl.col("row") == row)
             if len(found):
-                return found.row(0, named=True)
+                return self.labelled(found)
         rows = self.records(["row"])["row"]
         raise InputError(
             f"The run {self.folder.path} has no row {row}: its {len(rows):,} finished rows are "
@@ -99,6 +134,9 @@ class StoredRun:
         )
         return {
             **self.overview(),
+            **self.outcome(map(self.decisions, self.parts.values())),
+            "threshold": self.threshold,
+            "trust": self.folder.identity.get("trust"),
             "target": model.target.name,
             "metric": model.metric,
             "positive": model.positive_label,
@@ -106,6 +144,28 @@ class StoredRun:
                 m.model_dump() | {"weight": w, "mean_weight": mean} for m, w, mean in weights
             ],
             "strengths": model.strengths.model_dump(exclude={"weights"}),
+        }
+
+    def outcome(self, parts: Iterable[pl.DataFrame]) -> dict[str, Any]:
+        """From its decisions: what the LLM changed, and the `score`, an accuracy or an RMSE."""
+        lines = [
+            part.select("decided_by", "overruled", "error", "wrong", "weight") for part in parts
+        ]
+        if not lines:
+            return {"overruled": 0, "labelled": 0, "wrong": 0, "score": None, "weighted": False}
+        scored = (rows := pl.concat(lines)).drop_nulls("error")
+        weights = scored["weight"].to_numpy() if scored["weight"].count() else None
+        errors, score = scored["error"].to_numpy(), None
+        if len(scored) and self.model.width > 1:
+            score = 1 - float(np.average(errors, weights=weights))
+        elif len(scored):
+            score = root_mean_square(errors, weights)
+        return {
+            "overruled": int(rows.filter(decided_by="llm")["overruled"].sum()),
+            "labelled": len(scored),
+            "wrong": int(scored["wrong"].sum()),
+            "score": score,
+            "weighted": weights is not None,
         }
 
     def mean_model_weights(self) -> list[float]:

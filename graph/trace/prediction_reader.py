@@ -6,14 +6,13 @@ from typing import Any
 
 from ...store.base.errors import InputError
 from ...store.files.database import Connection
-from ..predict.quick import QUICK
 from ..predict.stored_run import StoredRun
 from . import replay
 from .reader import RunReader
-from .row_trace import trace_row
+from .row_trace import row_result, trace_row
 from .sources import Sources
 from .sql_views import create_views
-from .trace_types import RowTrace
+from .trace_types import RowResult, RowTrace
 
 
 class PredictionReader(RunReader):
@@ -24,27 +23,24 @@ class PredictionReader(RunReader):
     def summary(self) -> dict[str, Any]:
         return self.run.summary()
 
-    def trace(self, row: int | None = None, id: object = None) -> RowTrace:
-        record = self.run.record(self.run.find(id) if row is None else int(row))
-        if record["decided_by"] != QUICK and record["hard"] is not None:
+    def trace(self, row: int | None = None, id: object = None) -> RowResult:
+        row = self.run.find(id) if row is None else int(row)
+        record = self.run.record(row)
+        if record["hard"][0] is not None:
             return trace_row(self.run, record, self.log)
         try:
-            full = replay.four_steps(self.sources, record["row"])
+            return trace_row(self.run, record, self.log, replay.four_steps(self.sources, row))
         except InputError as error:
-            raise InputError(
-                f"Row {record['row']} took the quick path, so the run does not hold all of its "
-                f"four steps. They cannot be worked out again, because {error}"
-            ) from error
-        if record["decided_by"] != QUICK:
-            return trace_row(self.run, full, self.log)
-        quick = {name: record[name] for name in ("decided", "values", "decided_by")}
-        used = zip(self.run.model.names, record["model_weights"], strict=True)
-        first_stage = {name: weight for name, weight in used if weight}
-        trace = trace_row(self.run, full | quick, self.log)
-        return trace.model_copy(update={"path": "quick", "first_stage": first_stage})
+            note = (
+                "A quick run does not hold all of this row's four steps. They cannot be worked "
+                f"out again, because {error}"
+            )
+            return row_result(self.run, record).model_copy(update={"note": note})
 
-    def explained(self, trace: RowTrace) -> RowTrace:
+    def explained(self, trace: RowResult) -> RowResult:
         """With the columns that moved its result, if the model and the data are at hand."""
+        if not isinstance(trace, RowTrace):
+            return trace
         output = trace.classes.index(trace.written) if trace.classes else 0
         with suppress(InputError):
             reasons = replay.reasons(self.sources, trace.row, output)

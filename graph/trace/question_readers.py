@@ -10,9 +10,10 @@ from pydantic import BaseModel
 
 from ...store.base.errors import InputError
 from ...store.base.wording import counted
-from ...store.text.built_table import BuiltTable, read_run_table
+from ...store.text.built_table import FIRST_IN_A_RUN, BuiltTable
 from ...store.text.columns import SOURCE_ID
-from ...tools.answers.answer import Answer, Passage, read_answers
+from ...store.text.run_tables import read_run_tables
+from ...tools.answers.answer import Answer, Passage, answer_numbers, read_answers
 from ...tools.sql.table import json_value
 from .reader import RunReader
 
@@ -45,9 +46,18 @@ class TableReader(RunReader):
     noun = "row"
 
     @cached_property
+    def tables(self) -> dict[str, BuiltTable]:
+        """By their folders. Only questions on several tables give more than one."""
+        files = self.folder.path.glob("table*/*")
+        return self.memo.of_files("tables", files, lambda: read_run_tables(self.folder))
+
+    @property
     def table(self) -> BuiltTable | None:
-        files = self.folder.path.glob("table/*")
-        return self.memo.of_files("table", files, lambda: read_run_table(self.folder))
+        return self.tables.get(FIRST_IN_A_RUN)
+
+    def gaps(self) -> list[str]:
+        """What is missing from the run's result, as sentences."""
+        return list(dict.fromkeys(gap for table in self.tables.values() for gap in table.gaps()))
 
     def summary(self) -> dict[str, Any]:
         table = None if self.table is None else replace(self.table, usage=self.usage).to_json()
@@ -78,12 +88,14 @@ class TableReader(RunReader):
         return found, found.calls
 
     def frames(self) -> dict[str, pl.DataFrame]:
-        if (table := self.table) is None:
-            return {}
         schema = {SOURCE_ID: str, "start": int, "end": int, "cause": str, "detail": str}
-        failures = pl.DataFrame([each.model_dump() for each in table.about.failures], schema)
-        frames = {"data": table.frame, "cells": table.cells, "texts": table.texts}
-        return frames | {"failures": failures}
+        frames = {}
+        for folder, table in self.tables.items():
+            failures = pl.DataFrame([each.model_dump() for each in table.about.failures], schema)
+            own = {"data": table.frame, "cells": table.cells, "texts": table.texts}
+            for name, frame in (own | {"failures": failures}).items():
+                frames[name + folder.removeprefix(FIRST_IN_A_RUN)] = frame
+        return frames
 
 
 class AnswerReader(TableReader):
@@ -91,13 +103,26 @@ class AnswerReader(TableReader):
 
     @cached_property
     def answers(self) -> list[Answer]:
-        files = [*self.folder.path.glob("answers/[!.]*"), *self.folder.path.glob("table/*")]
+        files = [*self.folder.path.glob("answers/[!.]*"), *self.folder.path.glob("table*/*")]
         return self.memo.of_files("answers", files, lambda: read_answers(self.folder))
+
+    @cached_property
+    def unanswered(self) -> dict[int, str]:
+        """By their numbers, the questions that a command was given and has not come to."""
+        done = {answer.number for answer in self.answers}
+        return {at: said for said, at in answer_numbers(self.folder).items() if at not in done}
+
+    def gaps(self) -> list[str]:
+        if not self.unanswered or self.status is None or self.status.state != "finished":
+            return super().gaps()
+        left = counted(len(self.unanswered), "question")
+        return [*super().gaps(), f"An earlier command left {left} unanswered. Give it again."]
 
     def summary(self) -> dict[str, Any]:
         fields = {"number", "question", "answer", "status", "complete", "outdated"}
         answers = [answer.model_dump(mode="json", include=fields) for answer in self.answers]
-        return super().summary() | {"answers": answers}
+        unanswered = [{"number": at, "question": said} for at, said in self.unanswered.items()]
+        return super().summary() | {"answers": answers, "unanswered": unanswered}
 
     def ids(self) -> dict[int, set[str]]:
         return {answer.number: {answer.question} for answer in self.answers}
@@ -120,7 +145,7 @@ class AnswerReader(TableReader):
 
 
 def table_row(table: BuiltTable, row: int) -> TableRow:
-    cells = table.cells.filter(row=row)
+    cells = table.statements.filter(row=row)
     return TableRow(
         row=row,
         values={n: json_value(v) for n, v in table.frame.row(row, named=True).items()},

@@ -2,7 +2,6 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import polars as pl
 
@@ -19,7 +18,7 @@ from .trace_types import Reason
 REASONS = 3
 
 
-def four_steps(sources: Sources, row: int) -> dict[str, Any]:
+def four_steps(sources: Sources, row: int) -> pl.DataFrame:
     """The record that the full path gives a row of a quick run."""
     model, rows = sources.model(), _row(sources, row)
 
@@ -32,7 +31,7 @@ def four_steps(sources: Sources, row: int) -> dict[str, Any]:
         return record_batch(await decide_batch(gather, context), rows.about, False)
 
     with ThreadPoolExecutor(1) as thread:  # The caller's own may be running a loop.
-        return thread.submit(asyncio.run, decide()).result().row(0, named=True)
+        return thread.submit(asyncio.run, decide()).result()
 
 
 def reasons(sources: Sources, row: int, output: int) -> list[Reason]:

@@ -8,15 +8,15 @@ import polars as pl
 
 from ...agents.reasoners import statistical
 from ...agents.reasoners.correction import moved
-from ...agents.reasoners.gate import spread, votes
 from ...agents.reasoners.intervals import ClassSets, ValueIntervals
 from ...agents.reasoners.reasoner import STEPS
 from ...agents.reasoners.shared_cells import SHARING_STEPS
 from ...store.base.arrays import Floats
 from ...store.runs.call_log import CallLog
 from ...tools.evidence import MODEL_SCORES, Evidence, NeighborEvidence, neighbor_query
-from ...tools.threshold import choose_classes, parse_threshold
 from ..fit.model import Summary, members_table
+from ..predict.decisions import decisions
+from ..predict.quick import QUICK
 from ..predict.stored_run import StoredRun
 from .trace_types import (
     DetectOutliers,
@@ -26,37 +26,52 @@ from .trace_types import (
     LLMStep,
     Neighbor,
     Predict,
+    RowResult,
     RowTrace,
     SelectedModel,
     SelectModels,
     TrustedModel,
 )
 
+_OF_THE_RESULT = ("row", "id", "written", "probability", "label", "error", "wrong", "decided_by")
 
-def trace_row(run: StoredRun, record: dict[str, Any], log: CallLog) -> RowTrace:
-    model = run.model
-    tracer = _Tracer(run, record, log)
-    pool, classifying = tracer.pool[None], model.width > 1
-    threshold, written = run.folder.details.get("threshold"), record["decided"]
-    if threshold is not None:
-        level = parse_threshold(threshold, model.target)
-        written = choose_classes(np.array([record["values"]]), level)[0]
-    return RowTrace(
-        row=record["row"],
-        id=record["id"],
+
+def row_result(run: StoredRun, stored: pl.DataFrame) -> RowResult:
+    """`stored` is the row's record."""
+    model, record = run.model, stored.row(0, named=True)
+    found, classes = _decision(run, stored), _classes(run.model)
+    quick = record["decided_by"] == QUICK
+    used = zip(model.names, record["model_weights"], strict=True)
+    return RowResult(
+        **{name: found[name] for name in _OF_THE_RESULT},
         target=model.target.name,
-        classes=tracer.classes or None,
-        prediction=tracer.label(record["decided"]),
-        statistical_prediction=tracer.best(np.array(record["statistical"])),
-        label=None if record["label"] is None else tracer.label(record["label"]),
-        hard=record["hard"],
-        agreement=votes(pool).max() if classifying else None,
-        spread=None if classifying else spread(pool[:, :, 0])[0],
+        classes=classes or None,
+        prediction=_label(classes, record["decided"]),
+        threshold=run.threshold,
+        tolerance=None if classes else model.strengths.tolerance,
+        path="quick" if quick else "full",
+        first_stage={name: weight for name, weight in used if quick and weight},
+    )
+
+
+def trace_row(
+    run: StoredRun, stored: pl.DataFrame, log: CallLog, replayed: pl.DataFrame | None = None
+) -> RowTrace:
+    """`replayed` is the full path's record of the row, if the stored one lacks its steps."""
+    steps = stored if replayed is None else replayed
+    own, full = _decision(run, stored), _decision(run, steps)
+    tracer = _Tracer(run, steps.row(0, named=True) | {"values": stored["values"][0].to_list()}, log)
+    return RowTrace(
+        **dict(row_result(run, stored)),
+        **{name: own[name] for name in ("vote", "vote_weight", "swapped", "overruled")},
+        statistical_prediction=tracer.best(np.array(tracer.record["statistical"])),
+        statistical_written=(full if own["decided_by"] == QUICK else own)["statistical"],
+        hard=full["hard"],
+        replayed=replayed is not None,
+        agreement=full["gate"] if tracer.classes else None,
+        spread=None if tracer.classes else full["gate"],
         hard_share=run.folder.identity.get("hard_share"),
-        decided_by=record["decided_by"],
-        threshold=threshold,
-        written=tracer.label(written),
-        interval=tracer.interval(written),
+        interval=tracer.interval(own["written"]),
         steps=(
             tracer.filter_models(),
             tracer.detect_outliers(),
@@ -64,6 +79,17 @@ def trace_row(run: StoredRun, record: dict[str, Any], log: CallLog) -> RowTrace:
             tracer.predict(),
         ),
     )
+
+
+def _decision(run: StoredRun, record: pl.DataFrame) -> dict[str, Any]:
+    """With the classes' own labels."""
+    found = decisions(record, run.model, run.threshold).row(0, named=True)
+    classes, named = _classes(run.model), ("written", "statistical", "vote", "label")
+    return found | {n: _label(classes, found[n]) for n in named if found[n] is not None}
+
+
+def _label(classes: list[Label], value: float) -> Label:
+    return classes[int(value)] if classes else float(value)
 
 
 class _Tracer:
@@ -81,7 +107,7 @@ class _Tracer:
         self.calls = log.attempts(keys).to_dicts() if keys else []
 
     def label(self, value: float) -> Label:
-        return self.classes[int(value)] if self.classes else float(value)
+        return _label(self.classes, value)
 
     def best(self, values: Floats) -> Label:
         return self.label(float(values.argmax() if self.classes else values[0]))
@@ -169,6 +195,7 @@ class _Tracer:
             query=self._query(np.flatnonzero(strengths.weights).tolist()),
             effect=strengths.blend > 0 or bool(moves) or strengths.class_weights is not None,
             llm=self._llm(3),
+            average=self.pool.mean(axis=0).tolist(),
             trusted=(strengths.weights @ self.pool).tolist(),
             selected=(record["model_weights"] @ self.pool).tolist(),
             local=record["local"],
@@ -179,12 +206,13 @@ class _Tracer:
             final=record["values"],
         )
 
-    def interval(self, written: float) -> Interval | None:
+    def interval(self, written: Label) -> Interval | None:
         if (stored := self.run.folder.details.get("interval")) is None:
             return None
         values = np.array([self.record["values"]])
         if self.classes:
-            plausible = ClassSets(**stored).plausible(values, np.array([written], int))[0]
+            chosen = np.array([self.classes.index(written)])
+            plausible = ClassSets(**stored).plausible(values, chosen)[0]
             labels = [self.classes[index] for index in np.flatnonzero(plausible)]
             return Interval(level=stored["level"], plausible=labels)
         low, high = ValueIntervals(**stored).ends(values[:, 0], self.pool[None], self.evidence)

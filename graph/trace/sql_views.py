@@ -20,8 +20,13 @@ def create_views(database: Connection, run: StoredRun) -> list[str]:
     if model.width > 1:
         labels = model.target.labels(pl.int_range(model.width, eager=True).to_numpy())
         database.register("_classes", pl.DataFrame({"labels": labels.implode()}).to_arrow())
+    stored = f"read_parquet([{', '.join(parts)}], hive_partitioning = false)"
+    if run.labels is not None:
+        known = run.labelled(run.records(["row", "label"]))
+        database.register("_labels", known.select("row", "label").to_arrow())
+        stored = f"(SELECT * EXCLUDE label FROM {stored}) LEFT JOIN _labels USING (row)"
     views = {
-        "_parts": f"FROM read_parquet([{', '.join(parts)}], hive_partitioning = false)",
+        "_parts": f"FROM {stored}",
         "_training": f"FROM read_parquet({training}, hive_partitioning = false)",
         **_bodies(model),
     }

@@ -92,8 +92,10 @@ class Predict(Step):
     """Each list is a probability for each class, or one value."""
 
     name: Literal["predict"] = "predict"
+    average: list[float]
+    """Of the models' predictions."""
     trusted: list[float]
-    """The models' predictions under the weights of step 1."""
+    """Under the weights of step 1."""
     selected: list[float]
     """Under the weights of step 3."""
     local: list[float]
@@ -109,7 +111,7 @@ class Predict(Step):
     """For regression: a result below it is raised to it."""
     statistical: list[float]
     final: list[float]
-    """The statistical result, after an LLM or a vote has had its say."""
+    """After an LLM or a vote has had its say; for a quick row, the first stage's result."""
 
 
 class Reason(BaseModel):
@@ -125,34 +127,59 @@ class Interval(BaseModel):
     plausible: list[Label] | None = None
 
 
-class RowTrace(BaseModel):
+class RowResult(BaseModel):
+    """What the run decided of one row. It stands alone if the row's steps cannot be had."""
+
     row: int
     id: str | None
     target: str
     classes: list[Label] | None
     prediction: Label
-    statistical_prediction: Label
+    threshold: str | None
+    """A --threshold that the latest command applied to the output file, after the steps."""
+    written: Label
+    """The prediction after that threshold."""
+    probability: float | None = None
+    """That of the class which was written."""
     label: Label | None
+    error: float | None = None
+    wrong: bool | None = None
+    tolerance: float | None = None
+    """For regression: the error beyond which a prediction is wrong."""
+    decided_by: str
+    path: Literal["full", "quick"] = "full"
+    """A quick row's steps are worked out afterwards, and did not decide it."""
+    first_stage: dict[str, float] = {}
+    """For a quick row: the models that decided it, and their weights."""
+    note: str | None = None
+    """Why there are no steps."""
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump()
+
+
+class RowTrace(RowResult):
+    statistical_prediction: Label
+    statistical_written: Label
+    """What the statistical reasoner would have written, under the threshold."""
+    vote: Label | None = None
+    """The answer of the LLM, or of the models' vote."""
+    vote_weight: float | None = None
+    """What an audit lets an LLM's vote count for. None if its answer stands."""
+    swapped: bool = False
+    """Whether the vote's class changed places with the likeliest, which undoes calibration."""
+    overruled: bool = False
+    """Whether the vote changed what was written."""
     hard: bool
+    replayed: bool = False
+    """Whether the run left the gate and the steps out, so that they were worked out afterwards."""
     agreement: float | None
     """The largest share of the models that chose one class."""
     spread: float | None
     """For regression: the mean distance of their values from their mean."""
     hard_share: float | None = None
     """If set, the least sure of this share of the rows are hard, whatever the models' agreement."""
-    decided_by: str
-    threshold: str | None
-    """A --threshold that the latest command applied to the output file, after these steps."""
-    written: Label
-    """The prediction after that threshold."""
     steps: tuple[FilterModels, DetectOutliers, SelectModels, Predict]
-    path: Literal["full", "quick"] = "full"
-    """A quick row's steps are worked out afterwards, and did not decide it."""
-    first_stage: dict[str, float] = {}
-    """For a quick row: the models that decided it, and their weights."""
     interval: Interval | None = None
     reasons: list[Reason] = []
     """The columns that moved the result most, while the model and the data are at hand."""
-
-    def to_json(self) -> dict[str, Any]:
-        return self.model_dump()

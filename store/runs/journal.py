@@ -18,6 +18,7 @@ from pydantic import TypeAdapter, ValidationError
 from ..base.errors import InputError
 from ..files.atomic import PathLike, write_errors
 from .run_folder import run_price
+from .status import running_since
 
 FILE = "calls.jsonl"
 
@@ -141,6 +142,16 @@ class Usage:
     """The most that those can have cost. A budget counts it."""
     cached_tokens: int = 0
     """Of the input tokens, those that the server read from its cache."""
+    calls_in_flight: int = 0
+    """Those that a running command still waits for. They have not failed."""
+
+    def plus_in_flight(self, call: Call, price: Price | None) -> "Usage":
+        return replace(
+            self,
+            calls=self.calls + 1,
+            unanswered_cost=self.unanswered_cost + (priced(call, price).cost or 0.0),
+            calls_in_flight=self.calls_in_flight + 1,
+        )
 
     def plus(self, call: Call, price: Price | None) -> "Usage":
         used, lost = settled(call, price), priced(call, price).cost if call.unanswered else None
@@ -154,11 +165,12 @@ class Usage:
             self.unanswered_calls + call.unanswered,
             self.unanswered_cost + (lost or 0.0),
             self.cached_tokens + call.cached_tokens,
+            self.calls_in_flight,
         )
 
     @property
     def valid_calls(self) -> int:
-        return self.calls - self.failed_calls
+        return self.calls - self.failed_calls - self.calls_in_flight
 
     @property
     def most_cost(self) -> float:
@@ -281,4 +293,11 @@ def read_calls(run_path: PathLike, keys: set[str] | None = None) -> pl.DataFrame
 
 def total_usage(run_path: PathLike, price: Price | None = None) -> Usage:
     """The whole run's totals, at its own price unless another is given."""
-    return Journal(run_path, price).usage
+    usage, price, since = Usage(), price or run_price(run_path), running_since(Path(run_path))
+    with reading(Path(run_path) / FILE) as file:
+        for _, call in read_attempts(file, [0], onward=True):
+            if call.cause == "unfinished" and call.started >= since:
+                usage = usage.plus_in_flight(call, price)
+            elif call.attempt:
+                usage = usage.plus(call, price)
+    return usage

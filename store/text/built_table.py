@@ -3,6 +3,7 @@
 import json
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -30,6 +31,8 @@ from ..tables.writing import check_table_output, table_writer
 from .columns import SOURCE_ID, ColumnSpec
 from .documents import Document
 
+FIRST_IN_A_RUN = "table"
+"""The folder of a run's first table."""
 _FRAMES = ("frame", "cells", "texts")
 
 Mark = Literal[
@@ -38,6 +41,7 @@ Mark = Literal[
 ]  # fmt: skip
 _SET_ASIDE = ("replaced", "passed_over")
 _IN_THE_TEXT = ("quoted", "inferred", "conflict")
+_MARK = pl.col("mark")
 CELL_COLUMNS = pl.Schema(
     {
         "row": pl.Int64,
@@ -177,19 +181,36 @@ class BuiltTable:
         return self._unsupported(held=True)
 
     def _unsupported(self, *, held: bool) -> pl.DataFrame:
-        """One that a supported value has outvoted is neither held nor missed."""
-        lines, found = self.cells.filter(mark="unsupported"), []
+        lines, found = self.statements.filter(mark="unsupported"), []
         for (name,), own in lines.partition_by("column", as_dict=True).items():
             cells = self.frame[name].gather(own["row"])
-            stated = self.cells.filter(pl.col("mark").is_in(_IN_THE_TEXT), column=name)
+            inside = cells.is_not_null()
             if isinstance(cells.dtype, pl.List):
                 kind = pl.Float64 if cells.dtype.inner.is_numeric() else pl.String
                 inside = cells.cast(pl.List(kind)).list.contains(own["value"].cast(kind))
-                rivals = ["row", "value"]
-            else:
-                inside, rivals = cells.is_not_null(), ["row"]
-            found.append(own.filter(inside.fill_null(False) == held).join(stated, rivals, "anti"))
+            found.append(own.filter(inside.fill_null(False) == held))
         return pl.concat([lines.clear(), *found]).sort("row", "column", "value")
+
+    @cached_property
+    def statements(self) -> pl.DataFrame:
+        """`cells`, in which a guess that a supported value has outvoted is `passed_over`."""
+        outvoted = (_MARK == "unsupported") & self._beside(_IN_THE_TEXT)
+        return self.cells.with_columns(
+            mark=pl.when(outvoted).then(pl.lit("passed_over")).otherwise(_MARK)
+        )
+
+    @cached_property
+    def cell_marks(self) -> pl.DataFrame:
+        """`row`, `column` and `mark` of what stands. A value that is quoted once is quoted."""
+        bettered = (_MARK == "inferred") & self._beside(["quoted"])
+        standing = self.statements.filter(~_MARK.is_in(_SET_ASIDE), ~bettered)
+        return standing["row", "column", "mark"].unique(maintain_order=True)
+
+    def _beside(self, marks: Sequence[str]) -> pl.Expr:
+        """Whether a statement on the same cell, or on the same item of a list, has such a mark."""
+        lists = [name for name, kind in self.frame.schema.items() if isinstance(kind, pl.List)]
+        item = pl.when(pl.col("column").is_in(lists)).then("value").alias("item")
+        return _MARK.is_in(marks).any().over("row", "column", item)
 
     def gaps(self) -> list[str]:
         """Why rows may be missing, as sentences."""
@@ -230,7 +251,7 @@ class BuiltTable:
 
     def marks(self) -> dict[str, int]:
         """How many cells have each mark."""
-        marked = self.cells.unique(["row", "column", "mark"])["mark"].to_list()
+        marked = self.cell_marks["mark"].to_list()
         return {mark: marked.count(mark) for mark in get_args(Mark) if mark not in _SET_ASIDE}
 
     def unit(self) -> str:
@@ -295,8 +316,8 @@ class BuiltTable:
                 write(self.frame)
             self._write(folder, file_hash=File(file).digest(), replaces=replaced)
 
-    def keep_in(self, run: RunFolder) -> None:
-        with writing_folder(run.path / "table") as folder:
+    def keep_in(self, run: RunFolder, place: str = FIRST_IN_A_RUN) -> None:
+        with writing_folder(run.path / place) as folder:
             self._write(folder, file_hash=None)
 
     def _write(self, folder: Path, **hashes: str | None) -> None:
@@ -364,9 +385,9 @@ def _is_edited(path: Path) -> bool:
     return beside is not None and not beside[1]
 
 
-def read_run_table(run: RunFolder) -> BuiltTable | None:
+def read_run_table(run: RunFolder, place: str = FIRST_IN_A_RUN) -> BuiltTable | None:
     """The table that a run built; None if it has not got that far, or built none."""
-    folder = run.path / "table"
+    folder = run.path / place
     return replace(_read(folder)[0], run=run.path) if folder.is_dir() else None
 
 

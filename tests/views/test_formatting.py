@@ -1,4 +1,4 @@
-from tabthink.views.formatting import brief, number, percent, value
+from tabthink.views.formatting import amount, brief, exact_percent, excerpt, number, percent, value
 
 
 def test_rounding_hides_neither_a_small_share_nor_a_small_doubt():
@@ -17,3 +17,13 @@ def test_a_prediction_has_the_digits_that_its_errors_need():
 
 def test_a_long_answer_says_how_much_is_left_out():
     assert brief([["a", 1.0], ["b", None], ["c", 3]], 2) == "(a, 1), (b, no value) and 1 more"
+
+
+def test_an_amount_and_a_level_are_written_out():
+    assert [amount(x, "+") for x in (13_800.2, -999.6, 0.1234)] == ["+13,800", "-1,000", "+0.123"]
+    assert [exact_percent(x) for x in (0.975, 0.07)] == ["97.5%", "7%"]
+
+
+def test_an_excerpt_keeps_the_lines_nearest_to_what_it_surrounds():
+    assert excerpt("a\nb\nc\nd", from_end=True) == "… b\nc\nd"
+    assert [excerpt(text) for text in ("a\nb\nc\nd", "a\nb\n")] == ["a\nb\nc …", "a\nb\n"]

@@ -1,13 +1,14 @@
 """Whether an LLM's own answer, or a second query's, says the same as SQL's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import chain, islice, product
 from typing import Any
 
 from ..sql.query import CHANGE_KINDS
 from ..sql.result import Result
 from ..sql.table import json_value
-from .matching import Difference, Expected, Tolerance, cells_of, items_of, same_result, unmatched
+from .comparison import Comparison, compare, located
+from .matching import Difference, Expected, Tolerance, cells_of, items_of, same_result
 
 # 7.4 may stand for 7.4167, but 7 not for 7.4.
 _ROUNDING = Tolerance(places=1, expected_places=2)
@@ -46,12 +47,16 @@ def covers(result: Result, other: Result) -> bool:
     ours, theirs = _rows(result), _rows(other)
     if ours == theirs:
         return True
-    orders = [r.order.ranks for r in (result, other) if r.order and r.order.strict]
-    ranks = orders[0] if len(orders) == 2 and len(orders[0]) == len(ours) else ()
+    ranks = _shared_ranks(result, other, len(ours))
     return any(
         same_result(theirs, Expected(rows, ranks), _BETWEEN_QUERIES)
         for rows in _choices_of_columns(ours, theirs, _BETWEEN_QUERIES)
     )
+
+
+def _shared_ranks(result: Result, other: Result, rows: int) -> Sequence[int]:
+    orders = [r.order.ranks for r in (result, other) if r.order and r.order.strict]
+    return orders[0] if len(orders) == 2 and len(orders[0]) == rows else ()
 
 
 def _rows(result: Result) -> Rows:
@@ -80,9 +85,40 @@ def _choices_of_columns(rows: Rows, wanted: Rows, tolerance: Tolerance) -> Itera
         yield [[row[at] for at in chosen] for row in rows]
 
 
-def difference(own: Any, result: Result) -> Difference:
-    """What only one of the two has, whatever the order."""
-    return unmatched(items_of(own), next(_readings(own, result)), _ROUNDING)
+def compare_own(own: Any, result: Result, *, bare: bool = True) -> Comparison:
+    """Where an answer that does not agree differs."""
+    rows = [cells_of(item) for item in next(_readings(own, result))]
+    names_suffice = not bare or (result.request is not None and result.request.kind == "group")
+    order = result.order
+    ranks = order.ranks if order and len(order.ranks) == len(rows) else []
+    return _ranked_if_need_be(own, rows, ranks, bool(order and order.strict), names_suffice)
+
+
+def compare_queries(result: Result, other: Result) -> Comparison:
+    """Where the result of another query differs, if neither covers the other."""
+    ours, theirs = (changed_names(each) or _rows(each) for each in (result, other))
+    expected = Expected([cells_of(row) for row in ours], _shared_ranks(result, other, len(ours)))
+    return compare(theirs, expected, _BETWEEN_QUERIES, any_columns=True)
+
+
+def compare_stored(own: Any, answer: Any, found: Difference, is_change: bool) -> Comparison:
+    """For an answer of which only `found` was kept, and not its result's order."""
+    if is_change and isinstance(own, list) and any(found):
+        return located(own, [item for item in own if item not in found.extra] + found.missed, found)
+    rows = [cells_of(item) for item in items_of(answer)]
+    return _ranked_if_need_be(own, rows, range(len(rows)), False, False)
+
+
+def _ranked_if_need_be(
+    own: Any, rows: Rows, ranks: Sequence[int], strict: bool, any_columns: bool
+) -> Comparison:
+    """An order that is not `strict` is marked only if nothing else differs."""
+    found = compare(
+        own, Expected(rows, ranks if strict else ()), _ROUNDING, any_columns=any_columns
+    )
+    if found.differs or strict:
+        return found
+    return compare(own, Expected(rows, ranks), _ROUNDING, any_columns=any_columns)
 
 
 def changed_names(result: Result) -> list[Any]:

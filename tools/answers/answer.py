@@ -15,10 +15,14 @@ from ...store.files.manifest import Format, digest
 from ...store.notes import Note
 from ...store.runs.journal import Usage
 from ...store.runs.run_folder import RunFolder
-from ...store.text.built_table import read_run_table
+from ...store.text.built_table import FIRST_IN_A_RUN
 from ...store.text.columns import SOURCE_ID
+from ...store.text.run_tables import read_run_tables, table_folders
 from ..sql.checks.check import Check
-from ..sql.query import Query
+from ..sql.query import CHANGE_KINDS, Query
+from .agreement import compare_stored
+from .comparison import Comparison
+from .matching import Difference
 
 Status = Literal["agreed", "disagreed", "sql_only", "unanswerable"]
 NodeName = Literal[
@@ -139,6 +143,8 @@ class Answer(BaseModel):
     """The LLM's own answer. If the status is `unanswerable`, nothing has verified it."""
     difference: dict[Literal["extra", "missed"], list[Any]] = Field(default={}, repr=False)
     """If they disagree, the items that only the LLM's own answer has, and those that it lacks."""
+    comparison: Comparison | None = Field(default=None, repr=False)
+    """If they disagree: that answer, or the checker's, beside this one, with each item's mark."""
     complete: bool = True
     """False if part of the text is missing from the table."""
     has_losses: bool = Field(default=False, repr=False)
@@ -250,7 +256,17 @@ def _inline_parameters(answer: dict[str, Any]) -> dict[str, Any]:
     return answer | {"sql": sql}
 
 
-FORMAT = Format("answer", _inline_parameters)
+def _add_comparison(answer: dict[str, Any]) -> dict[str, Any]:
+    """Format 2 kept at most the items that one side had alone."""
+    if answer.get("status") != "disagreed":
+        return answer
+    found = Difference(*(answer.get("difference", {}).get(side, []) for side in Difference._fields))
+    is_change = (answer.get("request") or {}).get("kind") in CHANGE_KINDS
+    compared = compare_stored(answer.get("llm_answer"), answer.get("answer"), found, is_change)
+    return answer | {"comparison": compared}
+
+
+FORMAT = Format("answer", _inline_parameters, _add_comparison)
 
 
 def answer_numbers(run: RunFolder) -> dict[str, int]:
@@ -260,7 +276,13 @@ def answer_numbers(run: RunFolder) -> dict[str, int]:
 
 def write_answer(run: RunFolder, answer: Answer) -> None:
     hashes = _column_hashes(run)
-    used = {name: hashes[name] for name in (SOURCE_ID, *answer.used) if name in hashes}
+    filled = [SOURCE_ID, *(column.name for column in answer.definitions)]
+    names = {
+        _hashed_as(folder, name)
+        for folder, table in table_folders(run).items()
+        for name in ([*filled, *answer.used] if table in (answer.table, None) else filled)
+    }
+    used = {name: found for name, found in hashes.items() if name in names}
     stored = answer.to_json() | {"column_hashes": used if answer.used else hashes}
     run.write_json(f"answers/{answer.number}.json", {"format": FORMAT.number, **stored})
 
@@ -284,12 +306,19 @@ def read_answers(run: RunFolder) -> list[Answer]:
 
 
 def _column_hashes(run: RunFolder) -> dict[str, str]:
-    """Of the table that the run built from text, which corrections and later commands change."""
-    if (table := read_run_table(run)) is None:
-        return {}
-    content = {column.name: column.to_list() for column in table.frame}
-    content[SOURCE_ID] = [len(table)]  # A judged table's ids change with the column that is read.
-    for name in table.about.scopes:  # An added column may be filled for more rows later.
-        corrected = table.cells.filter(column=name, mark="corrected")["row", "value"].rows()
-        content[name] = [corrected, table.about.merged.get(name)]
-    return {name: digest(repr(values)) for name, values in content.items()}
+    """Of the tables that the run read from text, which corrections and later commands change."""
+    hashes = {}
+    for folder, table in read_run_tables(run).items():
+        content = {column.name: column.to_list() for column in table.frame}
+        content[SOURCE_ID] = [len(table)]
+        if table.about.shown:  # A judged table keeps its rows, whatever its ids are.
+            del content[SOURCE_ID]
+        for name in table.about.scopes:  # An added column may be filled for more rows later.
+            corrected = table.cells.filter(column=name, mark="corrected")["row", "value"].rows()
+            content[name] = [corrected, table.about.merged.get(name)]
+        hashes |= {_hashed_as(folder, n): digest(repr(values)) for n, values in content.items()}
+    return hashes
+
+
+def _hashed_as(folder: str, column: str) -> str:
+    return column if folder == FIRST_IN_A_RUN else f"{folder}/{column}"

@@ -64,9 +64,6 @@ class Difference(NamedTuple):
     missed: list[Any]
 
 
-SAME = Difference([], [])
-
-
 class _Value(NamedTuple):
     text: str
     numbers: tuple[Number, ...] = ()
@@ -84,7 +81,7 @@ def same_result(given: Any, expected: Expected, tolerance: Tolerance = EXACT) ->
     least = len(expected.rows) if expected.least is None else expected.least
     if not expected.rows:
         return given is None or given == []
-    for rows in _layouts(given):
+    for rows in layouts(given):
         if least <= len(rows) <= len(expected.rows):
             ours, theirs = _read(rows, expected.rows)
             if {len(row) for row in ours} == {len(theirs[0])} and any(
@@ -107,13 +104,21 @@ def unmatched(
     given: Sequence[Any], expected: Sequence[Any], tolerance: Tolerance = EXACT
 ) -> Difference:
     """Pair the items off. Each is a value, or a row whose columns are in one order."""
-    ours, theirs = _read(map(cells_of, given), map(cells_of, expected))
-    pairs = dict(_pair_off(ours, theirs, tolerance))
-    taken = set(pairs.values())
+    pairs = partners(given, expected, tolerance)
+    taken = set(pairs)
     return Difference(
         [item for at, item in enumerate(given) if pairs[at] is None],
         [item for at, item in enumerate(expected) if at not in taken],
     )
+
+
+def partners(
+    given: Sequence[Any], expected: Sequence[Any], tolerance: Tolerance = EXACT
+) -> list[int | None]:
+    """For each given item, the place of the expected one that it is paired with."""
+    ours, theirs = _read(map(cells_of, given), map(cells_of, expected))
+    pairs = dict(_pair_off(ours, theirs, tolerance))
+    return [pairs[at] for at in range(len(ours))]
 
 
 def number_in(value: Any) -> Number | None:
@@ -140,7 +145,7 @@ def cells_of(row: Any) -> list[Any]:
     return list(row) if isinstance(row, list | tuple) else [row]
 
 
-def _layouts(given: Any) -> Iterator[list[list[Any]]]:
+def layouts(given: Any) -> Iterator[list[list[Any]]]:
     """The tables that an answer may stand for: a flat list is one column, or one row."""
     yield [cells_of(item) for item in items_of(given)] if given is not None else [[None]]
     if isinstance(given, list | dict):
@@ -190,7 +195,7 @@ def _pair_off(
 ) -> Iterator[tuple[int, int | None]]:
     """Each of our rows with its partner. Equal rows go first, then near ones in sorted order."""
     equal: dict[_Row, list[int]] = defaultdict(list)
-    for at, row in enumerate(theirs):
+    for at, row in reversed(list(enumerate(theirs))):
         equal[row].append(at)
     left = []
     for at, row in enumerate(ours):

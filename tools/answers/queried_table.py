@@ -194,7 +194,7 @@ class QueriedTable:
         return bool(used or not named.any())
 
     def _cells(self, built: BuiltTable, columns: Collection[str]) -> pl.DataFrame:
-        return built.cells.filter(pl.col("column").is_in([*columns, self.table.label]))
+        return built.statements.filter(pl.col("column").is_in([*columns, self.table.label]))
 
 
 def withheld_columns(built: BuiltTable, key: str | None) -> list[str]:

@@ -10,7 +10,8 @@ from ...graph.trace.trace_types import RowTrace
 from ...store.base.wording import counted
 from ...store.runs.journal import Usage
 from ...tools.metrics import METRICS
-from ..formatting import class_line, percent
+from ..formatting import class_line, number, percent
+from ..row_explanations import trust
 from .console import out, say, table
 from .trace import show_trace
 from .usage import show_fallbacks, show_usage, usage_line
@@ -130,6 +131,7 @@ def show_run(run: RunReader) -> None:
     size = counted(rows, "row") if rows == expected else f"{rows:,} of {expected:,} rows so far"
     say(f"{report['run']}: predictions of {report['target']}, {size}.", style="bold")
     _show_deciders(report)
+    _show_outcome(report)
     say()
     out.print(
         table(
@@ -156,6 +158,20 @@ def show_run(run: RunReader) -> None:
     if report["strengths"]["correction"]:
         say("Step 4 also has a learned part, which the folds confirmed.")
     _suggest_trace(report)
+
+
+def _show_outcome(report: JsonReport) -> None:
+    classifying = METRICS[report["metric"]].task == "classification"
+    if report["llm"]:
+        overruled = counted(report["overruled"], "row")
+        say(f"{trust(report['trust'], classifying)} It overruled {overruled}.")
+    if report["threshold"]:
+        say(f"The output is under the threshold {report['threshold']}.")
+    if report["labelled"]:
+        score = report["score"]
+        said = f"Accuracy {percent(score, 1)}" if classifying else f"RMSE {number(score)}"
+        rows = counted(report["labelled"], "labelled row")
+        say(f"{said} on {rows}{', weighted' * report['weighted']}.")
 
 
 def show_demo(report: JsonReport) -> None:

@@ -4,10 +4,10 @@ from rich.table import Table
 from rich.text import Text
 
 from ...agents.reasoners.briefing import model_labels
-from ...graph.trace.trace_types import RowTrace, SelectedModel, Step
+from ...graph.trace.trace_types import RowResult, RowTrace, SelectedModel, Step
 from ...tools.metrics import METRICS
-from .. import explanations
-from ..formatting import number, percent
+from .. import row_explanations as explanations
+from ..formatting import exact_percent, number, percent
 from .console import out, plain, say, table
 from .usage import show_calls
 
@@ -15,24 +15,35 @@ _WIDTH = 80
 _MOST_CLASSES = 4
 
 
-def show_trace(trace: RowTrace, *, prompts: bool = False, full: bool = False) -> None:
+def show_trace(trace: RowResult, *, prompts: bool = False, full: bool = False) -> None:
     """With `full`, a step that had no effect is shown with its evidence too."""
     named = f"Row {trace.row}" + ("" if trace.id is None else f" (id {trace.id})")
     under = f" (under --threshold {trace.threshold})" if trace.threshold else ""
     result = f"{trace.target} = {_label(trace, trace.written).plain}"
     if trace.classes:
-        sure = trace.steps[3].final[trace.classes.index(trace.written)]
-        result += f", with probability {percent(sure)}"
+        result += f", with probability {percent(trace.probability)}"
     _tell(f"{named}: {result}{under}", "bold")
+    if isinstance(trace, RowTrace):
+        _show_doubt(trace)
+    _tell(f"Decided by {explanations.DECIDERS[trace.decided_by]}: {explanations.decision(trace)}.")
+    if trace.label is not None:
+        _tell(f"Its label in the data is {_label(trace, trace.label).plain}.")
+    if isinstance(trace, RowTrace):
+        _show_steps(trace, prompts, full)
+    elif trace.note:
+        _tell(trace.note, "yellow")
+
+
+def _show_doubt(trace: RowTrace) -> None:
     if trace.reasons:
         _tell(f"Moved most by: {explanations.reasons(trace)}")
     if trace.interval:
         kind = "Plausible at" if trace.classes else "Interval at"
-        _tell(f"{kind} {percent(trace.interval.level)}: {explanations.interval(trace)}.")
+        _tell(f"{kind} {exact_percent(trace.interval.level)}: {explanations.interval(trace)}.")
     _tell(f"{'A hard' if trace.hard else 'An easy'} row: {explanations.gate(trace)}.")
-    _tell(f"Decided by {explanations.DECIDERS[trace.decided_by]}: {explanations.decision(trace)}.")
-    if trace.label is not None:
-        _tell(f"Its label in the data is {_label(trace, trace.label).plain}.")
+
+
+def _show_steps(trace: RowTrace, prompts: bool, full: bool) -> None:
     tables = (_filter_models, _detect_outliers, _select_models, _predict)
     shown = [full or step.effect or bool(step.llm) for step in trace.steps]
     for at, (step, account) in enumerate(zip(trace.steps, explanations.steps(trace), strict=True)):
@@ -59,8 +70,8 @@ def _tell(sentence: str, style: str = "") -> None:
     out.print(plain(sentence, style), width=min(out.width, _WIDTH))
 
 
-def _label(trace: RowTrace, label: object) -> Text:
-    return plain(number(label, trace.steps[1].tolerance))
+def _label(trace: RowResult, label: object) -> Text:
+    return plain(number(label, trace.tolerance))
 
 
 def _letters(trace: RowTrace) -> list[str]:
@@ -125,15 +136,11 @@ def _select_models(trace: RowTrace) -> Table:
 
 def _predict(trace: RowTrace) -> Table:
     """A line for each stage, and a column for each of the likeliest classes."""
-    step, local = trace.steps[3], "neighbours' vote" if trace.classes else "neighbours' residual"
-    stages = {"after step 1": step.trusted, "after step 3": step.selected, local: step.local}
-    stages |= {f"after {explanations.MOVES[k]}": after for k, after in step.after_moves.items()}
-    if step.class_weights is not None:
-        stages["class weight"] = step.class_weights
-    stages["statistical"] = step.statistical
-    if trace.decided_by not in ("statistical", "fallback"):
-        stages[f"after {explanations.DECIDERS[trace.decided_by]}"] = step.final
-    likeliest = sorted(range(len(step.final)), key=lambda at: -step.final[at])[:_MOST_CLASSES]
+    final = trace.steps[3].final
+    likeliest = sorted(range(len(final)), key=lambda at: -final[at])[:_MOST_CLASSES]
     shown, names = sorted(likeliest), trace.classes or [trace.target]
-    rows = ([name, *(_label(trace, values[at]) for at in shown)] for name, values in stages.items())
+    rows = (
+        [s.title + f" ({s.note})" * bool(s.note), *(_label(trace, s.values[at]) for at in shown)]
+        for s in explanations.stages(trace)
+    )
     return table(["", *(names[at] for at in shown)], rows)

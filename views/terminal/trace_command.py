@@ -7,7 +7,8 @@ from typing import Any
 import polars as pl
 
 from ...graph.trace.reader import RunReader
-from ...graph.trace.trace_types import RowTrace
+from ...graph.trace.trace_types import RowResult
+from ..run_state import progress
 from .console import out, print_json, say, show, table
 
 _MOST_ROWS = 200
@@ -31,12 +32,18 @@ def show_result(
             show(result, lambda _: say(f"Wrote the tables {', '.join(tables)} to {path}."), as_json)
         case RunReader():
             show(result, show_run, as_json)
-            if result.status and result.status.message and not as_json:
-                say(f"{result.status.state.capitalize()}: {result.status.message}", style="yellow")
-        case RowTrace() if show_trace:
+            if not as_json:
+                _show_state(result)
+        case RowResult() if show_trace:
             show(result, partial(show_trace, prompts=prompts, full=full), as_json)
         case _ if show_trace:
             show(result, partial(show_trace, prompts=prompts), as_json)
+
+
+def _show_state(run: RunReader) -> None:
+    if (status := run.status) is not None and status.state != "finished":
+        state = "In progress." if status.state == "running" else f"{status.state.capitalize()}:"
+        say(" ".join(filter(None, [state, status.message, progress(status)])), style="yellow")
 
 
 def _show_frame(frame: pl.DataFrame) -> None:

@@ -19,8 +19,9 @@ _ADVICE = {
 def usage_line(usage: Usage) -> str:
     """A run's totals as one sentence."""
     calls = counted(usage.calls, "call")
-    if usage.failed_calls:
-        calls += f" ({usage.failed_calls:,} failed)"
+    counts = {"failed": usage.failed_calls, "in flight": usage.calls_in_flight}
+    if of_them := ", ".join(f"{count:,} {state}" for state, count in counts.items() if count):
+        calls += f" ({of_them})"
     line = f"LLM: {calls}, {usage.input_tokens:,} input and {usage.output_tokens:,} output tokens"
     if usage.cached_tokens:
         line += f" ({usage.cached_tokens:,} of the input cached)"

@@ -5,16 +5,19 @@ from typing import Any
 import polars as pl
 
 from ...graph.trace.reader import RunReader
+from ...store.runs.status import running_since
 from ..formatting import duration, words
+from ..run_state import failure
 from .listing import KEY, Cell, Filter, Heading, Line, Listing, options_of
 
 _ENDED = pl.col("cause").ne_missing("unfinished")
-_FAILED = pl.col("cause").is_not_null()
+_FAILED = pl.col("cause").is_not_null() & ~pl.col("in_flight")
 _RETRY = pl.col("retry")
 _SECONDS = pl.col("seconds").filter(_ENDED)
 _TOTALS = {
     "calls": pl.len(),
-    "unfinished": (~_ENDED).sum(),
+    "in_flight": pl.col("in_flight").sum(),
+    "failed": _FAILED.sum(),
     "retries": _RETRY.sum(),
     **{name: pl.col(name).sum() for name in ("input_tokens", "output_tokens", "estimated")},
     "cost": pl.when(pl.col("cost").count() > 0).then(pl.col("cost").sum()),
@@ -34,7 +37,10 @@ class CallList(Listing[RunReader]):
 
     def read(self) -> pl.DataFrame:
         index = self.reader.log.index().rename({"key": "request", "call": KEY})
-        return index.with_columns(retry=~pl.col("request").is_first_distinct())
+        return index.with_columns(
+            retry=~pl.col("request").is_first_distinct(),
+            in_flight=~_ENDED & (pl.col("started") >= running_since(self.reader.folder.path)),
+        )
 
     def facets(self) -> dict[str, dict[str, Filter]]:
         show = {"failed": Filter("failed", _FAILED), "retries": Filter("retries", _RETRY)}
@@ -57,16 +63,14 @@ class CallList(Listing[RunReader]):
         users = [(listing, listing.made_with(line["request"])) for listing in self.users]
         return {"line": line, "users": users, "attempts": self.reader.calls([line["request"]])}
 
-    def usage(self, running: bool) -> dict[str, Any] | None:
-        """The totals as the command counts them, but a call that is on its way has not failed."""
+    def usage(self) -> dict[str, Any] | None:
+        """The totals as the command counts them."""
         if self.frame.is_empty():
             return None
-        failed = _FAILED & _ENDED if running else _FAILED
-        totals = _TOTALS | {"failed": failed.sum()}
-        causes = self.frame.filter(failed)["cause"].sort().value_counts(sort=True)
+        causes = self.frame.filter(_FAILED)["cause"].sort().value_counts(sort=True)
         return {
-            **self.frame.select(**totals).row(0, named=True),
-            "steps": self.frame.group_by("step", maintain_order=True).agg(**totals).to_dicts(),
+            **self.frame.select(**_TOTALS).row(0, named=True),
+            "steps": self.frame.group_by("step", maintain_order=True).agg(**_TOTALS).to_dicts(),
             "causes": dict(causes.iter_rows()),
         }
 
@@ -74,4 +78,6 @@ class CallList(Listing[RunReader]):
 def _outcome(line: Line) -> Cell:
     if (cause := line["cause"]) is None:
         return Cell("✓ valid", "right")
-    return Cell(words(cause), badge="" if cause == "unfinished" else "bad", hint=line["detail"])
+    if line["in_flight"]:
+        return Cell("in flight", badge="")
+    return Cell(words(cause), badge="bad", hint=line["detail"] or failure(cause))

@@ -182,7 +182,7 @@ class Listing(ABC, Generic[Reader]):
         """What a column sorts by. In text, numbers go by their value: c-9 comes before c-10."""
         if self.frame.schema[column] != pl.String:
             return [pl.col(column)]
-        text = _folded(pl.col(column))
+        text = folded(pl.col(column))
         padded = text.str.replace_all("[0-9]+", "0" * 20 + "$0").str.replace_all(
             "0*([0-9]{20})", "$1"
         )
@@ -190,10 +190,10 @@ class Listing(ABC, Generic[Reader]):
 
     def texts(self) -> list[pl.Expr]:
         """What a search looks through."""
-        return [_folded(pl.col(name).cast(pl.String)) for name in self.searched]
+        return [folded(pl.col(name).cast(pl.String)) for name in self.searched]
 
     def _typed(self, query: Selection) -> str:
-        return str(pl.select(_folded(pl.lit(query.search))).item())
+        return str(pl.select(folded(pl.lit(query.search))).item())
 
     def _tests(self, query: Selection) -> list[pl.Expr]:
         facets, nothing = self.facets(), Filter("", pl.col(KEY) < 0)
@@ -217,7 +217,7 @@ class Listing(ABC, Generic[Reader]):
         return self.frame[self.frame[KEY].search_sorted(keys)].to_dicts()
 
 
-def _folded(text: pl.Expr) -> pl.Expr:
+def folded(text: pl.Expr) -> pl.Expr:
     """Without case and accents. exported.js does the same."""
     return text.str.normalize("NFKD").str.replace_all(r"\p{M}", "").str.to_lowercase()
 

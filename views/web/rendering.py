@@ -16,8 +16,9 @@ from ...evaluation.leaderboard.leaderboard import Leaderboard
 from ...store.base.wording import counted
 from ...store.runs.journal import dollars
 from ...tools.metrics import METRICS
-from .. import audit_findings, explanations, formatting
-from .row_picture import draw
+from .. import audit_findings, explanations, formatting, row_explanations, run_state
+from .row_picture import draw, tone
+from .sites.differences import shown_items
 
 _SHEETS = ("base.css", "lists.css", "steps.css", "questions.css")
 
@@ -34,9 +35,11 @@ def _environment() -> Environment:
     environment.filters |= dict(getmembers(formatting, isfunction))
     environment.filters |= {"count": "{:,}".format, "counted": counted}
     environment.filters |= {"dollars": dollars, "json": _json}
-    environment.globals |= {"zip": zip, "draw": draw, "metrics": METRICS, "reach_of": _reach}
+    environment.globals |= {"zip": zip, "metrics": METRICS, "reach_of": _reach}
+    environment.globals |= {"draw": draw, "tone": tone, "shown_items": shown_items}
+    environment.filters |= {"failure": run_state.failure, "progress": run_state.progress}
     environment.globals |= {"explain": explanations, "findings": audit_findings}
-    environment.globals["interval"] = formatting.interval
+    environment.globals |= {"explain_row": row_explanations, "interval": formatting.interval}
     return environment
 
 

@@ -6,9 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...agents.reasoners.briefing import model_labels
-from ...graph.trace.trace_types import FilterModels, Label, Neighbor, RowTrace, SelectModels, Step
-from ..explanations import DECIDERS, MOVES
+from ...graph.trace.trace_types import (
+    FilterModels,
+    Label,
+    Neighbor,
+    RowResult,
+    RowTrace,
+    SelectModels,
+    Step,
+)
 from ..formatting import number
+from ..row_explanations import DECIDERS, Stage, stages
 
 _SEGMENTS = 6
 _TONES = 12
@@ -18,15 +26,6 @@ _TONES = 12
 class ModelColumn:
     letter: str
     name: str
-
-
-@dataclass(frozen=True)
-class Stage:
-    title: str
-    values: list[float]
-    note: str = ""
-    aside: bool = False
-    """Evidence that goes into the result, and not a state of it."""
 
 
 @dataclass(frozen=True)
@@ -46,8 +45,6 @@ class Picture:
     stages: list[Stage]
     shown: list[int]
     """The classes that get a segment of their own."""
-    tones: dict[Label, int]
-    right: bool | None
     axis: tuple[float, float]
     """For regression."""
 
@@ -57,6 +54,11 @@ class Picture:
         return round(4 + 92 * (value / 2 - low / 2) / (high / 2 - low / 2) if high > low else 50, 2)
 
 
+def tone(trace: RowResult, label: Label) -> int:
+    """A class's colour, which is the same on every page."""
+    return (trace.classes or []).index(label) % _TONES
+
+
 def draw(trace: RowTrace) -> Picture:
     trusted, outliers, selected, result = trace.steps
     names = [model.model for model in selected.models]
@@ -64,12 +66,12 @@ def draw(trace: RowTrace) -> Picture:
     kept = _llm_choice(trace, outliers)
     if kept is None:
         kept = [n.rank for n in outliers.neighbors if not (n.outlier and outliers.effect)]
-    stages, classes = _stages(trace), trace.classes or []
-    peaks = np.max([result.final, *(stage.values for stage in stages)], axis=0)
+    drawn, classes = stages(trace), trace.classes or []
+    peaks = np.max([result.final, *(stage.values for stage in drawn)], axis=0)
     shown = sorted(np.argsort(-peaks, kind="stable")[:_SEGMENTS].tolist()) if classes else []
     points = [0.0]
     if not classes:
-        points = [stage.values[0] for stage in stages] + [m.values[0] for m in selected.models]
+        points = [stage.values[0] for stage in drawn] + [m.values[0] for m in selected.models]
         points += [] if trace.label is None else [float(trace.label)]
     ids = [_name(neighbor) for neighbor in outliers.neighbors]
     return Picture(
@@ -83,10 +85,8 @@ def draw(trace: RowTrace) -> Picture:
         id_width=_width(ids, 26),
         label_width=_width([number(n.label, outliers.tolerance) for n in outliers.neighbors], 14),
         struck={neighbor.rank for neighbor in outliers.neighbors if neighbor.rank not in kept},
-        stages=stages,
+        stages=drawn,
         shown=shown,
-        tones={name: index % _TONES for index, name in enumerate(classes)},
-        right=_is_right(trace),
         axis=(min(points), max(points)),
     )
 
@@ -113,33 +113,3 @@ def _chooser(trace: RowTrace, step: Step) -> str:
 
 def _llm_choice(trace: RowTrace, step: Step) -> list[str] | list[int] | None:
     return step.llm.kept if trace.decided_by == "llm" and step.llm else None
-
-
-def _is_right(trace: RowTrace) -> bool | None:
-    tolerance = trace.steps[1].tolerance
-    if trace.label is None:
-        return None
-    if tolerance is None:
-        return trace.label == trace.written
-    return abs(float(trace.label) - float(trace.prediction)) <= tolerance
-
-
-def _stages(trace: RowTrace) -> list[Stage]:
-    result = trace.steps[3]
-    mean = np.mean([model.values for model in trace.steps[2].models], axis=0).tolist()
-    stages = [
-        Stage("Plain average", mean),
-        Stage("After step 1", result.trusted),
-        Stage("After step 3", result.selected),
-    ]
-    if trace.classes:
-        stages.append(Stage("Neighbours’ vote", result.local, f"counts {result.blend:.0%}", True))
-    stages += [Stage(f"After {MOVES[kind]}", after) for kind, after in result.after_moves.items()]
-    stages.append(Stage("Statistical result", result.statistical))
-    if trace.path == "quick":
-        stages.append(Stage("The first stage’s result", result.final))
-    elif trace.decided_by in ("llm", "vote"):
-        swapped = trace.classes and trace.prediction != trace.statistical_prediction
-        title = "After the LLM" if trace.decided_by == "llm" else "After the vote"
-        stages.append(Stage(title, result.final, "swapped, uncalibrated" if swapped else ""))
-    return stages

@@ -70,7 +70,7 @@ class Pages:
     def overview(self) -> Markup:
         site = self.site
         common = {
-            "usage": site.calls.usage(running=site.status().state == "running"),
+            "usage": site.calls.usage(),
             "run": site.folder,
         }
         return self._render(site.template, common | site.overview())

@@ -6,15 +6,8 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from ....tools.answers.matching import (
-    Difference,
-    Expected,
-    Tolerance,
-    cells_of,
-    items_of,
-    same_result,
-    unmatched,
-)
+from ....tools.answers.comparison import Comparison, compare
+from ....tools.answers.matching import Expected, Tolerance, cells_of, items_of, same_result
 from ..answers import Answers, SystemAnswer
 from ..formats import ImportedQuestion, ImportedSuite
 from ..report import KindScore, Miss, Report, Scored, System, compared, pairs, wilson_interval
@@ -44,22 +37,25 @@ def as_answer(rows: list[list[Any]]) -> Any:
 
 
 def is_right(question: ImportedQuestion, answer: Any) -> bool:
+    return any(same_result(answer, gold, _tolerance(question)) for gold in _golds(question))
+
+
+def comparison(question: ImportedQuestion, answer: Any) -> Comparison:
+    """With the reading of the gold answer that comes closest."""
+    found = (compare(answer, gold, _tolerance(question)) for gold in _golds(question))
+    return max(found, key=lambda each: (not each.differs, each.shared))
+
+
+def _golds(question: ImportedQuestion) -> list[Expected]:
     gold, written = question.answer, question.sql is None
-    rows = [[None]] if gold is None else [cells_of(item) for item in items_of(gold)]
-    layouts = [rows]
+    layouts = [[[None]] if gold is None else [cells_of(item) for item in items_of(gold)]]
     if written and isinstance(gold, str):
         # A spreadsheet's cell has no other way to hold a list.
-        layouts += [[[item] for item in re.split(marks, gold)] for marks in (r"[|;\n]", ", ")]
+        for marks in (r"[|;\n]", ", "):
+            layouts.append([[item.strip()] for item in re.split(marks, gold)])
     elif written and isinstance(gold, list | dict):
         layouts.append([cells_of(gold)] if gold else [])
-    return any(
-        same_result(answer, Expected(layout, question.ranks, question.least), _tolerance(question))
-        for layout in layouts
-    )
-
-
-def difference(question: ImportedQuestion, answer: Any) -> Difference:
-    return unmatched(items_of(answer), items_of(question.answer), _tolerance(question))
+    return [Expected(layout, question.ranks, question.least) for layout in layouts]
 
 
 def _tolerance(question: ImportedQuestion) -> Tolerance:

@@ -12,6 +12,7 @@ from support.llm_project import make_project
 from support.llm_server import LLMServer
 from support.tables import tabthink
 from support.viewed_runs import FEATURE, html, listed, opinionated, text, text_run
+from tabthink import tabulate
 from tabthink.api.kinds import open_site
 from tabthink.api.predict import predict
 from tabthink.api.run import open_run
@@ -139,6 +140,20 @@ def test_a_built_table_is_filtered_by_mark_and_highlights_by_character(tmp_path)
     row = html(run, "table/0")
     assert re.findall("<mark>(.*?)</mark>", row) == ["Ada Byrne", "Rovers", "10"]
     assert "Nothing in the text a.txt supports 31." in row.striptags()
+
+
+def test_a_quoted_value_that_beat_a_guess_is_quoted(tmp_path):
+    def script(asked):
+        number = 7 if "wears 7" in asked.prompt else 9
+        return {"rows": [{"name": "Bo", "number": number}]} if asked.step == "extract_rows" else {}
+
+    with LLMServer(script) as server:
+        settings = {"columns": "name,number:int", "key": "name", "run": "run"}
+        built = tabulate(["Bo plays.", "Bo wears 7."], llm=server.llm(), **settings)
+    assert 'class="sourced quoted num"' in html(tmp_path / "run", "table")
+    assert listed(tmp_path / "run", "table", show="unsupported") == []
+    assert built.marks()["unsupported"] == 0
+    assert "9, set aside" in text(tmp_path / "run", "table/0")
 
 
 def test_an_unanswerable_question_gives_its_reason(ask_run):

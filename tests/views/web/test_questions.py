@@ -1,14 +1,17 @@
 """The pages of `ask`, against the answers that it returned."""
 
+import json
 import re
 from pathlib import Path
 
 import polars as pl
+import pytest
 
 from support.llm_server import LLMServer
 from support.query_llm import COLUMNS, TEXTS, Reader, request, where
+from support.tables import tabthink
 from support.viewed_runs import html, listed, text
-from tabthink import ask, open_run
+from tabthink import StoppedError, ask, open_run
 
 RUN = Path("run")
 STAFF = pl.DataFrame(
@@ -39,7 +42,7 @@ def sql(query):
 
 def marked(answer):
     page = html(RUN, f"questions/{answer.number}")
-    return re.findall(r'<li class="(missed|extra)"><bdi>(.*?)</bdi>', page)
+    return re.findall(r'<li class="(missed|extra|moved)">.*?<bdi>(.*?)</bdi>', page)
 
 
 def test_a_sum_keeps_every_digit():
@@ -120,3 +123,94 @@ def test_a_judged_column_is_shown_and_judging_more_rows_outdates_nothing():
             2,
         )
     assert listed(RUN, "questions", show="outdated") == []
+
+
+def test_a_column_judged_in_each_of_two_tables_keeps_both():
+    def either(call):
+        table = "mails" if "the mails?" in call.prompt else "reviews"
+        reply = judge(call)
+        if call.step == "plan_columns":
+            return reply | {"text": f"{table}.body"}
+        if call.step == "write_request" and "- rude (" in call.prompt:
+            return sql(f"select count(*) from {table} where rude")
+        return reply
+
+    said = ["The host was rude to us.", "The cook was kind to us.", "A rude guest sat by us."]
+    tables = {"reviews": pl.DataFrame({"body": said}), "mails": pl.DataFrame({"body": said[:2]})}
+    with LLMServer(either) as server:
+        for name in (*tables, "reviews"):
+            ask(tables, f"How many are rude among the {name}?", llm=server.llm(), run=RUN)
+    answers = open_run(RUN).summary()["answers"]
+    assert [(a["answer"], a["outdated"]) for a in answers] == [(2, False), (1, False)]
+    assert [listed(RUN, name) for name in ("table", "table_2")] == [[0, 1, 2], [0, 1]]
+    assert re.search(r'href="/table_2/0\?at=\d+">', html(RUN, "questions/1"))
+    assert len(open_run(RUN).sql("from data_2")) == 2
+    assert listed(RUN, "table", search="yes") == [0, 2]
+    assert listed(RUN, "table", search="true") == []
+
+
+@pytest.mark.parametrize("stored_by", ["today", "release 0.1"])
+def test_a_ranked_answer_keeps_its_order_and_says_where_that_differs(stored_by):
+    top = sql("select name from data where name like 'Person _' order by name desc limit 4")
+    ranked = [f"Person {number}" for number in (9, 8, 7, 6)]
+    swapped = asked("Top 4?", [top], [ranked[3], *ranked[:3]])
+    replaced = asked("Top four?", [top], [*ranked[:2], "Zoë", ranked[3]])
+    for path in RUN.glob("answers/*") if stored_by != "today" else ():
+        stored = json.loads(path.read_text()) | {"format": 1}
+        del stored["comparison"]
+        path.write_text(json.dumps(stored))
+    assert marked(swapped) == [("moved", "Person 6")] * 2
+    assert "Out of order: Person 6." in tabthink("trace", RUN, "--row", 0).out
+    assert marked(replaced) == [("missed", "Person 7"), ("extra", "Zoë")]
+    assert re.findall(r"<bdi>(Person \d)</bdi>", html(RUN, "questions/1"))[:4] == ranked
+
+
+def test_questions_that_a_stopped_command_left_are_shown_after_a_later_one():
+    with LLMServer(lambda _: request("count")) as server:
+        settings = {"run": RUN, "table_tokens": 0}
+        llm = server.llm(max_calls=1, concurrency=1)
+        with pytest.raises(StoppedError):
+            ask(STAFF, ["First?", "Second?", "Third?"], llm=llm, **settings)
+        ask(STAFF, "Another?", llm=server.llm(), **settings)
+    for said in (text(RUN, ""), tabthink("trace", RUN).out):
+        assert "left 2 questions unanswered" in said
+        assert re.search(r"Unanswered.*Second\?.*Third\?", said, re.S)
+
+
+def test_an_answer_shows_its_checks_meanings_and_checker():
+    Path("pay.csv").write_text("Pay in 2024 (gross),\n,\nteam,pay\nred,5\nblue,5\ngreen,1\n")
+    first = sql("select team from data order by pay desc limit 1") | {
+        "assumptions": ["Best is <b>best paid."],
+        "other_readings": [{"meaning": "The cheapest", "sql": "select 'green' from data limit 1"}],
+        "notes": [1],
+    }
+    second = sql("select team from data where pay = 1") | {"assumptions": ["Less is more."]}
+    with LLMServer(lambda call: second if call.body["model"] == "other" else first) as server:
+        settings = {"checker": "other", "notes": ["Teams have colours."], "run": RUN}
+        answer = ask("pay.csv", "Best team?", llm=server.llm(), **settings)
+    page = text(RUN, "questions/0")
+    [tie] = [check for check in answer.checks if not check.passed]
+    for said in (
+        f"✗ failedCut tie. {tie.text}",
+        "AssumedBest is <b>best paid.",
+        "The cheapest. That gives green.",
+        "Your noteTeams have colours.",
+        "File saysPay in 2024 (gross)",
+        "The checker, other ≠ another result",
+        "Less is more.",
+    ):
+        assert said.replace(" ", "") in page.replace(" ", "")
+    assert answer.difference == {"extra": ["green"], "missed": [answer.answer]}
+    assert (
+        listed(RUN, "questions", show="failed") == listed(RUN, "questions", show="assumed") == [0]
+    )
+
+
+def test_a_why_shows_its_prose_and_each_result():
+    by_team = {"title": "By team", "sql": "select team, count(*) n from data group by 1 order by 1"}
+    moves = [{"queries": [by_team], "text": None}, {"queries": [], "text": "It is {1.1.team}."}]
+    with LLMServer(lambda c: moves.pop(0) if c.step == "explore" else request("explore")) as server:
+        ask(STAFF, "Why so?", llm=server.llm(), run=RUN)
+    page = text(RUN, "questions/0").replace(" ", "")
+    assert re.search(r"Itisblue\.Byteam.*teamnblue10green10red10", page)
+    assert by_team["sql"].replace(" ", "") in page

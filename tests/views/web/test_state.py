@@ -14,11 +14,13 @@ from support.llm_reasoning import follow_model, models_in
 from support.llm_server import HANG, LLMServer
 from support.tables import tabthink
 from support.viewed_runs import TEXTS, html, listed, opinionated, reader, text, text_run
-from tabthink import StoppedError, open_run, tabulate
+from tabthink import StoppedError, atabulate, open_run, tabulate
+from tabthink.graph.predict.draft import Draft, drafts
 from tabthink.graph.predict.job import JobSettings, run_job
 from tabthink.store.base.events import Progress
 from tabthink.store.runs import status
 from tabthink.store.runs.journal import dollars
+from tabthink.store.runs.run_folder import writing_run
 
 RUN = Path("run")
 
@@ -177,3 +179,36 @@ def test_a_regression_row_has_the_digits_that_tell_its_stages_apart(tmp_path):
     tabthink("fit", "train.csv", *roles, "--models", "none", "--out", "model", "--jobs", 1)
     Project(tmp_path).predict(None, run=RUN)
     assert len(set(re.findall(r'%"><b>(101\.[0-9]+)</b>', html(RUN, "rows/0")))) >= 3
+
+
+async def test_one_slow_call_leaves_the_others_counted_and_has_not_failed(monkeypatch):
+    monkeypatch.setattr(status, "_SECONDS_BETWEEN_WRITES", 0.2)
+    texts = [f"Player {number} plays for Rovers." for number in range(8)]
+
+    def script(asked):
+        return HANG if "Player 5" in asked.prompt else {"rows": [{"club": "Rovers"}]}
+
+    with LLMServer(script) as server:
+        for attempt in (1, 2):
+            llm = server.llm(concurrency=3)
+            task = asyncio.create_task(atabulate(texts, llm=llm, columns="club", run=RUN))
+            await server.received(7 + attempt)
+            async with asyncio.timeout(60):
+                while "Reading text: 7 of 8" not in text(RUN, ""):
+                    assert attempt == 1, "A resumed run went backwards."
+                    await asyncio.sleep(0.05)
+            printed = tabthink("trace", RUN).out
+            assert "In progress. Reading text: 7 of 8" in printed
+            assert ("(1 in flight)", "(1 failed, 1 in flight)")[attempt - 1] in printed
+            assert f'id="failed">{attempt - 1}<' in html(RUN, "")
+            task.cancel()
+            await asyncio.gather(task, return_exceptions=True)
+
+
+async def test_a_resumed_draft_keeps_the_rows_that_it_has_yet_to_decide_again():
+    with writing_run(RUN, "predict", {}, {}) as folder:
+        for rows in ([0, 2, 3], [0, 1]):
+            draft = Draft(folder, "0")
+            draft.add(pl.DataFrame({"row": rows}))
+            draft.write()
+    assert pl.read_parquet(drafts(folder)["0"])["row"].to_list() == [0, 1, 2, 3]

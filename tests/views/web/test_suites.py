@@ -49,7 +49,7 @@ def test_a_miss_with_one_wrong_item_marks_that_item(result, kind, mark):
 def test_a_miss_of_the_extraction_leads_to_the_wrong_cell(result):
     key = listed(result.run, "answers", blame="extraction")[0]
     row, at = re.search(
-        r'href="/table/(\d+)\?at=(\d+)">0<', html(result.run, f"answers/{key}")
+        r'href="/table/(\d+)\?at=(\d+)">no value<', html(result.run, f"answers/{key}")
     ).groups()
     assert re.search(
         rf'id="at-{at}"[^>]*>\s*<div><h3><bdi>jersey_number', html(result.run, f"table/{row}")

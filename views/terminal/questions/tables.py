@@ -69,8 +69,8 @@ def show_table(built: BuiltTable, path: Path | None = None) -> None:
     show_rows(range(len(built)), built.frame.head(_PREVIEW_ROWS).to_dicts(), len(built))
     marks = [f"{count:,} {mark}" for mark, count in built.marks().items() if count]
     say("Cells: " + (", ".join(marks) or "none") + ".")
-    doubted = built.cells.filter(
-        built.cells["mark"].is_in(["unsupported", "conflict", "corrected"])
+    doubted = built.statements.filter(
+        built.statements["mark"].is_in(["unsupported", "conflict", "corrected"])
     )
     if doubted.height:
         lines = doubted.head(_PREVIEW_ROWS).to_dicts()

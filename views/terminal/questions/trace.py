@@ -8,7 +8,9 @@ from ....evaluation.suites.runs import QuestionTrace
 from ....graph.trace.question_readers import AnswerReader, QueryTrace, TableReader, TableRow
 from ....tools.answers.answer import Answer
 from ....tools.sql.plain_words import describe
+from ...explanations import differences
 from ...formatting import brief, scores, value
+from ...run_state import failure
 from ..console import out, plain, say, table
 from ..usage import show_calls, show_unfinished, show_usage
 from .answers import show_answer, show_questions
@@ -23,11 +25,15 @@ def show_table_run(run: TableReader) -> None:
 
 
 def show_ask_run(run: AnswerReader) -> None:
-    if not run.answers:
-        return show_unfinished(run.usage)
-    say(run.answers[-1].reading)
-    show_questions(run.answers)
-    show_usage(run.usage)
+    if run.answers:
+        say(run.answers[-1].reading)
+        show_questions(run.answers)
+    if left := run.unanswered:
+        lines = ([number, cell(question)] for number, question in left.items())
+        out.print(table(["row", "question"], lines, f"Unanswered: {len(left):,}"))
+    for gap in run.gaps():
+        say(gap, style="yellow")
+    (show_usage if run.answers else show_unfinished)(run.usage)
 
 
 def show_suite_run(run: SuiteReader) -> None:
@@ -64,7 +70,7 @@ def show_attempts(trace: QueryTrace[QuestionTrace], *, prompts: bool = False) ->
     rows = [
         [
             attempt.given.strategy,
-            cell(attempt.given.error or brief(attempt.given.answer)),
+            failure(error) if (error := attempt.given.error) else cell(brief(attempt.given.answer)),
             scores(attempt.scores),
             attempt.blame or attempt.given.status,
             describe(attempt.given.request) if attempt.given.request else attempt.given.query,
@@ -73,4 +79,7 @@ def show_attempts(trace: QueryTrace[QuestionTrace], *, prompts: bool = False) ->
     ]
     cause = "missed by" if isinstance(question, Question) else "status"
     out.print(table(["strategy", "answer", "score", cause, "request"], rows))
+    for attempt in trace.item.attempts:
+        if said := "" if attempt.given.error else differences(attempt.comparison):
+            say(f"{attempt.given.strategy}: {said}")
     show_calls(trace.calls, prompts)

@@ -1,49 +1,37 @@
-"""Two answers side by side, with what only one of them has."""
+"""One of two answers that were compared, cut to what a page can hold."""
 
 from dataclasses import dataclass
-from decimal import Decimal
-from math import isfinite
+from itertools import islice
 from typing import Any
 
-from ....tools.answers.matching import Difference, items_of
-from ....tools.sql.literals import as_number
+from ....tools.answers.comparison import Mark, Side
+from ....tools.answers.matching import items_of
 from ...formatting import brief
 
 SHOWN_ITEMS = 3
 """Of an answer on one line of a list."""
-_SHOWN = 200
+_FIRST, _MARKED = 100, 100
 
 
 @dataclass(frozen=True)
-class Side:
-    parts: list[tuple[str, bool]]
-    """The text of each item, and whether the other answer lacks it. Those come first."""
-    total: int
-    alone: int
-    listed: bool
-    """False for a single value."""
+class Item:
+    place: int
+    """From 1."""
+    text: str
+    mark: Mark | None
+    passed_over: int
+    """How many items are left out before it."""
 
 
-def side_by_side(given: Any, expected: Any, difference: Difference) -> dict[str, Any]:
-    """`difference` is what the command found between them. `gap` lies between two numbers."""
-    first, second = as_number(given), as_number(expected)
-    gap = None
-    if any(difference) and first is not None and second is not None and isfinite(first + second):
-        gap = float(Decimal(str(first)) - Decimal(str(second)))
-    sides = _side(given, difference.extra), _side(expected, difference.missed)
-    return {"given": sides[0], "expected": sides[1], "gap": gap}
+def shown_items(side: Side) -> list[Item]:
+    """In the answer's own order: its first items, and the marked ones wherever they are."""
+    places = sorted({*range(min(len(side.items), _FIRST)), *islice(side.marks, _MARKED)})
+    return [
+        Item(at + 1, brief(side.items[at]), side.marks.get(at), at - previous - 1)
+        for previous, at in zip([-1, *places], places, strict=False)
+    ]
 
 
 def in_full(*answers: Any) -> str:
     """Every item of these answers, for a search."""
     return "\n".join(brief(item) for answer in answers for item in items_of(answer))
-
-
-def _side(answer: Any, alone: list[Any]) -> Side:
-    shared = list(items_of(answer))
-    for item in alone:
-        if item in shared:
-            shared.remove(item)
-    parts = [(brief(x), True) for x in alone] + [(brief(x), False) for x in shared]
-    listed = isinstance(answer, list | dict) or len(parts) > 1
-    return Side(parts[:_SHOWN], len(parts), len(alone), listed)

@@ -47,7 +47,7 @@ class FeatureValues:
         return {
             "gaps": gaps,
             "shared": shared,
-            "sent": shared if record["hard"] else [],
+            "sent": shared if record["llm"] else [],
             "own": raw is not None,
             "ranks": list(range(1, len(positions) + 1)) if nearby else [],
             "columns": [(name, own.get(name), nearby.get(name, [])) for name in nearby or own],

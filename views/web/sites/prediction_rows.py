@@ -8,17 +8,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from ....agents.reasoners.gate import spread, votes
-from ....graph.predict.quick import QUICK
+from ....graph.predict.decisions import COLUMNS
+from ....graph.predict.stored_run import LABELS_FILE
 from ....graph.trace.prediction_reader import PredictionReader
 from ....store.base.arrays import Floats, Ints
 from ....store.files.memo import signature
-from ....tools.threshold import choose_classes, parse_threshold
 from ...formatting import number, percent, words
 from ..listing import CALLS, KEY, Cell, Filter, Heading, Line, Listing, options_of
 
-_COPIED = ("id", "hard", "decided_by", "cause", "label")
-_READ = ["row", *_COPIED, "values", "statistical", "pool", "model_weights", "llm"]
 _KEPT = pl.Struct({"kept": pl.List(pl.Int64)})
 _CHOICES = pl.Struct({"filter_models": _KEPT, "select_models": _KEPT})
 _BY_LLM = pl.col("decided_by") == "llm"
@@ -44,7 +41,6 @@ class PredictionRows(Listing[PredictionReader]):
         self._run, self._model = run, run.model
         self.paths = run.parts
         self.classifying = run.model.width > 1
-        self._threshold = parse_threshold(run.folder.details.get("threshold"), run.model.target)
 
     def keys(self) -> pl.Series:
         return self._keys
@@ -63,33 +59,21 @@ class PredictionRows(Listing[PredictionReader]):
 
     @cached_property
     def _parts(self) -> list[_Part]:
+        run, labels = self._run, self._run.folder.path / LABELS_FILE
         return [
-            self._run.memo.get(
-                ("part", name), (signature([path]), self._threshold), partial(self._read_part, path)
+            run.memo.get(
+                ("part", name),
+                (signature([path, labels]), run.threshold),
+                partial(self._read_part, path),
             )
             for name, path in self.paths.items()
         ]
 
     def _read_part(self, path: Path) -> _Part:
-        part, models = self._run.folder.read_frame(path, _READ), len(self._model.members)
-        pool = part["pool"].to_numpy().reshape(len(part), models, -1)
-        statistical, weights = part["statistical"].to_numpy(), part["model_weights"].to_numpy()
-        values = part["values"].to_numpy()
-        decided, before, sure = values[:, 0], statistical[:, 0], values[:, 0]
-        if self.classifying:
-            decided, before = (choose_classes(x, self._threshold) for x in (values, statistical))
-            sure = values[np.arange(len(part)), decided]
-        lines = part.select(
-            pl.col("row").alias(KEY),
-            *_COPIED,
-            pl.col("llm").str.extract_all("[0-9a-f]{32,}").alias(CALLS),
-            decided=decided,
-            statistical=before,
-            probability=sure,
-            gate=votes(pool).max(axis=1) if self.classifying else spread(pool[:, :, 0]),
-        )
-        gated = (pl.col("decided_by") != QUICK) & pl.col("hard").is_not_null()
-        lines = lines.with_columns(pl.when(gated).then(pl.col("gate", "hard")))
+        part = self._run.folder.read_frame(path, ["model_weights", "llm"])
+        weights, models = part["model_weights"].to_numpy(), len(self._model.members)
+        calls = part["llm"].str.extract_all("[0-9a-f]{32,}").alias(CALLS)
+        lines = self._run.decisions(path).rename({"row": KEY}).with_columns(calls)
         totals = {
             "weight": weights.sum(axis=0),
             "heaviest": (weights == weights.max(axis=1, keepdims=True)).sum(axis=0),
@@ -102,13 +86,8 @@ class PredictionRows(Listing[PredictionReader]):
         return _Part(lines, totals)
 
     def read(self) -> pl.DataFrame:
-        numbers = ("decided", "label", "statistical", "probability", "gate")
-        schema = {KEY: int, "id": str, "hard": bool, "decided_by": str, "cause": str}
-        nothing = pl.DataFrame(schema=schema | dict.fromkeys(numbers, float))
-        lines = pl.concat([part.lines for part in self._parts] or [nothing])
-        errors = [(pl.col(name) - pl.col("label")).abs() for name in ("decided", "statistical")]
-        error, before = (error.sign() if self.classifying else error for error in errors)
-        return lines.with_columns(error=error, gain=before - error)
+        nothing = pl.DataFrame(schema=COLUMNS | {"weight": float}).rename({"row": KEY})
+        return pl.concat([part.lines for part in self._parts] or [nothing])
 
     def model_totals(self) -> dict[str, Floats]:
         names = self._parts[0].totals if self._parts else ()
@@ -120,20 +99,15 @@ class PredictionRows(Listing[PredictionReader]):
 
     def facets(self) -> dict[str, dict[str, Filter]]:
         asked, labelled = bool(self._run.folder.identity.get("llm")), self.labelled
-        overruled = _BY_LLM & (pl.col("decided") != pl.col("statistical"))
         show = {
             "hard": Filter("hard", pl.col("hard")),
             "fallback": Filter("fallback", pl.col("decided_by") == "fallback", asked),
-            "overruled": Filter("overruled by the LLM", overruled, asked),
+            "overruled": Filter("overruled by the LLM", _BY_LLM & pl.col("overruled"), asked),
             "fixed": Filter("fixed", _BY_LLM & (pl.col("gain") > 0), asked and labelled),
             "broken": Filter("broken", _BY_LLM & (pl.col("gain") < 0), asked and labelled),
-            "wrong": Filter("wrong", pl.col("error") > self._tolerance, labelled),
+            "wrong": Filter("wrong", pl.col("wrong"), labelled),
         }
         return {"show": show, "cause": options_of(self.frame["cause"])}
-
-    @property
-    def _tolerance(self) -> float:
-        return 0.0 if self.classifying else self._model.strengths.tolerance
 
     def headings(self) -> list[Heading]:
         classes, labelled, id_column = self.classifying, self.labelled, self._model.id_column
@@ -142,7 +116,7 @@ class PredictionRows(Listing[PredictionReader]):
         headings = [
             Heading(KEY, "Row"),
             id_column and Heading("id", id_column),
-            Heading("decided", "Prediction", "strong", self._label, numeric=not classes),
+            Heading("written", "Prediction", "strong", self._label, numeric=not classes),
             classes and Heading("probability", "Probability", draw=_probability, numeric=True),
             labelled and Heading("label", "Label", spell=self._label, numeric=not classes),
             labelled and Heading("error", outcome, draw=self._result, numeric=not classes),
@@ -155,8 +129,8 @@ class PredictionRows(Listing[PredictionReader]):
     def _decider(self, line: Line) -> Cell:
         decider = line["decided_by"]
         how = "LLM" if decider == "llm" else decider
-        if decider == "llm" and self.classifying and line["decided"] != line["statistical"]:
-            how = f"LLM, overruling {self._label(line['statistical'])}"
+        if line["overruled"] and self.classifying:
+            how += f", overruling {self._label(line['statistical'])}"
         elif line["cause"]:
             how = f"fallback: {words(line['cause'])}"
         return Cell(how, "dim", badge=_TONES.get(decider))
@@ -164,12 +138,12 @@ class PredictionRows(Listing[PredictionReader]):
     def _label(self, value: float | None) -> str:
         if value is not None and self.classifying:
             return self._model.target.classes[int(value)]
-        return number(value, self._tolerance)
+        return number(value, self._model.strengths.tolerance)
 
     def _result(self, line: Line) -> Cell:
         if (error := line["error"]) is None:
             return Cell("")
-        tone, mark = ("wrong", "✗") if error > self._tolerance else ("right", "✓")
+        tone, mark = ("wrong", "✗") if line["wrong"] else ("right", "✓")
         return Cell(f"{mark} {tone}" if self.classifying else f"{number(error)} {mark}", tone)
 
     def item(self, key: int) -> dict[str, Any]:

@@ -1,17 +1,15 @@
 """A prediction run in the viewer."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 from ....agents.reasoners.briefing import model_labels
-from ....graph.predict.stored_run import MODEL_FILE
+from ....graph.predict.stored_run import LABELS_FILE, MODEL_FILE
 from ....graph.trace.prediction_reader import PredictionReader
-from ....store.base.errors import InputError
+from ....graph.trace.trace_types import RowTrace
 from ....store.files.memo import signature
-from ....tools.metrics import root_mean_square
-from ... import explanations
+from ... import row_explanations
 from ..listing import Listing, NoSuchPageError, Selection
 from ..site import Extent, Site
 from .features import FeatureValues
@@ -56,16 +54,9 @@ class PredictionSite(Site[PredictionReader]):
             "counts": rows.counts(Selection(), "show"),
             "causes": {c: n for c, n in rows.counts(Selection(), "cause").items() if c is not None},
             "deciders": dict(deciders.iter_rows()),
-            "quality": self._quality(),
+            "outcome": self.reader.run.outcome([rows.frame]),
             "models": self._models(),
         }
-
-    def _quality(self) -> dict[str, Any] | None:
-        errors = self._rows.frame["error"].drop_nulls().to_numpy()
-        if not len(errors):
-            return None
-        score = 1 - errors.mean() if self._rows.classifying else root_mean_square(errors)
-        return {"rows": len(errors), "score": float(score)}
 
     def _models(self) -> list[dict[str, Any]]:
         model, totals, rows = (
@@ -94,15 +85,15 @@ class PredictionSite(Site[PredictionReader]):
         if name == "features" and key is not None:
             if self._rows.keys().index_of(key) is None:
                 raise NoSuchPageError(f"This run has no row {key}.")
-            record, moved = self.reader.run.record(key), ""
-            with suppress(InputError):  # A quick row has no trace without its model and data.
-                trace = self.reader.explained(self.reader.trace(key))
-                moved = explanations.reasons(trace)
+            trace = self.reader.explained(self.reader.trace(key))
+            moved = row_explanations.reasons(trace) if isinstance(trace, RowTrace) else ""
+            record = self.reader.run.record(key).row(0, named=True)
             return FeatureValues(self.folder, self.reader.memo).beside(record) | {"reasons": moved}
         if name == "leaderboard":
             from ....evaluation.leaderboard.from_run import run_leaderboard
 
-            version = signature(self.folder.parts().values()), self.folder.details.get("threshold")
+            files = [*self.folder.parts().values(), self.folder.path / LABELS_FILE]
+            version = signature(files), self.reader.run.threshold
             return {
                 "board": self.reader.memo.get(name, version, lambda: run_leaderboard(self.folder))
             }

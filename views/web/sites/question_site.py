@@ -1,22 +1,20 @@
 """An `ask` run in the viewer."""
 
 from collections import Counter
-from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 from ....graph.trace.question_readers import AnswerReader
-from ....tools.answers.answer import Answer, answer_numbers
-from ....tools.answers.matching import Difference, items_of
-from ....tools.sql.query import CHANGE_KINDS
+from ....tools.answers.answer import Answer
+from ....tools.answers.comparison import unmarked
 from ....tools.sql.table import json_value
 from ... import formatting
 from ...explanations import headline, warnings
 from ...formatting import brief
 from ..listing import CALLS, KEY, Cell, Filter, Heading, Line, Listing
 from ..site import Extent
-from .differences import SHOWN_ITEMS, in_full, side_by_side
+from .differences import SHOWN_ITEMS, in_full
 from .table_rows import TableRows
 from .table_site import TableSite
 
@@ -32,8 +30,9 @@ class QuestionSite(TableSite[AnswerReader]):
     template = "ask.html"
 
     def extent(self) -> Extent:
-        done, total = len(self.reader.answers), len(answer_numbers(self.folder))
-        return Extent(0 < done == total, done, total, "questions", self.gaps())
+        done = len(self.reader.answers)
+        total = done + len(self.reader.unanswered)
+        return Extent(0 < done == total, done, total, "questions", self.reader.gaps())
 
     def overview(self) -> dict[str, Any]:
         counts = Counter(answer.status for answer in self.reader.answers)
@@ -41,10 +40,11 @@ class QuestionSite(TableSite[AnswerReader]):
             "answers": self.reader.answers,
             "badge": lambda answer: _status(dict(answer)),
             "counts": counts,
+            "unanswered": self.reader.unanswered,
         }
 
     def own_listings(self) -> list[Listing[Any]]:
-        return [_Questions(self.reader), *super().own_listings()]
+        return [_Questions(self.reader, self.tables), *super().own_listings()]
 
 
 class _Questions(Listing[AnswerReader]):
@@ -52,17 +52,27 @@ class _Questions(Listing[AnswerReader]):
     searched, search_hint = ("question", "answer", "items"), "Question or answer"
     empty = "No question is answered yet."
 
+    def __init__(self, reader: AnswerReader, tables: list[TableRows]) -> None:
+        super().__init__(reader)
+        self._tables = tables
+
+    def warnings(self) -> list[str]:
+        return self.reader.gaps()
+
     def read(self) -> pl.DataFrame:
         lines = [
             {KEY: a.number, "question": a.question, "status": a.status, "outdated": a.outdated}
             | {"answer": headline(a, SHOWN_ITEMS), "llm_answer": _own_answer(a)}
-            | {"items": in_full(a.answer, a.llm_answer), "follows": bool(a.earlier)}
-            | {"warnings": len(warnings(a)), "tries": _tries(a)}
+            | {"items": in_full(a.answer, _second(a), *(part.answer for part in a.parts))}
+            | {"warnings": sum(len(warnings(each)) for each in (a, *a.parts)), "tries": _tries(a)}
+            | {"failed": not all(c.passed for each in (a, *a.parts) for c in each.checks)}
+            | {"follows": bool(a.earlier), "assumed": bool(a.assumptions or a.other_readings)}
             | {CALLS: [step.call for step in a.steps if step.call]}
             for a in self.reader.answers
         ]
         texts = dict.fromkeys(("question", "answer", "llm_answer", "items", "status"), str)
-        others = {"outdated": bool, "follows": bool, "warnings": int, "tries": int}
+        flags = dict.fromkeys(("outdated", "follows", "failed", "assumed"), bool)
+        others = {**flags, "warnings": int, "tries": int}
         return pl.DataFrame(lines, {KEY: int, **texts, **others, CALLS: pl.List(pl.String)})
 
     def facets(self) -> dict[str, dict[str, Filter]]:
@@ -71,6 +81,8 @@ class _Questions(Listing[AnswerReader]):
             for name, cell in _STATUSES.items()
         }
         show["warned"] = Filter("with warnings", pl.col("warnings") > 0)
+        show["failed"] = Filter("failed a check", pl.col("failed"))
+        show["assumed"] = Filter("open to other readings", pl.col("assumed"))
         show["retried"] = Filter("tried again", pl.col("tries") > 1)
         show["outdated"] = Filter("outdated", pl.col("outdated"), self.frame["outdated"].any())
         return {"show": show}
@@ -79,8 +91,8 @@ class _Questions(Listing[AnswerReader]):
         return [
             Heading(KEY, "#"),
             Heading("question", "Question", draw=_question),
-            Heading("answer", "SQL’s answer", "strong short"),
-            Heading("llm_answer", "The LLM’s own", "short"),
+            Heading("answer", "Answer", "strong short"),
+            Heading("llm_answer", "Checked against", "short"),
             Heading("status", "Status", draw=_status),
             Heading("tries", "Tries", numeric=True),
             Heading("warnings", "Warnings", spell=lambda count: str(count or ""), numeric=True),
@@ -88,23 +100,20 @@ class _Questions(Listing[AnswerReader]):
 
     def item(self, key: int) -> dict[str, Any]:
         answer = self.reader.item(key)[0]
-        found = Difference(*(answer.difference.get(side, []) for side in ("extra", "missed")))
-        expected = answer.answer
-        if answer.request and answer.request.kind in CHANGE_KINDS:
-            # The rows that change were compared by name, if that is how the LLM gave them.
-            shared = [item for item in items_of(answer.llm_answer) if item not in found.extra]
-            by_name = any(found) and isinstance(answer.llm_answer, list)
-            expected = shared + found.missed if by_name else expected
-        given = answer.llm_answer if answer.checker is None else answer.checker.answer
+        given = _second(answer)
+        found = answer.comparison or unmarked(given, answer.answer)
+        table = self._table_of(answer)
         calls = [[step.call] if step.call else [] for step in answer.steps]
         return {
             "answer": answer,
             "badge": _status(vars(answer)),
             "earlier": self._earlier(answer),
-            "difference": side_by_side(given, expected, found),
+            "comparison": found,
+            "checked": given is not None or answer.status in ("agreed", "disagreed"),
+            "table": table,
             "request": answer.request and answer.request.model_dump(exclude_defaults=True),
             "rows": [
-                (number, self._cells(number, row))
+                (number, self._cells(table, number, row))
                 for number, row in zip(answer.row_numbers, answer.rows, strict=True)
             ],
             "attempts": list(map(self.reader.calls, calls)),
@@ -118,13 +127,12 @@ class _Questions(Listing[AnswerReader]):
         said = tuple(turn.question for turn in answer.earlier)
         return [(question, numbers.get(said[:end])) for end, question in enumerate(said, 1)]
 
-    @cached_property
-    def _table(self) -> TableRows | None:
-        return None if self.reader.table is None else TableRows(self.reader)
+    def _table_of(self, answer: Answer) -> TableRows | None:
+        own = (table for table in self._tables if table.queried_as in (answer.table, None))
+        return next(own, None)
 
-    def _cells(self, number: int, row: dict[str, Any]) -> list[Cell]:
+    def _cells(self, rows: TableRows | None, number: int, row: dict[str, Any]) -> list[Cell]:
         """They lead to the run's table, unless a later command has changed that row of it."""
-        rows = self._table
         if rows is not None and number < len(rows.table):
             now = rows.table.frame.row(number, named=True)
             read = [column.name for column in rows.table.about.columns if column.name in row]
@@ -137,8 +145,13 @@ def _tries(answer: Answer) -> int:
     return sum(step.name == "write_request" for step in answer.steps)
 
 
+def _second(answer: Answer) -> Any:
+    """The checker's answer, or else the LLM's own."""
+    return answer.llm_answer if answer.checker is None else answer.checker.answer
+
+
 def _own_answer(answer: Answer) -> str | None:
-    return None if answer.llm_answer is None else brief(answer.llm_answer, SHOWN_ITEMS)
+    return None if _second(answer) is None else brief(_second(answer), SHOWN_ITEMS)
 
 
 def _question(line: Line) -> Cell:

@@ -2,22 +2,22 @@
 
 from collections import Counter
 from functools import cached_property
-from itertools import chain
 from typing import Any
 
 import polars as pl
 
+from ....evaluation.suites.answers import SystemAnswer
 from ....evaluation.suites.formats import Question
 from ....evaluation.suites.imported.scoring import WHOLE_SUITE
 from ....evaluation.suites.reader import SuiteReader
 from ....evaluation.suites.report import Miss, Report
 from ....evaluation.suites.runs import SuiteRun
-from ....tools.answers.matching import cells_of, items_of, unmatched
 from ....tools.sql.plain_words import describe
 from ...formatting import brief, words
+from ...run_state import failure
 from ..listing import CALLS, KEY, Cell, Filter, Heading, Listing, options_of
 from ..site import Extent
-from .differences import SHOWN_ITEMS, in_full, side_by_side
+from .differences import SHOWN_ITEMS, in_full
 from .table_site import TableSite
 
 _RESULTS = {
@@ -36,7 +36,7 @@ class SuiteSite(TableSite[SuiteReader]):
         def read() -> _Answers | None:
             return None if self.reader.run is None else _Answers(self.reader, self.reader.run)
 
-        files = {*self.folder.path.glob("*.jsonl"), *self.folder.path.glob("table/*")}
+        files = {*self.folder.path.glob("*.jsonl"), *self.folder.path.glob("table*/*")}
         files.discard(self.reader.log.path)
         return self.reader.memo.of_files("scored", files, read)
 
@@ -59,6 +59,10 @@ class SuiteSite(TableSite[SuiteReader]):
 
     def own_listings(self) -> list[Listing[Any]]:
         return [*([self._answers] if self._answers else []), *super().own_listings()]
+
+
+def _said(given: SystemAnswer) -> str:
+    return failure(given.error) if given.error else brief(given.answer, SHOWN_ITEMS)
 
 
 def _result(miss: Miss | None) -> str:
@@ -89,7 +93,7 @@ class _Answers(Listing[SuiteReader]):
             lines.append(
                 {KEY: key, "strategy": given.strategy, "result": _result(miss)}
                 | {"id": question.id, "kind": question.kind, "question": question.question}
-                | {"answer": brief(given.answer, SHOWN_ITEMS), CALLS: given.calls}
+                | {"answer": _said(given), CALLS: given.calls}
                 | {"gold": brief(question.answer, SHOWN_ITEMS), "blame": miss and miss.blame}
                 | {"items": in_full(given.answer, question.answer)}
             )
@@ -122,19 +126,11 @@ class _Answers(Listing[SuiteReader]):
         attempt = next(each for each in trace.attempts if each.given.strategy == line["strategy"])
         given, question = attempt.given, trace.question
         gold = question.request if isinstance(question, Question) else None
-        found = attempt.difference
-        if gold and gold.kind == "deletion" and any(found):
-            # The score compares the names removed, and the answers list those that remain.
-            found = unmatched(items_of(given.answer), items_of(question.answer))
-        named = [name for item in chain(*found) for name in cells_of(item)]
         others = self.frame.filter(pl.col(KEY) != key, id=line["id"]).to_dicts()
         return {
             "question": question,
             "attempt": attempt,
             "result": _RESULTS[line["result"]],
-            "difference": side_by_side(given.answer, question.answer, found),
-            # Those in the rows that the two answers differ on come first.
-            "wrong_cells": sorted(attempt.wrong_cells, key=lambda cell: cell.key not in named),
             "columns": self.reader.table.frame.columns if self.reader.table else [],
             "requests": [describe(r) if r else None for r in (given.request, gold)],
             "others": [(other, _RESULTS[other["result"]]) for other in others],

@@ -8,27 +8,27 @@ import polars as pl
 from ....graph.trace.question_readers import TableReader, table_row
 from ....store.text.columns import SOURCE_ID
 from ... import formatting
-from ..listing import CALLS, KEY, Cell, Filter, Heading, Listing
+from ..listing import CALLS, KEY, Cell, Filter, Heading, Listing, folded
 
 # From the mark that most needs a look. A cell shows the first that any of its statements has.
 MARKS = ("conflict", "unsupported", "recalled", "corrected", "inferred", "quoted", "absent")
 
 
 class TableRows(Listing[TableReader]):
-    name, title, noun, template = "table", "Table", "row", "table_row.html"
+    noun, template = "row", "table_row.html"
     search_hint, empty = "Row number or any cell", "The text gave no row."
     legend = (
         "A cell leads to its passage. ~ inferred from other words; ? not found in the text; "
         "≠ the texts conflict; ✎ corrected."
     )
 
-    def __init__(self, reader: TableReader) -> None:
+    def __init__(self, reader: TableReader, folder: str, queried_as: str | None) -> None:
         super().__init__(reader)
-        assert reader.table is not None
-        self.table = table = reader.table
+        self.table = table = reader.tables[folder]
+        self.name, self.queried_as = folder, queried_as
+        self.title = queried_as if queried_as and len(reader.tables) > 1 else "Table"
         # By position, since a user's column may be called anything.
         self._names = {f"c{number}": name for number, name in enumerate(table.frame.columns)}
-        self.searched = tuple(self._names)
 
     def read(self) -> pl.DataFrame:
         columns = [
@@ -45,19 +45,35 @@ class TableRows(Listing[TableReader]):
         lines = pl.DataFrame(columns).with_columns(pl.int_range(pl.len()).alias(KEY))
         return lines.join(calls, KEY, "left", maintain_order="left")
 
+    def texts(self) -> list[pl.Expr]:
+        return self._shown
+
+    @cached_property
+    def _shown(self) -> list[pl.Expr]:
+        """The cells as they are spelled on the page."""
+        texts = []
+        for name in self._names:
+            text, column = pl.col(name).cast(pl.String), self.frame[name]
+            if column.dtype != pl.String and not column.dtype.is_integer() and column.count():
+                distinct = column.drop_nulls().unique()
+                spelled = pl.Series(map(formatting.value, distinct), dtype=pl.String)
+                text = pl.col(name).replace_strict(distinct, spelled, default=None)
+            texts.append(folded(text))
+        return texts
+
     def warnings(self) -> list[str]:
         return self.table.gaps()
 
     @cached_property
     def _marks(self) -> dict[tuple[int, str], str]:
-        cells = self.table.cells.filter(pl.col("mark").is_in(MARKS))
+        cells = self.table.cell_marks.filter(pl.col("mark").is_in(MARKS))
         ordered = cells.sort(pl.col("mark").cast(pl.Enum(MARKS)), descending=True)
         return {
             (row, name): mark for row, name, mark in ordered["row", "column", "mark"].iter_rows()
         }
 
     def facets(self) -> dict[str, dict[str, Filter]]:
-        cells = self.table.cells
+        cells = self.table.cell_marks
         rows = {mark: cells["row"].filter(cells["mark"] == mark) for mark in MARKS}
         show = {
             mark: Filter(mark, pl.col(KEY).is_in(found.implode()), offered=mark in MARKS[:-2])
@@ -93,4 +109,4 @@ class TableRows(Listing[TableReader]):
             c.name: table.frame[c.name].count() / rows if rows else None
             for c in table.about.columns
         }
-        return {"table": table, "marks": table.marks(), "filled": filled}
+        return {"listing": self, "table": table, "marks": table.marks(), "filled": filled}

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any, TypeVar
 
 from ....graph.trace.question_readers import TableReader
+from ....store.text.run_tables import table_folders
 from ..listing import Listing
 from ..site import Extent, Site
 from .table_rows import TableRows
@@ -15,8 +16,9 @@ class TableSite(Site[Reader]):
     template = "tabulate.html"
 
     @cached_property
-    def table(self) -> TableRows | None:
-        return None if self.reader.table is None else TableRows(self.reader)
+    def tables(self) -> list[TableRows]:
+        named = table_folders(self.folder)
+        return [TableRows(self.reader, folder, named.get(folder)) for folder in self.reader.tables]
 
     def holds(self, with_features: bool) -> str:
         return "It holds table cells, source text and prompts."
@@ -24,13 +26,10 @@ class TableSite(Site[Reader]):
     def extent(self) -> Extent:
         table = self.reader.table
         read_nothing = table is not None and not len(table) and not table.complete
-        return Extent(self.ended_with("table") and not read_nothing, gaps=self.gaps())
-
-    def gaps(self) -> list[str]:
-        return [] if self.reader.table is None else self.reader.table.gaps()
+        return Extent(self.ended_with("table") and not read_nothing, gaps=self.reader.gaps())
 
     def overview(self) -> dict[str, Any]:
-        return {"built": self.table.summary() if self.table else None}
+        return {"built": [table.summary() for table in self.tables]}
 
     def own_listings(self) -> list[Listing[Any]]:
-        return [self.table] if self.table else []
+        return [*self.tables]

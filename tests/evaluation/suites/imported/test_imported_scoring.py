@@ -6,7 +6,7 @@ import pytest
 
 from tabthink.evaluation.suites.answers import Answers, SystemAnswer
 from tabthink.evaluation.suites.formats import ImportedQuestion, ImportedSuite
-from tabthink.evaluation.suites.imported.scoring import is_right, score_imported
+from tabthink.evaluation.suites.imported.scoring import comparison, is_right, score_imported
 
 
 def question(answer, id="1", **fields):
@@ -63,3 +63,8 @@ def test_a_report_counts_refusals_failures_and_tags_apart():
         "untagged": {"ask": 0, "answers": 1},
     }
     assert (report.comparisons[0].difference, report.comparisons[0].better) == (7 / 8, "answers")
+
+
+def test_a_gold_list_in_one_cell_is_compared_item_by_item():
+    assert comparison(question("Bo; Cy"), ["Bo", "Cy", "Di"]).difference == (["Di"], [])
+    assert comparison(question("Bo, Jr."), "Di").expected.items == ["Bo, Jr."]
