@@ -94,7 +94,7 @@ def faults(given, scratch):
                     doubts and [c.text for c in doubts],
                     sep="\n  ",
                 )
-            if (path, line["sql"]) in seen:
+            if doubts is None or (path, line["sql"]) in seen:
                 continue
             seen.add((path, line["sql"]))
             for kind in KINDS:

@@ -58,6 +58,9 @@ if __name__ == "__main__":
     for question, truth in (SIMPLE if given.simple else QUESTIONS).items():
         answer = ask(SALES, question, llm=llm, **settings)
         line = answer.model_dump(include={"question", "answer", "words", "reason", "warnings"})
-        line["right"] = same_result(answer.answer, Expected([[value] for value in truth]))
+        # An amount may stand beside a name.
+        first = None if answer.frame is None else answer.frame.to_series().to_list()
+        given_first = answer.answer if answer.request else first
+        line["right"] = same_result(given_first, Expected([[value] for value in truth]))
         line["typed"], line["calls_so_far"] = answer.request is not None, answer.usage.calls
         print(json.dumps(line), flush=True)

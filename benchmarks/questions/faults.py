@@ -222,7 +222,7 @@ def last_day(gold):
     """Ask for the rows up to a day, where they have times, and compare with the bare day."""
     for tree, column, days in gold.dates():
         for day in gold.rng.sample(days, min(len(days), 5)):
-            wrong = gold.rng.choice([f"<= '{day}'", f"BETWEEN '1900-01-01' AND '{day}'"])
+            wrong = gold.rng.choice([f"<= '{day}'", f"BETWEEN '1000-01-01' AND '{day}'"])
             right = tree.where(f"date({column}) <= '{day}'", dialect="sqlite")
             yield Fault(
                 sql(tree.where(f"{column} {wrong}")), sql(right), "holes", words=f"Up to {day}."

@@ -105,9 +105,11 @@ async def readings(vague, clear, out, llms):
     asked = await asyncio.gather(*(ask(at, *source) for at, source in enumerate(order)))
     pairs = [pair for source in asked for pair in source]
     treated = [treatment(answer, line["readings"]) for line, answer in pairs if "readings" in line]
+    shown = sum(bool(answer.other_readings) for line, answer in pairs if "readings" in line)
     plain = [answer for line, answer in pairs if "readings" not in line]
     return {
-        "vague": {"questions": len(treated)} | {how: treated.count(how) for how in set(treated)},
+        "vague": {"questions": len(treated), "second reading shown": shown}
+        | {how: treated.count(how) for how in set(treated)},
         "clear": {
             "questions": len(plain),
             "second reading shown": sum(bool(answer.other_readings) for answer in plain),

@@ -77,15 +77,10 @@ def _measures(joins: Joins) -> Iterator[tuple[Node, list[exp.Column]]]:
 
 def _counted(subject: Subject, joins: Joins, count: Node) -> list[int]:
     """The sources for whose rows `count(*)`, or a sum of ones, may stand."""
-    every, words = list(range(len(joins.sources))), words_of(subject.words or " ")
+    every = list(range(len(joins.sources)))
     nouns = [_nouns(joins.name(at)) for at in every]
-    alias = count.parent.alias if count.parent else ""
-    phrases = _COUNTED.findall(words)
-    for phrase in [alias, *phrases[: len(phrases) == 1]]:
-        said = _nouns(re.split(r"\b(?:of|in|for|per|by|with|that|who)\b", words_of(phrase))[0])
-        whole = [at for at in every if nouns[at] and set(nouns[at]) <= set(said)]
-        if named := whole or [at for at in every if set(nouns[at][-1:]) & set(said)]:
-            return named
+    if named := _named(subject, count, nouns):
+        return named
     linked = {
         0,
         *(step.end for link in joins.links if not link.start for step in joins.onward(link)),
@@ -95,6 +90,17 @@ def _counted(subject: Subject, joins: Joins, count: Node) -> list[int]:
         return []  # It counts pairs on purpose.
     meant = [at for at in every if not _is_idle(subject, joins, at, nouns)] or every
     return sorted(meant, key=lambda at: not _is_safe(subject, joins, {at}))
+
+
+def _named(subject: Subject, count: Node, nouns: list[list[str]]) -> list[int]:
+    """Which of some tables' names a count's alias or the question says that it counts."""
+    phrases = _COUNTED.findall(words_of(subject.words or " "))
+    for phrase in [count.parent.alias if count.parent else "", *phrases[: len(phrases) == 1]]:
+        said = _nouns(re.split(r"\b(?:of|in|for|per|by|with|that|who)\b", words_of(phrase))[0])
+        whole = [at for at, own in enumerate(nouns) if own and set(own) <= set(said)]
+        if named := whole or [at for at, own in enumerate(nouns) if set(own[-1:]) & set(said)]:
+            return named
+    return []
 
 
 def _nouns(name: str) -> list[str]:
@@ -198,7 +204,10 @@ def _finding(subject: Subject, select: Node, aggregate: Node, rows: _Numbered) -
     if rows.safe:
         text = f"Each row of {tables} matches at most one row, so {what} takes it once."
         return Finding("repeated_rows", True, text, {"repeats": 0})
-    found = subject.probe.rows(_totals(select, aggregate, rows), select)
+    # To count one row's own key is a way to count what it is joined to, unless its kind is asked.
+    own_key = isinstance(aggregate, exp.Count) and any(valued(aggregate.this))
+    own_key = own_key and not _named(subject, aggregate, list(map(_nouns, rows.names)))
+    found = subject.probe.rows(_totals(select, aggregate, rows, own_key), select)
     if not found:
         return None
     joined, once, differing = (int(cell or 0) for cell in found[0][:3])
@@ -219,7 +228,7 @@ def _finding(subject: Subject, select: Node, aggregate: Node, rows: _Numbered) -
     return Finding("repeated_rows", False, text, counts, _ADVICE, shown)
 
 
-def _totals(select: Node, aggregate: Node, rows: _Numbered) -> Node:
+def _totals(select: Node, aggregate: Node, rows: _Numbered, own_key: bool) -> Node:
     """The values taken, the rows, the groups that repeats change, and the sum both ways."""
     value = aggregate.this if aggregate.find(exp.Column) else exp.Literal.number(1)
     tests = [fill("NOT :value IS NULL", value=value)]
@@ -236,8 +245,6 @@ def _totals(select: Node, aggregate: Node, rows: _Numbered) -> Node:
         "sum(n) AS joined", "count(*) AS once", "sum(v * n) AS total", "sum(v) AS fair"
     )
     groups = groups.from_(each.subquery("each_row")).group_by(*(key.alias for key in keys))
-    # To count one row's own key is a way to count what it is joined to.
-    own_key = isinstance(aggregate, exp.Count) and any(valued(aggregate.this))
     differing = f"count(CASE WHEN {_DIFFERS[type(aggregate)]} AND once > {own_key:d} THEN 1 END)"
     sums = exp.select("sum(joined)", "sum(once)", differing, "sum(total)", "sum(fair)")
     return sums.from_(groups.subquery("each_group"))

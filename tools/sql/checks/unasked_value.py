@@ -51,7 +51,8 @@ def unasked_value(subject: Subject) -> Iterator[Finding]:
     numbers = [
         (t, select, n) for t, select in subject.tests(*_TESTS) for n in _compared(subject, t)
     ]
-    texts = list(text_tests(subject.statement))
+    # The '09' of `strftime('%m', day) = '09'` is among the numbers.
+    texts = [t for t in text_tests(subject.statement) if not _is_part_of_date(t)]
     if subject.result.request is not None:
         # What the compiler adds to a typed request, such as "9 kg" for 9, is not the LLM's.
         own = subject.result.constants
@@ -164,21 +165,24 @@ def _is_code(subject: Subject, test: Node, number: float) -> bool:
 def _of_numbers(
     subject: Subject, test: Node, select: Node, numbers: list[float]
 ) -> Iterator[Finding]:
-    clauses = [select.args.get(name) for name in ("where", "having")]
-    filters = any(part is test for clause in clauses for part in conjuncts(clause))
-    if filters and not subject.changes((test, exp.true())):
+    query = subject.rows_but_for(test, select, fill("count(*)"), count_where(test))
+    found = None if test.find(exp.AggFunc) else subject.counts(query, select)
+    filters = any(part is test for part in conjuncts(select.args.get("where")))
+    if filters and found and found[0] == found[1]:
         return
     shown = listed(map(spelled, numbers), len(numbers), _MOST_SHOWN)
     said = (
         f"The query has {shown} in {subject.statement.written(test)}, which neither the "
         "question nor the notes gave."
     )
-    query = subject.rows_but_for(test, select, fill("count(*)"), count_where(test))
-    found = None if test.find(exp.AggFunc) else subject.counts(query, select)
     if found:
         said += f" That holds for {found[1]:,} of {counted(found[0], 'row')}."
     counts = dict(zip(("rows", "kept"), found or (), strict=False))
     yield Finding("unasked_value", False, said, counts, _ADVICE)
+
+
+def _is_part_of_date(test: TextTest) -> bool:
+    return test.text.isdigit() and test.alone.find(exp.TimeToStr) is not None
 
 
 def _is_said(test: TextTest, words: str) -> bool:

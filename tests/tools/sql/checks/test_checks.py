@@ -266,6 +266,8 @@ def test_dates_kept_as_text_are_doubted_only_for_their_period(tmp_path):
         assert tables.run_sql("SELECT max(seen) FROM visit WHERE seen > '2024-04'").warnings == ()
         found = checks(tables, "SELECT count(*) FROM visit WHERE seen LIKE '2024-05%'")
         [lost] = checks(tables, "SELECT max(id) FROM visit WHERE seen_date <= '2024-03-31'")
+        april = "SELECT max(id) FROM visit WHERE strftime('%m', seen) = '04'"
+        assert all(check.passed for check in checks(tables, april, "The last in April?"))
     assert lost.text.startswith("The test of seen ends")
     assert [c.counts for c in found if not c.passed] == [{"days": 31, "covered": 10, "rows": 10}]
 
@@ -279,6 +281,14 @@ def test_sqlite_adds_up_text_only_if_it_reads_every_cell_rightly(tmp_path, last,
     outcome = nullcontext() if mean else pytest.raises(SqlError, match="age_number")
     with open_source(GivenSource(place), print, today=None).without_llm(print) as tables, outcome:
         assert tables.run_sql("SELECT avg(age) FROM dog").answer == mean
+
+
+@pytest.mark.parametrize(("asked", "passed"), [("loans has Ada", True), ("members are Ada", False)])
+def test_a_count_of_one_rows_key_is_held_against_what_is_asked(shop, asked, passed):
+    found = checks(
+        shop, f"SELECT count(m.id) FROM {LOANS} WHERE name = 'Ada'", f"How many {asked}?"
+    )
+    assert [check.passed for check in found if check.name == "repeated_rows"] == [passed]
 
 
 def test_the_values_of_one_test_are_named_together(shop):
