@@ -154,7 +154,13 @@ def answers(given):
     strategy = by_sheet if given.strategy == "sheet" else by_ask
 
     async def every():
-        return await asyncio.gather(*(strategy(line, given) for line in lines))
+        turns = asyncio.Semaphore(given.at_once)
+
+        async def one(line):
+            async with turns:
+                return await strategy(line, given)
+
+        return await asyncio.gather(*map(one, lines))
 
     found = [
         line | got | {"right": is_right(got["answer"], line["answer"]), "gold": line["answer"]}
@@ -203,6 +209,7 @@ if __name__ == "__main__":
     parser.add_argument("--half", choices=["development", "set-aside"], default="set-aside")
     parser.add_argument("--strategy", choices=["ask", "ask-no-rows", "sheet"], default="ask")
     parser.add_argument("--out", type=Path)
+    parser.add_argument("--at-once", type=int, default=4, help="questions at a time")
     for option in "--llm", "--base-url", "--against":
         parser.add_argument(option)
     arguments = parser.parse_args()

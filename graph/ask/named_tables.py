@@ -139,6 +139,7 @@ class SourceReader:
             _laid_out(queried, notes, raw, totals, heard),
             written=with_nested_columns(data, queried.written),
             lines=raw.lines,
+            sheet=entry.sheet,
             primary_key=entry.primary_key,
             foreign_keys=entry.foreign_keys,
         )

@@ -11,6 +11,9 @@ from support.query_llm import Reader, request, where
 from support.reading import saved, workbook
 from support.tables import tabthink
 from tabthink import InputError, TabThinkRegressor, ask, describe
+from tabthink.graph.ask.given import GivenSource
+from tabthink.graph.ask.sources import open_source
+from tabthink.tools.answers.findings import findings
 
 CASES = Path(__file__).with_name("office_tables")
 
@@ -163,3 +166,33 @@ def test_a_row_under_no_heading_is_not_unknown():
     file = saved("item,n\nrent,7\nNorth:,\nx,1\nSouth:,\ny,2\n")
     answer = ask(file, sql="select sum(n) from data where section <> 'North'")
     assert (answer.answer, answer.warnings) == (9, [])
+
+
+@pytest.fixture(scope="module")
+def ledger(tmp_path_factory):
+    rows = [["item", "clerk", "debit", "credit"], ["French fries", "Ann Lee", 5, "n/a"]]
+    rows += [["Aged 2 to 8 years", None, None, 3], ["Aged 9 to 18 years", "Bo Tan", 7, 1]]
+    book = workbook(rows, name=str(tmp_path_factory.mktemp("ledger") / "t.xlsx"))
+    with open_source(GivenSource(Path(book)), lambda _: None).content as tables:
+        yield tables
+
+
+@pytest.mark.parametrize(
+    ("sql", "question", "warns"),
+    [
+        ("select sum(debit) from data", None, False),
+        ("select count(*) from data where clerk = 'Bo Tan'", None, False),
+        ("select sum(credit) from data", None, True),
+        ("select avg(debit) from data", None, True),
+        ("select sum(debit + _row) from data", None, True),
+        ("select count(*) from data where clerk <> 'Bo Tan'", None, True),
+        ("select count(*) from data where clerk not like 'B%'", None, True),
+        ("select debit from data where item = 'French fries'", "What do fries cost?", False),
+        ("select credit from data where item = 'Aged 2 to 8 years'", "Those aged 2 to 8?", False),
+        ("select credit from data where item = 'Aged 2 to 8 years'", "Those aged 2 to 5?", True),
+        ("select debit from data where item = 'French fries'", "What does tea cost?", True),
+        ("select debit from data where clerk = 'Ann Lee'", "What of Joe Lee?", True),
+    ],
+)
+def test_blanks_and_a_sheets_own_labels_warn_only_if_they_may_mislead(ledger, sql, question, warns):
+    assert bool(findings(ledger, ledger.run_sql(sql), question)["warnings"]) == warns

@@ -27,7 +27,9 @@ def findings(
     today = tables.today if _rests_on_today(result, tables.today, asked) else None
     warnings = [*tables.gaps, *verdict.warnings, *result.warnings, *_cell_doubts(tables, result)]
     merged = any(field.name in tables.owner(table)[1].spanned for table, field in result.columns)
-    if result.unknown and not (merged or _computes_with_text(result)):
+    if result.unknown and not (
+        merged or _computes_with_text(result) or _skips_blanks(tables, result)
+    ):
         rows = counted(result.unknown, "row")
         warnings.append(f"It leaves out {rows} in which a value that it needs is unknown.")
     if any(column.dtype.is_float() and not column.is_finite().all() for column in result.frame):
@@ -98,6 +100,19 @@ def _computes_with_text(result: Result) -> bool:
     """Whether some cells that it needs spell no value, of which it has warned by their column."""
     owned = ((table, table.fields[used.name], used) for table, used in result.columns)
     return any(used == field.parsed and table.numbers_in(field)[1] for table, field, used in owned)
+
+
+def _skips_blanks(tables: TableSet, result: Result) -> bool:
+    """In a workbook, a cell that was left empty holds nothing. One that says n/a is unknown."""
+    from ..sql.selects.doubts import only_sums_and_matches  # sqlglot is slow to load.
+
+    for table, field in result.columns:
+        queried = tables.owner(table)[1]
+        if queried.sheet is None or queried.written is None or field.name not in queried.written:
+            return False
+        if queried.written[field.name].count() > table.frame[field.name].count():
+            return False
+    return only_sums_and_matches(result.statement)
 
 
 def _used(result: Result, table: Table) -> list[str]:

@@ -43,6 +43,8 @@ class QueriedTable:
     """Its titles, units and footnotes, for the LLM and the user."""
     range: str | None = None
     """Where it lies in its sheet or CSV."""
+    sheet: str | None = None
+    """That of a workbook."""
     totals: "QueriedTable | None" = None
     """The rows that were set apart because they add up others."""
     primary_key: tuple[str, ...] = ()

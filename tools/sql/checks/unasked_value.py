@@ -8,6 +8,7 @@ from sqlglot import exp
 
 from ....store.base.wording import counted, listed
 from ....store.files.database import quote_name
+from ....store.tables.formats.grids.total_labels import Sign, sign_of
 from ..literals import as_number, spelled
 from ..selects.rewriting import Node, conjuncts, count_where, fill
 from ..spellings import normalize_value, singular
@@ -42,7 +43,9 @@ _UNITS: dict[str, tuple[float, ...]] = {
 }  # fmt: skip
 """By what a number may be multiplied, where the words name its unit."""
 _CONVERSIONS = {7, 10, 12, 24, 60, 100, 365, 365.25, 1000, 3600, 86400}
-_LONGEST_CODE, _MOST_SHOWN = 3, 5
+_LONGEST_CODE, _MOST_SHOWN, _MOST_RIVALS = 3, 5, 2000
+_NAME = r"\b[A-Z]\w+(?: [A-Z]\w+)+"
+_FILLERS = {"th", "and", "for", "with", "from"}
 
 
 def unasked_value(subject: Subject) -> Iterator[Finding]:
@@ -65,7 +68,7 @@ def unasked_value(subject: Subject) -> Iterator[Finding]:
             unasked.setdefault(id(test), (test, select, []))[2].append(number)
     failures = [failure for each in unasked.values() for failure in _of_numbers(subject, *each)]
     unsaid: dict[str, dict[str, None]] = {}
-    for found in (found for found in texts if not _is_said(found, words)):
+    for found in (t for t in texts if not (_is_said(t, words) or _is_paraphrased(t, subject))):
         unsaid.setdefault(found.place.field.name, {})[repr(found.text)] = None
     for name, own_texts in unsaid.items():
         shown = listed(own_texts, len(own_texts), _MOST_SHOWN)
@@ -195,3 +198,32 @@ def _is_said(test: TextTest, words: str) -> bool:
         return True
     is_code = test.text.isupper() or len(table.sample.values(field)) <= 2
     return is_code and len(test.text) <= _LONGEST_CODE
+
+
+def _is_paraphrased(test: TextTest, subject: Subject) -> bool:
+    """Whether it is the column's own label for what the user said, as "French fries" for "fries".
+
+    At least half of its words are said, and all its numbers; no other value comes as close; and
+    the user did not give another name, as "Mill City" is beside "Mill Town".
+    """
+    if sign_of(test.text)[0] >= Sign.WORD:  # A total narrows nothing down.
+        return True
+    words, own = subject.words or "", _stems(test.text)
+    said, values = _stems(words), test.place.table.sample.values(test.place.field)["value"]
+    names = (_stems(name) for name in re.findall(_NAME, words))
+    if (
+        len(values) > _MOST_RIVALS
+        or 2 * len(own & said) < max(1, len(own))
+        or any(stem.isdigit() for stem in own - said)
+        or any(name & own and name - own for name in names)
+    ):
+        return False
+    used = set(map(normalize_value, (test.text, *subject.result.constants)))
+    rivals = (_stems(value) for value in values if normalize_value(value) not in used)
+    closeness = len(own & said), -len(own)
+    return all((len(rival & said), -len(rival)) < closeness for rival in rivals)
+
+
+def _stems(text: str) -> set[str]:
+    found = re.findall(r"\d+|[^\W\d_]{3,}", text.lower())
+    return {word if word.isdigit() else singular(word)[:5] for word in found} - _FILLERS

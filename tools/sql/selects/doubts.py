@@ -14,6 +14,9 @@ from .rewriting import Node, edited, fill
 from .statement import Statement, group_keys, rank_keys, sort_keys
 
 _ORDERS = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Min, exp.Max)
+_AS_IN_A_SHEET = (
+    exp.Sum, exp.Count, exp.Round, exp.EQ, exp.In, exp.Like, exp.ILike, exp.Connector, exp.Lower,
+)  # fmt: skip
 _EXTREME = 999_999_937
 _OR_EXTREME = "coalesce(:value, CASE WHEN :cell IS NOT NULL THEN :extreme END)"
 _SORTS_AS_DATE = r"^\d{4}-\d\d(-\d\d([ T]\d\d:\d\d[\d:.]*Z?)?)?$"
@@ -104,6 +107,17 @@ def _could_change(statement: Statement, probe: Prober, result: pl.DataFrame, pla
         ):
             return True
     return False
+
+
+def only_sums_and_matches(statement: Statement) -> bool:
+    """Whether an empty cell can only add nothing or match nothing, as in a spreadsheet."""
+    calls = (n for n in statement.find(exp.Func, exp.Binary, exp.Predicate) if n.find(exp.Column))
+    negations = (node for node in statement.find(exp.Not) if not isinstance(node.this, exp.Is))
+    plain = all(
+        (isinstance(n, _AS_IN_A_SHEET) and not n.args.get("negate")) or isinstance(n, exp.Is)
+        for n in calls
+    )
+    return plain and not any(negations) and not statement.find(exp.Limit, exp.Join)
 
 
 def uncomputed(statement: Statement) -> Iterator[str]:
