@@ -90,6 +90,7 @@ def drawn(folder, half):
 
 def is_right(answer, gold):
     """It has each of the gold's numbers, up to sign, rounding and percent; or else its words."""
+    answer = ("no", "yes")[answer] if isinstance(answer, bool) else answer
     said = json.dumps(answer, ensure_ascii=False, default=str).replace(", ", " ")
     numbers = [float(n.replace(",", "")) for n in re.findall(NUMBER, said)]
 
