@@ -4,8 +4,8 @@
 
 FOLDER keeps the generated tables, so that a second run need not write them again. The server is
 scripted, so this measures only CPU time and memory. Each question runs in a process of its own,
-with an empty cache for the first. Start-up is the CPU time of the same question on a thousand
-rows, once the libraries are loaded; it includes starting the process that runs SQL.
+first with an empty cache and then again. Start-up is the CPU time of the same question on a
+thousand rows, once the libraries are loaded; it includes starting the process that runs SQL.
 """
 
 import argparse
