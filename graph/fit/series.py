@@ -49,10 +49,20 @@ class Series(Record):
         column = pl.Series(self.name, levels, nan_to_null=True)
         return replace(raw, frame=raw.frame.with_columns(column))
 
-    def joined_to(self, schema: Schema) -> Schema:
-        """The level is the last numeric feature, and no table has to bring it."""
-        column = FeatureColumn(name=self.name, kind="number", reading="each series' recent level")
-        update = {"columns": (*schema.columns, column), "optional": (*schema.optional, self.name)}
+    def joined_to(self, schema: Schema, order: str) -> Schema:
+        """The level is the last numeric feature, and no table has to bring it.
+
+        It holds the trend, so dates of the `order` keep only their calendar. A model would learn
+        the latest rise from the date, and add it again to a level that already has it.
+        """
+        columns = [
+            column.model_copy(update={"parts": tuple(p for p in column.parts if p != "days")})
+            if column.name == order
+            else column
+            for column in schema.columns
+        ]
+        level = FeatureColumn(name=self.name, kind="number", reading="each series' recent level")
+        update = {"columns": (*columns, level), "optional": (*schema.optional, self.name)}
         return schema.model_copy(update=update)
 
     def account(self, history: pl.DataFrame) -> str:

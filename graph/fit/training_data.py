@@ -146,7 +146,8 @@ def assemble(
     if roles.series and times is not None:
         series = fit_series(rows, roles.series, target, times, y, roles.gap)
         history = series.history(series_keys(rows, series.columns), times, y)
-        rows, schema = series.with_levels(rows, times, history), series.joined_to(schema)
+        rows = series.with_levels(rows, times, history)
+        schema = series.joined_to(schema, side.find(str(roles.order_by)))
         listener(Notice(series.account(history)))
     anomalies = Anomalies(training=True)
     features = encode(rows, schema, anomalies)

@@ -241,7 +241,7 @@ def decode(features: Features, schema: Schema) -> pl.DataFrame:
             cells = levels.gather(next(categorical))
         elif column.kind == "date":
             parts = {part: next(numeric) for part in column.parts}
-            cells = as_datetimes(parts["days"] * DAY)
+            cells = as_datetimes(parts.get("days", np.full(len(features), np.nan)) * DAY)
         else:
             values = next(numeric)
             cells = pl.Series(np.sinh(values) if column.compressed else values, nan_to_null=True)
