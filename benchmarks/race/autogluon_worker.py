@@ -1,7 +1,7 @@
 """AutoGluon's side of the race. It runs in AutoGluon's own environment.
 
-Each line of stdin is a job of race.py or jobs.py in JSON; the result is written to its file, and a
-line on stdout says so. One process serves every job, so imports are paid before any timing.
+Each line of stdin is a job in JSON; the result is written to its file, and a line on stdout says so.
+One process serves every job, so imports are paid before any timing.
 """
 
 import json
@@ -14,8 +14,8 @@ from pathlib import Path
 
 import pandas as pd
 from autogluon.tabular import TabularPredictor
-from splits import SPEED_ROWS, TARGET, score
-from stopwatch import timed
+from splits import TARGET, score
+from stopwatch import time_prediction, timed
 
 
 def race(job: dict) -> dict:
@@ -25,19 +25,22 @@ def race(job: dict) -> dict:
     kind = "binary" if train[TARGET].nunique() == 2 else "multiclass"
     regression = job["task"] == "regression"
     result = {"version": version("autogluon.tabular")}
-    with tempfile.TemporaryDirectory() as folder:
-        predictor = TabularPredictor(
-            TARGET, problem_type="regression" if regression else kind, path=folder, verbosity=0
-        )
-        with timed(result, "fit"):
-            predictor.fit(train, num_cpus=1, num_gpus=0, **job["effort"])
-        result["models"] = predictor.model_names()
-        predictor.persist()
-        predicted = predictor.predict(test).to_numpy()
-        many = test.sample(SPEED_ROWS, replace=True, random_state=0).reset_index(drop=True)
-        with timed(result, "predict"):
-            predictor.predict(many)
-    return result | {"score": score(job["task"], predicted, truth), "predict_rows": SPEED_ROWS}
+    predictor = TabularPredictor(
+        TARGET, problem_type="regression" if regression else kind, path=job["model"], verbosity=0
+    )
+    with timed(result, "fit"):
+        predictor.fit(train, num_cpus=1, num_gpus=0, **job["effort"])
+    result["models"] = predictor.model_names()
+    predictor.delete_models(models_to_keep="best", dry_run=False)
+    result["score"] = score(job["task"], predictor.predict(test).to_numpy(), truth)
+    return result | speed(job)
+
+
+def speed(job: dict) -> dict:
+    """Time a model that `race` has saved, with all its parts in memory."""
+    predictor = TabularPredictor.load(job["model"], verbosity=0)
+    predictor.persist()
+    return time_prediction(predictor.predict, pd.read_csv(job["test"]).drop(columns=TARGET))
 
 
 def race_everyday_job(job: dict) -> dict:
@@ -66,6 +69,7 @@ if __name__ == "__main__":
     for line in sys.stdin:
         job = json.loads(line)
         with redirect_stdout(sys.stderr):
-            result = race_everyday_job(job) if "folder" in job else race(job)
+            fitting = race_everyday_job if "folder" in job else race
+            result = fitting(job) if "task" in job else speed(job)
         Path(job["result"]).write_text(json.dumps(result))
         print("done", flush=True)

@@ -21,8 +21,8 @@ os.environ.update(ONE_THREAD)
 
 import numpy as np
 import pandas as pd
-from splits import SPEED_ROWS, TARGET, Split, largest, score, set_names, write_split
-from stopwatch import timed
+from splits import TARGET, Split, largest, score, set_names, write_split
+from stopwatch import time_prediction, timed
 
 from tabthink import TabThinkClassifier, TabThinkRegressor
 
@@ -36,11 +36,8 @@ def race(split: Split, preset: str, time_limit: float | None, model_folder: Path
     with timed(result, "fit"):
         model.fit(train, y)
     result["score"] = score(split.task, model.predict(test), truth)
-    many = test.sample(SPEED_ROWS, replace=True, random_state=0).reset_index(drop=True)
-    with timed(result, "predict"):
-        model.predict(many)
     model.save(model_folder)
-    return result | {"predict_rows": SPEED_ROWS}
+    return result | time_prediction(model.predict, test)
 
 
 def warm_up() -> None:
@@ -79,6 +76,7 @@ def main() -> None:
                         continue
                     if system == "autogluon":
                         files = {"train": split.train, "test": split.test, "result": result}
+                        files["model"] = split.folder / system
                         rival({"task": split.task, "effort": effort, **files})
                     else:
                         raced = race(split, system, arguments.time_limit, split.folder / system)

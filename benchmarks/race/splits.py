@@ -8,7 +8,6 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 
 TARGET = "target"
-SPEED_ROWS = 10_000
 CONFIRMATION_ROWS = 10_000
 CONFIRMATION = (
     "Ailerons",

@@ -7,7 +7,6 @@ OUT is the folder of race.py, whose saved `default` models are used as they are.
 
 import argparse
 import os
-import time
 from pathlib import Path
 
 from rival import ONE_THREAD
@@ -16,7 +15,7 @@ os.environ.update(ONE_THREAD)
 
 import numpy as np
 import pandas as pd
-from splits import SPEED_ROWS, TARGET
+from splits import TARGET
 
 from tabthink import load
 from tabthink.graph.fit.held_out import held_out_rows
@@ -70,11 +69,7 @@ def measure(folder: Path) -> dict[str, float]:
         )
 
     model.set_params(quick=True)
-    figures |= changes("quick", y, results(test), full)
-    many = test.sample(SPEED_ROWS, replace=True, random_state=0).reset_index(drop=True)
-    started = time.process_time()
-    model.predict(many)
-    return figures | {"quick: rows a CPU s": SPEED_ROWS / (time.process_time() - started)}
+    return figures | changes("quick", y, results(test), full)
 
 
 def main() -> None:
@@ -83,7 +78,6 @@ def main() -> None:
     raced = sorted(parser.parse_args().out.glob("*/default.json"))
     table = pd.DataFrame({path.parent.name: measure(path.parent) for path in raced}).T.astype(float)
     means = table.mean()
-    means["quick: rows a CPU s"] = np.exp(np.log(table["quick: rows a CPU s"]).mean())
     print(table.round(2).to_csv(), f"Means over {len(table)} splits:", means.round(2), sep="\n")
 
 

@@ -2,12 +2,16 @@
 
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+import pandas as pd
+
+SPEED_ROWS = 10_000
 
 
 def _cpu_seconds() -> float:
-    return sum(os.times()[:4])
+    return time.process_time() + sum(os.times()[2:4])
 
 
 @contextmanager
@@ -17,3 +21,13 @@ def timed(record: dict, name: str) -> Iterator[None]:
     yield
     record[f"{name}_cpu"] = _cpu_seconds() - cpu
     record[f"{name}_wall"] = time.perf_counter() - wall
+
+
+def time_prediction(predict: Callable[[pd.DataFrame], object], test: pd.DataFrame) -> dict:
+    """On rows drawn from `test`, after a first call that loads whatever is needed."""
+    predict(test)
+    many = test.sample(SPEED_ROWS, replace=True, random_state=0).reset_index(drop=True)
+    result = {"predict_rows": SPEED_ROWS}
+    with timed(result, "predict"):
+        predict(many)
+    return result
