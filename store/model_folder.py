@@ -37,7 +37,7 @@ def _defer_first_stage(model: StoredModel) -> StoredModel:
 
 
 def _bound_quick_by_metric(model: StoredModel) -> StoredModel:
-    """Format 2 bounded a first stage by accuracy, log loss and RMSE, whatever the metric.
+    """Format 2 bounded a first stage by its expected accuracy, log loss and RMSE alone.
 
     What else format 3 holds is optional, and has its default where it is declared.
     """

@@ -23,9 +23,8 @@ from .statistical import untilted
 _LOG_LOSS, _ACCURACY, _SQUARED_ERROR = 0.02, 0.001, 0.02
 # A changed decision near a tie costs little on average, but is a coin toss for whoever measures it.
 _CHANGED = 0.005
-# For the other metrics: points of a score, or a share of an error.
+# For the fitted metric: points of a score, or a share of an error.
 _OF_A_SCORE, _OF_AN_ERROR = 0.002, 0.01
-_BY_ROW = ("accuracy", "log_loss", "rmse")
 _DRAWN_LABELS = 20_000
 _NARROWINGS = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2, 0.1)
 _POWERS = (1.0, 1.1, 1.25, 1.5)
@@ -92,7 +91,7 @@ class FullPath:
 
     def keeps_its_metric(self, quick: Floats) -> bool:
         """By the labels, and by labels drawn from the full path, which are far less noisy."""
-        if self.metric.name in _BY_ROW:
+        if self.metric.name == "accuracy":  # It can lose no more than the rows that change.
             return True
         return not any(
             self._loss(y, quick, rows) > full + self._allowance(full)
