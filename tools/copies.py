@@ -27,3 +27,13 @@ def find_originals(features: Features) -> Ints | None:
     first = frame.with_row_index().select(pl.col("index").first().over(frame.columns))
     originals = np.where(chance < np.log(_BY_CHANCE), first.to_series().to_numpy(), rows)
     return originals if (originals != rows).any() else None
+
+
+def row_hashes(features: Features, ids: pl.Series | None = None) -> Ints:
+    numbers = np.where(np.isnan(features.numeric), np.inf, features.numeric + 0.0)
+    columns = [*numbers.view(np.uint64).T, *features.categorical.astype(np.uint64).T]
+    hashes = np.zeros(len(features), np.uint64) if ids is None else ids.hash().to_numpy()
+    for column in columns:
+        hashes = (hashes ^ column) * np.uint64(0x9E3779B97F4A7C15)
+        hashes ^= hashes >> np.uint64(29)
+    return hashes

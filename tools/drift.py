@@ -6,6 +6,7 @@ from pydantic import BaseModel
 from scipy.special import chdtrc
 
 from ..store.base.arrays import Features, Ints
+from .copies import row_hashes
 from .neighbors.space import bin_numbers, quantile_edges
 
 # A column has drifted when the shift is both large (population stability index) and no accident.
@@ -83,12 +84,12 @@ class Repeats:
 
     def __init__(self, training: Features, ids: pl.Series | None) -> None:
         self._by_id = ids is not None
-        self._known, counts = np.unique(_hashes(training, ids), return_counts=True)
+        self._known, counts = np.unique(row_hashes(training, ids), return_counts=True)
         self._natural_share = counts[counts > 1].sum() / len(training)
         self._rows = self._repeats = 0
 
     def add(self, features: Features, ids: pl.Series | None) -> None:
-        hashes = _hashes(features, ids if self._by_id else None)
+        hashes = row_hashes(features, ids if self._by_id else None)
         places = np.searchsorted(self._known, hashes) % len(self._known)
         self._repeats += int((self._known[places] == hashes).sum())
         self._rows += len(features)
@@ -99,13 +100,3 @@ class Repeats:
         noise = 4 * np.sqrt(expected * (1 - self._natural_share)) + 0.1 * expected
         all_of_them = self._repeats == self._rows >= FEWEST_ROWS and self._natural_share < 0.8
         return self._repeats if self._repeats > expected + noise or all_of_them else 0
-
-
-def _hashes(features: Features, ids: pl.Series | None) -> Ints:
-    numbers = np.where(np.isnan(features.numeric), np.inf, features.numeric + 0.0)
-    columns = [*numbers.view(np.uint64).T, *features.categorical.astype(np.uint64).T]
-    hashes = np.zeros(len(features), np.uint64) if ids is None else ids.hash().to_numpy()
-    for column in columns:
-        hashes = (hashes ^ column) * np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(29)
-    return hashes

@@ -8,6 +8,7 @@ import numpy as np
 from ...store.base.arrays import Bools, Floats
 from ...store.schema.column import Record
 from ...tools.evidence import NeighborEvidence
+from .copies import with_copies
 from .correction import Coefficients, Kind, Terms, moved, moves, terms_of
 from .reasoner import Choice, Decision, Track
 
@@ -32,6 +33,8 @@ class Strengths(Record):
     """Step 4: the share of the neighbours' vote, or of their mean residual, in the result."""
     correction: Coefficients | None = None
     """Step 4: how each kind of evidence then moves the result, if folds confirmed that."""
+    copy_trust: float = 0.0
+    """Step 4: the share of the result that then goes to the label of one identical neighbour."""
     class_weights: list[float] | None = None
     """Step 4, for F1 and balanced accuracy: factors on the probabilities."""
     floor: float | None = None
@@ -46,7 +49,7 @@ class StatisticalReasoner:
         return Choice(np.tile(self.strengths.weights, (len(track.cases), 1)))
 
     async def detect_outliers(self, track: Track, evidence: NeighborEvidence) -> Choice:
-        flagged = find_outliers(self.strengths, evidence)
+        flagged = find_outliers(self.strengths, evidence, track.cases.distances)
         return Choice(neighbor_weights(self.strengths, evidence, flagged), flagged)
 
     async def select_models(self, track: Track, evidence: NeighborEvidence) -> Choice:
@@ -57,12 +60,16 @@ class StatisticalReasoner:
     async def predict(self, track: Track, evidence: NeighborEvidence) -> Decision:
         assert track.kept is not None
         assert track.selected is not None
-        kept, models = track.kept.weights, track.selected.weights
-        return LastStep(self.strengths, track.cases.predictions, evidence, kept, models).decision()
+        cases, kept, models = track.cases, track.kept.weights, track.selected.weights
+        step = LastStep(self.strengths, cases.predictions, evidence, kept, models, cases.distances)
+        return step.decision()
 
 
 class LastStep:
-    """Step 4: the chosen models' mixture, blended with the neighbours' part and then corrected."""
+    """Step 4: the chosen models' mixture, blended with the neighbours' part and then corrected.
+
+    Without the neighbours' `distances`, none is taken for a copy of the row.
+    """
 
     def __init__(
         self,
@@ -71,19 +78,25 @@ class LastStep:
         evidence: NeighborEvidence,
         kept: Floats,
         models: Floats,
+        distances: Floats | None = None,
     ) -> None:
         self.strengths, self._given = strengths, (predictions, evidence, kept, models)
         pooled = weighted_predictions(predictions, models)
         self.local = local_evidence(evidence, kept, models, pooled)
         self.blended = blend(strengths.blend, pooled, self.local)
+        self.copies = trusted_copies(strengths, evidence, distances)
 
     @classmethod
     def after_the_others(
-        cls, strengths: Strengths, predictions: Floats, evidence: NeighborEvidence
+        cls,
+        strengths: Strengths,
+        predictions: Floats,
+        evidence: NeighborEvidence,
+        distances: Floats | None = None,
     ) -> Self:
-        kept = neighbor_weights(strengths, evidence, find_outliers(strengths, evidence))
+        kept = neighbor_weights(strengths, evidence, find_outliers(strengths, evidence, distances))
         models = model_weights(strengths, competence(strengths, evidence, kept))
-        return cls(strengths, predictions, evidence, kept, models)
+        return cls(strengths, predictions, evidence, kept, models, distances)
 
     def terms(self) -> Terms:
         predictions, evidence, kept, models = self._given
@@ -100,6 +113,9 @@ class LastStep:
         strengths, result = self.strengths, self.blended
         if each := self.moves():
             result = moved(result, np.sum(list(each.values()), axis=0))
+        if self.copies.any():
+            labels = np.where(self.copies, self._given[1].labels, np.nan)
+            result = with_copies(strengths.copy_trust, result, labels)
         if result.shape[1] == 1:
             floor = strengths.floor
             return Decision(result if floor is None else np.maximum(result, floor), self.local)
@@ -109,9 +125,14 @@ class LastStep:
         return Decision(result, self.local)
 
 
-def decide(strengths: Strengths, predictions: Floats, evidence: NeighborEvidence) -> Floats:
+def decide(
+    strengths: Strengths,
+    predictions: Floats,
+    evidence: NeighborEvidence,
+    distances: Floats | None = None,
+) -> Floats:
     """All four steps at once, outside the graph: for fitting and scoring the strengths."""
-    return LastStep.after_the_others(strengths, predictions, evidence).decision().values
+    return LastStep.after_the_others(strengths, predictions, evidence, distances).decision().values
 
 
 def untilted(results: Floats, class_weights: list[float] | None) -> Floats:
@@ -137,10 +158,24 @@ def mistakes(strengths: Strengths, evidence: NeighborEvidence) -> Bools:
     return np.asarray((errors > 0) & (evidence.support <= expected[:, :, None]))
 
 
-def find_outliers(strengths: Strengths, evidence: NeighborEvidence) -> Bools:
-    """[rows, k]: the neighbours that most of the trusted models, by weight, get wrong."""
+def trusted_copies(
+    strengths: Strengths, evidence: NeighborEvidence, distances: Floats | None
+) -> Bools:
+    """[rows, k]: the neighbours that equal the row, if such are trusted at all."""
+    if distances is None or not strengths.copy_trust:
+        return np.zeros(evidence.labels.shape, bool)
+    return np.asarray(distances == 0)
+
+
+def find_outliers(
+    strengths: Strengths, evidence: NeighborEvidence, distances: Floats | None = None
+) -> Bools:
+    """[rows, k]: the neighbours that most of the trusted models, by weight, get wrong.
+
+    A trusted copy is none: it has most to add just where the models miss it.
+    """
     missed = np.einsum("nkm,m->nk", mistakes(strengths, evidence), strengths.weights)
-    return np.asarray(missed > 0.5 + 1e-9)
+    return np.asarray(missed > 0.5 + 1e-9) & ~trusted_copies(strengths, evidence, distances)
 
 
 def neighbor_weights(strengths: Strengths, evidence: NeighborEvidence, outliers: Bools) -> Floats:

@@ -1,6 +1,6 @@
 """AutoGluon's side of the race. It runs in AutoGluon's own environment.
 
-Each line of stdin is a job in JSON; the result is written to its file, and a line on stdout says so.
+Each line of stdin is a job in JSON. The result goes to its file, and a line on stdout says so.
 One process serves every job, so imports are paid before any timing.
 """
 

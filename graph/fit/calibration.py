@@ -12,9 +12,12 @@ from typing import Any
 
 import numpy as np
 
+from ...agents.reasoners.copies import fit_copy_trust
 from ...agents.reasoners.gate import fit_gate
+from ...agents.reasoners.statistical import untilted
 from ...store.base.arrays import Floats
 from ...store.files.manifest import digest
+from ...tools.copies import row_hashes
 from ...tools.evidence import Evidence
 from ...tools.metrics import best_constant, choose_metric, f1, pr_auc, precision_and_recall
 from ...tools.neighbors.search import EXACT_LIMIT
@@ -47,6 +50,11 @@ def calibrate(
     y, weights = held_rows.y, held_rows.weights
     constant = np.tile(best_constant(metric, y, facts.width, weights), (len(y), 1))
     strengths = held_rows.fit(metric)
+    if _may_trust_copies(facts, settings):
+        sets = np.unique(row_hashes(training.features), return_inverse=True)[1]
+        plain = untilted(results, strengths.class_weights)
+        trust = fit_copy_trust(sets, training.y, held, plain, weights)
+        strengths = strengths.model_copy(update={"copy_trust": trust})
     if pool is not None:
         pool = pool.thinned(dict(zip(facts.names, strengths.weights, strict=True)))
     level = parse_threshold(facts.threshold, facts.target)
@@ -84,6 +92,16 @@ def library_versions() -> dict[str, str]:
 
 def finite(score: float) -> float | None:
     return score if math.isfinite(score) else None
+
+
+def _may_trust_copies(facts: PoolCard, settings: FitSettings) -> bool:
+    """Copies within a group or an order say little of a new group's, or of later rows.
+
+    By cosine, rows at no distance need not be equal. The paper has no such step.
+    """
+    apart = facts.group_column is not None or facts.order is not None
+    plain = facts.mixture_only or facts.method.in_sample_evidence
+    return not (apart or plain or settings.distance == "cosine")
 
 
 def _class_record(

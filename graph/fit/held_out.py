@@ -17,7 +17,7 @@ from .model import FittedModel, TrainingRows
 # More would not move the few numbers that are fitted, and the search would become quadratic.
 SAMPLE = 10_000
 _PARTS_OF_ONE_SPLIT = 5
-_LEANS = (0.5, 0.8, 1.0)
+_LEANS = (0.2, 0.5, 0.8, 1.0)
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from ...agents.reasoners.gate import Gate
 from ...agents.reasoners.intervals import Intervals
 from ...agents.reasoners.statistical import Strengths
 from ...agents.reasoners.strengths import Lean
-from ...store.base.arrays import Features, Floats, Ints, Labels, Weights
+from ...store.base.arrays import Bools, Features, Floats, Ints, Labels, Weights
 from ...store.base.errors import InputError
 from ...store.files.atomic import PathLike
 from ...store.files.memo import Memo
@@ -23,6 +23,7 @@ from ...store.schema.column import Record
 from ...store.schema.schema import Schema
 from ...store.schema.target import Target
 from ...store.schema.vocabulary import Vocabulary
+from ...tools.copies import row_hashes
 from ...tools.drift import Profile
 from ...tools.evidence import Evidence, evidence_columns
 from ...tools.metrics import METRICS, Metric
@@ -286,6 +287,17 @@ class FittedModel:
         return NeighborSearch.over(
             self.card.space, rows.features, rows.candidates, rows.keys, cells
         )
+
+    def has_trusted_copy(self, features: Features) -> Bools:
+        """Which new rows equal a training row whose label step 4 would heed."""
+        if not self.card.strengths.copy_trust:
+            return np.zeros(len(features), bool)
+        hashes, known = row_hashes(features), self._hashes
+        return np.asarray(known[np.searchsorted(known, hashes) % len(known)] == hashes)
+
+    @cached_property
+    def _hashes(self) -> Ints:
+        return np.sort(row_hashes(self.training.features))
 
     @cached_property
     def evidence(self) -> Evidence:

@@ -29,7 +29,8 @@ class QuickRunner(Runner):
         card = self.model.card
         weighty = np.array(card.strengths.weights) > 0
         needed = weighty | self.stage.models | card.method.vote_on_easy_rows
-        arguments = builder, self.stage, needed, rows.queries, self.search_threads
+        copied = self.model.has_trusted_copy(rows.queries.features)
+        arguments = builder, self.stage, needed, rows.queries, copied, self.search_threads
         known, values, stands, rest = await asyncio.wrap_future(
             self.workers.submit(first_pass, *arguments)
         )
@@ -76,17 +77,23 @@ class QuickRunner(Runner):
 
 
 def first_pass(
-    builder: CaseBuilder, stage: FirstStage, needed: Bools, queries: Queries, threads: int
+    builder: CaseBuilder,
+    stage: FirstStage,
+    needed: Bools,
+    queries: Queries,
+    copied: Bools,
+    threads: int,
 ) -> tuple[Floats, Floats, Bools, Cases | None]:
     """The first stage's predictions and results, where they stand, and the other rows' cases.
 
-    Those have zeros for the models that are not `needed`.
+    Those have zeros for the models that are not `needed`. The stage was bounded on unseen rows, so
+    it decides none that is `copied` from the training rows.
     """
     pool, features = builder.pool, queries.features
     assert pool is not None
     known = pool.only(stage.models).predict(features)
     values, stands = stage.decide(known)
-    stands &= np.isfinite(values).all(axis=1)
+    stands &= np.isfinite(values).all(axis=1) & ~copied
     if stands.all():
         return known, values, stands, None
     barred = None if queries.barred is None else queries.barred[~stands]

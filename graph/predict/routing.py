@@ -97,7 +97,7 @@ class Router:
         if self._share is None and not self._columns:
             return cases
         nearby = evidence.neighbors(cases.neighbors)
-        results = decide(self._model.card.strengths, cases.predictions, nearby)
+        results = decide(self._model.card.strengths, cases.predictions, nearby, cases.distances)
         if self._share is not None:
             doubts = self._doubt.of(results, cases, nearby)
             cases = replace(cases, hard=least_sure(doubts, self._held_out, self._share))
