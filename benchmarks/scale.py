@@ -1,6 +1,6 @@
 """How `fit` and `predict` grow with rows and cores, as ratios within one run of the command line.
 
-python benchmarks/scale.py WORK_FOLDER [predict] [fit] [cores] [text]
+python benchmarks/scale.py WORK_FOLDER [predict] [fit] [cores] [busy] [text]
 """
 
 import argparse
@@ -14,6 +14,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import psutil
+
+from tabthink.graph.fit.model import load_model
 
 
 @dataclass
@@ -118,8 +120,21 @@ def text(folder, rows=200_000, words=80):
 
 
 def cores(folder):
-    one, two = (fit(folder, 10_000, "--jobs", jobs, preset="default") for jobs in (1, 2))
-    print(f"fit on one core: {one}; on two: {two}; x{one.seconds / two.seconds:.2f} as fast")
+    """Cores that share hardware slow each other, which shows in the models' own CPU time."""
+    costs, training = [], []
+    for jobs in (1, 2):
+        costs.append(fit(folder, 10_000, "--jobs", jobs, preset="default"))
+        training.append(sum(each.seconds for each in load_model(folder / "model").card.members))
+    one, two = costs
+    print(
+        f"fit on one core: {one}; on two: {two}; x{one.seconds / two.seconds:.2f} as fast\n"
+        f"  the same training took {training[0]:.0f} and {training[1]:.0f} CPU s, "
+        f"so this machine allows at most x{2 * training[0] / training[1]:.2f}"
+    )
+
+
+def busy(folder):
+    two = fit(folder, 10_000, "--jobs", 2, preset="default")
     neighbor = subprocess.Popen([sys.executable, "-c", "while True: pass"])
     try:
         compare(
@@ -132,7 +147,13 @@ def cores(folder):
 
 
 if __name__ == "__main__":
-    parts = {"predict": predict_growth, "fit": fit_growth, "cores": cores, "text": text}
+    parts = {
+        "predict": predict_growth,
+        "fit": fit_growth,
+        "cores": cores,
+        "busy": busy,
+        "text": text,
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))

@@ -1,7 +1,7 @@
 """Where CPU-bound tasks run: in this process, in worker processes, or on a Ray cluster."""
 
+import math
 import signal
-import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -96,13 +96,18 @@ class Processes:
     def _start(self) -> Any:
         from joblib.externals.loky import ProcessPoolExecutor
 
-        return ProcessPoolExecutor(self.count, env=WORKER_ENVIRONMENT, initializer=_ignore_ctrl_c)
+        return ProcessPoolExecutor(self.count, env=WORKER_ENVIRONMENT, initializer=_prepare_worker)
 
     def close(self) -> None:
         self._executor.shutdown(kill_workers=True)
 
 
-def _ignore_ctrl_c() -> None:
+def _prepare_worker() -> None:
+    from joblib.externals.loky import process_executor
+
+    # Loky takes the libraries' memory for a leak, and would replace the worker with one that has
+    # to import them all again. It has no setting for this.
+    process_executor._MAX_MEMORY_LEAK_SIZE = math.inf
     # Ctrl-C reaches the whole process group; the parent alone answers it, and ends the workers.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
 
@@ -134,7 +139,5 @@ def start_workers(
     elif count == 1 or current_process().daemon:  # A daemon may have no children.
         yield InProcess()
     else:
-        with closing(Processes(count)) as processes, warnings.catch_warnings():
-            # Loky takes the memory of importing torch for a leak, and replaces the worker.
-            warnings.filterwarnings("ignore", module="joblib.externals.loky")
+        with closing(Processes(count)) as processes:
             yield processes
