@@ -39,3 +39,13 @@ def test_the_bound_holds_for_the_threshold_in_use(bounded_for, holds):
     quick, full = on_new_rows("accuracy", bounded_for)
     flipped = choose_classes(quick, (1, 0.07)) != choose_classes(full, (1, 0.07))
     assert (flipped.mean() < 0.008) == holds
+
+
+def test_a_fitted_rmse_is_held_to_the_labels_where_the_cheap_model_errs_the_same_way():
+    random = np.random.default_rng(0)
+    y, error = random.normal(size=(2, 4000))
+    # So near the full path that, were that right, deciding every row would cost under 1%.
+    pool = np.stack([y + 1.1 * error, y + error], axis=1)[:, :, None]
+    path = FullPath(y, pool[:, 1], METRICS["rmse"])
+    stage = fit_first_stage(path, pool, np.array([1, 99]), np.array([False, True]), 0)
+    assert stage is None or stage.changes["rmse"] <= 0.01
