@@ -11,6 +11,7 @@ accept_old_names()
 
 # Imported on first use, so that `tabthink --help` loads no numerical library.
 _HOMES = {
+    "DriftWarning": ".store.base.events",
     "InputError": ".store.base.errors",
     "LLM": ".agents.llm.settings",
     "StoppedError": ".store.base.errors",
@@ -36,6 +37,7 @@ _HOMES = {
 
 __all__ = [
     "LLM",
+    "DriftWarning",
     "InputError",
     "StoppedError",
     "TabThinkClassifier",
@@ -76,6 +78,7 @@ if TYPE_CHECKING:
     )
     from .api.tabulate import atabulate, tabulate
     from .store.base.errors import InputError, StoppedError
+    from .store.base.events import DriftWarning
 else:
 
     def __getattr__(name: str) -> object:

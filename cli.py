@@ -17,7 +17,7 @@ from .agents.reasoners.settings import Reasoning
 from .evaluation.leaderboard.settings import ScoreSettings
 from .evaluation.suites.settings import ImportSettings, RunSettings, Standard, SuiteSettings
 from .graph.fit.settings import FitSettings, Roles, WorkerSettings
-from .graph.predict.settings import OutputSettings
+from .graph.predict.settings import OutputSettings, ServeSettings
 from .store.base.errors import InputError
 from .store.base.events import Listener
 from .store.tables.options import ReadOptions
@@ -45,7 +45,7 @@ queries = typer.Typer(
 )
 app.add_typer(queries, name="queries")
 
-ModelArgument = Annotated[Path, argument("A folder that `fit` wrote.", "MODEL")]
+ModelArgument = Annotated[Path, argument("A folder that `fit` or `export` wrote.", "MODEL")]
 DataArgument = Annotated[
     Path, argument("A CSV, Parquet, JSON, Excel or database file, a folder, or a pattern.", "DATA")
 ]
@@ -53,6 +53,9 @@ RunArgument = Annotated[Path, argument("A run folder.", "RUN")]
 SuiteArgument = Annotated[Path, argument("What `queries make` or `queries import` wrote.", "SUITE")]
 PredictionsOption = Annotated[
     Path | None, option("Your own models' predictions, joined on the id column.", "FILE")
+]
+FailOnDrift = Annotated[
+    bool, typer.Option("--fail-on-drift", help="Exit with status 1 if a column has drifted.")
 ]
 Limit = Annotated[int | None, option("Only the first N rows.", "N")]
 
@@ -127,6 +130,7 @@ def predict(
         bool,
         typer.Option("--quick", help="Let a few cheap models decide the rows they are sure of."),
     ] = False,
+    fail_on_drift: FailOnDrift = False,
     predictions: PredictionsOption = None,
     limit: Limit = None,
     run: RunOption = None,
@@ -141,6 +145,7 @@ def predict(
     from .api.predict import PredictInput, estimate_prediction, predict
     from .graph.predict.job import JobSettings
     from .views.terminal.reports import show_prediction
+    from .views.terminal.shipping import drift_faults, exit_if_any
     from .views.terminal.usage import show_estimate
 
     given = PredictInput(model, data, predictions, reading)
@@ -152,6 +157,8 @@ def predict(
     with reporting() as listener:
         report = predict(given, out, output, job, listener, escape)
     show(report, show_prediction, as_json)
+    if fail_on_drift:
+        exit_if_any(drift_faults(report["drift"], report["rows"]))
 
 
 @app.command()
@@ -197,6 +204,40 @@ def evaluate(
     with reporting() as listener:
         board = evaluate(model, evaluation, job, listener)
     show(board, show_leaderboard, as_json)
+
+
+@app.command()
+def export(
+    model: ModelArgument,
+    *,
+    out: Annotated[Path, option("The folder to write.", "DIR")],
+    as_json: Json = False,
+) -> None:
+    """Write a model with no training row, id or label, and say what that costs."""
+    from .api.export import export_model
+    from .graph.fit.model import load_model
+    from .views.terminal.shipping import show_export
+
+    show(export_model(load_model(model), out, model), show_export, as_json)
+
+
+@app.command()
+@grouped
+def serve(
+    model: ModelArgument,
+    *,
+    settings: ServeSettings,
+    threshold: Annotated[str | None, option("By default, as fitted.", "CLASS=P")] = None,
+    as_json: Json = False,
+) -> None:
+    """Answer POST /predict with a model, in batches of the requests that come together."""
+    from .api.blocking import run_blocking
+    from .api.serve import serve_model
+    from .graph.fit.model import load_model
+    from .views.terminal.shipping import show_address
+
+    report = partial(show_address, as_json=as_json)
+    run_blocking(serve_model(load_model(model), settings, threshold, report))
 
 
 @app.command()
@@ -501,8 +542,11 @@ def report(
 @app.command()
 @grouped
 def mcp(
-    sources: Annotated[list[str], argument("Tables, workbooks or databases.", "SOURCE...")],
+    sources: Annotated[
+        list[str] | None, argument("Tables, workbooks or databases.", "[SOURCE]...")
+    ] = None,
     *,
+    model: Annotated[Path | None, option("Offer this model's predictions.", "MODEL")] = None,
     limits: ReplyLimits,
     settings: AskSettings,
     run: RunOption = None,
@@ -515,14 +559,18 @@ def mcp(
     from .graph.ask.given import GivenSource, typed_source
     from .graph.llm_job import Job
 
-    first, *others = map(typed_source, sources)
-    given = GivenSource(first, options=reading, also=others or None)
+    given = None
+    if sources:
+        first, *others = map(typed_source, sources)
+        given = GivenSource(first, options=reading, also=others or None)
+    elif model is None or llm.llm is not None:
+        raise InputError("Give a SOURCE to serve. Only --model needs none.")
     if llm.dry_run:
         raise InputError("`mcp` cannot know its questions beforehand, so it has no dry run.")
     with reporting() as listener:
         chosen = llm.settings()
         job = None if chosen is None else partial(Job, chosen, run, listener)
-        run_blocking(serve_tools(given, settings, limits, job, listener))
+        run_blocking(serve_tools(given, model, settings, limits, job, listener))
 
 
 @queries.command("make")

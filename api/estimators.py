@@ -1,6 +1,7 @@
 """The scikit-learn estimators."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import AbstractAsyncContextManager
 from dataclasses import KW_ONLY, dataclass, replace
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self
@@ -26,13 +27,14 @@ from ..graph.fit.training import train
 from ..graph.predict.batches import BatchReader, NewRows
 from ..graph.predict.job import JobSettings
 from ..graph.predict.output import Output
-from ..graph.predict.settings import OutputSettings
+from ..graph.predict.settings import OutputSettings, ServeSettings
 from ..graph.trace.sources import Sources
 from ..store.base.arrays import Floats, Task
-from ..store.base.events import warn
+from ..store.base.events import warn, warn_of_drift
 from ..store.base.settings import document
 from ..store.files.atomic import PathLike
 from ..store.files.memo import Memo
+from ..store.model_folder import check_export_output
 from ..store.tables.options import ClockUnit, DateOrder, DecimalMark, ReadOptions
 from ..tools.neighbors import Distance
 from ..tools.pool.registry import RECENT_LEVEL, ModelChoice
@@ -41,6 +43,7 @@ from ..tools.threshold import choose_classes, parse_threshold
 from .blocking import run_blocking
 from .estimator_input import as_table, class_labels, seed_from, training_data
 from .evaluate import NotebookLeaderboard
+from .export import export_model
 from .pickling import State, pickled_state, unpickled_attributes
 from .run import Run
 
@@ -146,6 +149,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         job = replace(self._job(run, keep_run=True), quick=bool(self.quick))
         folder, _ = await run_audited(reader, job, lambda *_: None, warn)
         assert folder is not None
+        warn_of_drift(reader.drifted())
         if job.quick:  # A quick row's steps are worked out when it is traced.
             Sources(folder, memo).hold(self.model_, reader.source)
         return Run(folder, memo)
@@ -238,13 +242,65 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
     def save(self, path: PathLike) -> None:
         """Write a model folder, which holds the training data. `tabthink.load` opens it."""
         check_is_fitted(self)
+        if self.model_.card.exported:
+            check_export_output(Path(path).expanduser(), None)
         save_model(self.model_, Path(path).expanduser())
+
+    def export(self, path: PathLike) -> dict[str, Any]:
+        """Write a model with no training row, id or label, which `tabthink.load` opens too.
+
+        Returns what that costs on held-out rows, and what the export still holds.
+
+        Example:
+            >>> model.export("shipped")["difference"]
+        """
+        check_is_fitted(self)
+        return export_model(self.model_, Path(path).expanduser())
+
+    def serve(self, port: int = ServeSettings.port, **settings: Any) -> None:
+        """Answer `POST /predict` until interrupted, as `tabthink serve` does, and with no LLM.
+
+        `settings` are its other options: `host`, `token`, `max_records` and `max_bytes`.
+        """
+        from .serve import serve_model
+
+        check_is_fitted(self)
+        listen = ServeSettings(port, **settings)
+        run_blocking(serve_model(self.model_, listen, self.threshold, print))
+
+    def serving(
+        self, port: int = ServeSettings.port, **settings: Any
+    ) -> AbstractAsyncContextManager[str]:
+        """`serve`, for the length of a block. It yields the address.
+
+        Example:
+            async with model.serving(port=0) as address:
+                ...
+        """
+        from .serve import serving_model
+
+        check_is_fitted(self)
+        return serving_model(self.model_, ServeSettings(port, **settings), self.threshold)
+
+    @property
+    def created_(self) -> str | None:
+        """When the model was fitted, in ISO 8601; None if an earlier release fitted it."""
+        check_is_fitted(self)
+        return self.model_.card.created
+
+    @property
+    def versions_(self) -> dict[str, str]:
+        """The versions of tabthink, Python and the libraries with which it was fitted."""
+        check_is_fitted(self)
+        return dict(self.model_.card.versions)
 
     @property
     def feature_importances_(self) -> Floats:
         """Each column's share of the boosted trees' SHAP contributions."""
         check_is_fitted(self)
         model, schema = self.model_, self.model_.card.features
+        if model.card.exported:
+            raise AttributeError("feature_importances_ needs training rows; an export has none.")
         shares = importance(model.pool, model.training.features, schema)
         if not shares:
             raise AttributeError("feature_importances_ needs xgboost, lightgbm or catboost.")
@@ -296,6 +352,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
             parts.append(output.frame(rows, record))
 
         run_blocking(run_audited(reader, self._job(), deliver, warn))
+        warn_of_drift(reader.drifted())
         frame = pl.concat(parts).select("prediction", columns).to_pandas()
         return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame
 
@@ -314,6 +371,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
             parts.append(record["values"].to_numpy())
 
         await run_audited(reader, job, deliver, warn)
+        warn_of_drift(reader.drifted())
         return np.concatenate(parts)
 
 
@@ -359,7 +417,7 @@ class TabThinkRegressor(RegressorMixin, _TabThink):  # type: ignore[misc]
 
 
 def load(path: PathLike, *, llm: LLM | None = None) -> TabThinkClassifier | TabThinkRegressor:
-    """Open the model folder at `path`, which `save` or `tabthink fit` wrote.
+    """Open the model folder at `path`, which `save`, `export` or `tabthink fit` wrote.
 
     `llm` decides the hard rows; a folder never stores one.
 

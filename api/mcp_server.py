@@ -1,10 +1,13 @@
-"""`mcp`: the sources that it was started with, served to another agent over stdio."""
+"""`mcp`: the sources and the model that it was started with, served to another agent over stdio."""
 
 import asyncio
+import json
 import re
 from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 from functools import wraps
+from pathlib import Path
 from typing import Any
 
 from .. import __version__
@@ -15,7 +18,10 @@ from ..agents.questions.table_description import TableDescription
 from ..graph.ask.given import GivenSource
 from ..graph.ask.questions import read_questions
 from ..graph.ask.run import AskRun
+from ..graph.fit.model import load_model
 from ..graph.llm_job import Job
+from ..graph.predict.records import RecordPredictor
+from ..graph.predict.settings import OutputSettings
 from ..store.base.errors import InputError, StoppedError
 from ..store.base.events import Listener
 from ..tools.answers.answer import Answer
@@ -84,6 +90,39 @@ class AgentTools:
         return self.limits.table({key: value for key, value in said.items() if value}, results)
 
 
+@dataclass(frozen=True)
+class ModelTool:
+    predictor: RecordPredictor
+    limits: ReplyLimits
+
+    async def predict(
+        self, records: list[dict[str, Any]], reasons: int = 0, interval: float | None = None
+    ) -> str:
+        settings = OutputSettings(reasons=reasons, interval=interval)
+        predicted = await self.predictor.predict(records[: self.limits.max_rows], settings)
+        # Only some records may have an id, and the longest then has every column.
+        columns = list(max(predicted.records, key=len, default={}))
+        rows = [[record.get(name) for name in columns] for record in predicted.records]
+        about = {"warnings": predicted.warnings} if predicted.warnings else {}
+        table = {"columns": columns, "rows": rows, "row_count": len(records)}
+        return self.limits.table(about, [table])
+
+    @property
+    def description(self) -> str:
+        """It names no category, since that may be a value of a withheld column."""
+        fields = {
+            name: (column.kind if column else "key") + ("" if needed else ", optional")
+            for name, (column, needed) in self.predictor.fields.items()
+        }
+        text = (
+            f"Predict {self.predictor.model.card.target.name!r} for each record with the user's "
+            "fitted model. `reasons` adds so many of the fields that moved each result most, and "
+            "`interval`, such as 0.9, adds a range or the plausible classes. A field may be null. "
+            f"A record has these: {json.dumps(fields, ensure_ascii=False)}"
+        )
+        return self.limits.text(text, "An error names a field that is missing.")
+
+
 def _withheld(tables: TableSet) -> list[str]:
     return sorted({name for queried in tables.tables.values() for name in queried.table.private})
 
@@ -104,7 +143,8 @@ def _named_withheld(tables: TableSet, sql: str) -> str | None:
 
 
 async def serve_tools(
-    source: GivenSource,
+    source: GivenSource | None,
+    model: Path | None,
     settings: AskSettings,
     limits: ReplyLimits,
     job: Callable[[], Job] | None,
@@ -127,17 +167,29 @@ async def serve_tools(
 
         return call
 
-    async with AskRun.open(source, settings, listener, job) as run:
-        if not isinstance(run.source.content, TableSet):
-            raise InputError("`mcp` serves tables. Build one from the texts with `tabulate`.")
-        run.source = replace(run.source, content=masked(run.source.content))
-        tools = AgentTools(run, limits)
-        server = MCPServer(
-            "tabthink", instructions=_INSTRUCTIONS, version=__version__, log_level="WARNING"
+    instructions = _INSTRUCTIONS if source else None
+    server = MCPServer(
+        "tabthink", instructions=instructions, version=__version__, log_level="WARNING"
+    )
+
+    def offer(tool: Callable[..., Awaitable[str]], description: str | None = None) -> None:
+        hints = ToolAnnotations(read_only_hint=True)
+        server.add_tool(
+            refusing(tool), description=description, annotations=hints, structured_output=False
         )
-        offered: list[Callable[..., Awaitable[str]]] = [tools.describe, tools.sql]
-        offered += [tools.ask] if job else []
-        for tool in offered:
-            hints = ToolAnnotations(read_only_hint=True)
-            server.add_tool(refusing(tool), annotations=hints, structured_output=False)
+
+    async with AsyncExitStack() as stack:
+        if source is not None:
+            run = await stack.enter_async_context(AskRun.open(source, settings, listener, job))
+            if not isinstance(run.source.content, TableSet):
+                raise InputError("`mcp` serves tables. Build one from the texts with `tabulate`.")
+            run.source = replace(run.source, content=masked(run.source.content))
+            tools = AgentTools(run, limits)
+            offer(tools.describe)
+            offer(tools.sql)
+            if job:
+                offer(tools.ask)
+        if model is not None:
+            tool = ModelTool(RecordPredictor(load_model(model)), limits)
+            offer(tool.predict, tool.description)
         await server.run_stdio_async()

@@ -21,6 +21,7 @@ from .schema.released_models import with_fitted_scale
 
 _MANIFEST = "model.json"
 _DATABASE = "training.duckdb"
+_EXPORT_DATABASE = "vocabulary.duckdb"
 _POOL = "pool"
 
 
@@ -91,10 +92,20 @@ def check_model_output(path: PathLike, inputs: tuple[object, ...] = ()) -> None:
         )
 
 
+def check_export_output(path: Path, source: Path | None) -> None:
+    """An export may replace an export, but never a model that has its training rows."""
+    if source is not None:
+        check_outside_model(path, source)
+    check_model_output(path, (source,))
+    if (path / _DATABASE).exists():
+        raise InputError(f"{path} holds a full model, which would be lost. Choose another name.")
+
+
 def write_model(path: PathLike, model: StoredModel) -> None:
     check_model_output(path)
-    with writing_folder(path) as folder:
-        _write_tables(folder / _DATABASE, model.tables)
+    with writing_folder(path, private=not model.settings.get("exported")) as folder:
+        if model.tables or not model.settings.get("exported"):
+            _write_tables(folder / _database(model.settings), model.tables)
         for name, content in model.pool_files.items():
             (folder / _POOL / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / _POOL / name).write_bytes(content)
@@ -114,7 +125,9 @@ def read_model(path: PathLike) -> StoredModel:
         recover(folder)
     manifest = read_manifest(folder, _MANIFEST, FORMAT)
     files, settings = manifest.get("files"), manifest.get("settings")
-    if not isinstance(files, dict) or _DATABASE not in files or not isinstance(settings, dict):
+    if not isinstance(files, dict) or not isinstance(settings, dict):
+        raise damaged(folder, f"{_MANIFEST} is incomplete")
+    if (database := _database(settings)) == _DATABASE and database not in files:
         raise damaged(folder, f"{_MANIFEST} is incomplete")
     if manifest.get("checksum") != digest(settings):
         raise damaged(folder, f"{_MANIFEST} has changed since it was written")
@@ -123,9 +136,10 @@ def read_model(path: PathLike) -> StoredModel:
     pool_files = {
         name.removeprefix(f"{_POOL}/"): (folder / name).read_bytes()
         for name in files
-        if name != _DATABASE
+        if name != database
     }
-    model = StoredModel(settings, _read_tables(folder / _DATABASE), pool_files)
+    tables = _read_tables(folder / database) if database in files else {}
+    model = StoredModel(settings, tables, pool_files)
     return FORMAT.migrated(model, manifest["format"], folder)
 
 
@@ -157,6 +171,10 @@ def damaged(folder: PathLike, cause: str) -> InputError:
         f"The model folder {folder} is damaged: {cause}. Copy it again, or fit the model anew.",
         file=str(folder),
     )
+
+
+def _database(settings: Mapping[str, Any]) -> str:
+    return _EXPORT_DATABASE if settings.get("exported") else _DATABASE
 
 
 def _verify(folder: Path, name: str, checksum: str) -> None:

@@ -1,7 +1,7 @@
 """New rows on their way in: read in batches by the model's schema, and watched for surprises."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.base.wording import counted, listed, quoted
 from ...store.schema.own_predictions import OwnPredictions, join_on_id, read_brought
-from ...store.schema.schema import Anomalies, encode
+from ...store.schema.schema import Anomalies, Schema, encode
 from ...store.schema.target import encode_labels
 from ...store.tables.cells.keys import canonical_keys
 from ...store.tables.options import DEFAULT_OPTIONS, ReadOptions
@@ -61,9 +61,16 @@ class BatchReader:
             raise InputError(f"{self.source.name} has no rows.")
         card = model.card
         card.features.match(self.source.columns, self.source.name, first.named)
-        if card.series and not (card.exported and has_column(first, card.series.name)):
-            for name in card.series.columns:
-                self.source.find(name)
+        for name in card.series.columns if card.series else ():
+            self.source.find(name)
+        self._level_column = _find(first, card.series.name) if card.series and card.digest else None
+        if card.series and card.digest and not (card.digest.levels or self._level_column):
+            raise InputError(
+                f"This export holds no series' level, so {self.source.name} needs a column "
+                f"{quoted(card.series.name)}: the mean label of each series' last "
+                f"{counted(card.series.window, 'moment')}.",
+                column=card.series.name,
+            )
         self.id_column = _find(first, card.id_column)
         self.label_column = _find(first, card.target.name)
         self._group_column = _find(first, card.group_column)
@@ -151,11 +158,14 @@ class BatchReader:
         series, order = self.model.card.series, self.model.card.order
         if series is None or order is None:
             return raw
-        if self.model.card.exported and has_column(raw, series.name):
-            self._without_level += raw.cells(raw.find(series.name)).null_count()
-            return raw
         times = moments(raw, order) if self._ordered else np.full(len(raw), np.nan)
-        raw = series.with_levels(raw, times, self.model.history)
+        given, raw = raw, series.with_levels(raw, times, self.model.history)
+        if self._level_column:  # An export's levels go stale, so a row may bring its own.
+            own = Schema(columns=self.model.card.features.columns[-1:])
+            brought = encode(given, own, self.anomalies).numeric[:, 0]
+            levels = pl.Series(series.name, brought, nan_to_null=True)
+            frame = raw.frame.with_columns(levels.fill_null(raw.frame[series.name]))
+            raw = replace(raw, frame=frame)
         self._without_level += raw.frame[series.name].null_count()
         return raw
 

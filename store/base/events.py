@@ -39,8 +39,26 @@ class InputWarning(UserWarning):
     column: str | None = None
 
 
+class DriftWarning(InputWarning):
+    """New rows differ from the training rows. `drift` has each such column's stability index.
+
+    Example:
+        >>> warnings.simplefilter("error", DriftWarning)  # As --fail-on-drift does.
+    """
+
+    drift: dict[str, float]
+
+
 Event = Progress | Notice
 Listener = Callable[[Event], None]
+
+
+def warn_of_drift(drift: dict[str, float]) -> None:
+    if drift:
+        named = ", ".join(f"{name!r} ({index:.2f})" for name, index in drift.items())
+        warning = DriftWarning(f"X has drifted from the training data (stability index): {named}.")
+        warning.drift, warning.column = drift, next(iter(drift))
+        warnings.warn(warning, stacklevel=3)
 
 
 def warn(event: Event) -> None:

@@ -74,15 +74,15 @@ def writing_file(path: PathLike) -> Iterator[Path]:
 
 
 @contextmanager
-def writing_folder(path: PathLike) -> Iterator[Path]:
+def writing_folder(path: PathLike, *, private: bool = True) -> Iterator[Path]:
     """Yield a temporary folder, which replaces `path` if the block succeeds.
 
-    Only its owner may read it, since such folders hold users' rows. The caller must have checked
+    A `private` one holds users' rows, so only its owner may read it. The caller must have checked
     that whatever is at `path` may be replaced.
     """
     target = Path(path).resolve()
     with write_errors(path), _staging(target) as staging:
-        (temporary := staging / _NEW).mkdir(0o700)
+        (temporary := staging / _NEW).mkdir(0o700 if private else 0o777)
         yield temporary
         for file in temporary.rglob("*"):
             if file.is_file():

@@ -105,6 +105,8 @@ class TableSource:
 
     @cached_property
     def _conventions(self) -> Conventions:
+        if self._reader.apart:
+            return Conventions()
         blocks: list[Block] = []
         for block in self._reader.blocks():
             blocks.append(block)

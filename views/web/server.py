@@ -21,7 +21,7 @@ DEFAULT_PORT = 7878
 
 # Any other name is a web page that has pointed its own domain at this machine. The port is
 # free, since an SSH tunnel changes it.
-_OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
+OWN_HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1\])(:[0-9]{1,5})?", re.IGNORECASE)
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; style-src-attr 'unsafe-inline'; "
@@ -39,24 +39,36 @@ _HEADERS = {
 async def serving(viewer: Viewer, port: int | None = None) -> AsyncIterator[str]:
     """Yield the page's address. Without a port: the default one, or any if that is taken."""
     token = secrets.token_hex(24)
-    runner = web.AppRunner(_application(viewer, token), access_log=None, shutdown_timeout=0.2)
+    application = _application(viewer, token)
+    ports = (DEFAULT_PORT, 0) if port is None else (port,)
+    async with listening(application, HOST, *ports, patience=0.2) as address:
+        yield f"{address}/?token={token}"
+
+
+@asynccontextmanager
+async def listening(
+    application: web.Application, host: str, *ports: int, patience: float
+) -> AsyncIterator[str]:
+    """On the first free port. At the end, requests in flight get `patience` seconds."""
+    runner = web.AppRunner(application, access_log=None, shutdown_timeout=patience)
     await runner.setup()
     try:
-        await _listen(runner, port)
-        yield f"http://{HOST}:{runner.addresses[0][1]}/?token={token}"
+        await _listen(runner, host, *ports)
+        yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()
 
 
-async def _listen(runner: web.AppRunner, port: int | None) -> None:
+async def _listen(runner: web.AppRunner, host: str, port: int, *others: int) -> None:
     try:
-        await web.TCPSite(runner, HOST, DEFAULT_PORT if port is None else port).start()
+        await web.TCPSite(runner, host, port).start()
     except OSError as error:
-        if port is None:
-            return await _listen(runner, 0)
-        cause = "it is in use" if error.errno == errno.EADDRINUSE else error.strerror
+        if others:
+            return await _listen(runner, host, *others)
+        if error.errno != errno.EADDRINUSE:
+            raise InputError(f"Cannot listen on port {port} of {host}: {error.strerror}.") from None
         raise InputError(
-            f"Cannot listen on port {port}: {cause}. Choose another --port."
+            f"Cannot listen on port {port}: it is in use. Choose another --port."
         ) from error
 
 
@@ -89,7 +101,7 @@ def _guard(token: str) -> Middleware:
 
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        if not _OWN_HOST.fullmatch(request.headers.get("Host", "")):
+        if not OWN_HOST.fullmatch(request.headers.get("Host", "")):
             text = f"Open this page as {HOST} or localhost.\n"
             raise web.HTTPForbidden(text=text, headers=_HEADERS)
         given = request.query.get("token") or request.cookies.get(cookie, "")

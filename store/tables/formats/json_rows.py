@@ -96,7 +96,7 @@ class JsonReader(Reader):
                 file=self._file.name,
                 line=number if self._whole is None else None,
             )
-        return dict(_flattened(row, ""))
+        return dict(flattened(row, ""))
 
     def _parse(self, text: str, line: int) -> list[Any]:
         """The values that follow each other in the text."""
@@ -117,11 +117,11 @@ def _column_type(kinds: set[type]) -> type[pl.DataType]:
     return pl.Float64 if float in kinds else pl.Int64
 
 
-def _flattened(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
+def flattened(record: dict[str, Any], prefix: str) -> Iterator[tuple[str, Any]]:
     for key, value in record.items():
         name = prefix + (as_text(key.strip()) or "column")
         if isinstance(value, dict) and name.count(".") < 8:
-            yield from _flattened(value, name + ".")
+            yield from flattened(value, name + ".")
         elif isinstance(value, str):
             yield name, value.strip() or None
         elif value is None or value != value:

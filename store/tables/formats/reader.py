@@ -21,6 +21,8 @@ class Reader:
     known_rows: int | None = None
     tables = 1
     """How many its sheet or file holds."""
+    apart = False
+    """Whether its rows have different writers, so that none shows how to read another."""
 
     @cached_property
     def layout(self) -> Layout:

@@ -1,0 +1,89 @@
+"""`tabthink export`: a model to hand on, with what it costs and what it still holds."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..evaluation.leaderboard.bootstrap import Bootstrap, interval
+from ..evaluation.leaderboard.outcomes import group_numbers
+from ..graph.fit.calibration import finite
+from ..graph.fit.export import LEAST_LABELS, Export, export_of, named
+from ..graph.fit.model import FittedModel, save_model
+from ..store.base.wording import counted, listed, quoted
+from ..store.model_folder import check_export_output
+
+
+def export_model(model: FittedModel, out: Path, source: Path | None = None) -> dict[str, Any]:
+    """Write the export, and return what `export --json` prints."""
+    check_export_output(out, source)
+    export = export_of(model)
+    save_model(export.model, out)
+    card, held = export.model.card, export.held
+    groups = group_numbers(model.training.about["group"].gather(held.positions))
+    bootstrap = Bootstrap(held.y, groups, held.weights, card.positive)
+    (score, draws), (full, full_draws) = (
+        bootstrap.scores(card.metric, results) for results in (export.results, export.full_results)
+    )
+    return {
+        "out": str(out),
+        "created": card.created,
+        "versions": card.versions,
+        "models": dict(zip(card.names, card.strengths.weights, strict=True)),
+        "left_out": export.left_out,
+        "metric": card.metric,
+        "positive": card.positive_label,
+        "held_out_rows": len(held.y),
+        "validation_score": finite(score),
+        "full_validation_score": finite(full),
+        "difference": finite(score - full),
+        "difference_interval": list(map(finite, interval(draws - full_draws))),
+        "holds": list(_holds(export)),
+        "lacks": list(_lacks(export, model)),
+    }
+
+
+def _holds(export: Export) -> Iterator[str]:
+    card = export.model.card
+    assert card.digest is not None
+    columns = card.features.expanded
+    yield "The names of the columns" + (" and of the classes." if card.width > 1 else ".")
+    categories = [(c.name, named(c.categories)) for c in columns if c.kind == "category"]
+    for name, shown in categories:
+        if shown:
+            count = counted(len(shown), "category name")
+            yield f"{count} of {quoted(name)}: {listed(map(quoted, shown), len(shown), 3)}."
+    for column in card.features.texts:
+        assert column.vocabulary is not None
+        count = counted(len(named(column.vocabulary.terms)), "term")
+        yield f"{count} of {quoted(column.name)}: words, pairs and pieces that rows share."
+    if levels := card.digest.levels:
+        yield (
+            f"The names of {counted(len(levels), 'series', 'series')}, and the latest level of "
+            f"each, which is a mean of at least {LEAST_LABELS} labels."
+        )
+    if any(column.kind in ("number", "date") for column in columns):
+        yield (
+            "Quantiles and split points of each numeric column. They are values of the training "
+            "data, each apart from its row."
+        )
+    yield (
+        "The labels' mean and spread, and what the models learned. That can reflect an unusual "
+        "row, so an export is no proof of anonymity."
+    )
+
+
+def _lacks(export: Export, model: FittedModel) -> Iterator[str]:
+    card = export.model.card
+    assert card.digest is not None
+    yield "The neighbours, and so steps 2 to 4."
+    yield from (f"{name}, which {reason}." for name, reason in export.left_out.items())
+    for column in card.features.expanded:
+        if lone := len(column.categories) - len(named(column.categories)):
+            count = counted(lone, "category", "categories")
+            yield f"{count} of {quoted(column.name)}, each found in one row or group alone."
+    if card.series and (lone := model.history["series"].n_unique() - len(card.digest.levels)):
+        yield (
+            f"The level of {counted(lone, 'series', 'series')}, which would give away a label or "
+            f"an id. Give it with each row as {quoted(card.series.name)}: the mean label of its "
+            f"series' last {counted(card.series.window, 'moment')}."
+        )

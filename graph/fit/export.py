@@ -1,0 +1,209 @@
+"""A model without its training rows: the members that keep none, mixed and calibrated anew."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
+import polars as pl
+
+from ...agents.reasoners.gate import fit_gate
+from ...agents.reasoners.intervals import Intervals, ValueIntervals, least_rows
+from ...agents.reasoners.reasoner import Cases
+from ...agents.reasoners.statistical import Strengths
+from ...store.base.arrays import FIRST_CATEGORY, OTHER, Features, Floats, Ints
+from ...store.base.errors import InputError
+from ...store.base.wording import quoted
+from ...store.files.manifest import digest
+from ...store.schema.column import FeatureColumn
+from ...store.schema.schema import Schema
+from ...store.schema.text_columns import text_of
+from ...tools.drift import Profile
+from ...tools.evidence import Evidence
+from ...tools.metrics import best_constant
+from ...tools.neighbors.space import Space
+from ...tools.pool.inputs import TargetScale
+from ...tools.pool.pool import Pool
+from ...tools.pool.registry import KINDS
+from .calibration import finite
+from .held_out import HeldOutRows, held_out_rows
+from .model import Card, Digest, FittedModel, PoolCard, members_table, no_rows
+from .uncertainty import intervals_by_level
+
+LEVELS = (0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 0.975, 0.98, 0.99, 0.995, 0.999)
+LEAST_LABELS = 3
+"""Of which a series' level must be the mean."""
+_WITHHELD = "(withheld)"
+"""With a number, it takes the place of a category or a term, and no cell matches it."""
+
+
+@dataclass(frozen=True)
+class Export:
+    model: FittedModel
+    left_out: dict[str, str]
+    """Why each member that is not in it is not."""
+    held: HeldOutRows
+    results: Floats
+    """The export's cross-fitted results for the held-out rows."""
+    full_results: Floats
+
+
+def export_of(model: FittedModel) -> Export:
+    model.check_rows("Exporting")
+    card, metric, left_out = model.card, model.card.scoring, _left_out(model)
+    for name in {card.id_column, card.group_column} & set(card.given_columns):
+        raise InputError(
+            f"The model learns from {quoted(name)}, whose values are ids, so an export would hold "
+            "them. Fit it again without that column among the features.",
+            column=name,
+        )
+    kept = np.array([name not in left_out for name in card.names])
+    if model.pool is None or not kept.any():
+        why = "; ".join(f"{name} {reason}" for name, reason in left_out.items())
+        raise InputError(f"No model of this pool can be exported: {why}. Fit one with lightgbm.")
+    schema, features = _without_lone_values(model)
+    members, full = list(compress(card.members, kept)), held_out_rows(model)
+    card = card.model_copy(update={"members": members, "features": schema, "exported": True})
+    rows, nobody = no_rows(card), np.full((len(full.y), 1), -1, np.int32)
+    held, results = replace(
+        full,
+        cases=Cases(full.cases.predictions[:, kept], nobody, np.full(nobody.shape, np.inf)),
+        evidence=Evidence(rows.evidence_table, members_table(members)).neighbors(nobody),
+        lean=None,
+        mixture_only=True,
+    ).no_worse_than_a_member(metric)
+    strengths = held.fit(metric)
+    constant = best_constant(metric, held.y, card.width, held.weights)
+    exported = Card(
+        **{name: getattr(card, name) for name in PoolCard.model_fields} | {"failures": {}},
+        identity=digest([card.identity, "export"]),
+        created=card.created,
+        versions=card.versions,
+        metric=card.metric,
+        strengths=strengths.model_copy(update={"tolerance": 1.0}),
+        gate=fit_gate(held.cases.predictions, card.gate.fences),
+        seed=card.seed,
+        neighbors=1,
+        space=Space(distance=card.space.distance, means=[], scales=[], weights=[], gappy=[]),
+        cells=None,
+        validation_score=finite(metric.score(held.y, results, held.weights)),
+        lean=held.lean,
+        digest=Digest(
+            profile=Profile.of(features),
+            intervals=_intervals(held, results, strengths),
+            constant=constant.tolist() if card.width > 1 else _blurred(constant, held),
+            levels=_levels(model),
+        ),
+    )
+    pool = _without_extremes(model.pool.only(kept))
+    return Export(
+        FittedModel(exported, rows, pool), left_out, held, results, full.cross_fit(metric)
+    )
+
+
+def _left_out(model: FittedModel) -> dict[str, str]:
+    found = {}
+    for member in model.card.members:
+        folds = [] if model.pool is None else model.pool.members.get(member.name, [])
+        if member.brought or any(fold.stored is None for fold in folds):
+            found[member.name] = "is your own"
+        elif any(KINDS[fold.kind].averages for fold in folds):
+            found[member.name] = "keeps training rows or their labels"
+        elif any(fold.kind == "catboost" and fold.forest is None for fold in folds):
+            found[member.name] = "keeps a count of the labels of each category"
+    return found
+
+
+def _without_lone_values(model: FittedModel) -> tuple[Schema, Features]:
+    """Without the categories and terms of a single row, its copies or its group.
+
+    No fold learned them before it was scored on them, so the held-out score does without them too.
+    """
+    schema, features, about = model.card.features, model.training.features, model.training.about
+    groups = about["group"].rank("dense").fill_null(pl.int_range(len(about), eager=True)).to_numpy()
+    categorical, numeric = features.categorical.copy(), features.numeric.copy()
+    codes = iter(categorical.T)
+
+    def masked(column: FeatureColumn) -> FeatureColumn:
+        if column.kind == "category":
+            own = next(codes)
+            lone = _are_lone(own, groups, len(column.categories) + FIRST_CATEGORY)
+            own[lone[own] & (own >= FIRST_CATEGORY)] = OTHER
+            names = _withheld(list(column.categories), lone[FIRST_CATEGORY:].tolist())
+            pooled = column.pooled or names != list(column.categories)
+            return column.model_copy(update={"categories": tuple(names), "pooled": pooled})
+        if (vocabulary := column.vocabulary) is None or features.cells is None:
+            return column
+        found = replace(vocabulary, encoder="").weigh(text_of(features.cells[column.name])).tocoo()
+        lone = _are_lone(found.col, groups[found.row], len(vocabulary.terms))
+        terms = pl.Series(_withheld(vocabulary.terms.to_list(), lone.tolist()), dtype=pl.String)
+        derived = tuple(map(masked, column.derived))
+        return column.model_copy(
+            update={"vocabulary": replace(vocabulary, terms=terms), "derived": derived}
+        )
+
+    if model.card.series is not None:  # Its deciles may be labels, and it is never called drift.
+        numeric[:, -1] = np.nan
+    update = {"columns": tuple(map(masked, schema.columns)), "left_out": {}, "keeps_cells": False}
+    return schema.model_copy(update=update), Features(numeric, categorical, features.cardinalities)
+
+
+def _are_lone(values: Ints, groups: Ints, size: int) -> np.ndarray:
+    pairs = pl.DataFrame({"value": values, "group": groups}).unique()
+    return np.bincount(pairs["value"].to_numpy(), minlength=size) < 2
+
+
+def _withheld(names: list[str], lone: list[bool]) -> list[str]:
+    return [f"{_WITHHELD}{n}" if lone[n] else name for n, name in enumerate(names)]
+
+
+def named(values: Iterable[str]) -> list[str]:
+    """The categories or terms that are not withheld."""
+    return [value for value in values if not value.startswith(_WITHHELD)]
+
+
+def _levels(model: FittedModel) -> dict[str, float]:
+    series = model.card.series
+    if series is None or model.card.id_column in series.columns:
+        return {}
+    recent = pl.col("moment").rank("dense", descending=True).over("series") <= series.window
+    labels = model.training.about.filter(recent).group_by("series").len()
+    latest = model.history.group_by("series").last().join(labels, "series").sort("series")
+    return dict(latest.filter(pl.col("len") >= LEAST_LABELS).select("series", "level").iter_rows())
+
+
+def _intervals(held: HeldOutRows, results: Floats, strengths: Strengths) -> list[Intervals]:
+    """At a few levels only: the errors of all rows would tell of each row."""
+    at, found = intervals_by_level(held, results, strengths), list[Intervals]()
+    for level in LEVELS:
+        if len(held.y) >= least_rows(level, results.shape[1] > 1):
+            if isinstance(each := at(level), ValueIntervals):
+                knots = _blurred(np.array(each.scale.knots), held)
+                each = each.model_copy(
+                    update={"scale": each.scale.model_copy(update={"knots": knots})}
+                )
+            found.append(each)
+    return found
+
+
+def _blurred(values: Floats, held: HeldOutRows) -> list[float]:
+    """A median or a quantile may be one row's label, so it keeps only the digits that matter."""
+    spread = float(np.abs(held.y - np.median(held.y)).mean()) or 1.0
+    return [round(float(value), 1 - int(np.floor(np.log10(spread)))) for value in values]
+
+
+def _without_extremes(pool: Pool) -> Pool:
+    """The same predictions, with no scale that is the largest label."""
+    preparation = pool.preparation
+    if not any(KINDS[fold.kind].is_network for folds in pool.members.values() for fold in folds):
+        preparation = replace(preparation, quantiles=np.zeros_like(preparation.quantiles))
+    scales = {name: _rounded(pool.scale_of(name)) for name in pool.members}
+    return replace(pool, preparation=preparation, scale=_rounded(pool.scale), scales=scales)
+
+
+def _rounded(scale: TargetScale) -> TargetScale:
+    peak, shift = float(f"{scale.peak:.2g}"), float(f"{scale.shift:.3g}")
+    ratio = scale.peak / peak
+    if scale.form == "log":
+        return replace(scale, peak=peak, shift=shift, mean=scale.mean + float(np.log(ratio)))
+    return replace(scale, peak=peak, mean=scale.mean * ratio, deviation=scale.deviation * ratio)
