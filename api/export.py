@@ -81,9 +81,14 @@ def _lacks(export: Export, model: FittedModel) -> Iterator[str]:
         if lone := len(column.categories) - len(named(column.categories)):
             count = counted(lone, "category", "categories")
             yield f"{count} of {quoted(column.name)}, each found in one row or group alone."
-    if card.series and (lone := model.history["series"].n_unique() - len(card.digest.levels)):
-        yield (
-            f"The level of {counted(lone, 'series', 'series')}, which would give away a label or "
-            f"an id. Give it with each row as {quoted(card.series.name)}: the mean label of its "
-            f"series' last {counted(card.series.window, 'moment')}."
-        )
+    if (series := card.series) is None:
+        return
+    own = (
+        f"A row may bring its own as {quoted(series.name)}: the mean label of its series' last "
+        f"{counted(series.window, 'moment')}."
+    )
+    if lone := model.history["series"].n_unique() - len(card.digest.levels):
+        count = counted(lone, "series", "series")
+        yield f"The level of {count}, which would give away a label or an id. {own}"
+    if card.digest.levels and series.window < LEAST_LABELS:
+        yield f"The fitted levels, which are too close to single labels. {own}"

@@ -65,9 +65,12 @@ def export_of(model: FittedModel) -> Export:
     members, full = list(compress(card.members, kept)), held_out_rows(model)
     card = card.model_copy(update={"members": members, "features": schema, "exported": True})
     rows, nobody = no_rows(card), np.full((len(full.y), 1), -1, np.int32)
+    predictions, (levels, moves) = full.cases.predictions[:, kept], _levels(model)
+    if levels:
+        predictions = predictions + moves[full.positions, None, None]
     held, results = replace(
         full,
-        cases=Cases(full.cases.predictions[:, kept], nobody, np.full(nobody.shape, np.inf)),
+        cases=Cases(predictions, nobody, np.full(nobody.shape, np.inf)),
         evidence=Evidence(rows.evidence_table, members_table(members)).neighbors(nobody),
         lean=None,
         mixture_only=True,
@@ -92,7 +95,7 @@ def export_of(model: FittedModel) -> Export:
             profile=Profile.of(features),
             intervals=_intervals(held, results, strengths),
             constant=constant.tolist() if card.width > 1 else _blurred(constant, held),
-            levels=_levels(model),
+            levels=levels,
         ),
     )
     pool = _without_extremes(model.pool.only(kept))
@@ -162,14 +165,22 @@ def named(values: Iterable[str]) -> list[str]:
     return [value for value in values if not value.startswith(_WITHHELD)]
 
 
-def _levels(model: FittedModel) -> dict[str, float]:
-    series = model.card.series
+def _levels(model: FittedModel) -> tuple[dict[str, float], Floats]:
+    """Each series' latest level, over enough labels to be none of them.
+
+    Where that takes a longer window than the model's, it moves each training row's level. The
+    second result is by how much, and held-out predictions are taken to move with it.
+    """
+    series, about = model.card.series, model.training.about
     if series is None or model.card.id_column in series.columns:
-        return {}
-    recent = pl.col("moment").rank("dense", descending=True).over("series") <= series.window
-    labels = model.training.about.filter(recent).group_by("series").len()
-    latest = model.history.group_by("series").last().join(labels, "series").sort("series")
-    return dict(latest.filter(pl.col("len") >= LEAST_LABELS).select("series", "level").iter_rows())
+        return {}, np.zeros(len(about))
+    wider = series.model_copy(update={"window": max(series.window, LEAST_LABELS)})
+    keys, moments = about["series"], about["moment"].to_numpy()
+    history = wider.history(keys, moments, model.training.y)
+    moves = wider.levels(keys, moments, history) - series.levels(keys, moments, model.history)
+    enough = history.filter(pl.len().over("series") >= LEAST_LABELS)
+    latest = enough.group_by("series").last().sort("series")
+    return dict(latest.select("series", "level").iter_rows()), np.nan_to_num(moves)
 
 
 def _intervals(held: HeldOutRows, results: Floats, strengths: Strengths) -> list[Intervals]:
