@@ -1,8 +1,10 @@
 """Every method's predictions for labelled rows that the model has not seen."""
 
 import asyncio
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from ...graph.fit.held_out import held_out_rows
@@ -12,7 +14,7 @@ from ...graph.predict.job import JobSettings, run_job
 from ...store.base.events import Listener, Progress
 from ...store.runs.run_folder import RunFolder
 from ...tools.evidence import Evidence
-from .baselines import fit_baselines
+from .baselines import fit_baselines, simple_baselines
 from .earlier_run import EarlierRun
 from .labels import Truth
 from .meta_xgb import LEFT_OUT
@@ -27,9 +29,12 @@ class MethodPredictor:
     ) -> None:
         listener(Progress("Fitting the baselines", 0, 1))
         self._model, self._evidence = model, evidence
-        self._baselines = fit_baselines(model.card, held_out_rows(model), model.card.seed)
+        if (digest := (card := model.card).digest) is None:
+            self._baselines = fit_baselines(card, held_out_rows(model), card.seed)
+        else:
+            self._baselines = replace(simple_baselines(card), constant=np.array(digest.constant))
         listener(Progress("Fitting the baselines", 1, 1))
-        if self._baselines.meta is None:
+        if self._baselines.meta is None and not card.exported:
             listener(LEFT_OUT)
         self.collector = Collector(model.card.summary(), llm)
 

@@ -127,7 +127,7 @@ def find_held_out_rows(
 
 def held_out_rows(model: FittedModel, positions: Ints | None = None) -> HeldOutRows:
     """By default, the rows on which the model's reasoner was fitted."""
-    model.check_rows("This")
+    model.check_rows("Scoring held-out rows")
     card = model.card
     if positions is None:
         positions = sample_held_out(model.training, card.seed)

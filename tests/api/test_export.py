@@ -82,7 +82,9 @@ def test_drift_fails_a_command_after_its_output_and_warns_in_python(shipped):
     shifted.to_csv("shifted.csv", index=False)
     for model in (folder / "model", folder / "export"):
         tabthink("predict", model, folder / "new.csv", "--out", "p.csv", "--fail-on-drift")
-        done = tabthink("predict", model, "shifted.csv", "--out", "p.csv", "--fail-on-drift", status=1)
+        done = tabthink(
+            "predict", model, "shifted.csv", "--out", "p.csv", "--fail-on-drift", status=1
+        )
         assert "usage drifted" in done.err
         assert len(pd.read_csv("p.csv")) == 200
         with pytest.warns(DriftWarning, match="'usage'") as caught:
@@ -115,7 +117,10 @@ def test_it_follows_the_umask_and_never_replaces_a_full_model(shipped):
         model.export("export")
     finally:
         os.umask(before)
-    assert [stat.S_IMODE(Path(name).stat().st_mode) for name in ("full", "export")] == [0o700, 0o750]
+    assert [stat.S_IMODE(Path(name).stat().st_mode) for name in ("full", "export")] == [
+        0o700,
+        0o750,
+    ]
     for write in (model.export, load("export").save):
         with pytest.raises(InputError, match="holds a full model"):
             write("full")
@@ -127,7 +132,9 @@ def regressor(models="lightgbm", **settings):
 
 def test_the_words_and_categories_of_one_row_and_its_copies_stay_behind():
     rows = customers(120)[["plan", "usage", "spend"]]
-    rows["note"] = [f"a {plan} customer who called {n} times" for n, plan in enumerate(rows["plan"])]
+    rows["note"] = [
+        f"a {plan} customer who called {n} times" for n, plan in enumerate(rows["plan"])
+    ]
     rows.loc[0, ["plan", "note"]] = "Quillplan", "a customer with zebrafish fever"
     rows = pd.concat([rows, rows[:1]])
     model = regressor().fit(rows, "spend")
@@ -173,5 +180,7 @@ def test_a_model_that_cannot_do_without_rows_or_ids_is_not_exported():
     rows.assign(number=range(60)).to_csv("t.csv", index=False)
     options = ("--id", "number", "--use", "number", "--preset", "fast", "--models", "linear")
     tabthink("fit", "t.csv", "--target", "spend", "--out", "model", *options)
-    assert "'number', whose values are ids" in tabthink("export", "model", "--out", "x", status=2).err
+    assert (
+        "'number', whose values are ids" in tabthink("export", "model", "--out", "x", status=2).err
+    )
     assert not Path("export").exists()

@@ -55,6 +55,7 @@ async def test_single_records_share_batches_and_get_what_the_command_writes(fold
     assert job.call_count <= 10
     for row, (_, [one]), other in zip(written, alone, together, strict=True):
         assert list(one) == list(row)
+        assert row.pop("plausible") == one.pop("plausible") == other.pop("plausible")
         assert other == pytest.approx(row, abs=1e-6)
         assert one == pytest.approx(row | {"row": 0}, abs=1e-6)
 
@@ -94,9 +95,12 @@ async def test_a_bad_record_fails_its_own_request_alone_and_is_named(folder):
         assert "'plan' was never 'weekly" in json.loads(call.headers["Tabthink-Warnings"])[0]
 
 
+@pytest.mark.filterwarnings("ignore:The column")
 async def test_one_callers_way_to_write_numbers_is_not_lent_to_another():
     rows = customers(100)
-    rows = pd.DataFrame({"size": (rows["usage"].abs() * 999).map("{:,.1f}".format), "y": rows["usage"].abs()})
+    rows = pd.DataFrame(
+        {"size": (rows["usage"].abs() * 999).map("{:,.1f}".format), "y": rows["usage"].abs()}
+    )
     model = TabThinkRegressor("fast", models="linear", n_jobs=1).fit(rows, "y")
     async with served(model) as call:
         bodies = [[{"size": size}] for size in (0, "1,234", "2,5", 1234, 1.234, "3,25", "1.234")]
@@ -152,7 +156,10 @@ async def test_an_agent_gets_capped_predictions_and_errors_by_field(folder):
     reply = json.loads(good.content[0].text)
     first = dict(zip(reply["columns"], reply["rows"][0], strict=True))
     expected = await load(folder / "model").apredict_proba(RECORD)
-    assert (first["proba_yes"], first["reason_1"]) == (pytest.approx(expected[0, 1]), "plan = monthly")
+    assert (first["proba_yes"], first["reason_1"]) == (
+        pytest.approx(expected[0, 1]),
+        "plan = monthly",
+    )
     assert (len(reply["rows"]), reply["cut"]) == (2, "Only the first 2 of 3 rows are here.")
     assert "'weekly'" in reply["warnings"][0]
     assert bad.is_error
