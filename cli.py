@@ -173,6 +173,11 @@ def evaluate(
     against: Annotated[
         Path | None, option("Another model, to compare pair by pair.", "MODEL")
     ] = None,
+    fail_if_worse: Annotated[
+        bool,
+        typer.Option("--fail-if-worse", help="Exit with status 1 if clearly worse than --against."),
+    ] = False,
+    fail_on_drift: FailOnDrift = False,
     predictions: PredictionsOption = None,
     limit: Limit = None,
     run: Annotated[
@@ -193,9 +198,12 @@ def evaluate(
     from .evaluation.leaderboard.evaluating import Evaluation
     from .graph.predict.job import JobSettings
     from .views.terminal.leaderboard import show_leaderboard
+    from .views.terminal.shipping import comparison_faults, drift_faults, exit_if_any
     from .views.terminal.usage import show_estimate
 
-    evaluation = Evaluation(data, None, predictions, scoring, reading, against)
+    if fail_if_worse and against is None:
+        raise InputError("--fail-if-worse needs --against MODEL.")
+    evaluation = Evaluation(data, None, predictions, scoring, reading, against, fail_on_drift)
     job = JobSettings(reasoning, llm.settings(), run, limit=limit, **asdict(workers))
     if llm.dry_run:
         with reporting() as listener:
@@ -204,6 +212,8 @@ def evaluate(
     with reporting() as listener:
         board = evaluate(model, evaluation, job, listener)
     show(board, show_leaderboard, as_json)
+    faults = drift_faults(board.drift, board.rows) if fail_on_drift else []
+    exit_if_any(faults + (comparison_faults(board) if fail_if_worse else []))
 
 
 @app.command()

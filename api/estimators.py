@@ -165,12 +165,14 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         positive: Any = None,
         cost: tuple[float, float] | None = None,
         against: "_TabThink | PathLike | None" = None,
+        by: str | None = None,
     ) -> Leaderboard:
         """Rank the model against its own pool and the usual ensembles.
 
         Without `X`, on the training rows, cross-fitted. Without `y`, `X` holds the target column.
         With `run`, `X` may hold just ids and labels. `cost` is that of a false positive and of a
         false negative, for the suggested threshold. `against` is another model, or its folder.
+        `by` names a column, in each of whose groups the model is scored too.
         """
         return run_blocking(
             self.aevaluate(
@@ -182,6 +184,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
                 positive=positive,
                 cost=cost,
                 against=against,
+                by=by,
             )
         )
 
@@ -196,6 +199,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         positive: Any = None,
         cost: tuple[float, float] | None = None,
         against: "_TabThink | PathLike | None" = None,
+        by: str | None = None,
     ) -> Leaderboard:
         check_is_fitted(self)
         table = None if X is None else as_table(X, self, self.n_features_in_)
@@ -203,10 +207,11 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
             check_is_fitted(against)
         other = against.model_ if isinstance(against, _TabThink) else against
         settings = ScoreSettings(
-            self.threshold if threshold is None else str(threshold), positive, cost
+            self.threshold if threshold is None else str(threshold), positive, cost, by
         )
         evaluation = Evaluation(table, y, predictions, settings, against=other)
         board = await evaluate_model(self.model_, evaluation, self._job(run))
+        warn_of_drift(dict(board.drift))
         return NotebookLeaderboard(**vars(board))
 
     def reasons(self, X: Any, n: int = 3, *, predictions: Any = None) -> pd.DataFrame:

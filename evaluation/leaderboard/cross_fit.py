@@ -19,12 +19,13 @@ from ...store.runs.run_folder import RunFolder, open_run
 from ...tools.workers.local import start_workers
 from ..audit.audit import RESULTS_FILE, AuditSettings, run_audit
 from .baselines import refit_baselines
+from .groups import training_values
 from .meta_xgb import LEFT_OUT, is_affordable
 from .outcomes import Collector, Outcomes, group_numbers
 
 
 async def cross_fit(
-    model: FittedModel, job: JobSettings, listener: Listener
+    model: FittedModel, job: JobSettings, listener: Listener, by: str | None = None
 ) -> tuple[Outcomes, RunFolder | None]:
     """On the rows behind the validation score of `fit`. An LLM takes the hard ones, as an audit."""
     held_rows, held = await asyncio.to_thread(held_out_rows, model), len(model.training.held)
@@ -37,6 +38,8 @@ async def cross_fit(
         answer=pl.lit(None, pl.Float64),
         cause=pl.lit(None, pl.String),
     )
+    if by is not None:
+        rows = rows.with_columns(by=training_values(model, by).gather(held_rows.positions))
     folder = None
     if job.llm is not None:
         folder = open_run((await run_audit(model, audit_settings(model, job), listener)).run)
@@ -88,9 +91,10 @@ def _by_fold(
             pool = held_rows.cases.predictions[inside]
             collector.add(_record(model, rows.filter(inside), pool, statistical, trust), others)
     listener(Progress("Cross-fitting", len(folds), len(folds)))
-    groups = group_numbers(pl.concat(rows["group"].filter(inside) for inside in folds))
-    weights = weights_of(held_rows.weights, np.concatenate([np.flatnonzero(f) for f in folds]))
-    return replace(collector.outcomes(groups, weights), cross_fitted=True)
+    order = np.concatenate([np.flatnonzero(inside) for inside in folds])
+    rows, weights = rows[order], weights_of(held_rows.weights, order)
+    outcomes = collector.outcomes(group_numbers(rows["group"]), weights)
+    return replace(outcomes, cross_fitted=True, by=rows.get_column("by", default=None))
 
 
 def _one_fold(

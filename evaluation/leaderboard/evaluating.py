@@ -26,6 +26,7 @@ from ..audit.audit import rehearse_audit
 from .cross_fit import audit_settings, cross_fit
 from .earlier_run import EarlierRun
 from .from_run import check_run, run_outcomes, with_run
+from .groups import values_in
 from .labels import Truth, keep_truth, read_roles, truth_of
 from .late_labels import match_to_run
 from .leaderboard import Leaderboard
@@ -51,6 +52,8 @@ class Evaluation:
     reading: ReadOptions = DEFAULT_OPTIONS
     against: FittedModel | PathLike | None = None
     """Another model, to compare with."""
+    fail_on_drift: bool = False
+    """Whether the caller relies on the drift, which only rows with their features show."""
 
 
 async def evaluate_model(
@@ -73,6 +76,7 @@ async def evaluate_model(
     board = replace(
         await asyncio.to_thread(score_outcomes, outcomes, threshold, costs),
         trained_on=trained_on,
+        by=settings.by,
         weight=None if outcomes.weights is None else model.card.weight_column,
         against=None if evaluation.against is None else _other_name(evaluation),
     )
@@ -103,7 +107,9 @@ async def find_outcomes(
     job = replace(job, keep_run=False).near(evaluation.settings.threshold)
     if evaluation.data is None:
         if job.run is None or job.llm is not None:
-            return *await cross_fit(model, job, listener), 0
+            return *await cross_fit(model, job, listener, evaluation.settings.by), 0
+        if evaluation.settings.by is not None:
+            raise InputError(f"{option_name('by')} needs a table with the labels and that column.")
         stored = open_run(job.run)
         return await asyncio.to_thread(run_outcomes, model, stored, listener), stored, 0
     if _has_run(job) and not await asyncio.to_thread(_has_features, model, evaluation):
@@ -148,6 +154,7 @@ def _refuse_without_rows(evaluation: Evaluation, job: JobSettings, **more: objec
         "predictions": evaluation.predictions,
         "limit": job.limit,
         "against": evaluation.against,
+        "fail_on_drift": evaluation.fail_on_drift or None,
     }
     for name, value in (given | more).items():
         if value is not None:
@@ -163,7 +170,7 @@ def _open(
     reader = BatchReader(
         model, evaluation.data, listener, evaluation.reading, evaluation.predictions
     )
-    table = read_roles(reader.source, model.card, job.limit)
+    table = read_roles(reader.source, model.card, job.limit, evaluation.settings.by)
     return reader, _truth(model, table, reader.source, evaluation, listener)
 
 
@@ -174,8 +181,10 @@ def _truth(
     evaluation: Evaluation,
     listener: Listener,
 ) -> Truth:
+    column = evaluation.settings.by
+    by = None if column is None else values_in(table, column, model.card)
     if evaluation.labels is None:
-        return truth_of(table, model.card, listener)
+        return replace(truth_of(table, model.card, listener), by=by)
     labels = (
         evaluation.labels
         if isinstance(evaluation.labels, pd.Series)
@@ -184,7 +193,7 @@ def _truth(
     if len(labels) != (rows := source.count()):
         raise InputError(f"X has {rows} rows, but y has {len(labels)}.")
     given = open_table(pd.DataFrame({"y": labels}), name="y").read().take(slice(len(table)))
-    return truth_of(table, model.card, listener, given)
+    return replace(truth_of(table, model.card, listener, given), by=by)
 
 
 def _has_features(model: FittedModel, evaluation: Evaluation) -> bool:
@@ -203,13 +212,14 @@ def _score_late(
     assert job.run is not None
     _refuse_without_rows(evaluation, job)
     source = open_table(evaluation.data, evaluation.reading, listener)
-    folder, table = open_run(job.run), read_roles(source, model.card, None)
+    folder = open_run(job.run)
+    table = read_roles(source, model.card, None, evaluation.settings.by)
     check_run(folder, model)
     truth = _truth(model, table, source, evaluation, listener)
     late = match_to_run(table, truth, model.card, folder, listener)
     outcomes = run_outcomes(model, folder, listener, late)
     keep_truth(folder, late, listener)
-    return outcomes, folder
+    return replace(outcomes, by=late.labelled().by), folder
 
 
 def _open_other(

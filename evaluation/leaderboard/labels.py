@@ -28,12 +28,14 @@ class Truth:
     """For each row of the table, a class index or a value; NaN if it cannot be scored."""
     groups: Ints | None = None
     weights: Weights = None
+    by: pl.Series | None = None
 
     def take(self, rows: Ints) -> "Truth":
         """A row of -1 has no label."""
         groups = None if self.groups is None else self.groups[rows]
         labels = np.where(rows < 0, np.nan, self.labels[rows])
-        return Truth(labels, groups, weights_of(self.weights, rows))
+        by = None if self.by is None else self.by.gather(rows)
+        return Truth(labels, groups, weights_of(self.weights, rows), by)
 
     def labelled(self) -> "Truth":
         return self.take(np.flatnonzero(~np.isnan(self.labels)))
@@ -71,7 +73,9 @@ def read_truth(reader: BatchReader, limit: int | None, listener: Listener) -> Tr
     return truth_of(read_roles(reader.source, card, limit), card, listener)
 
 
-def read_roles(source: TableSource, card: Card, limit: int | None) -> RawTable:
+def read_roles(
+    source: TableSource, card: Card, limit: int | None, by: str | None = None
+) -> RawTable:
     """The table without its features."""
     first = next(source.batches(1), None)
     if first is None:
@@ -80,6 +84,7 @@ def read_roles(source: TableSource, card: Card, limit: int | None) -> RawTable:
     columns = {
         first.find(name) for name in roles if name and first.named and has_column(first, name)
     }
+    columns |= set() if by is None else {first.find(by)}
     parts = []
     for raw in source.batches(BATCH_ROWS):
         parts.append(

@@ -1,5 +1,6 @@
 """A leaderboard: every method's scores on the same rows, and how sure their differences are."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -8,6 +9,7 @@ from ...store.base.arrays import Task
 from ...store.runs.journal import Usage
 from ...tools.metrics import METRICS
 from .diagnostics import Diagnostics
+from .groups import Group
 from .methods import AGAINST, WITH_LLM, MethodKind
 from .suggested_threshold import SuggestedThreshold
 
@@ -66,6 +68,20 @@ class Leaderboard:
     """The column by which the rows were weighted."""
     against: str | None = None
     """The other model, whose entry is `against`."""
+    by: str | None = None
+    groups: list[Group] = field(default_factory=list)
+    """What `predict` writes, scored in each group of the column `by`."""
+    drift: Mapping[str, float] = field(default_factory=dict)
+    """The stability index of each column that has drifted from the training rows."""
+
+    @property
+    def worse(self) -> bool | None:
+        """Whether the model is worse than `against`, beyond luck. None if that cannot be told."""
+        if self.against is None or math.isnan((other := self.entry(AGAINST)).difference):
+            return None
+        low, high = other.difference_interval
+        # The same predictions, summed in another order, differ in their last digits.
+        return (low if self.higher_is_better else -high) > 1e-9 * abs(other.score)
 
     def title(self, metric: str | None = None) -> str:
         """A metric as a person reads it; by default, the one that ranks."""
@@ -97,6 +113,7 @@ class Leaderboard:
             "broken": with_llm.broken if with_llm else None,
             **(fields.pop("diagnostics") or {}),
             **fields,
+            "worse": self.worse,
             "against": self.against and {"model": self.against, **asdict(self.entry(AGAINST))},
         }
 

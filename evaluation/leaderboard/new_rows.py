@@ -71,4 +71,5 @@ async def predict_new_rows(
 
     folder = await run_job(reader, job, deliver, listener, details)
     known = truth.labelled()
-    return field.collector.outcomes(known.groups, known.weights), folder
+    outcomes = field.collector.outcomes(known.groups, known.weights)
+    return replace(outcomes, by=known.by, drift=reader.drifted()), folder

@@ -75,6 +75,9 @@ class Outcomes:
     fallbacks: Mapping[str, int] = field(default_factory=dict)
     """By cause, the rows that the LLM failed on."""
     weights: Weights = None
+    by: pl.Series | None = None
+    """Each row's value in the column of `--by`."""
+    drift: Mapping[str, float] = field(default_factory=dict)
 
 
 class Collector:

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...store.base.arrays import Bools, Floats, weights_of
-from ...tools.metrics import METRICS, r2
+from ...store.base.arrays import Floats, Ints, Labels, Weights, weights_of
+from ...tools.metrics import METRICS, precision_and_recall, r2
 from ...tools.threshold import choose_classes, parse_threshold
 from .bootstrap import Bootstrap, interval
 from .diagnostics import Diagnostics, diagnose
+from .groups import Group, honest_interval, rows_by_group
 from .leaderboard import Entry, Leaderboard
-from .methods import TABTHINK, WITH_LLM, kind_of
+from .methods import AGAINST, TABTHINK, WITH_LLM, kind_of
 from .outcomes import Outcomes
 from .suggested_threshold import Costs, SuggestedThreshold, suggest_threshold
 
@@ -41,6 +42,8 @@ def score_outcomes(
         fallbacks=outcomes.fallbacks,
         metric_class=outcomes.model.positive_label,
         suggested_threshold=scorer.suggest_threshold(delivered, costs),
+        groups=scorer.groups(delivered),
+        drift=outcomes.drift,
     )
 
 
@@ -67,7 +70,11 @@ class _Scorer:
     def entry(self, method: str) -> Entry:
         values = self._outcomes.predictions[method]
         decisions = self._decisions(values)
-        metrics, errors = self._metrics(values, decisions, slice(None)), self._errors(decisions)
+        hard, weights = self._outcomes.hard, self._outcomes.weights
+        metrics, errors = (
+            self._metrics(values, decisions, self._y, weights),
+            self._errors(decisions),
+        )
         score, draws = self._resample(values, decisions)
         return Entry(
             name=method,
@@ -80,7 +87,9 @@ class _Scorer:
             fixed=int((errors < self._own_errors).sum()),
             broken=int((errors > self._own_errors).sum()),
             metrics=metrics,
-            hard_metrics=self._metrics(values, decisions, self._outcomes.hard),
+            hard_metrics=self._metrics(
+                values[hard], decisions[hard], self._y[hard], weights_of(weights, hard)
+            ),
         )
 
     def diagnostics(self, method: str) -> Diagnostics | None:
@@ -90,6 +99,38 @@ class _Scorer:
         values = self._outcomes.predictions[method]
         chosen = choose_classes(values, self._threshold)
         return diagnose(self._y, values, chosen, classes, self._positive)
+
+    def groups(self, method: str) -> list[Group]:
+        if (by := self._outcomes.by) is None:
+            return []
+        predictions = self._outcomes.predictions
+        own, other = predictions[method], predictions.get(AGAINST)
+        return [self._group(name, rows, own, other) for name, rows in rows_by_group(by)]
+
+    def _group(self, name: str, rows: Ints, own: Floats, other: Floats | None) -> Group:
+        outcomes, metric, positive = self._outcomes, self._model.metric, self._positive
+        y, values, weights = self._y[rows], own[rows], weights_of(outcomes.weights, rows)
+        units = None if outcomes.groups is None else outcomes.groups[rows]
+        bootstrap = Bootstrap(y, units, weights, self._model.positive)
+        decisions = self._decisions(values)
+        metrics = self._metrics(values, decisions, y, weights)
+        score, draws = self._resample(values, decisions, bootstrap)
+        bounds = honest_interval(interval(draws), len(y), score if metric == "accuracy" else None)
+        group = Group(name, len(y), metrics[metric], bounds, metrics)
+        if positive is not None:
+            precision, recall = precision_and_recall(y, decisions, weights, positive)
+            group = replace(group, precision=precision, recall=recall)
+        if positive is not None or self._model.width == 1:
+            pair = y if positive is None else y == positive, values[:, positive or 0]
+            observed, predicted = (float(np.average(each, weights=weights)) for each in pair)
+            group = replace(group, observed=observed, predicted=predicted)
+        if other is not None:
+            theirs, their_draws = self._resample(
+                other[rows], self._decisions(other[rows]), bootstrap
+            )
+            bounds = honest_interval(interval(draws - their_draws), len(y), None)
+            group = replace(group, difference=score - theirs, difference_interval=bounds)
+        return group
 
     def suggest_threshold(self, method: str, costs: Costs | None) -> SuggestedThreshold | None:
         if (positive := self._positive) is None:
@@ -109,12 +150,16 @@ class _Scorer:
             return np.abs(decisions[:, 0] - self._y)
         return np.asarray(decisions.argmax(axis=1) != self._y)
 
-    def _resample(self, values: Floats, decisions: Floats) -> tuple[float, Floats]:
-        metric = self._model.metric
-        return self._bootstrap.scores(metric, decisions if metric in _OF_DECISIONS else values)
+    def _resample(
+        self, values: Floats, decisions: Floats, bootstrap: Bootstrap | None = None
+    ) -> tuple[float, Floats]:
+        metric, bootstrap = self._model.metric, bootstrap or self._bootstrap
+        return bootstrap.scores(metric, decisions if metric in _OF_DECISIONS else values)
 
-    def _metrics(self, values: Floats, decisions: Floats, rows: Bools | slice) -> dict[str, float]:
-        task, y = self._model.target.task, self._y[rows]
+    def _metrics(
+        self, values: Floats, decisions: Floats, y: Labels, weights: Weights
+    ) -> dict[str, float]:
+        task = self._model.target.task
         scores = {
             name: replace(metric, positive=self._model.positive).score
             for name, metric in METRICS.items()
@@ -124,8 +169,6 @@ class _Scorer:
             scores["r2"] = r2
         if not len(y):
             return dict.fromkeys(scores, math.nan)
-        values, decisions = values[rows], decisions[rows]
-        weights = weights_of(self._outcomes.weights, rows)
         return {
             name: score(y, decisions if name in _OF_DECISIONS else values, weights)
             for name, score in scores.items()

@@ -1,4 +1,4 @@
-"""How a leaderboard treats one class."""
+"""How a leaderboard treats one class, and which groups it scores."""
 
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -26,3 +26,4 @@ class ScoreSettings(Settings):
             typed=str | None,
         ),
     ] = None
+    by: Annotated[str | None, Option("Score each group of rows in this column.", "COL")] = None

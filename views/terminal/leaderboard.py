@@ -12,9 +12,10 @@ from ...evaluation.leaderboard.suggested_threshold import SuggestedThreshold
 from ...store.base.wording import counted
 from ..formatting import class_line, number, percent, signed
 from .console import out, plain, say, table
+from .shipping import show_drift
 from .usage import show_fallbacks, show_usage
 
-_MOST_CLASSES = 20
+_MOST_CLASSES, _MOST_GROUPS = 20, 30
 _SHORT_TITLES = {"balanced_accuracy": "balanced acc.", "r2": "R²"}
 
 
@@ -35,7 +36,10 @@ def show_leaderboard(board: Leaderboard) -> None:
     say(f"Hard rows: {board.hard_rows:,} ({percent(board.hard_share, 1)}).")
     if board.diagnostics is not None:
         _show_diagnostics(board.diagnostics, WITH_LLM if board.llm else TABTHINK)
+    if board.groups:
+        _show_groups(board)
     say()
+    show_drift(board.drift)
     if board.suggested_threshold is not None:
         _show_threshold(board.suggested_threshold)
     if board.against is not None:
@@ -107,6 +111,33 @@ def _show_diagnostics(found: Diagnostics, method: str) -> None:
     title = f"Calibration for {subject}: mean error {number(found.calibration_error)}"
     say()
     out.print(table(["probability", "rows", "predicted", "observed"], bins, title))
+
+
+def _show_groups(board: Leaderboard) -> None:
+    headers = [board.by, "rows", board.title(), "95% interval"]
+    more: dict[str, str] = {}
+    if board.diagnostics is None:
+        more = {"mean label": "observed", "mean prediction": "predicted"}
+    elif (positive := board.diagnostics.positive) is not None:
+        more = {f"share {positive}": "observed", "predicted": "predicted"}
+        more |= {"precision": "precision", "recall": "recall"}
+    largest, lines = sorted(board.groups, key=lambda group: -group.rows)[:_MOST_GROUPS], []
+    for group in (group for group in board.groups if group in largest):
+        bounds = (
+            " to ".join(map(number, group.interval)) if math.isfinite(group.interval[0]) else ""
+        )
+        line = [group.value, group.rows, group.score, bounds]
+        line += [getattr(group, name) for name in more.values()]
+        if board.against is not None:
+            mark = " *" * _is_clear(group.difference_interval)
+            known = math.isfinite(group.difference)
+            line.append(signed(group.difference, group.score) + mark if known else "")
+        lines.append(line)
+    headers += [*more, *(["less the other's"] if board.against else [])]
+    say()
+    out.print(table(headers, lines, f"{WITH_LLM if board.llm else TABTHINK}, by {board.by}"))
+    if len(board.groups) > len(largest):
+        say(f"These are the {len(largest)} largest groups; --json has them all.", style="dim")
 
 
 def _show_threshold(found: SuggestedThreshold) -> None:

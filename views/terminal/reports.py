@@ -13,6 +13,7 @@ from ...tools.metrics import METRICS
 from ..formatting import class_line, number, percent
 from ..row_explanations import trust
 from .console import out, say, table
+from .shipping import show_drift
 from .trace import show_trace
 from .usage import show_fallbacks, show_usage, usage_line
 
@@ -106,9 +107,7 @@ def show_prediction(report: JsonReport) -> None:
     if report["audit"]:
         _show_first_audit(report["audit"])
     _show_deciders(report)
-    if drift := report["drift"]:
-        named = ", ".join(f"{name} ({index:.2f})" for name, index in drift.items())
-        say(f"Drifted from the training data (stability index): {named}.", style="yellow")
+    show_drift(report["drift"])
     _suggest_trace(report)
 
 

@@ -42,6 +42,11 @@ def show_address(address: str, *, as_json: bool) -> None:
     sys.stdout.flush()
 
 
+def show_drift(drift: Mapping[str, float]) -> None:
+    if named := ", ".join(f"{name} ({index:.2f})" for name, index in drift.items()):
+        say(f"Drifted from the training data (stability index): {named}.", style="yellow")
+
+
 def drift_faults(drift: Mapping[str, float], rows: int) -> list[str]:
     if rows < FEWEST_ROWS:
         show_error(f"drift takes {FEWEST_ROWS} rows to judge, and there are {rows}.", "Not checked")
