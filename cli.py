@@ -228,7 +228,9 @@ def export(
     from .graph.fit.model import load_model
     from .views.terminal.shipping import show_export
 
-    show(export_model(load_model(model), out, model), show_export, as_json)
+    with reporting() as listener:
+        report = export_model(load_model(model), out, listener, model)
+    show(report, show_export, as_json)
 
 
 @app.command()

@@ -260,7 +260,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
             >>> model.export("shipped")["difference"]
         """
         check_is_fitted(self)
-        return export_model(self.model_, Path(path).expanduser())
+        return export_model(self.model_, Path(path).expanduser(), warn)
 
     def serve(self, port: int = ServeSettings.port, **settings: Any) -> None:
         """Answer `POST /predict` until interrupted, as `tabthink serve` does, and with no LLM.

@@ -7,16 +7,20 @@ from typing import Any
 from ..evaluation.leaderboard.bootstrap import Bootstrap, interval
 from ..evaluation.leaderboard.outcomes import group_numbers
 from ..graph.fit.calibration import finite
-from ..graph.fit.export import LEAST_LABELS, Export, export_of, named
+from ..graph.fit.export import LEAST_LABELS, Export, export_of
 from ..graph.fit.model import FittedModel, save_model
+from ..store.base.events import Listener
 from ..store.base.wording import counted, listed, quoted
 from ..store.model_folder import check_export_output
+from ..store.schema.column import named
 
 
-def export_model(model: FittedModel, out: Path, source: Path | None = None) -> dict[str, Any]:
+def export_model(
+    model: FittedModel, out: Path, listener: Listener, source: Path | None = None
+) -> dict[str, Any]:
     """Write the export, and return what `export --json` prints."""
     check_export_output(out, source)
-    export = export_of(model)
+    export = export_of(model, listener)
     save_model(export.model, out)
     card, held = export.model.card, export.held
     groups = group_numbers(model.training.about["group"].gather(held.positions))
@@ -77,6 +81,8 @@ def _lacks(export: Export, model: FittedModel) -> Iterator[str]:
     assert card.digest is not None
     yield "The neighbours, and so steps 2 to 4."
     yield from (f"{name}, which {reason}." for name, reason in export.left_out.items())
+    if columns := ", ".join(map(quoted, export.retrained)):
+        yield f"catboost's count of the labels in each {columns}. It was trained anew without that."
     for column in card.features.expanded:
         if lone := len(column.categories) - len(named(column.categories)):
             count = counted(lone, "category", "categories")

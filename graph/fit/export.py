@@ -1,6 +1,5 @@
 """A model without its training rows: the members that keep none, mixed and calibrated anew."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -13,28 +12,33 @@ from ...agents.reasoners.reasoner import Cases
 from ...agents.reasoners.statistical import Strengths
 from ...store.base.arrays import FIRST_CATEGORY, OTHER, Features, Floats, Ints
 from ...store.base.errors import InputError
+from ...store.base.events import Listener
 from ...store.base.wording import quoted
 from ...store.files.manifest import digest
-from ...store.schema.column import FeatureColumn
+from ...store.schema.column import WITHHELD, FeatureColumn
 from ...store.schema.schema import Schema
 from ...store.schema.text_columns import text_of
 from ...tools.drift import Profile
 from ...tools.evidence import Evidence
 from ...tools.metrics import best_constant
 from ...tools.neighbors.space import Space
-from ...tools.pool.inputs import TargetScale
+from ...tools.pool.fold_model import FoldModel
+from ...tools.pool.inputs import ONE_HOT_LEVELS, TargetScale
 from ...tools.pool.pool import Pool
-from ...tools.pool.registry import KINDS
+from ...tools.pool.presets import PresetName
+from ...tools.pool.registry import KINDS, resolve_models
 from .calibration import finite
 from .held_out import HeldOutRows, held_out_rows
-from .model import Card, Digest, FittedModel, PoolCard, members_table, no_rows
+from .model import Card, Digest, FittedModel, MemberCard, PoolCard, members_table, no_rows
+from .settings import FitSettings, Roles
+from .training import train_on_folds
+from .training_data import TrainingData
 from .uncertainty import intervals_by_level
 
 LEVELS = (0.5, 0.6, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95, 0.975, 0.98, 0.99, 0.995, 0.999)
 LEAST_LABELS = 3
 """Of which a series' level must be the mean."""
-_WITHHELD = "(withheld)"
-"""With a number, it takes the place of a category or a term, and no cell matches it."""
+_CATBOOST = "catboost"
 
 
 @dataclass(frozen=True)
@@ -42,30 +46,35 @@ class Export:
     model: FittedModel
     left_out: dict[str, str]
     """Why each member that is not in it is not."""
+    retrained: list[str]
+    """The columns without which CatBoost was trained anew."""
     held: HeldOutRows
     results: Floats
     """The export's cross-fitted results for the held-out rows."""
     full_results: Floats
 
 
-def export_of(model: FittedModel) -> Export:
-    model.check_rows("Exporting")
-    card, metric, left_out = model.card, model.card.scoring, _left_out(model)
+def export_of(original: FittedModel, listener: Listener) -> Export:
+    original.check_rows("Exporting")
+    card, metric = original.card, original.card.scoring
     for name in {card.id_column, card.group_column} & set(card.given_columns):
         raise InputError(
             f"The model learns from {quoted(name)}, whose values are ids, so an export would hold "
             "them. Fit it again without that column among the features.",
             column=name,
         )
+    full = held_out_rows(original)
+    model, retrained = _without_label_counts(original, full, listener)
+    card, left_out = model.card, _left_out(model)
     kept = np.array([name not in left_out for name in card.names])
     if model.pool is None or not kept.any():
         why = "; ".join(f"{name} {reason}" for name, reason in left_out.items())
         raise InputError(f"No model of this pool can be exported: {why}. Fit one with lightgbm.")
     schema, features = _without_lone_values(model)
-    members, full = list(compress(card.members, kept)), held_out_rows(model)
+    members = list(compress(card.members, kept))
     card = card.model_copy(update={"members": members, "features": schema, "exported": True})
     rows, nobody = no_rows(card), np.full((len(full.y), 1), -1, np.int32)
-    predictions, (levels, moves) = full.cases.predictions[:, kept], _levels(model)
+    predictions, (levels, moves) = model.training.held_out[full.positions][:, kept], _levels(model)
     if levels:
         predictions = predictions + moves[full.positions, None, None]
     held, results = replace(
@@ -100,8 +109,59 @@ def export_of(model: FittedModel) -> Export:
     )
     pool = _without_extremes(model.pool.only(kept))
     return Export(
-        FittedModel(exported, rows, pool), left_out, held, results, full.cross_fit(metric)
+        FittedModel(exported, rows, pool),
+        left_out,
+        retrained,
+        held,
+        results,
+        full.cross_fit(metric),
     )
+
+
+def _counts_labels(folds: list[FoldModel]) -> bool:
+    """A CatBoost that is compiled has only trees. Any other may have each category's labels."""
+    return any(fold.kind == _CATBOOST and fold.forest is None for fold in folds)
+
+
+def _without_label_counts(
+    model: FittedModel, held: HeldOutRows, listener: Listener
+) -> tuple[FittedModel, list[str]]:
+    """With a CatBoost that is trained anew on the same folds, without the columns that it counts.
+
+    Those columns are returned too. It is often the best member, and would be missed.
+    """
+    card, rows, pool = model.card, model.training, model.pool
+    if pool is None or not _counts_labels(pool.members.get(_CATBOOST, [])):
+        return model, []
+    sources = card.features.feature_sources
+    many = rows.features.numeric.shape[1] + np.flatnonzero(pool.preparation.levels > ONE_HOT_LEVELS)
+    if len(many) in (0, len(sources)):
+        return model, []
+    preset: PresetName = "fast" if card.preset == "fast" else "default"
+    [spec] = resolve_models(preset, _CATBOOST)
+    spec = replace(spec, params=spec.params | {"ignored_features": many.tolist()})
+    roles = Roles(
+        order_by=card.order.columns[0].name if card.order else None,
+        gap=card.gap,
+        monotone=[f"{name}={direction}" for name, direction in card.monotone.items()],
+    )
+    data = TrainingData(card.target, card.features, rows.features, rows.about)
+    data = replace(data, order=card.order, roles=roles, series=card.series)
+    settings = FitSettings(preset, [spec], seed=card.seed)
+    trained = train_on_folds(data, rows.folds, card.scoring, settings, listener)
+    if trained is None or _CATBOOST not in trained.pool.members:
+        return model, []
+    place, held_out, members = card.names.index(_CATBOOST), rows.held_out.copy(), list(card.members)
+    held_out[:, place] = trained.held_out[:, 0]
+    score = card.scoring.score(held.y, held_out[held.positions, place], held.weights)
+    members[place] = MemberCard(name=_CATBOOST, training_score=None, validation_score=finite(score))
+    pool = replace(
+        pool,
+        members=pool.members | {_CATBOOST: trained.pool.members[_CATBOOST]},
+        scales=(pool.scales or {}) | {_CATBOOST: trained.pool.scale_of(_CATBOOST)},
+    )
+    card, rows = card.model_copy(update={"members": members}), replace(rows, held_out=held_out)
+    return FittedModel(card, rows, pool), list(dict.fromkeys(sources[n] for n in many))
 
 
 def _left_out(model: FittedModel) -> dict[str, str]:
@@ -112,7 +172,7 @@ def _left_out(model: FittedModel) -> dict[str, str]:
             found[member.name] = "is your own"
         elif any(KINDS[fold.kind].averages for fold in folds):
             found[member.name] = "keeps training rows or their labels"
-        elif any(fold.kind == "catboost" and fold.forest is None for fold in folds):
+        elif _counts_labels(folds):
             found[member.name] = "keeps a count of the labels of each category"
     return found
 
@@ -157,12 +217,7 @@ def _are_lone(values: Ints, groups: Ints, size: int) -> np.ndarray:
 
 
 def _withheld(names: list[str], lone: list[bool]) -> list[str]:
-    return [f"{_WITHHELD}{n}" if lone[n] else name for n, name in enumerate(names)]
-
-
-def named(values: Iterable[str]) -> list[str]:
-    """The categories or terms that are not withheld."""
-    return [value for value in values if not value.startswith(_WITHHELD)]
+    return [f"{WITHHELD}{n}" if lone[n] else name for n, name in enumerate(names)]
 
 
 def _levels(model: FittedModel) -> tuple[dict[str, float], Floats]:

@@ -55,7 +55,7 @@ def train(data: TrainingData, settings: FitSettings, listener: Listener) -> Fitt
         )
         listener(Notice(text))
     folds = _folds(data, settings)
-    trained = _train_pool(data, folds, metric, settings, listener)
+    trained = train_on_folds(data, folds, metric, settings, listener)
     seen = PRESETS[settings.preset].in_sample_evidence and data.order is None
     training = _training_rows(data, folds, trained, seen)
     members = _members(data, training, trained, metric, settings.seed)
@@ -128,7 +128,7 @@ def _folds(data: TrainingData, settings: FitSettings) -> Ints:
     return splits.random_folds(data.y[rows], stratify, count, settings.seed)[original]
 
 
-def _train_pool(
+def train_on_folds(
     data: TrainingData, folds: Ints, metric: Metric, settings: FitSettings, listener: Listener
 ) -> TrainedPool | None:
     models = resolve_models(settings.preset, settings.models)

@@ -1,5 +1,6 @@
 """How one column is read: the record that a model folder stores."""
 
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf
@@ -13,6 +14,13 @@ from .vocabulary import Vocabulary
 LARGEST = 1e15
 ColumnKind = Literal["number", "category", "text", "date"]
 NamePart = Literal["whole", "first word", "first two words", "first number", "last number"]
+WITHHELD = "(withheld)"
+"""In an export, this and a number take the place of a category or a term. No cell matches it."""
+
+
+def named(values: Iterable[str]) -> list[str]:
+    """The categories or terms that are not withheld."""
+    return [value for value in values if not value.startswith(WITHHELD)]
 
 
 class Record(BaseModel):

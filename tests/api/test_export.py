@@ -152,6 +152,17 @@ def test_the_words_and_categories_of_one_row_and_its_copies_stay_behind():
     assert np.corrcoef(load("export").predict(rows[1:-1]), rows["spend"][1:-1])[0, 1] > 0.8
 
 
+@pytest.mark.filterwarnings("ignore:.*drifted")
+def test_catboost_is_trained_anew_without_its_counts_of_labels_and_stays_monotone():
+    rows = customers(200).assign(town=[f"town{n % 40}" for n in range(200)])
+    rows = rows.assign(y=np.sin(3 * rows["usage"]) + rows.index % 40 / 20)[["usage", "town", "y"]]
+    model = regressor("catboost", monotone={"usage": "up"}).fit(rows, "y")
+    assert "'town'" in str(model.export("export")["lacks"])
+    towns, sweep = rows[:40].assign(usage=0), rows.assign(town="town1").sort_values("usage")
+    assert np.ptp(load("export").predict(towns)) == 0 < np.ptp(model.predict(towns))
+    assert np.diff(load("export").predict(sweep)).min() >= 0
+
+
 def test_a_series_level_is_never_one_label_and_a_row_may_bring_its_own():
     walks = np.random.default_rng(0).normal(size=(6, 60)).cumsum(axis=1) + 100
     rows = pd.DataFrame(

@@ -9,11 +9,11 @@ from typing import Any
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from ...graph.fit.export import named
 from ...graph.predict.records import RecordPredictor
 from ...graph.predict.settings import OutputSettings, ServeSettings
 from ...store.base.errors import InputError, did_you_mean
 from ...store.base.wording import quoted
+from ...store.schema.column import named
 from .server import OWN_HOST
 
 WARNINGS_HEADER = "Tabthink-Warnings"
