@@ -38,8 +38,11 @@ _OF_THE_RESULT = ("row", "id", "written", "probability", "label", "error", "wron
 
 def row_result(run: StoredRun, stored: pl.DataFrame) -> RowResult:
     """`stored` is the row's record."""
-    model, record = run.model, stored.row(0, named=True)
-    found, classes = _decision(run, stored), _classes(run.model)
+    return _result(run, stored.row(0, named=True), _decision(run, stored))
+
+
+def _result(run: StoredRun, record: dict[str, Any], found: dict[str, Any]) -> RowResult:
+    model, classes = run.model, _classes(run.model)
     quick = record["decided_by"] == QUICK
     used = zip(model.names, record["model_weights"], strict=True)
     return RowResult(
@@ -58,11 +61,14 @@ def trace_row(
     run: StoredRun, stored: pl.DataFrame, log: CallLog, replayed: pl.DataFrame | None = None
 ) -> RowTrace:
     """`replayed` is the full path's record of the row, if the stored one lacks its steps."""
-    steps = stored if replayed is None else replayed
-    own, full = _decision(run, stored), _decision(run, steps)
-    tracer = _Tracer(run, steps.row(0, named=True) | {"values": stored["values"][0].to_list()}, log)
+    record = steps = stored.row(0, named=True)
+    own = full = _decision(run, stored)
+    if replayed is not None:
+        steps = replayed.row(0, named=True) | {"values": record["values"]}
+        full = _decision(run, replayed)
+    tracer = _Tracer(run, steps, log)
     return RowTrace(
-        **dict(row_result(run, stored)),
+        **dict(_result(run, record, own)),
         **{name: own[name] for name in ("vote", "vote_weight", "swapped", "overruled")},
         statistical_prediction=tracer.best(np.array(tracer.record["statistical"])),
         statistical_written=(full if own["decided_by"] == QUICK else own)["statistical"],
