@@ -5,7 +5,6 @@ What is expected comes from output files and the server's replies, and never fro
 
 import json
 import re
-import zlib
 from contextlib import chdir
 from functools import cache
 from itertools import product
@@ -28,20 +27,22 @@ from tabthink.views.web.viewer import Pages, Viewer
 CLASSES, WEIGHT = ("no", "yes"), 0.3
 NEW = customers(50, seed=1).assign(size=lambda rows: rows.index % 4 * 1.5)
 TRUSTS = (None, "audit", "named", "always")
+SEEN = {}
 
 
-def at_random(asked):
-    """Its audit finds no weight. One reply in eight is unusable."""
-    draw = zlib.crc32(str(re.findall(r"(?m)^\d+\|.*", asked.prompt)).encode())
-    vote = 90 + draw % 20 if asked.body["model"] == "spend" else draw % 2
-    return "No idea." if draw % 5 == 0 else f"A hunch. {CLOSING} {vote}."
+def by_turns(asked):
+    """Its audit finds no weight. It fails on every fifth row that it meets."""
+    neighbors = tuple(re.findall(r"(?m)^\d+\|.*", asked.prompt))
+    turn = SEEN.setdefault(neighbors, len(SEEN))
+    vote = 90 + turn % 20 if asked.body["model"] == "spend" else turn % 2
+    return f"A hunch. {CLOSING} {vote}." if (turn + 1) % 5 else "No idea."
 
 
 class Model:
     def __init__(self, folder, server, target, weighted):
         self.folder, self.target, self.weighted = folder, target, weighted
         self.llm = ["--llm", target, "--base-url", server.url, "--mode", "single"]
-        self.llm += ["--agreement", "1" if target == "churn" else "0.5"]
+        self.llm += ["--concurrency", "1", "--agreement", "1" if target == "churn" else "0.5"]
         unused = ["spend" if target == "churn" else "churn", *["size"] * (not weighted)]
         train = customers(200).assign(size=lambda rows: 1 + rows.index % 3)
         train["churn"] = np.where(train.index % 3, train["churn"], train["churn"][::-1])
@@ -65,7 +66,7 @@ class Model:
 
 @pytest.fixture(scope="module")
 def models(tmp_path_factory):
-    with LLMServer(at_random) as server:
+    with LLMServer(by_turns) as server:
         yield cache(lambda *kind: Model(tmp_path_factory.mktemp("model"), server, *kind))
 
 
