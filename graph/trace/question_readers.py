@@ -116,7 +116,7 @@ class AnswerReader(TableReader):
         if not self.unanswered or self.status is None or self.status.state != "finished":
             return super().gaps()
         left = counted(len(self.unanswered), "question")
-        return [*super().gaps(), f"An earlier command left {left} unanswered. Give it again."]
+        return [*super().gaps(), f"An earlier command left {left} unanswered. Run it again."]
 
     def summary(self) -> dict[str, Any]:
         fields = {"number", "question", "answer", "status", "complete", "outdated"}
