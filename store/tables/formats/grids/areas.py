@@ -105,8 +105,21 @@ def _side_by_side(head: Records, area: Area, header: Header) -> list[Area]:
         apart = names[0] == names[1] or unequal or titled or group[0] - before[-1] > 2
         if min(len(before), len(group), *heights) > 1 and own_labels and apart:
             cuts.append(group[0])
-    edges = [area.left, *cuts, area.right]
+    edges = [area.left, *(cuts or _second_halves(header)), area.right]
     return [area._replace(left=left, right=right) for left, right in pairwise(edges)]
+
+
+def _second_halves(header: Header) -> list[int]:
+    """Where the columns start again with labels and totals of their own, as in a balance sheet."""
+    names, rows = header.written[-1] if header.written else (), header.sample
+    labels = [
+        at
+        for at in range(header.left, header.right - 1)
+        if (header.kinds.get(at), header.kinds.get(at + 1)) == ("word", "number")
+        and cell_at(names, at + 1) == cell_at(names, header.left + 1) != ""
+        and any(is_total([cell_at(row, at)]) for row in rows)
+    ]
+    return labels[1:] if header.left in labels else []
 
 
 def table_end(

@@ -72,6 +72,8 @@ def test_an_odd_first_row_of_data_is_no_header(row, gap):
             [(["a", "n", "k"], 2), (["b", "c"], 2)],
         ),
         ("a,n\nx,1\n\ny,2\n\nb,m\nz,3\nw,5\n", [(["a", "n"], 2), (["b", "m"], 2)]),
+        ("a,n,b,n\nx,1,p,2\ny,2,q,4\nz,5,Total,6\nTotal,8,,\n", [(["a", "n"], 3), (["b", "n"], 2)]),
+        ("a,n,b,n\nx,1,p,2\ny,2,q,4\n", [(["a", "n", "b", "n_2"], 2)]),
         ("a,n,,a,m\nx,1,,z,3\ny,2,,w,4\n", [(["a", "n"], 2), (["a", "m"], 2)]),
         ("a,n,,b,m\nx,1,,z,3\ny,2,,w,4\n,,,v,9\n", [(["a", "n"], 2), (["b", "m"], 3)]),
         ("a,n,,k,m\nx,1,,5,3\ny,2,,6,4\n", [(["a", "n", "column_3", "k", "m"], 2)]),
