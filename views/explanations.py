@@ -1,16 +1,19 @@
 """What an answer means, in the sentences that both the terminal and the viewer show."""
 
 from collections.abc import Iterator
+from math import floor, log10
 from typing import Any
 
 from ..store.base.wording import counted, listed
+from ..store.text.learning import CONFIDENCE
 from ..tools.answers.answer import Answer, OtherQuery
 from ..tools.answers.comparison import Comparison, Side
 from ..tools.sql.query import CHANGE_KINDS
+from ..tools.sql.result import Interval
 from .formatting import brief, percentage
 
 _SHOWN_NOTES, _LONGEST_NOTE = 8, 300
-_SHOWN_ITEMS = 5
+_SHOWN_ITEMS, _SHOWN_INTERVALS = 5, 25
 MARKS = {"extra": "extra", "missed": "missed", "moved": "out of order", "tied": "tied, not needed"}
 
 
@@ -47,6 +50,8 @@ def headline(answer: Answer, shown: int = 25) -> str:
         return "cannot say"
     if answer.parts:
         return answer.answer or counted(len(answer.parts), "result")
+    if answer.is_estimate and isinstance(estimate := answer.answer, int | float):
+        return f"about {estimate if isinstance(estimate, int) else float(f'{estimate:.4g}'):,}"
     if answer.request is None:
         return brief(as_written(answer), shown)
     if answer.request.kind in CHANGE_KINDS:
@@ -87,6 +92,7 @@ def notes_read(answer: Answer) -> str:
 
 def meanings(answer: Answer) -> Iterator[tuple[str, str]]:
     """How the question was taken, and how else it could be: each line with its label."""
+    yield from uncertainty(answer)
     for at, text in enumerate(answer.table_notes[:_SHOWN_NOTES]):
         yield "" if at else "File says", text[:_LONGEST_NOTE] + "..." * (len(text) > _LONGEST_NOTE)
     if (more := len(answer.table_notes) - _SHOWN_NOTES) > 0:
@@ -108,6 +114,43 @@ def meanings(answer: Answer) -> Iterator[tuple[str, str]]:
     if answer.checker is not None and answer.checker.agrees is False:
         yield "Checker", answer.checker.sql or ""
         yield from (("", f"It assumed: {text}") for text in answer.checker.assumptions)
+
+
+def uncertainty(answer: Answer) -> Iterator[tuple[str, str]]:
+    """What follows from cells that the LLM did not judge: each line with its label."""
+    for at, text in enumerate(_intervals(answer)):
+        yield "" if at else "Interval", text
+    for column in answer.definitions:
+        if column.learning is not None:
+            yield "Learned", f"{column.name}: {column.learning.account(column.predicted)}"
+
+
+def _intervals(answer: Answer) -> Iterator[str]:
+    if not (intervals := answer.intervals):
+        return
+    sure = f"with {CONFIDENCE:.0%} confidence, if the LLM judged every text"
+    if len(intervals) == len(answer.columns) == 1:
+        yield f"{_ends(intervals[0])}, {sure}."
+        return
+    yield f"Each {sure}:"
+    several = len({interval.column for interval in intervals}) > 1
+    for each in intervals[:_SHOWN_INTERVALS]:
+        names = [
+            *map(brief, each.group),
+            *[answer.columns[each.column]] * (several or not each.group),
+        ]
+        yield f"{', '.join(names)}: {_ends(each)}"
+    if (more := len(intervals) - _SHOWN_INTERVALS) > 0:
+        yield f"... and {more:,} more with --json"
+
+
+def _ends(interval: Interval) -> str:
+    """To two digits of its width, or in whole numbers."""
+    digits = max(0, 1 - floor(log10(interval.high - interval.low or 1)))
+    is_whole = isinstance(interval.low, int) and isinstance(interval.high, int)
+    return " to ".join(
+        f"{end:z,.{0 if is_whole else digits}f}" for end in (interval.low, interval.high)
+    )
 
 
 def checks(answer: Answer) -> str:

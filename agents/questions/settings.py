@@ -50,6 +50,10 @@ _SMALL = Profile(
 )
 
 
+def _many(help: str, metavar: str, **limits: Any) -> Option:
+    return Option(help, metavar, "Judging many texts", **limits)
+
+
 @dataclass(frozen=True)
 class AskSettings(Settings):
     table_tokens: Annotated[
@@ -69,6 +73,25 @@ class AskSettings(Settings):
         ),
     ] = None
     bare: Annotated[bool, Option("Give only the columns asked for, unrounded.")] = False
+    learn: Annotated[
+        float | None,
+        _many(
+            "Let a local model fill a judged column, once it is shown to match the LLM this well.",
+            "LEVEL",
+            ge=0.5,
+            lt=1,
+        ),
+    ] = None
+    sample: Annotated[
+        int | None, _many("Estimate a count, share or mean from N random texts.", "N", ge=10)
+    ] = None
+    embed: Annotated[
+        str | None,
+        _many(
+            "That model's sentence encoder, or none. By default, a small one if installed.", "MODEL"
+        ),
+    ] = None
+    seed: Annotated[int, _many("Decides which texts are sent.", "N", ge=0, lt=2**32)] = 0
     checker: Annotated[
         Any, Option("A second model, which writes its own query.", "MODEL", "LLM", typed=str | None)
     ] = None
@@ -86,6 +109,16 @@ class AskSettings(Settings):
         for name in ("checker_base_url", "checker_price"):
             if self.checker is None and getattr(self, name) is not None:
                 raise InputError(f"{option_name(name)} needs {option_name('checker')}.")
+        if self.learn and self.sample:
+            raise InputError(f"Give {option_name('learn')} or {option_name('sample')}, not both.")
+        if self.embed is not None and not self.learn:
+            raise InputError(f"{option_name('embed')} needs {option_name('learn')}.")
+
+    @property
+    def thrift(self) -> str | None:
+        """The option by which not every text is judged, as the user gave it."""
+        name = "learn" if self.learn else "sample" if self.sample else None
+        return name and option_name(name, getattr(self, name))
 
     def checker_beside(self, main: LLM) -> Checker | None:
         if self.checker is None:

@@ -19,6 +19,8 @@ from ...tools.extraction.readings import Finding, Item, Reading
 from ...tools.sql.table import json_value
 from .concurrency import each, together
 
+FINDINGS = "findings"
+
 
 @dataclass(frozen=True)
 class TextBatch:
@@ -84,6 +86,10 @@ class ColumnFiller:
         failures = [failure_of(reading.chunk, reply) for reading, reply in lost.items()]
         return dict(self._claims(columns, items)), failures
 
+    def keys(self, column: ColumnSpec) -> list[str]:
+        """Of the texts that have been read for a column, the earliest first."""
+        return list(self._findings(column))
+
     def _note(self, batch: TextBatch, findings: Findings, call: str) -> None:
         for item, found in zip(batch.items, findings, strict=True):
             for column in batch.columns:
@@ -116,7 +122,7 @@ class ColumnFiller:
 
 
 def _file(column: ColumnSpec) -> str:
-    return f"findings/{digest(column.model_dump(mode='json'))[:16]}.json"
+    return f"{FINDINGS}/{digest(column.model_dump(mode='json'))[:16]}.json"
 
 
 def failure_of(chunk: Chunk, reply: Reply[Any]) -> Failure:

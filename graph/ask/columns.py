@@ -1,13 +1,19 @@
 """Buying the columns that a question adds: consent, the LLM's findings, and corrections."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from ...agents.llm.client import Client
+from ...agents.questions.settings import AskSettings
 from ...store.base.errors import InputError
-from ...store.base.events import Listener
+from ...store.base.events import Listener, Notice
 from ...store.base.wording import option_name
 from ...store.runs.run_folder import RunFolder
 from ...store.text.built_table import BuiltTable, read_run_table
+from ...store.text.columns import ColumnSpec
 from ...store.text.run_tables import reserve_table_folder
 from ...tools.answers.queried_table import QueriedTable
 from ...tools.answers.table_set import TableSet
@@ -19,16 +25,15 @@ from ...tools.answers.widening import (
     with_earlier_columns,
     with_texts,
 )
-from ...tools.extraction.assembly import Mention, Rules, fill
-from ...tools.extraction.claims import Claim
-from ...tools.extraction.corrections import correct
+from ...tools.extraction.assembly import Rules, fill
+from ...tools.extraction.corrections import Correction, correct
 from ...tools.extraction.plans import Addition
-from ...tools.extraction.readings import Item, items_of
 from ...tools.sql.query import Query, QueryError
 from .column_filling import ColumnFiller
 from .consent import Consent
 from .extraction import TablePlan
-from .reconciling import weigh_parts
+from .judging import Filled, Judge
+from .learning import LearnedColumn
 from .sources import OpenedSource
 
 
@@ -39,6 +44,7 @@ class ColumnBuyer:
     client: Client
     listener: Listener
     consent: Consent
+    settings: AskSettings
 
     def __post_init__(self) -> None:
         self.filler = ColumnFiller(self.folder)
@@ -47,21 +53,22 @@ class ColumnBuyer:
 
     async def add(self, tables: TableSet, addition: Addition, size: int) -> TableSet:
         """`size` is the most characters of text in one request."""
-        columns = addition.columns
-        queried, scope = _scope(tables, addition)
-        built = with_texts(queried, addition.text_column, self.client.llm.name)
-        items = items_of(built, unread_rows(built, columns, scope), size)
-        read_before = isinstance(self.source.content, TablePlan) and addition.table == tables.main
-        calls = self.filler.to_buy(columns, items, size)
-        self.consent.require(addition, calls, read_before=read_before)
-        found, failures = await self.filler.fill(columns, items, size, self.client, self.listener)
-        claims = await self._by_row(found, addition, len(built))
-        values, cells = fill(columns, claims, Rules(self.source.text.keep_unsupported))
-        about = built.about.model_copy(update={"failures": (*built.about.failures, *failures)})
-        built = with_columns(replace(built, about=about), columns, values, cells, scope)
-        names = {column.name.lower() for column in columns}
-        if corrections := [c for c in self.source.corrections if c.column.lower() in names]:
-            built = correct(built, corrections, self.listener)
+        queried, scope = scope_of(tables, addition)
+        judge = Judge(
+            with_texts(queried, addition.text_column, self.client.llm.name),
+            addition,
+            size,
+            Rules(self.source.text.keep_unsupported),
+            isinstance(self.source.content, TablePlan) and addition.table == tables.main,
+            self.filler,
+            self.consent,
+            self.client,
+            self.listener,
+        )
+        names = {column.name.lower() for column in addition.columns}
+        corrections = [c for c in self.source.corrections if c.column.lower() in names]
+        built = await self._filled(judge, scope, corrections)
+        built = correct(built, corrections, self.listener) if corrections else built
         self.wider = self.keep(built, addition.table)
         return tables.replaced(addition.table, widened(queried, built))
 
@@ -72,20 +79,61 @@ class ColumnBuyer:
         kept.keep_in(self.folder, place)
         return kept
 
-    async def _by_row(
-        self, found: dict[Item, list[Claim]], addition: Addition, rows: int
-    ) -> list[list[Claim]]:
-        mentions = [
-            Mention(item.row, tuple(claims), item.reading.chunk.document.id)
-            for item, claims in found.items()
-        ]
-        claims: list[list[Claim]] = [[] for _ in range(rows)]
-        for mention in await weigh_parts(mentions, addition.columns, self.client, self.listener):
-            claims[mention.document] += mention.claims
-        return claims
+    async def _filled(self, judge: Judge, scope: Scope, fixes: list[Correction]) -> BuiltTable:
+        table, columns, settings = judge.table, judge.addition.columns, self.settings
+        rows = unread_rows(table, columns, scope)
+        if settings.thrift and (obstacle := _obstacle(judge, learns=bool(settings.learn))):
+            self.listener(
+                Notice(f"Every text is judged in spite of {settings.thrift}: {obstacle}.")
+            )
+        elif settings.learn:
+            rows, learned = judge.with_text(rows), dict(table.about.learned)
+            for column, taught in zip(columns, _corrected(judge, scope, fixes), strict=True):
+                learner = LearnedColumn(judge, column, settings, self.folder, taught)
+                filled, learned[column.name] = await learner.fill(rows)
+                table = _with(table, [column], filled, scope, learned=learned)
+            return table
+        elif settings.sample and settings.sample < len(rows := judge.with_text(rows)):
+            filled = await judge.sample(rows, settings.sample, settings.seed)
+            drawn = f"{scope.source} for {settings.sample:,} random texts of {len(rows):,}"
+            sampled = (*table.about.sampled, *(column.name for column in columns))
+            return _with(table, columns, filled, replace(scope, source=drawn), sampled=sampled)
+        return _with(table, columns, await judge.every_row(rows), scope)
 
 
-def _scope(tables: TableSet, addition: Addition) -> tuple[QueriedTable, Scope]:
+def _obstacle(judge: Judge, *, learns: bool) -> str | None:
+    if not judge.has_a_text_a_row:
+        return "a row is not one text"
+    for column in judge.addition.columns:
+        if column.name in judge.table.frame:
+            return f"{column.name} is filled in part already"
+        if learns and not column.is_a_choice:
+            return f"{column.name} is neither a yes or no nor a category"
+    return None
+
+
+def _with(
+    table: BuiltTable, columns: Sequence[ColumnSpec], filled: Filled, scope: Scope, **about: Any
+) -> BuiltTable:
+    about["failures"] = (*table.about.failures, *filled.failures)
+    table = replace(table, about=table.about.model_copy(update=about))
+    return with_columns(table, columns, filled.spread(len(table)), filled.cells, scope)
+
+
+def _corrected(judge: Judge, scope: Scope, fixes: list[Correction]) -> list[dict[int, Any]]:
+    """For each column that is yet to be filled, the user's values by row."""
+    table, columns = judge.table, judge.addition.columns
+    if not fixes:
+        return [{} for _ in columns]
+    empty = Filled(np.zeros(0, np.int64), *fill(columns, [], judge.rules))
+    table = correct(_with(table, columns, empty, scope), fixes, lambda _: None)
+    return [
+        {row: table.frame[c.name][row] for row in table.cells.filter(column=c.name)["row"]}
+        for c in columns
+    ]
+
+
+def scope_of(tables: TableSet, addition: Addition) -> tuple[QueriedTable, Scope]:
     """The table that gets the columns, and the rows that meet the ordinary conditions."""
     column, where = addition.text_column, addition.where
     try:
@@ -101,4 +149,4 @@ def _scope(tables: TableSet, addition: Addition) -> tuple[QueriedTable, Scope]:
             f"options as before, or choose another {option_name('run')}."
         ) from None
     source = "Read from the texts" if column is None else f"Judged from {column!r}"
-    return queried, Scope(rows, source, where)
+    return queried, Scope(np.array(rows, np.int64), source, where)

@@ -66,7 +66,7 @@ class TablePlan:
 
     @cached_property
     def chunk_size(self) -> int:
-        return chunk_size(self.settings, self.llm, () if self.settings.row_per else self.documents)
+        return chunk_size(self.settings, self.llm, () if self.row_per else self.documents)
 
     @property
     def topic(self) -> str | None:
@@ -99,14 +99,27 @@ class TablePlan:
         written = [written_name(name) for name in dict.fromkeys(merge)]
         check_names([*names, *written], option_name("merge"))
         check_corrections(without_spellings(self.corrections, merge), columns, [*kept, *written])
-        return replace(self, columns=columns, key=key, merge=tuple(dict.fromkeys(merge)))
+        batched = self.batched or self._judges_each_text(columns)
+        plan = replace(self, columns=columns, key=key, batched=batched)
+        return replace(plan, merge=tuple(dict.fromkeys(merge)))
+
+    def _judges_each_text(self, columns: Sequence[ColumnSpec]) -> bool:
+        """Yeses and categories alone name no thing, so a table's text is then one row."""
+        settings = self.settings
+        is_a_row = settings.text_column is not None and not (settings.row_per or settings.rows_are)
+        is_a_row |= settings.row_per == "text"
+        return is_a_row and not settings.small_model and all(c.is_a_choice for c in columns)
+
+    @property
+    def row_per(self) -> str | None:
+        return "text" if self.batched else self.settings.row_per
 
     def without_kept(self, columns: Sequence[ColumnSpec]) -> tuple[ColumnSpec, ...]:
         kept = [] if self.corpus.kept is None else [n.lower() for n in self.corpus.kept.columns]
         return tuple(column for column in columns if column.name.lower() not in kept)
 
     def pieces(self) -> Iterator["Piece"]:
-        row_per = self.settings.row_per
+        row_per = self.row_per
         for number, document in enumerate(self.documents):
             whole = [Chunk(document, 0, len(document.text))]
             for part in paragraphs(document) if row_per == "paragraph" else whole:
@@ -148,7 +161,9 @@ async def build_table(
     plan: TablePlan, client: Client, listener: Listener, filler: ColumnFiller | None = None
 ) -> BuiltTable:
     """Raises StoppedError if the run must stop; a chunk that fails is recorded in the table."""
-    columns = plan.columns or await proposed_columns(plan, client, listener)
+    columns = (
+        await proposed_columns(plan, client, listener) if plan.columns is None else plan.columns
+    )
     plan = plan.checked(columns).under(client.llm)
     if plan.topic is not None:
         return await _recalled(plan, columns, client, listener)
@@ -173,7 +188,7 @@ async def build_table(
         unread=len(plan.corpus.documents) - len(documents),
         failures=tuple(outcome for outcome in outcomes if isinstance(outcome, Failure)),
         rows_are=plan.settings.rows_are,
-        row_per=plan.settings.row_per,
+        row_per=plan.row_per,
         named_by=plan.named_by,
         unreadable=dict(plan.corpus.unread),
     )

@@ -307,6 +307,8 @@ def _status(state: QueryState, bare: bool) -> tuple[Status, str | None]:
         return "unanswerable", state["refusal"]
     if withheld := next((place.field.name for place in result.columns if place.private), None):
         return "sql_only", f"The LLM was not shown the values of {withheld!r}."
+    if result.is_estimate:
+        return "sql_only", "It is estimated from a random sample of the texts."
     if own is None and ("no_own_answer" in state or result.answer is not None):
         return "sql_only", state.get("no_own_answer", "The LLM gave no answer of its own.")
     if agrees(own, result, bare=bare):

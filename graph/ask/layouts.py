@@ -57,7 +57,7 @@ def rehearsed(
 
 
 def _plain(plan: TablePlan, columns: tuple[ColumnSpec, ...]) -> Layout:
-    return Layout(columns=columns, rows_are=plan.settings.rows_are, row_per=plan.settings.row_per)
+    return Layout(columns=columns, rows_are=plan.settings.rows_are, row_per=plan.row_per)
 
 
 def layout_request(plan: TablePlan, questions: Sequence[str]) -> Prompt[Layout]:
@@ -99,5 +99,5 @@ def laid_out(plan: TablePlan, layout: Layout) -> TablePlan:
         key=plan.key or layout.key,
         settings=settings,
         named_by=layout.named_by,
-        batched=layout.batched,
+        batched=layout.batched or plan.batched,
     )

@@ -13,13 +13,17 @@ from ...agents.questions.table_planner import Readable, plan_addition
 from ...store.base.events import Listener, Notice
 from ...store.notes import Note
 from ...store.runs.run_folder import RunFolder
+from ...store.text.columns import ColumnSpec
 from ...tools.answers.table_set import TableSet
 from ...tools.answers.widening import free_text_columns
 from ...tools.extraction.plans import Addition, Plans, QuestionPlan
-from .extraction import TablePlan
+from .column_filling import ColumnFiller
+from .columns import scope_of
+from .extraction import TablePlan, chunk_size
 from .layouts import choose_layout, known_layout, laid_out
 from .recall import topic_corpus
 from .sources import OpenedSource
+from .topics import Topics, is_open_grouping
 
 _QUESTIONS_IN_A_PLAN, _SAMPLED_TEXTS = 20, 1000
 
@@ -53,6 +57,7 @@ class Planner:
     listener: Listener
     settings: AskSettings
     notes_for: Callable[[str], Sequence[Note]]
+    filler: ColumnFiller
 
     def __post_init__(self) -> None:
         self.plans = Plans.read(self.folder.path)
@@ -112,11 +117,45 @@ class Planner:
             plans.layout = known_layout(texts, self.client.journal, llm)
         if plans.layout is None:
             plans.layout, call = await choose_layout(texts, questions, self.client, self.listener)
+            if plans.layout.batched:
+                every = pl.Series([document.text for document in texts.documents], dtype=pl.String)
+                plans.layout.columns = await self._settled(plans.layout.columns, every, questions)
             planned = QuestionPlan(summary=plans.layout.summary, call=call)
             plans.questions |= dict.fromkeys(questions, planned)
         # Kept, so that a later command cuts the texts alike, and finds the same rows.
         plans.layout.chunk_size = laid_out(texts, plans.layout).under(llm).chunk_size
         plans.write(self.folder)
+
+    @property
+    def chunk_size(self) -> int:
+        layout = self.plans.layout
+        return (layout and layout.chunk_size) or chunk_size(self.source.text, self.client.llm)
+
+    async def _with_settled_values(
+        self, addition: Addition, tables: TableSet, questions: Sequence[str]
+    ) -> Addition:
+        if not any(column.values for column in addition.columns):
+            return addition
+        queried, scope = scope_of(tables, addition)
+        texts = queried.table.frame[addition.text_column or ""].gather(scope.rows)
+        columns = await self._settled(addition.columns, texts, questions)
+        return addition.model_copy(update={"columns": columns})
+
+    async def _settled(
+        self, columns: Sequence[ColumnSpec], texts: pl.Series, questions: Sequence[str]
+    ) -> tuple[ColumnSpec, ...]:
+        """A column that an earlier question added stays as it is, and so does the user's list."""
+        topics = Topics(self.filler, self.client, self.listener, self.settings, self.chunk_size)
+        words = " ".join([*questions, *map(str, self.notes_for(" ".join(questions)))])
+        earlier = self.plans.added().values()
+        return tuple(
+            [
+                await topics.settle(column, texts, questions)
+                if is_open_grouping(column, words) and column not in earlier
+                else column
+                for column in columns
+            ]
+        )
 
     async def _plan_addition(
         self, tables: TableSet, batch: Sequence[str], *, asked_for: bool
@@ -128,6 +167,8 @@ class Planner:
         if (addition := reply.value) is None:
             self.listener(Notice(summary, "warning"))
             return
+        if addition.text_column and self.settings.table_tokens > 0:
+            addition = await self._with_settled_values(addition, tables, batch)
         for said in batch:
             earlier = self.plans.questions.get(said, QuestionPlan()).additions
             self.plans.questions[said] = QuestionPlan(

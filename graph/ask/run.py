@@ -37,6 +37,7 @@ from ..llm_job import Job, required
 from .columns import ColumnBuyer
 from .concurrency import each
 from .consent import Confirm, Consent
+from .earlier_runs import identity_in, inherit
 from .extraction import TablePlan
 from .given import GivenSource
 from .layouts import rehearsed
@@ -116,8 +117,13 @@ class AskRun:
             if self._context is None:
                 job = self._job()
                 checker = self.settings.checker_beside(job.llm)
-                starting = job.start("ask", self.source.identity(), {})
+                identity, plans = identity_in(job, self.source)
+                starting = job.start("ask", identity, {})
                 self._folder, client = await self._stack.enter_async_context(starting)
+                if plans is not None:
+                    plans.write(self._folder)
+                elif job.run is None:
+                    inherit(self._folder, self.source, job.listener)
                 self.listener = job.listener
                 second = None
                 if checker is not None:
@@ -228,7 +234,7 @@ class AskRun:
     def estimate(self, texts: Sequence[str]) -> Estimate:
         """A dry run, which leaves out the replies that the run has already."""
         job, source, most = self._job(), self.source, self.settings.table_tokens
-        journal = job.journal("ask", source.identity())
+        journal = job.journal("ask", identity_in(job, source)[0])
         prompts: Iterable[Prompt[Any]] = ()
         if isinstance(source.content, TablePlan):
             plan, prompts = rehearsed(source.content, texts, journal, job.llm)
@@ -239,6 +245,8 @@ class AskRun:
         prepared = prepare(source.for_dry_run(), self.settings, source.profile)
         if texts and prepared.texts:
             self.listener(Notice("This leaves out the calls for any column that a question adds."))
+        if self.settings.thrift and isinstance(source.content, TablePlan):
+            self.listener(Notice(f"This counts every text. {self.settings.thrift} may send fewer."))
         counter = CostCounter(job.llm, journal)
         asked = [self.with_notes(UserQuestion(text)) for text in texts]
         for prompt in chain(prompts, *map(prepared.prompts, asked)):
@@ -267,9 +275,12 @@ class AskRun:
         from .graph import QueryContext
 
         source, settings, listener = self.source, self.settings, self.listener
-        consent = Consent(client, settings.yes, settings.table_tokens <= 0, self._confirm)
-        planner = Planner(source, folder, client, listener, settings, self._notes_for)
-        self._buyer = ColumnBuyer(source, folder, client, listener, consent)
+        consent = Consent(
+            client, settings.yes, settings.table_tokens <= 0, self._confirm, not settings.thrift
+        )
+        self._buyer = ColumnBuyer(source, folder, client, listener, consent, settings)
+        filler = self._buyer.filler
+        planner = Planner(source, folder, client, listener, settings, self._notes_for, filler)
         tables = RunTables(planner, self._buyer)
         self._stack.callback(tables.close)
         self._context = QueryContext(

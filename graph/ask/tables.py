@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,14 +14,18 @@ from ...agents.questions.request_writer import RequestWriter
 from ...agents.questions.settings import AskSettings, Profile
 from ...agents.questions.table_description import TableDescription
 from ...agents.questions.table_planner import offer_name
+from ...store.base.events import Notice
 from ...store.text.built_table import read_run_table
+from ...store.text.columns import SOURCE_ID, ColumnSpec
 from ...store.text.run_tables import reserve_table_folder
 from ...tools.answers.table_set import TableSet
 from ...tools.answers.widening import widened
 from ...tools.extraction.plans import Addition
+from ...tools.sql.compiler import TABLE_NAME
 from .columns import ColumnBuyer
-from .extraction import chunk_size
+from .extraction import TablePlan
 from .planning import Planner, readables
+from .sources import OpenedSource
 
 
 @dataclass(frozen=True)
@@ -119,13 +123,26 @@ class RunTables:
 
     async def _first(self) -> TableSet:
         source, buyer = await self._planner.first_source(), self._buyer
+        plan, thrift = source.content, self._planner.settings.thrift
+        if thrift and isinstance(plan, TablePlan):
+            if plan.batched and plan.columns and not (plan.key or plan.merge):
+                return await self._judged_later(source, plan, plan.columns)
+            told = f"{thrift} is for texts that are one row each, so all are read for the table."
+            buyer.listener(Notice(told))
         tables = await source.tables(buyer.client, buyer.listener, buyer.filler)
         if tables.main is not None and (built := tables.tables[tables.main].built) is not None:
             buyer.keep(built, tables.main)
         return tables
 
+    async def _judged_later(
+        self, source: OpenedSource, plan: TablePlan, columns: tuple[ColumnSpec, ...]
+    ) -> TableSet:
+        """A row for each text takes no call, and its columns are then added as to any table."""
+        bare = replace(
+            source, content=replace(plan, columns=(), named_by=SOURCE_ID), corrections=()
+        )
+        tables = await bare.tables(self._buyer.client, self._buyer.listener, self._buyer.filler)
+        return await self._add(tables, Addition(table=TABLE_NAME, columns=columns))
+
     async def _add(self, tables: TableSet, addition: Addition) -> TableSet:
-        layout = self._planner.plans.layout
-        own = chunk_size(self._planner.source.text, self._buyer.client.llm)
-        size = (layout and layout.chunk_size) or own
-        return await self._buyer.add(tables, addition, size)
+        return await self._buyer.add(tables, addition, self._planner.chunk_size)

@@ -51,9 +51,11 @@ class RunFolder:
                 raise OSError(str(error)) from error
         return self.path / name
 
-    def read_frame(self, path: Path, columns: list[str] | None = None) -> pl.DataFrame:
+    def read_frame(
+        self, path: Path, columns: list[str] | None = None, rows: int | None = None
+    ) -> pl.DataFrame:
         with self._reading(path), path.open("rb") as file:
-            return pl.read_parquet(file, columns=columns)
+            return pl.read_parquet(file, columns=columns, n_rows=rows)
 
     def write_json(self, name: str, value: object) -> None:
         write_json(self.path / name, value)

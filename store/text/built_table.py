@@ -30,16 +30,23 @@ from ..tables.workbook_output import SheetPart
 from ..tables.writing import check_table_output, table_writer
 from .columns import SOURCE_ID, ColumnSpec
 from .documents import Document
+from .learning import Learning
 
 FIRST_IN_A_RUN = "table"
 """The folder of a run's first table."""
+_GLANCED_TEXTS = 1000
+_SCALED_UP = (
+    "count, sum or average it as if every row had it, since the result is scaled up for you"
+)
 _FRAMES = ("frame", "cells", "texts")
 
 Mark = Literal[
     "quoted", "inferred", "absent", "unsupported", "conflict", "corrected", "replaced",
-    "passed_over", "recalled",
+    "passed_over", "recalled", "predicted", "unsampled", "drawn", "checked",
 ]  # fmt: skip
-_SET_ASIDE = ("replaced", "passed_over")
+_SET_ASIDE = ("replaced", "passed_over", "drawn", "checked")
+OF_SAMPLING = ("unsampled", "drawn", "checked")
+"""These lines say how a row was sampled, and give its cell no value."""
 _IN_THE_TEXT = ("quoted", "inferred", "conflict")
 _MARK = pl.col("mark")
 CELL_COLUMNS = pl.Schema(
@@ -56,6 +63,8 @@ CELL_COLUMNS = pl.Schema(
         "call": pl.String,
         "page": pl.Int64,
         "ocr": pl.Boolean,
+        "probability": pl.Float64,
+        "check": pl.Int64,
     }
 )
 """A line for each statement of a value; a list cell, a merged one and a conflict have several.
@@ -63,6 +72,7 @@ CELL_COLUMNS = pl.Schema(
 Offsets count characters in the text `source_id`. `start` and `end` bound the words that support
 the value, and are null if none do. `call` is the key of the LLM's request in the journal.
 `page` counts from 1, in a text that has pages. `ocr` is true where OCR read the passage.
+`probability` is a local model's for its value, and `check` numbers the check that it passed.
 """
 
 
@@ -72,15 +82,15 @@ class _Stored:
     frames: dict[str, pl.DataFrame]
 
 
-def _add_pages_and_ocr(stored: _Stored) -> _Stored:
-    """Format 1 was written both with a cell's page and without, and nothing was read by OCR."""
+def _widen_cells(stored: _Stored) -> _Stored:
+    """Format 1 was written both with a cell's page and without, and had no OCR or predictions."""
     cells = stored.frames["cells"]
-    page = pl.col("page") if "page" in cells else pl.lit(None, pl.Int64)
-    cells = cells.with_columns(page=page, ocr=pl.lit(None, pl.Boolean))
+    lacking = {n: pl.lit(None, kind) for n, kind in CELL_COLUMNS.items() if n not in cells}
+    cells = cells.with_columns(**lacking)
     return replace(stored, frames=stored.frames | {"cells": cells})
 
 
-FORMAT = Format("built table", _add_pages_and_ocr)
+FORMAT = Format("built table", _widen_cells)
 
 
 class Failure(BaseModel):
@@ -139,6 +149,10 @@ class TableMetadata(BaseModel):
     """By id, why a file gave no text or only part of it."""
     left_out_rows: tuple[LeftOut, ...] = ()
     """The values of the rows of which the text supports nothing."""
+    learned: dict[str, Learning] = {}
+    """For each column that a local model was to fill, the rounds in which it learnt."""
+    sampled: tuple[str, ...] = ()
+    """The columns that are filled for a random sample of the rows."""
     recalled: str | None = None
     """The topic, if the rows came from the LLM's memory and not from a text."""
 
@@ -269,9 +283,12 @@ class BuiltTable:
     def descriptions(self) -> dict[str, str]:
         """What each column that was read from the text holds."""
         return {
-            c.name: "; ".join(filter(None, [c.description, unit, self.about.scopes.get(c.name)]))
+            c.name: "; ".join(
+                filter(None, [c.description, unit, self.about.scopes.get(c.name), how])
+            )
             for c in self.about.columns
             for unit in [c.unit and f"in {c.unit}"]
+            for how in [_SCALED_UP * (c.name in self.about.sampled)]
         }
 
     def documents(self, ids: pl.Series) -> dict[str, Document]:
@@ -389,6 +406,17 @@ def read_run_table(run: RunFolder, place: str = FIRST_IN_A_RUN) -> BuiltTable | 
     """The table that a run built; None if it has not got that far, or built none."""
     folder = run.path / place
     return replace(_read(folder)[0], run=run.path) if folder.is_dir() else None
+
+
+def glance_at(run: RunFolder) -> tuple[list[str], pl.Series] | None:
+    """Of a run's first table, however large: the columns that it began with, and a few texts."""
+    folder = run.path / FIRST_IN_A_RUN
+    if not folder.is_dir():
+        return None
+    added = [SOURCE_ID, *read_manifest(folder, PASSAGES, FORMAT).get("scopes", ())]
+    columns = run.read_frame(folder / "frame.parquet", rows=0).columns
+    texts = run.read_frame(folder / "texts.parquet", ["text"], _GLANCED_TEXTS)["text"]
+    return [name for name in columns if name not in added], texts
 
 
 def _read(folder: Path) -> tuple[BuiltTable, dict[str, Any]]:

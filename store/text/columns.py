@@ -43,6 +43,11 @@ class ColumnSpec(BaseModel):
     description: str = ""
 
     @property
+    def is_a_choice(self) -> bool:
+        """Whether a cell is a yes or no, or one of a few values."""
+        return not self.many and (self.type == "bool" or bool(self.values))
+
+    @property
     def type_name(self) -> str:
         return f"list[{self.type}]" if self.many else self.type
 

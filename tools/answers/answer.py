@@ -3,6 +3,7 @@
 import json
 import re
 from datetime import date
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,10 +17,12 @@ from ...store.notes import Note
 from ...store.runs.journal import Usage
 from ...store.runs.run_folder import RunFolder
 from ...store.text.built_table import FIRST_IN_A_RUN
-from ...store.text.columns import SOURCE_ID
+from ...store.text.columns import SOURCE_ID, ColumnSpec
+from ...store.text.learning import Learning
 from ...store.text.run_tables import read_run_tables, table_folders
 from ..sql.checks.check import Check
 from ..sql.query import CHANGE_KINDS, Query
+from ..sql.result import Interval
 from .agreement import compare_stored
 from .comparison import Comparison
 from .matching import Difference
@@ -38,6 +41,7 @@ NodeName = Literal[
     "ask_checker",
 ]
 SHOWN_ROWS = 50
+_ROWS, _HASHED_AT_ONCE = "(rows)", 10_000
 
 
 class AnswerStep(BaseModel):
@@ -63,6 +67,7 @@ class Passage(BaseModel):
     passage_start: int | None
     page: int | None = None
     ocr: bool | None = None
+    probability: float | None = None
 
 
 class Definition(BaseModel):
@@ -74,6 +79,15 @@ class Definition(BaseModel):
     values: list[str]
     scope: str
     """For an added column, the text and the rows that were read."""
+    predicted: int = 0
+    """How many of its cells a local model filled."""
+    learning: Learning | None = None
+    """How that model learnt, and what was shown of it."""
+
+    @classmethod
+    def of(cls, column: ColumnSpec, scope: str = "", **more: Any) -> "Definition":
+        named = {"name": column.name, "type": column.type_name, "description": column.description}
+        return cls(**named, values=list(column.values), scope=scope, **more)
 
     def __str__(self) -> str:
         kind = " | ".join(self.values) or self.type
@@ -151,6 +165,10 @@ class Answer(BaseModel):
     """Whether that is because something could not be read, and not because of a limit."""
     outdated: bool = Field(default=False, repr=False)
     """For an answer read from a run: whether a later command has changed the cells behind it."""
+    intervals: list[Interval] = []
+    """For the counts and shares that rest on predicted cells, and for estimates from a sample."""
+    is_estimate: bool = Field(default=False, repr=False)
+    """Whether it was scaled up from a sample of the rows."""
     warnings: list[str] = []
     parts: list["Answer"] = Field(default=[], repr=False)
     """For a question such as "why", each query's answer. `answer` is then prose, if any."""
@@ -276,7 +294,7 @@ def answer_numbers(run: RunFolder) -> dict[str, int]:
 
 def write_answer(run: RunFolder, answer: Answer) -> None:
     hashes = _column_hashes(run)
-    filled = [SOURCE_ID, *(column.name for column in answer.definitions)]
+    filled = [SOURCE_ID, _ROWS, *(column.name for column in answer.definitions)]
     names = {
         _hashed_as(folder, name)
         for folder, table in table_folders(run).items()
@@ -309,15 +327,29 @@ def _column_hashes(run: RunFolder) -> dict[str, str]:
     """Of the tables that the run read from text, which corrections and later commands change."""
     hashes = {}
     for folder, table in read_run_tables(run).items():
-        content = {column.name: column.to_list() for column in table.frame}
-        content[SOURCE_ID] = [len(table)]
-        if table.about.shown:  # A judged table keeps its rows, whatever its ids are.
-            del content[SOURCE_ID]
-        for name in table.about.scopes:  # An added column may be filled for more rows later.
+        scopes = table.about.scopes
+        own = {
+            cells.name: _digest_of(cells)
+            for cells in table.frame
+            if cells.name not in {SOURCE_ID, *scopes}
+        }
+        # A judged table's ids change with the column that is read, so its rows go by another name.
+        own[_ROWS if table.about.shown else SOURCE_ID] = digest(repr([len(table)]))
+        for name in scopes:  # An added column may be filled for more rows later.
             corrected = table.cells.filter(column=name, mark="corrected")["row", "value"].rows()
-            content[name] = [corrected, table.about.merged.get(name)]
-        hashes |= {_hashed_as(folder, n): digest(repr(values)) for n, values in content.items()}
+            own[name] = digest(repr([corrected, table.about.merged.get(name)]))
+        hashes |= {_hashed_as(folder, name): found for name, found in own.items()}
     return hashes
+
+
+def _digest_of(cells: pl.Series) -> str:
+    """`digest(repr(cells.to_list()))`, without holding all of that."""
+    hashed = sha256(b'"[')
+    for start in range(0, len(cells), _HASHED_AT_ONCE):
+        part = ", " * bool(start) + repr(cells.slice(start, _HASHED_AT_ONCE).to_list())[1:-1]
+        hashed.update(json.dumps(part)[1:-1].encode())
+    hashed.update(b']"')
+    return hashed.hexdigest()
 
 
 def _hashed_as(folder: str, column: str) -> str:

@@ -50,6 +50,8 @@ def findings(
         "frame": result.frame,
         "warnings": list(dict.fromkeys(warnings)),
         "checks": verdict.checks,
+        "intervals": list(result.intervals),
+        "is_estimate": result.is_estimate,
         "table_notes": list(dict.fromkeys(n for own in read for n in own.table_notes)),
         "definitions": [
             definition

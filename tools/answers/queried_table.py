@@ -13,7 +13,7 @@ from ...store.base.events import Notice
 from ...store.base.wording import counted, listed, quoted
 from ...store.tables.formats.databases import ForeignKey
 from ...store.tables.formats.grids.total_labels import is_total
-from ...store.text.built_table import BuiltTable, named_values
+from ...store.text.built_table import OF_SAMPLING, BuiltTable, named_values
 from ...store.text.columns import SOURCE_ID
 from ..extraction.merging import written_name
 from ..sql.literals import spelled
@@ -162,17 +162,21 @@ class QueriedTable:
 
     def definitions(self, columns: Collection[str]) -> Iterator[Definition]:
         """What the LLM was asked to put in some columns."""
-        about = None if self.sourced is None else self.sourced.about
-        for column in about.columns if about else ():
-            scope = about.scopes.get(column.name, "") if about else ""
-            if column.name in columns and (column.description or scope):
-                yield Definition(
-                    name=column.name,
-                    type=column.type_name,
-                    description=column.description,
-                    values=list(column.values),
-                    scope=scope,
-                )
+        if (built := self.sourced) is None:
+            return
+        for column in built.about.columns:
+            name, scope = column.name, built.about.scopes.get(column.name, "")
+            if name in columns and (column.description or scope):
+                learning = built.about.learned.get(name)
+                predicted = len(built.cells["column", "mark"].filter(column=name, mark="predicted"))
+                yield Definition.of(column, scope, predicted=predicted, learning=learning)
+
+    def is_unsure(self, column: str) -> bool:
+        """Whether a local model filled some of its cells, or only a sample has any."""
+        if self.sourced is None:
+            return False
+        learning = self.sourced.about.learned.get(column)
+        return column in self.sourced.about.sampled or bool(learning and learning.shown)
 
     def _bears_on(
         self,
@@ -196,7 +200,8 @@ class QueriedTable:
         return bool(used or not named.any())
 
     def _cells(self, built: BuiltTable, columns: Collection[str]) -> pl.DataFrame:
-        return built.statements.filter(pl.col("column").is_in([*columns, self.table.label]))
+        own = pl.col("column").is_in([*columns, self.table.label])
+        return built.statements.filter(own, ~pl.col("mark").is_in(OF_SAMPLING))
 
 
 def withheld_columns(built: BuiltTable, key: str | None) -> list[str]:

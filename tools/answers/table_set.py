@@ -151,7 +151,14 @@ class TableSet:
         from ..sql.selects.running import run_select  # sqlglot is slow to load.
 
         with self._turn:  # So that the time allowed for its checks is not spent waiting.
-            return run_select(sql, self._named, self._session(masked=False), by_model=by_model)
+            result = run_select(sql, self._named, self._session(masked=False), by_model=by_model)
+        places = dict.fromkeys([*result.columns, *result.statement.joined_by_name()])
+        filled = ((self.owner(table)[1], field.name) for table, field in places)
+        if unsure := [(queried, name) for queried, name in filled if queried.is_unsure(name)]:
+            from .estimates import estimated
+
+            return estimated(result, unsure, self.today, by_model=by_model)
+        return result
 
     def check(self, result: Result, words: str | None) -> Verdict:
         """What the data proves about a query. `words` are the user's, unless they wrote it."""

@@ -1,10 +1,13 @@
 """A queried table with columns that were read from its text, merged or corrected."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
+import numpy as np
 import polars as pl
 
+from ...store.base.arrays import Ints
 from ...store.base.errors import InputError
 from ...store.base.events import Listener
 from ...store.base.wording import option_name
@@ -61,16 +64,16 @@ def with_texts(queried: QueriedTable, column: str | None, llm: str) -> BuiltTabl
 class Scope:
     """The rows for which a column is read."""
 
-    rows: Collection[int]
+    rows: Ints
     source: str
     """As in "Judged from 'review'"."""
     where: Condition | None
 
 
-def unread_rows(table: BuiltTable, columns: Sequence[ColumnSpec], scope: Scope) -> set[int]:
+def unread_rows(table: BuiltTable, columns: Sequence[ColumnSpec], scope: Scope) -> Ints:
     """Those of the scope in which one of the columns has yet to get a value."""
-    read = (set(table.cells.filter(column=column.name)["row"]) for column in columns)
-    return set(scope.rows) - set.intersection(*read)
+    read = (table.cells.filter(column=column.name)["row"].to_numpy() for column in columns)
+    return np.setdiff1d(scope.rows, reduce(np.intersect1d, read))
 
 
 def with_columns(
@@ -107,12 +110,19 @@ def with_earlier_columns(table: BuiltTable, earlier: BuiltTable | None) -> Built
         return table
     scopes = {name: scope for name, scope in old.scopes.items() if name not in table.frame}
     partial = about.partial | {name: old.partial[name] for name in scopes if name in old.partial}
+    learned = about.learned | {name: own for name, own in old.learned.items() if name in scopes}
+    sampled = (*about.sampled, *(name for name in old.sampled if name in scopes))
     return _joined(
         table,
         [column for column in old.columns if column.name in scopes],
         table.frame.with_columns(earlier.frame[name] for name in scopes),
         earlier.cells.filter(pl.col("column").is_in(list(scopes))),
-        {"scopes": about.scopes | scopes, "partial": partial},
+        {
+            "scopes": about.scopes | scopes,
+            "partial": partial,
+            "learned": learned,
+            "sampled": sampled,
+        },
     )
 
 

@@ -147,6 +147,7 @@ def _line(row: int, claim: Claim) -> tuple[Any, ...]:
     return (
         row, claim.column, spelled(claim.value), claim.mark, document.id, start, end,
         document.text[low:high], low, claim.call, document.page(at), document.is_scanned(at),
+        None, None,
     )  # fmt: skip
 
 

@@ -48,7 +48,7 @@ class Reading:
     @cached_property
     def key(self) -> str:
         """Equal for equal texts."""
-        return digest([self.context, self.is_part, self.chunk.text])[:24]
+        return key_of_text(self.chunk.text, self.context, is_part=self.is_part)
 
     def claims(self, column: ColumnSpec, findings: Mapping[int, Finding]) -> dict[int, list[Claim]]:
         """The claims of the rows that have a finding, looked up in the chunk."""
@@ -78,6 +78,11 @@ class Item(NamedTuple):
     @property
     def key(self) -> str:
         return self.reading.key + (digest(self.subject)[:16] if self.subject else "")
+
+
+def key_of_text(text: str, context: str = "", *, is_part: bool = False) -> str:
+    """That under which a run keeps the findings on it."""
+    return digest([context, is_part, text.strip()])[:24]
 
 
 def whole_texts(documents: Mapping[int, Document], size: int) -> list[Item]:

@@ -31,6 +31,19 @@ class Order:
     """False if the order may be there only to be tidy."""
 
 
+@dataclass(frozen=True)
+class Interval:
+    """Where one number of a result would lie if the LLM judged every text, with 95% confidence."""
+
+    row: int
+    column: int
+    """Both count from 0."""
+    group: list[Any]
+    """The values by which that row is grouped."""
+    low: int | float
+    high: int | float
+
+
 @dataclass(frozen=True, eq=False)
 class Result:
     answer: Any
@@ -53,6 +66,9 @@ class Result:
     order: Order | None = None
     uses_today: bool = False
     request: Query | None = None
+    intervals: tuple[Interval, ...] = ()
+    is_estimate: bool = False
+    """Whether it was scaled up from a sample of the rows."""
     percentages: tuple[str, ...] = ()
     """The columns of `frame` whose fractions stand for percentages."""
 

@@ -9,7 +9,7 @@ import polars as pl
 from .compiler import compile_request
 from .literals import spelled
 from .plain_words import describe
-from .query import CHANGE_KINDS, ROW_KINDS, Query, comparisons
+from .query import CHANGE_KINDS, ROW_KINDS, Query, QueryError, comparisons
 from .result import Order, Result
 from .table import Place, Table, json_value
 
@@ -25,6 +25,8 @@ def answer_request(
     sql = compile_request(request, table, name)
     if request.kind in CHANGE_KINDS:
         result = run_sql(compile_request(Query(kind="count", where=request.where), table, name))
+        if result.is_estimate:
+            raise QueryError("No row can be changed by a column that is filled for a sample only.")
         named = [*(change.column for change in request.changes), table.label]
         columns = (*result.columns, *(Place(table, table.field(column)) for column in named))
         result = replace(result, sql=sql, columns=tuple(dict.fromkeys(columns)), frame=select(sql))

@@ -215,6 +215,13 @@ class Statement:
     def joins_naturally(self) -> bool:
         return any(join.args.get("method") for join in self.find(exp.Join))
 
+    def joined_by_name(self) -> list[Place]:
+        """The columns that a USING names, or that a natural join may compare."""
+        using = [name for join in self.find(exp.Join) for name in join.args.get("using") or ()]
+        names, every = {name.name.lower() for name in using}, self.joins_naturally()
+        places = (Place(t, field) for t in self.tables.values() for field in t.fields.values())
+        return [place for place in places if every or place.field.sql_name.lower() in names]
+
     def without_strays(self, result: pl.DataFrame) -> pl.DataFrame:
         """Without the added columns that only a star brought in."""
         if not isinstance(self.tree, exp.Query):

@@ -14,6 +14,7 @@ from ...explanations import (
     is_tabular,
     meanings,
     status,
+    uncertainty,
     warnings,
 )
 from ...formatting import brief, percentage
@@ -119,6 +120,8 @@ def _show_part(part: Answer, *, in_full: bool) -> None:
         _show_result(part)
     else:
         _line(part.columns[0] if part.columns else "", f" {headline(part)}")
+    for label, text in uncertainty(part):
+        _line(label, text)
     _line("SQL", part.sql if in_full else None)
     for warning in warnings(part):
         _line("Warning", warning, "yellow")

@@ -97,6 +97,8 @@ def _place(passage: Passage) -> str | None:
 
 
 def _words(passage: Passage) -> Text:
+    if passage.probability is not None:
+        return plain(f"a local model's probability: {passage.probability:.2f}", "dim")
     before, words, after = (x.replace("\n", " ") for x in formatting.passage_parts(passage))
     side = _LONGEST_PASSAGE // (2 if words else 1)
     before, after = _cut(before[::-1], side)[::-1], _cut(after, side)

@@ -11,7 +11,16 @@ from ... import formatting
 from ..listing import CALLS, KEY, Cell, Filter, Heading, Listing, folded
 
 # From the mark that most needs a look. A cell shows the first that any of its statements has.
-MARKS = ("conflict", "unsupported", "recalled", "corrected", "inferred", "quoted", "absent")
+MARKS = (
+    "conflict", "unsupported", "recalled", "corrected", "predicted", "inferred", "quoted", "absent",
+    "unsampled",
+)  # fmt: skip
+_DECIDERS = {
+    "llm": ("by the LLM", ("conflict", "unsupported", "inferred", "quoted", "absent")),
+    "local": ("by the local model", ("predicted",)),
+    "user": ("by a correction", ("corrected",)),
+    "nobody": ("not in the sample", ("unsampled",)),
+}
 
 
 class TableRows(Listing[TableReader]):
@@ -19,7 +28,7 @@ class TableRows(Listing[TableReader]):
     search_hint, empty = "Row number or any cell", "The text gave no row."
     legend = (
         "A cell leads to its passage. ~ inferred from other words; ? not found in the text; "
-        "≠ the texts conflict; ✎ corrected."
+        "≠ the texts conflict; ✎ corrected; ≈ predicted by a local model."
     )
 
     def __init__(self, reader: TableReader, folder: str, queried_as: str | None) -> None:
@@ -76,10 +85,17 @@ class TableRows(Listing[TableReader]):
         cells = self.table.cell_marks
         rows = {mark: cells["row"].filter(cells["mark"] == mark) for mark in MARKS}
         show = {
-            mark: Filter(mark, pl.col(KEY).is_in(found.implode()), offered=mark in MARKS[:-2])
+            mark: Filter(mark, pl.col(KEY).is_in(found.implode()), offered=mark in MARKS[:-3])
             for mark, found in rows.items()
         }
-        return {"show": show}
+        about = self.table.about
+        if not (unsure := [*about.learned, *about.sampled]):
+            return {"show": show}
+        cells, by = cells.filter(pl.col("column").is_in(unsure)), {}
+        for name, (title, marks) in _DECIDERS.items():
+            found = cells["row"].filter(cells["mark"].is_in(marks))
+            by[name] = Filter(title, pl.col(KEY).is_in(found.implode()), offered=len(found) > 0)
+        return {"show": show, "by": by}
 
     def headings(self) -> list[Heading]:
         named = zip(self._names.items(), self.table.frame.dtypes, strict=True)
