@@ -101,7 +101,8 @@ def find_run(path: PathLike) -> RunFolder | None:
 
 def run_price(path: PathLike) -> tuple[float, float] | None:
     """The price that the run was last given. It holds for all its calls, the earlier ones too."""
-    return run.details.get("price") if (run := find_run(path)) else None
+    price = run.details.get("price") if (run := find_run(path)) else None
+    return (price[0], price[1]) if price else None
 
 
 def run_path(path: PathLike | None, kind: str, identity: Identity) -> Path:
