@@ -216,7 +216,8 @@ def test_a_column_that_was_kept_in_part_is_pointed_out_or_completed(server):
         else analyst(a)
     )
     answer = ask("leeds.table.csv", RUDE, llm=server.llm(), run="again")
-    assert (answer.answer, answer.warnings) == (["r1", "r2", "r4"], [])
+    assert answer.answer == ["r1", "r2", "r4"]
+    assert answer.warnings == ["It leaves out 1 row in which a value that it needs is unknown."]
     assert judged(server) == [[REVIEWS["review"][1], REVIEWS["review"][3]]]
 
 
