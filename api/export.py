@@ -8,7 +8,7 @@ from ..evaluation.leaderboard.bootstrap import Bootstrap, interval
 from ..evaluation.leaderboard.outcomes import group_numbers
 from ..graph.fit.calibration import finite
 from ..graph.fit.export import LEAST_LABELS, Export, export_of
-from ..graph.fit.model import FittedModel, save_model
+from ..graph.fit.model import Card, FittedModel, save_model
 from ..store.base.events import Listener
 from ..store.base.wording import counted, listed, quoted
 from ..store.model_folder import check_export_output
@@ -46,14 +46,20 @@ def export_model(
     }
 
 
+def _categories(card: Card) -> dict[str, list[str]]:
+    """By column. Those of a text are its commonest cells and their first words."""
+    return {
+        column.name: [name for part in (column, *column.derived) for name in part.categories]
+        for column in card.features.columns
+    }
+
+
 def _holds(export: Export) -> Iterator[str]:
     card = export.model.card
     assert card.digest is not None
-    columns = card.features.expanded
     yield "The names of the columns" + (" and of the classes." if card.width > 1 else ".")
-    categories = [(c.name, named(c.categories)) for c in columns if c.kind == "category"]
-    for name, shown in categories:
-        if shown:
+    for name, every in _categories(card).items():
+        if shown := list(dict.fromkeys(named(every))):
             count = counted(len(shown), "category name")
             yield f"{count} of {quoted(name)}: {listed(map(quoted, shown), len(shown), 3)}."
     for column in card.features.texts:
@@ -65,7 +71,7 @@ def _holds(export: Export) -> Iterator[str]:
             f"The names of {counted(len(levels), 'series', 'series')}, and the latest level of "
             f"each, which is a mean of at least {LEAST_LABELS} labels."
         )
-    if any(column.kind in ("number", "date") for column in columns):
+    if any(column.kind in ("number", "date") for column in card.features.expanded):
         yield (
             "Quantiles and split points of each numeric column. They are values of the training "
             "data, each apart from its row."
@@ -83,10 +89,10 @@ def _lacks(export: Export, model: FittedModel) -> Iterator[str]:
     yield from (f"{name}, which {reason}." for name, reason in export.left_out.items())
     if columns := ", ".join(map(quoted, export.retrained)):
         yield f"catboost's count of the labels in each {columns}. It was trained anew without that."
-    for column in card.features.expanded:
-        if lone := len(column.categories) - len(named(column.categories)):
+    for name, every in _categories(card).items():
+        if lone := len(every) - len(named(every)):
             count = counted(lone, "category", "categories")
-            yield f"{count} of {quoted(column.name)}, each found in one row or group alone."
+            yield f"{count} of {quoted(name)} that only one row or group has."
     if (series := card.series) is None:
         return
     own = (

@@ -100,8 +100,7 @@ class ModelTool:
     ) -> str:
         settings = OutputSettings(reasons=reasons, interval=interval)
         predicted = await self.predictor.predict(records[: self.limits.max_rows], settings)
-        # Only some records may have an id, and the longest then has every column.
-        columns = list(max(predicted.records, key=len, default={}))
+        columns = list(dict.fromkeys(name for record in predicted.records for name in record))
         rows = [[record.get(name) for name in columns] for record in predicted.records]
         about = {"warnings": predicted.warnings} if predicted.warnings else {}
         table = {"columns": columns, "rows": rows, "row_count": len(records)}

@@ -72,7 +72,8 @@ def export_of(original: FittedModel, listener: Listener) -> Export:
         raise InputError(f"No model of this pool can be exported: {why}. Fit one with lightgbm.")
     schema, features = _without_lone_values(model)
     members = list(compress(card.members, kept))
-    card = card.model_copy(update={"members": members, "features": schema, "exported": True})
+    changed = {"members": members, "features": schema, "failures": {}, "exported": True}
+    card = card.model_copy(update=changed)
     rows, nobody = no_rows(card), np.full((len(full.y), 1), -1, np.int32)
     predictions, (levels, moves) = model.training.held_out[full.positions][:, kept], _levels(model)
     if levels:
@@ -87,7 +88,7 @@ def export_of(original: FittedModel, listener: Listener) -> Export:
     strengths = held.fit(metric)
     constant = best_constant(metric, held.y, card.width, held.weights)
     exported = Card(
-        **{name: getattr(card, name) for name in PoolCard.model_fields} | {"failures": {}},
+        **{name: getattr(card, name) for name in PoolCard.model_fields},
         identity=digest([card.identity, "export"]),
         created=card.created,
         versions=card.versions,

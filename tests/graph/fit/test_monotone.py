@@ -50,6 +50,7 @@ def test_a_skewed_value_keeps_its_direction_where_a_free_model_does_not():
     assert steps(free.predict, X[:30], "usage").min() < -0.1
     assert steps(held.fit(X, np.exp(score)).predict, X[:30], "usage").min() > -1e-12
     assert held.model_.card.names == BOOSTERS.split(",")
+    assert held.reasons(X[:1]).equals(held.reasons(X[:20])[:1])
 
 
 @pytest.mark.parametrize(

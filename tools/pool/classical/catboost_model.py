@@ -1,6 +1,7 @@
 """CatBoost, stored in its own binary format."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Self
@@ -76,11 +77,26 @@ class CatBoost:
         return np.asarray(predicted).reshape(len(inputs), -1)
 
     def contributions(self, inputs: Inputs) -> Floats:
-        values = self.booster.get_feature_importance(
+        values = self._explained.get_feature_importance(
             _pool(inputs), type="ShapValues", thread_count=1
         )
         by_output = np.asarray(values).reshape(len(inputs), -1, values.shape[-1])
         return by_output[:, :, :-1].swapaxes(1, 2)
+
+    @cached_property
+    def _explained(self) -> catboost.CatBoost:
+        """A monotone model has values in leaves that no training row reached. For such a model,
+        CatBoost weighs the leaves by the rows being explained, so each would depend on its batch.
+        """
+        weights = self.booster.get_leaf_weights()
+        values = self.booster.get_leaf_values().reshape(len(weights), -1)
+        if not values[weights == 0].any():
+            return self.booster
+        with TemporaryDirectory() as folder:  # Only a model that was read from a file can change.
+            self.booster.save_model(path := str(Path(folder, "model")))
+            explained = catboost.CatBoost().load_model(path)
+        explained.set_leaf_values((values * (weights > 0)[:, None]).ravel())
+        return explained
 
     def compiled(self) -> Forest | None:
         # The model knows a category by its hash, and spells out those of the rows that it is shown.
