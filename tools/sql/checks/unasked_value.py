@@ -54,7 +54,6 @@ def unasked_value(subject: Subject) -> Iterator[Finding]:
     numbers = [
         (t, select, n) for t, select in subject.tests(*_TESTS) for n in _compared(subject, t)
     ]
-    # The '09' of `strftime('%m', day) = '09'` is among the numbers.
     texts = [t for t in text_tests(subject.statement) if not _is_part_of_date(t)]
     if subject.result.request is not None:
         # What the compiler adds to a typed request, such as "9 kg" for 9, is not the LLM's.
@@ -185,7 +184,9 @@ def _of_numbers(
 
 
 def _is_part_of_date(test: TextTest) -> bool:
-    return test.text.isdigit() and test.alone.find(exp.TimeToStr) is not None
+    """The '09' of `strftime('%m', day) = '09'` is among the numbers. '2024-05' may be "May"."""
+    dated = test.alone.find(exp.TimeToStr) is not None
+    return bool(re.match(r"\d{4}-\d\d\b", test.text)) or (dated and test.text.isdigit())
 
 
 def _is_said(test: TextTest, words: str) -> bool:

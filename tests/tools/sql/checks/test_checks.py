@@ -266,7 +266,9 @@ def test_dates_kept_as_text_are_doubted_only_for_their_period(tmp_path):
         assert tables.run_sql("SELECT max(seen) FROM visit WHERE seen > '2024-04'").warnings == ()
         found = checks(tables, "SELECT count(*) FROM visit WHERE seen LIKE '2024-05%'")
         [lost] = checks(tables, "SELECT max(id) FROM visit WHERE seen_date <= '2024-03-31'")
-        april = "SELECT max(id) FROM visit WHERE strftime('%m', seen) = '04'"
+        april = (
+            "SELECT max(id) FROM visit WHERE strftime('%m', seen) = '04' AND seen LIKE '2024-04%'"
+        )
         assert all(check.passed for check in checks(tables, april, "The last in April?"))
     assert lost.text.startswith("The test of seen ends")
     assert [c.counts for c in found if not c.passed] == [{"days": 31, "covered": 10, "rows": 10}]
