@@ -100,10 +100,8 @@ def meanings(answer: Answer) -> Iterator[tuple[str, str]]:
     if answer.notes_file is not None:
         yield "Notes", notes_read(answer)
     for note in answer.notes:
-        yield (
-            "Note",
-            f"line {note.line}: " * bool(note.line) + " ".join(str(note).split("```")[0].split()),
-        )
+        text, code, _ = " ".join(str(note).split()).partition("```")
+        yield "Note", f"line {note.line}: " * bool(note.line) + text + "..." * bool(code)
     yield from (("Assumed", text) for text in answer.assumptions)
     for at, other in enumerate(answer.other_readings, 2):
         gives = brief(as_written(other), _SHOWN_ITEMS)
@@ -114,6 +112,8 @@ def meanings(answer: Answer) -> Iterator[tuple[str, str]]:
     if answer.checker is not None and answer.checker.agrees is False:
         yield "Checker", answer.checker.sql or ""
         yield from (("", f"It assumed: {text}") for text in answer.checker.assumptions)
+        own = (text for text in answer.checker.warnings if text not in answer.warnings)
+        yield from (("", f"Warning: {text}") for text in own)
 
 
 def uncertainty(answer: Answer) -> Iterator[tuple[str, str]]:
@@ -156,8 +156,9 @@ def _ends(interval: Interval) -> str:
 def checks(answer: Answer) -> str:
     """What ran, on one line. The warnings say what a failed one found."""
     failed = dict.fromkeys(check.name for check in answer.checks if not check.passed)
-    passed = dict.fromkeys(check.name for check in answer.checks if check.name not in failed)
-    parts = (("failed", failed), ("passed", passed))
+    mended = dict.fromkeys(check.name for check in answer.checks if check.mended)
+    passed = dict.fromkeys(c.name for c in answer.checks if c.name not in failed | mended)
+    parts = (("failed", failed), ("mended", mended), ("passed", passed))
     return "; ".join(
         f"{verdict}: {', '.join(names).replace('_', ' ')}" for verdict, names in parts if names
     )

@@ -26,6 +26,8 @@ class Profile:
     """Whether the model plans a table for the questions, and adds columns to it."""
     second_look: bool = True
     """Whether the model may mend a query whose result differs from its own answer."""
+    drops_conditions: bool = False
+    """Whether a query is checked for the values that its question names."""
     tight_limits: bool = False
     """Whether a reply gets only the room that it needs: a model that repeats itself never stops."""
     notes_characters: int = 6000
@@ -45,6 +47,7 @@ _SMALL = Profile(
     asks_for_evidence=False,
     adds_columns=False,
     second_look=False,
+    drops_conditions=True,
     tight_limits=True,
     notes_characters=1000,
 )

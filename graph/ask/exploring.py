@@ -83,7 +83,7 @@ def _run(lead: Lead, context: Exploration) -> tuple[Seen, Answer | None]:
         return Seen(lead, None, "Its result is withheld from you."), part
     rows = _fitting(result.frame, context.table_tokens * _CHARACTERS_IN_A_TOKEN // MOST_QUERIES)
     cut = [f"You see {len(rows)} of its {len(result.frame):,} rows."] * (rows is not result.frame)
-    remarks = [*cut, *(f"A check found: {fault}" for fault in verdict.faults)]
+    remarks = [*cut, *(f"A check found: {fault.told}" for fault in verdict.faults)]
     remarks += ["These are estimates from a random sample of the texts."] * result.is_estimate
     return Seen(lead, rows, "\n".join(remarks)), part
 

@@ -38,7 +38,7 @@ from ...tools.answers.answer import (
 from ...tools.answers.attempt import Attempt, attempt
 from ...tools.answers.findings import findings
 from ...tools.answers.reference import ReferenceTables
-from ...tools.sql.checks.check import Verdict
+from ...tools.sql.checks.check import Finding, Verdict
 from ...tools.sql.plain_words import describe
 from ...tools.sql.result import Result
 from ..no_langsmith import no_tracing
@@ -94,6 +94,7 @@ class QueryState(TypedDict, total=False):
     answered_by: Request
     verdict: Verdict | None
     """What the checks found about that result, once they have run."""
+    sent_back: Annotated[list[Finding], operator.add]
     first_result: Result
     """The one that differed from the LLM's own answer, once it has been shown both."""
     answer: Answer
@@ -195,16 +196,18 @@ async def check_query(state: QueryState, runtime: Runtime[QueryContext]) -> Quer
     if (result := state.get("result")) is None or state["verdict"] is not None:
         return {}
     tables, repairs = state["prepared"].tables, state.get("repairs", 0)
-    verdict = await asyncio.to_thread(tables.check, result, state["question"].given)
+    question = state["question"]
+    last = question.text if runtime.context.profile.drops_conditions else None
+    verdict = await asyncio.to_thread(tables.check, result, question.given, last)
     summary = "\n".join(check.text for check in verdict.checks)
     update: QueryState = {
         "verdict": verdict,
         "steps": _step("check_query", summary) * bool(summary),
     }
-    new = [f for f in verdict.faults if not any(f in told.text for told in state["feedback"])]
+    new = [f for f in verdict.faults if f.told not in {old.told for old in state["sent_back"]}]
     if new and repairs < REPAIRS:
-        feedback = Feedback.on_checks(state["answered_by"], new)
-        update |= {"feedback": [feedback], "repairs": repairs + 1, "again": True}
+        feedback = Feedback.on_checks(state["answered_by"], [f.told for f in new])
+        update |= {"feedback": [feedback], "sent_back": new, "repairs": repairs + 1, "again": True}
     return update
 
 
@@ -230,6 +233,8 @@ async def verify(state: QueryState, runtime: Runtime[QueryContext]) -> QueryStat
     if result is not None:
         request = state["answered_by"]
         found |= {"assumptions": request.assumptions, "notes": request.notes}
+    if result is not None and (verdict := state["verdict"]) is not None:
+        found["checks"] += verdict.mended_since(state["sent_back"])
     if state.get("first_result", result) is not result:
         found["warnings"] += [_MENDED]
     answer = _answer(state, steps, status=status, reason=reason, llm_answer=own, **found)
@@ -247,7 +252,9 @@ async def try_readings(state: QueryState) -> QueryState:
         tried = await asyncio.to_thread(attempt, tables, sql)
         if (other := tried.result) is None:
             summary = f"It failed: {tried.error}"
-            answer.warnings.append(f"The query for another reading failed. That was: {meaning}")
+            answer.warnings.append(
+                f"Another reading was not run: {meaning.rstrip('.')}. {tried.error}"
+            )
         elif await asyncio.to_thread(any, map(covers, results, repeat(other))):
             summary = "Its result is the same."
         else:

@@ -95,7 +95,8 @@ def test_another_reading_is_shown_only_if_its_result_differs(server):
     answer = asked(server, sql(BY_SUM, assumptions=["Best is by total."], other_readings=others))
     assert (answer.answer, answer.assumptions) == ([["North", 13]], ["Best is by total."])
     assert [(r.meaning, r.answer) for r in answer.other_readings] == [("By the mean", "South")]
-    assert answer.warnings == ["The query for another reading failed. That was: By profit"]
+    [warning] = answer.warnings
+    assert warning.startswith("Another reading was not run: By profit. Binder Error")
     assert len(server.requests) == 1
 
 

@@ -160,7 +160,7 @@ class TableSet:
             return estimated(result, unsure, self.today, by_model=by_model)
         return result
 
-    def check(self, result: Result, words: str | None) -> Verdict:
+    def check(self, result: Result, words: str | None, question: str | None = None) -> Verdict:
         """What the data proves about a query. `words` are the user's, unless they wrote it."""
         from ..sql.checks.checking import run_checks
         from ..sql.checks.subject import Subject
@@ -168,7 +168,10 @@ class TableSet:
 
         with self._turn:
             probe = Prober(result.statement, self._session(masked=False))
-            return run_checks(Subject(result, words, self.today, probe, lambda t: self.owner(t)[1]))
+            subject = Subject(
+                result, words, self.today, probe, lambda t: self.owner(t)[1], question
+            )
+            return run_checks(subject)
 
     def select(self, sql: str, *, masked: bool = False) -> pl.DataFrame:
         """The result alone. With `masked`, that of tables whose withheld columns are empty."""

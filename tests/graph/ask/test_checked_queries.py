@@ -14,6 +14,7 @@ from tabthink import ask
 from tabthink.tools.answers.queried_table import QueriedTable
 from tabthink.tools.answers.table_set import TableSet
 from tabthink.tools.sql.table import Table
+from tabthink.views.explanations import checks, meanings
 
 CLUB = """
 CREATE TABLE member (id integer PRIMARY KEY, name text, fee integer);
@@ -33,7 +34,7 @@ def sources():
         database.executescript(CLUB)
 
 
-def asked(source, question, *queries):
+def asked(source, question, *queries, **settings):
     """The LLM gives its queries in turn, and then the last again. It is sent no rows."""
     prompts = []
 
@@ -42,7 +43,7 @@ def asked(source, question, *queries):
         return {"request": {"do": "sql", "sql": queries[min(len(prompts), len(queries)) - 1]}}
 
     with LLMServer(script) as server:
-        return ask(source, question, llm=server.llm(), table_tokens=0), prompts
+        return ask(source, question, llm=server.llm(), table_tokens=0, **settings), prompts
 
 
 def test_a_join_that_repeats_rows_is_mended_and_the_llm_learns_no_total():
@@ -51,6 +52,7 @@ def test_a_join_that_repeats_rows_is_mended_and_the_llm_learns_no_total():
     told = prompts[1].partition("You wrote")[2]
     assert "takes 4 values from 2 rows" in told
     assert "110" not in told
+    assert checks(answer) == "mended: repeated rows"
 
 
 def test_a_query_that_the_llm_keeps_goes_back_once_and_the_answer_says_so():
@@ -66,6 +68,27 @@ def test_other_spellings_are_taken_in():
     answer, prompts = asked("case.csv", "What did the North sell?", *queries)
     assert (answer.answer, answer.warnings) == (60, [])
     assert "in 2 rows that the test passes over" in prompts[1]
+
+
+def test_a_small_model_is_told_of_a_value_that_it_left_out():
+    loose = "select count(*) from data where amount > 50"
+    question = "How many in the East are over 50?"
+    answer, prompts = asked(
+        "case.csv", question, loose, f"{loose} and region = 'East'", small_model=True
+    )
+    assert "names 'East', one of 5 values of 'region', and the query does not" in prompts[1]
+    assert (answer.answer, answer.warnings) == (1, [])
+    assert checks(answer).startswith("mended: unused value")
+
+
+def test_a_checker_that_disagrees_is_shown_with_the_checks_that_it_failed():
+    def script(call):
+        return {"request": {"do": "sql", "sql": JOINED if call.body["model"] == "two" else MENDED}}
+
+    with LLMServer(script) as server:
+        answer = ask("club.sqlite", "What do borrowers pay?", llm=server.llm(), checker="two")
+    assert (answer.status, answer.warnings) == ("disagreed", [])
+    assert "counts rows of member several times" in list(meanings(answer))[-1][1]
 
 
 def test_a_cut_tie_is_mended_and_the_llm_is_shown_none_of_its_rows():
@@ -105,4 +128,4 @@ def test_nothing_that_rests_on_a_withheld_column_goes_to_the_llm():
             assert verdict(sql).warnings, sql
             assert verdict(sql).faults == [], sql
         [fault] = verdict("data where pay > 9 and name = 'al'").faults
-        assert fault.startswith("No row has 'al' in 'name'.")
+        assert fault.told.startswith("No row has 'al' in 'name'.")

@@ -1,5 +1,6 @@
 """The outcome of one check, as an answer keeps it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,6 +18,7 @@ CheckName = Literal[
     "partial_period",
     "contradiction",
     "unasked_value",
+    "unused_value",
 ]
 
 
@@ -28,6 +30,8 @@ class Check(BaseModel):
     text: str
     """What was found, in plain sentences. That of a failed check is also among the warnings."""
     counts: dict[str, int] = {}
+    mended: bool = False
+    """Whether it failed on an earlier query, which the LLM then changed. It counts as passed."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +48,11 @@ class Finding:
     """A further sentence with values of the result, which are for the user alone."""
     alone: Place | None = None
     """The one column on which the finding rests, if it does not rest on the query's rows."""
+
+    @property
+    def told(self) -> str:
+        """For the LLM: counts and spellings, but no row and no total."""
+        return f"{self.text} {self.advice}"
 
     def check(self) -> Check:
         text = f"{self.text} {self.shown}".strip()
@@ -63,15 +72,24 @@ class Verdict:
     def checks(self) -> list[Check]:
         return [finding.check() for finding in self.findings]
 
+    def mended_since(self, earlier: Sequence[Finding]) -> list[Check]:
+        """Of the faults that went back to the LLM, those whose kind fails no longer."""
+        failing = {finding.name for finding in self.findings if not finding.passed}
+        return [
+            Check(name=f.name, passed=True, mended=True, text=f"In an earlier query: {f.text}")
+            for f in earlier
+            if f.name not in failing and not self.shortfall
+        ]
+
     @property
     def warnings(self) -> list[str]:
         return [*(check.text for check in self.checks if not check.passed), *self.shortfall]
 
     @property
-    def faults(self) -> list[str]:
-        """For the LLM: counts and spellings. No row, no total, and nothing that is withheld."""
+    def faults(self) -> list[Finding]:
+        """Those that may go to the LLM: none that rests on what is withheld."""
         return [
-            f"{finding.text} {finding.advice}"
+            finding
             for finding in self.findings
             if finding.advice
             and not (self.reads_withheld if finding.alone is None else finding.alone.private)

@@ -15,6 +15,7 @@ from .repeated_rows import repeated_rows
 from .spellings import spellings
 from .subject import Subject
 from .unasked_value import unasked_value
+from .unused_value import unused_value
 
 CHECKS: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     cut_tie,
@@ -26,6 +27,7 @@ CHECKS: tuple[Callable[[Subject], Iterable[Finding]], ...] = (
     contradiction,
     partial_period,
     unasked_value,
+    unused_value,
 )
 """Each gives nothing for a query that it does not bear on."""
 

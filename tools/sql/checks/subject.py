@@ -38,6 +38,8 @@ class Subject:
     today: date
     probe: Prober
     keys: Callable[[Table], Keys]
+    question: str | None = None
+    """The last question alone, if its LLM is so small that it may drop a condition."""
     _unique: dict[str, bool] = field(default_factory=dict)
 
     @property
