@@ -1,4 +1,6 @@
 PYTHON ?= python3
+# The tests start many processes, and each would otherwise compile the source anew.
+unexport PYTHONDONTWRITEBYTECODE
 BIN := $(CURDIR)/.venv/bin
 PIP := "$(BIN)/python" -m pip install --quiet --constraint constraints.txt
 
