@@ -33,7 +33,7 @@ def unique_names(
         names.append(name)
     for base, own in islice(renamed.items(), _MOST_NOTICES):
         text = f"{table} repeats the column name {quoted(base)}: {listed(own, len(own))}."
-        listener(Notice(text, "warning", table, column=base))
+        listener(Notice(text, "warning", table, column=base, cause="repeated name"))
     return names
 
 

@@ -17,6 +17,7 @@ from tabthink.graph.ask.sources import open_source
 from tabthink.store.schema.typed import typed_columns
 from tabthink.store.tables.source import open_table
 from tabthink.tools.sql.guard import SqlError
+from tabthink.views import formatting
 from tabthink.views.explanations import headline
 
 FILES = {
@@ -119,6 +120,12 @@ MIXED = r"line 3, column 'price': '€20' cannot be converted to the unit of '\$
 def test_a_calculation_with_a_doubtful_value_is_refused(tables, sql, reason):
     with pytest.raises(SqlError, match=reason):
         tables.run_sql(sql)
+
+
+def test_durations_are_shown_in_hours_under_their_own_name(tables):
+    frame = tables.run_sql("select avg(worked), sum(worked) from shifts").frame
+    shown = {name: formatting.value(value) for name, value in frame.row(0, named=True).items()}
+    assert shown == {"avg(worked)": "29:05", "sum(worked)": "87:15"}
 
 
 def test_the_clock_option_settles_what_the_first_part_counts():

@@ -25,6 +25,8 @@ def spelled(value: Any) -> str:
     """A value as text, as a person would write it: 10.0 is "10", and True is "yes"."""
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, timedelta):
+        return spell_seconds(value.total_seconds(), "hours")
     if isinstance(value, list):
         return ", ".join(map(spelled, value))
     return f"{value:.15g}" if isinstance(value, float) else str(value)

@@ -134,13 +134,16 @@ def _adding_up(admitted: Admitted, intervals: Collection[str]) -> str:
     tree, found = admitted.tree and admitted.tree.copy(), False
     for total in list(tree.find_all(exp.Sum)) if tree else ():
         if isinstance(total.this, exp.Column) and total.this.name.lower() in intervals:
+            name = f"sum({total.this.name})"
             total.set("this", exp.Anonymous(this="epoch_us", expressions=[total.this]))
             whole: exp.Expression = total
             found = True
             while isinstance(whole.parent, exp.Filter | exp.Window):
                 whole = whole.parent
             micros = exp.cast(whole.copy(), "BIGINT")
-            whole.replace(exp.Anonymous(this="to_microseconds", expressions=[micros]))
+            length = exp.Anonymous(this="to_microseconds", expressions=[micros])
+            shown = whole.parent is tree and whole.arg_key == "expressions"
+            whole.replace(length.as_(name, quoted=True) if shown else length)
     return tree.sql("duckdb") if tree and found else admitted.sql
 
 
