@@ -6,6 +6,8 @@ from typing import Any
 from ..agents.llm.settings import LLM
 from ..agents.llm.tokens import Estimate
 from ..agents.questions.settings import TextSettings
+from ..graph.ask.column_filling import ColumnFiller
+from ..graph.ask.earlier_runs import continuing, identity_in
 from ..graph.ask.extraction import TablePlan, build_table
 from ..graph.ask.given import GivenSource
 from ..graph.llm_job import Job, default_llm, required
@@ -59,8 +61,8 @@ async def tabulate_source(
     plan = _plan(source, job, out)
     details: dict[str, Any] = {"source": plan.corpus.reading, "out": out and str(out)}
     details["chunks"] = sum(1 for _ in plan.pieces())
-    async with job.start("tabulate", plan.identity(), details) as (folder, client):
-        table = await build_table(plan, client, job.listener)
+    async with continuing(job, "tabulate", plan.identity(), plan, details) as (folder, client):
+        table = await build_table(plan, client, job.listener, ColumnFiller(folder))
         table.keep_in(folder)
         table.check_read()
     table = replace(table, run=folder.path, usage=client.usage)
@@ -75,7 +77,8 @@ def estimate_table(source: GivenSource, job: Job, out: PathLike | None = None) -
         "texts": len(plan.documents),
         "chunks": sum(1 for _ in plan.pieces()),
     }
-    return job.estimate("tabulate", plan.identity(), plan.requests(), counts)
+    identity, _ = identity_in(job, "tabulate", plan.identity(), plan)
+    return job.estimate("tabulate", identity, plan.requests(), counts)
 
 
 def _plan(source: GivenSource, job: Job, out: PathLike | None) -> TablePlan:

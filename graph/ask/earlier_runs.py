@@ -1,68 +1,85 @@
 """Going on from the run that judged a source before it had its latest rows."""
 
 import shutil
-from contextlib import suppress
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from typing import Any
 
 import polars as pl
 
+from ...agents.llm.client import Client
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.runs.identity import Identity, differences
 from ...store.runs.run_folder import RunFolder, find_run
 from ...store.text.built_table import glance_at
+from ...tools.answers.table_set import TableSet
 from ...tools.answers.widening import free_text_columns
 from ...tools.extraction.plans import Plans
 from ..llm_job import Job
 from .column_filling import FINDINGS
 from .extraction import TablePlan
-from .sources import OpenedSource
 
+Content = TableSet | TablePlan
 LEARNED = "learned"
 _CONTENT = {"table", "text"}
 
 
-def identity_in(job: Job, source: OpenedSource) -> tuple[Identity, Plans | None]:
+@asynccontextmanager
+async def continuing(
+    job: Job, kind: str, identity: Identity, content: Content, details: Mapping[str, Any]
+) -> AsyncIterator[tuple[RunFolder, Client]]:
+    """`job.start`, with what has been judged of the source before."""
+    identity, plans = identity_in(job, kind, identity, content)
+    async with job.start(kind, identity, details) as (folder, client):
+        if job.run is None and not client.usage.calls and not (folder.path / FINDINGS).exists():
+            plans = _inherit(folder, content, job.listener)
+        if plans is not None and kind == "ask":
+            plans.write(folder)
+        yield folder, client
+
+
+def identity_in(
+    job: Job, kind: str, identity: Identity, content: Content
+) -> tuple[Identity, Plans | None]:
     """A folder that the user names may have judged the source with other rows, by these plans."""
-    identity = source.identity()
     if job.run is not None and (earlier := find_run(job.run)) is not None:
         whole = {**job.llm.identity(), **identity}
-        if differences(earlier.identity, whole) and (plans := _plans(earlier, whole, source)):
+        if differences(earlier.identity, whole) and (
+            plans := _plans(earlier, kind, whole, content)
+        ):
             return earlier.identity, plans
     return identity, None
 
 
-def inherit(folder: RunFolder, source: OpenedSource, listener: Listener) -> None:
-    """A new run takes the columns' definitions, and the judgements, of the latest such run."""
-    if (own := Plans.read(folder.path)).questions or own.layout:
-        return
+def _inherit(folder: RunFolder, content: Content, listener: Listener) -> Plans | None:
+    """A new run takes the judgements of the latest such run, and returns its plans."""
     judged = folder.path.parent.glob(f"*/{FINDINGS}")
     for path in sorted(judged, key=lambda path: -path.stat().st_mtime):
         with suppress(InputError):  # Another run's damage must not stop this one.
             earlier = find_run(path.parent)
-            if earlier is None or earlier.path == folder.path:
-                continue
-            if (plans := _plans(earlier, folder.identity, source)) is not None:
+            if earlier and (plans := _plans(earlier, folder.kind, folder.identity, content)):
                 for kept in (*path.glob("[!.]*"), *earlier.path.glob(f"{LEARNED}/[!.]*")):
                     (folder.path / kept.parent.name).mkdir(exist_ok=True)
                     shutil.copyfile(kept, folder.path / kept.parent.name / kept.name)
-                plans.write(folder)
                 listener(Notice(f"Texts that {earlier.path} has judged are not sent again."))
-                return
+                return plans
+    return None
 
 
-def _plans(earlier: RunFolder, identity: Identity, source: OpenedSource) -> Plans | None:
+def _plans(earlier: RunFolder, kind: str, identity: Identity, content: Content) -> Plans | None:
     """Its plans, if it had the same settings and columns, and most of its texts are still there."""
-    if earlier.kind != "ask" or not set(differences(earlier.identity, identity)) <= _CONTENT:
+    if earlier.kind != kind or not set(differences(earlier.identity, identity)) <= _CONTENT:
         return None
     if not (earlier.path / FINDINGS).is_dir() or (seen := glance_at(earlier)) is None:
         return None
-    plans, (columns, texts), content = Plans.read(earlier.path), seen, source.content
+    plans, (columns, texts) = Plans.read(earlier.path), seen
 
     def are_among(own: pl.Series) -> bool:
         return 2 * texts.is_in(own.filter(own.is_in(texts.implode())).implode()).sum() > len(texts)
 
     if isinstance(content, TablePlan):
-        is_a_row = plans.layout is not None and plans.layout.row_per == "text"
+        is_a_row = content.batched or (plans.layout is not None and plans.layout.row_per == "text")
         own = pl.Series([document.text for document in content.documents], dtype=pl.String)
         return plans if is_a_row and are_among(own) else None
     additions = [addition for plan in plans.questions.values() for addition in plan.additions]

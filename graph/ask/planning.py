@@ -13,7 +13,7 @@ from ...agents.questions.table_planner import Readable, plan_addition
 from ...store.base.events import Listener, Notice
 from ...store.notes import Note
 from ...store.runs.run_folder import RunFolder
-from ...store.text.columns import ColumnSpec
+from ...store.text.columns import SOURCE_ID, ColumnSpec
 from ...tools.answers.table_set import TableSet
 from ...tools.answers.widening import free_text_columns
 from ...tools.extraction.plans import Addition, Plans, QuestionPlan
@@ -137,7 +137,11 @@ class Planner:
         if not any(column.values for column in addition.columns):
             return addition
         queried, scope = scope_of(tables, addition)
-        texts = queried.table.frame[addition.text_column or ""].gather(scope.rows)
+        if queried.built is not None:
+            ids = queried.built.frame[SOURCE_ID].gather(scope.rows).implode()
+            texts = queried.built.texts.filter(pl.col(SOURCE_ID).is_in(ids))["text"]
+        else:
+            texts = queried.table.frame[addition.text_column or ""].gather(scope.rows)
         columns = await self._settled(addition.columns, texts, questions)
         return addition.model_copy(update={"columns": columns})
 
@@ -167,7 +171,7 @@ class Planner:
         if (addition := reply.value) is None:
             self.listener(Notice(summary, "warning"))
             return
-        if addition.text_column and self.settings.table_tokens > 0:
+        if self.settings.table_tokens > 0:
             addition = await self._with_settled_values(addition, tables, batch)
         for said in batch:
             earlier = self.plans.questions.get(said, QuestionPlan()).additions

@@ -37,7 +37,7 @@ from ..llm_job import Job, required
 from .columns import ColumnBuyer
 from .concurrency import each
 from .consent import Confirm, Consent
-from .earlier_runs import identity_in, inherit
+from .earlier_runs import continuing, identity_in
 from .extraction import TablePlan
 from .given import GivenSource
 from .layouts import rehearsed
@@ -117,13 +117,8 @@ class AskRun:
             if self._context is None:
                 job = self._job()
                 checker = self.settings.checker_beside(job.llm)
-                identity, plans = identity_in(job, self.source)
-                starting = job.start("ask", identity, {})
+                starting = continuing(job, "ask", self.source.identity(), self.source.content, {})
                 self._folder, client = await self._stack.enter_async_context(starting)
-                if plans is not None:
-                    plans.write(self._folder)
-                elif job.run is None:
-                    inherit(self._folder, self.source, job.listener)
                 self.listener = job.listener
                 second = None
                 if checker is not None:
@@ -234,7 +229,7 @@ class AskRun:
     def estimate(self, texts: Sequence[str]) -> Estimate:
         """A dry run, which leaves out the replies that the run has already."""
         job, source, most = self._job(), self.source, self.settings.table_tokens
-        journal = job.journal("ask", identity_in(job, source)[0])
+        journal = job.journal("ask", identity_in(job, "ask", source.identity(), source.content)[0])
         prompts: Iterable[Prompt[Any]] = ()
         if isinstance(source.content, TablePlan):
             plan, prompts = rehearsed(source.content, texts, journal, job.llm)

@@ -225,6 +225,25 @@ def test_tabulate_sorts_twenty_texts_a_call_into_a_list_of_your_own(server):
     table = tabulate(FIRST.head(100), text_column="text", columns=columns, llm=server.llm())
     assert table.frame["topic"].to_list() == list(map(theme_of, FIRST["text"][:100]))
     assert len(server.requests) == 5
+    sent(server)
+    tabulate(FIRST[5:110], text_column="text", columns=columns, llm=server.llm())
+    assert sent(server) == sorted(FIRST["text"][100:110])
+
+
+@pytest.mark.parametrize("city", ["A", "nowhere"])
+def test_a_few_rows_or_none_are_simply_judged(server, city):
+    def script(asked):
+        scope = {"column": "city", "op": "=", "value": "A"}
+        scope = scope if city == "A" else {"column": "price", "op": ">", "value": 99}
+        return judge(asked) | ({"where": scope} if asked.step == "plan_columns" else {})
+
+    server.script, few = (
+        script,
+        pl.concat([FIRST.head(20), FIRST.clear(1).with_columns(city=pl.lit("A"))]),
+    )
+    answer = ask(few, COUNT, llm=server.llm(), **LEARN)
+    assert answer.answer == IS_SPAM[:20:2].sum() * (city == "A")
+    assert (answer.intervals, answer.definitions[0].predicted) == ([], 0)
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
@@ -41,7 +42,9 @@ def estimated(
         if by_model or result.statement.find(exp.AggFunc):
             return _from_sample(result, sampled[0][0], [name for _, name in sampled], today)
         return result
-    return _with_intervals(result, *unsure[0], today) if len(unsure) == 1 else result
+    with suppress(SqlError):  # The answer stands without an interval.
+        return _with_intervals(result, *unsure[0], today) if len(unsure) == 1 else result
+    return result
 
 
 def _from_sample(result: Result, queried: QueriedTable, names: list[str], today: date) -> Result:
@@ -213,18 +216,18 @@ def _intervals(
     )
     groups: dict[str, list[int]] = defaultdict(list)
     for at, line in enumerate(found.iter_rows()):
-        groups[repr(line[:width])].append(at)
+        groups[repr(json_value(line[:width]))].append(at)
 
     def sums(own: list[int], total: Total) -> Floats:
         lines = own if total.is_grouped else slice(None)
         return np.bincount(places[lines] % (lots + 1), values[lines, wanted.index(total)], lots + 1)
 
     for row, line in enumerate(frame.head(_MOST_ROWS).iter_rows()):
-        key = tuple(line[at] for at in totals.keys)
-        for at, measure in totals.measures.items():
+        key = json_value([line[at] for at in totals.keys])
+        for at, measure in totals.measures.items() if repr(key) in groups else ():
             if (ends := span(measure, partial(sums, groups[repr(key)]))) is not None:
                 low, high = (_tidy(measure.factor * end) for end in ends)
-                yield Interval(row=row, column=at, group=json_value(key), low=low, high=high)
+                yield Interval(row=row, column=at, group=key, low=low, high=high)
 
 
 def _tidy(end: float) -> float:

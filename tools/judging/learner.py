@@ -54,7 +54,7 @@ class Learner:
         """Of the check that passed: the rows that it settled, and those of them that it drew."""
         self.guesses = Guesses(np.zeros_like(self.labels), np.zeros(len(self.labels)))
         self._copies = np.bincount(self.rows, minlength=len(self.labels))
-        self._random = np.random.default_rng([self.seed, self.checks])
+        self._random = np.random.default_rng([self.seed, self.checks, self._judged()])
 
     def requests(self) -> Iterator[Ints]:
         """Texts, whose `labels` the caller sets before it asks for more."""
