@@ -18,6 +18,7 @@ from ..agents.llm.settings import LLM
 from ..agents.reasoners.settings import Reasoning
 from ..evaluation.audit.first import run_audited
 from ..evaluation.leaderboard.evaluating import Evaluation, evaluate_model
+from ..evaluation.leaderboard.labels import keep_roles
 from ..evaluation.leaderboard.leaderboard import Leaderboard
 from ..evaluation.leaderboard.settings import ScoreSettings
 from ..graph.fit.model import FittedModel, load_model, save_model
@@ -149,6 +150,7 @@ class _TabThink(BaseEstimator):  # type: ignore[misc]
         job = replace(self._job(run, keep_run=True), quick=bool(self.quick))
         folder, _ = await run_audited(reader, job, lambda *_: None, warn)
         assert folder is not None
+        keep_roles(reader, None, folder)
         warn_of_drift(reader.drifted())
         if job.quick:  # A quick row's steps are worked out when it is traced.
             Sources(folder, memo).hold(self.model_, reader.source)

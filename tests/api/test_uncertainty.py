@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from support.tables import CHEAP, customers, fitted, tabthink
-from tabthink import InputError, load, open_run
+from tabthink import load, open_run
 from tabthink.agents.reasoners.first_stage import FirstStage
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
@@ -171,8 +171,7 @@ def test_a_quick_row_does_not_depend_on_its_batch_and_may_be_a_dict(both_paths):
     run = model.run(new, "run")
     paths = [run.trace(row).path for row in range(12)]
     assert set(paths) == {"quick", "full"}
-    with pytest.raises(InputError, match=r"took the quick path.*given in memory"):
-        open_run("run").trace(paths.index("quick"))
+    assert "given in memory" in open_run("run").trace(paths.index("quick")).note
 
 
 def test_an_interval_takes_the_full_path_and_says_so(both_paths):

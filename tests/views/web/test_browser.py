@@ -12,6 +12,7 @@ from playwright.async_api import expect
 from support.llm_project import Project
 from support.llm_server import LLMServer
 from support.viewed_runs import FEATURE, MARKUP, opinionated, suite_run
+from tabthink import atabulate
 from tabthink.api.run import open_run
 from tabthink.api.view import ViewSettings, view
 from tabthink.graph.predict.batches import BATCH_ROWS
@@ -69,6 +70,20 @@ async def test_the_overview_counts_what_the_run_holds_and_leads_to_the_rows(page
     broken = rows_where(llm_run, "statistical_prediction = label and prediction <> label")
     assert broken
     await expect(page.locator("a.item")).to_have_text(broken)
+
+
+async def test_a_long_passages_highlight_is_in_view_on_a_phone(page, serve, tmp_path):
+    receipt = "".join(f"Item {number}\n" for number in range(30)) + "Total 821.14\n"
+    with LLMServer(lambda _: {"rows": [{"total": 821.14}]}) as server:
+        await atabulate([receipt], llm=server.llm(), columns="total:float", run=tmp_path / "run")
+    await page.goto(await serve(tmp_path / "run"))
+    size = page.viewport_size
+    await page.set_viewport_size({"width": 360, "height": 640})
+    await page.get_by_role("link", name="Open it").click()
+    await page.get_by_role("link", name="821.14").click()
+    await expect(page.locator("mark")).to_be_in_viewport(ratio=1)
+    assert (await page.locator("blockquote").first.bounding_box())["width"] > 280
+    await page.set_viewport_size(size)
 
 
 async def test_the_keys_walk_a_filtered_and_sorted_list(page, opened, llm_run):

@@ -38,7 +38,7 @@ class FeatureValues:
             gaps.append(f"This row’s values cannot be shown: {error}")
         own: dict[str, str] = {}
         nearby: dict[str, list[str]] = {}
-        if model is not None:
+        if model is not None and (len(positions) or raw is not None):
             frame = decode(model.training.features.take(positions), model.card.features)
             nearby = {column.name: list(map(formatting.value, column)) for column in frame}
         if raw is not None:
