@@ -95,12 +95,9 @@ def _lacks(export: Export, model: FittedModel) -> Iterator[str]:
             yield f"{count} of {quoted(name)} that only one row or group has."
     if (series := card.series) is None:
         return
-    own = (
-        f"A row may bring its own as {quoted(series.name)}: the mean label of its series' last "
-        f"{counted(series.window, 'moment')}."
-    )
+    own = f"A row may bring its own as {quoted(series.name)}: {series.recipe}."
     if lone := model.history["series"].n_unique() - len(card.digest.levels):
         count = counted(lone, "series", "series")
         yield f"The level of {count}, which would give away a label or an id. {own}"
-    if card.digest.levels and series.window < LEAST_LABELS:
+    if card.digest.levels and series != series.over_at_least(LEAST_LABELS):
         yield f"The fitted levels, which are too close to single labels. {own}"

@@ -50,7 +50,11 @@ def loans(train, test):
     model.set_params(quick=True)
     full, quick = (roc_auc_score(bad, p[:, 0]) for p in (chances, model.predict_proba(test)))
     flipped = (model.predict(test) != decided).mean()
-    print(f"loans: AUC {full:.4f}, quick {quick:.4f}, decisions flipped {flipped:.4f}")
+    stage = model.model_.card.first_stage
+    print(
+        f"loans: AUC {full:.4f}, quick {quick:.4f}, decisions flipped {flipped:.4f}; the first "
+        f"stage decides {stage.share if stage else 0:.2f} of the held-out rows"
+    )
 
 
 def forecast(train, test, series):

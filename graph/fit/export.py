@@ -230,7 +230,7 @@ def _levels(model: FittedModel) -> tuple[dict[str, float], Floats]:
     series, about = model.card.series, model.training.about
     if series is None or model.card.id_column in series.columns:
         return {}, np.zeros(len(about))
-    wider = series.model_copy(update={"window": max(series.window, LEAST_LABELS)})
+    wider = series.over_at_least(LEAST_LABELS)
     keys, moments = about["series"], about["moment"].to_numpy()
     history = wider.history(keys, moments, model.training.y)
     moves = wider.levels(keys, moments, history) - series.levels(keys, moments, model.history)

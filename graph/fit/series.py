@@ -1,4 +1,4 @@
-"""Each series' recent level: the mean of its last labels that were known before the gap."""
+"""Each series' recent level: a mean of its last labels that were known before the gap."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,6 +15,7 @@ from ...store.schema.target import Target
 from ...store.tables.cells.keys import canonical_keys
 from ...store.tables.names import spellings
 from ...store.tables.raw import RawTable
+from ...tools.pool.mixture import best_mixture, error_products
 
 _WINDOWS = (1, 2, 4, 8, 16, 32, 64)
 
@@ -24,16 +25,31 @@ class Series(Record):
     """Those that together name a series."""
     name: str
     """That of the feature."""
-    window: int
-    """How many of a series' moments its level is the mean of."""
+    windows: tuple[tuple[int, float], ...]
+    """The level is a mix of means. For each: over how many of a series' moments, and its share."""
     gap: float
+
+    @property
+    def recipe(self) -> str:
+        """How a level is worked out, in words."""
+        if len(self.windows) == 1:
+            return f"the mean label of a series' last {counted(self.windows[0][0], 'moment')}"
+        parts = ", ".join(f"{window} ({share:.0%})" for window, share in self.windows)
+        return f"a mix of the mean labels of a series' last {parts} moments"
+
+    def over_at_least(self, moments: int) -> "Series":
+        windows = tuple((max(window, moments), share) for window, share in self.windows)
+        return self.model_copy(update={"windows": windows})
 
     def history(self, keys: pl.Series, moments: Floats, y: Labels) -> pl.DataFrame:
         """The `level` of each `series` once each `moment` was known, in order of time."""
         rows = pl.DataFrame({"series": keys, "moment": moments, "level": y})
         means = rows.group_by("series", "moment", maintain_order=True).mean()
-        level = pl.col("level").rolling_mean(self.window, min_samples=1).over("series")
-        return means.sort("moment", maintain_order=True).with_columns(level)
+        level = pl.sum_horizontal(
+            share * pl.col("level").rolling_mean(window, min_samples=1).over("series")
+            for window, share in self.windows
+        )
+        return means.sort("moment", maintain_order=True).with_columns(level=level)
 
     def levels(self, keys: pl.Series, moments: Floats, history: pl.DataFrame) -> Floats:
         """NaN where nothing is known. A row after the whole history, or of no time, has it all."""
@@ -67,10 +83,7 @@ class Series(Record):
 
     def account(self, history: pl.DataFrame) -> str:
         count = counted(history["series"].n_unique(), "series", "series")
-        return (
-            f"There are {count}. {quoted(self.name)} is the mean of each one's labels over its "
-            f"last {counted(self.window, 'moment')} before the gap."
-        )
+        return f"There are {count}. {quoted(self.name)} is {self.recipe} before the gap."
 
 
 def series_keys(raw: RawTable, columns: Sequence[str]) -> pl.Series:
@@ -81,9 +94,10 @@ def series_keys(raw: RawTable, columns: Sequence[str]) -> pl.Series:
 def fit_series(
     raw: RawTable, columns: Sequence[str], target: Target, moments: Floats, y: Labels, gap: float
 ) -> Series:
-    """With the window whose level alone comes closest to the labels, half a gap ahead.
+    """With the mix of windows whose level alone comes closest to the labels, half a gap ahead.
 
-    That is how far ahead a batch that fills the gap lies, on average.
+    That is how far ahead a batch that fills the gap lies, on average. Several windows are often
+    nearly as good as each other, and their mix forecasts better than the one that happens to win.
     """
     if target.task != "regression":
         raise InputError(
@@ -97,13 +111,17 @@ def fit_series(
     name, keys = f"recent {target.name}", series_keys(raw, names)
     while spellings(name, raw.frame.columns):
         name += " level"
-    trials = [Series(columns=names, name=name, window=window, gap=gap / 2) for window in _WINDOWS]
-    misses = [one.levels(keys, moments, one.history(keys, moments, y)) - y for one in trials]
-    errors = np.nansum(np.abs(misses), axis=1)
-    series = trials[int(errors.argmin())].model_copy(update={"gap": gap})
-    if np.isnan(series.levels(keys, moments, series.history(keys, moments, y))).all():
+    trials = [Series(columns=names, name=name, windows=((n, 1),), gap=gap / 2) for n in _WINDOWS]
+    history = trials[0].history(keys, moments, y)
+    series = trials[0].model_copy(update={"gap": gap})
+    if np.isnan(series.levels(keys, moments, history)).all():
         raise InputError(
             f"No row has an earlier row of its series before the gap. {option_name('series')} "
             "takes the columns that name a series, such as a shop and a product."
         )
-    return series
+    misses = [one.levels(keys, moments, one.history(keys, moments, y)) - y for one in trials]
+    shares = best_mixture(error_products(np.nan_to_num(misses).T[:, :, None]))
+    # In whole percents, so that the recipe is exact.
+    percents = np.diff(np.round(100 * shares.cumsum()), prepend=0)
+    windows = tuple((n, float(p) / 100) for n, p in zip(_WINDOWS, percents, strict=True) if p)
+    return series.model_copy(update={"windows": windows})

@@ -67,8 +67,7 @@ class BatchReader:
         if card.series and card.digest and not (card.digest.levels or self._level_column):
             raise InputError(
                 f"This export holds no series' level, so {self.source.name} needs a column "
-                f"{quoted(card.series.name)}: the mean label of each series' last "
-                f"{counted(card.series.window, 'moment')}.",
+                f"{quoted(card.series.name)}: {card.series.recipe}.",
                 column=card.series.name,
             )
         self.id_column = _find(first, card.id_column)

@@ -171,12 +171,14 @@ def test_a_series_level_is_never_one_label_and_a_row_may_bring_its_own():
         columns=["shop", "week", "sales"],
     )
     model = regressor(series="shop").fit(rows, "sales", order_by="week")
-    assert model.model_.card.series.window == 1
+    windows = dict(model.model_.card.series.windows)
+    assert windows[1] > 0.8
     model.export("export")
     export, later = load("export"), {"shop": "s0", "week": 60}
     assert not holds_a_label("export", rows["sales"])
     assert b"Newshop" not in contents("export")
-    assert export.model_.card.digest.levels["s0"] == pytest.approx(walks[0, -3:].mean())
+    level = sum(share * walks[0, -max(n, 3) :].mean() for n, share in windows.items())
+    assert export.model_.card.digest.levels["s0"] == pytest.approx(level)
     kept, empty, own = export.predict(
         [later, later | {"recent sales": None}, later | {"recent sales": 500}]
     )

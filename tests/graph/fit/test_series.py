@@ -7,7 +7,9 @@ import pytest
 
 from support.tables import CHEAP, tabthink
 from tabthink import TabThinkRegressor, load
-from tabthink.graph.fit.series import Series
+from tabthink.graph.fit.series import Series, fit_series
+from tabthink.store.schema.target import read_target
+from tabthink.store.tables.source import open_table
 
 FIT = ("fit", "train.csv", "--target", "sold", "--out", "model", "--order-by", "day", *CHEAP)
 
@@ -26,7 +28,7 @@ TRAIN, NEW = sales()[: 60 * 12], sales()[60 * 12 :]
 
 
 def test_a_level_holds_only_labels_from_before_the_gap_and_a_later_row_has_the_newest():
-    series = Series(columns=("shop",), name="recent", window=2, gap=1)
+    series = Series(columns=("shop",), name="recent", windows=((2, 1),), gap=1)
     keys = pl.Series(["a", "a", "b", "a", "a", "a"])
     history = series.history(
         keys, np.array([1.0, 2, 2, 3, 3, 5]), np.array([10.0, 20, 7, 30, 50, 80])
@@ -36,6 +38,16 @@ def test_a_level_holds_only_labels_from_before_the_gap_and_a_later_row_has_the_n
     names, moments = zip(*asked, strict=True)
     levels = series.levels(pl.Series(names), np.array(moments, float), history)
     np.testing.assert_array_equal(levels, list(asked.values()))
+
+
+@pytest.mark.parametrize(("step", "noise", "least", "most"), [(1, 0, 1, 3), (0, 1, 25, 64)])
+def test_a_level_looks_further_back_the_more_of_a_label_is_noise(step, noise, least, most):
+    steps, noises = np.random.default_rng(0).normal(size=(2, 100, 20))
+    y, days = (step * steps.cumsum(axis=0) + noise * noises).ravel(), np.repeat(range(100), 20)
+    raw = open_table(pl.DataFrame({"shop": np.tile(range(20), 100), "y": y})).read()
+    series = fit_series(raw, ["shop"], read_target(raw, "y", None)[0], days * 1.0, y, 0)
+    assert sum(share for _, share in series.windows) == pytest.approx(1)
+    assert least <= sum(window * share for window, share in series.windows) <= most
 
 
 def test_the_level_is_a_feature_and_a_baseline_and_time_is_no_drift():
@@ -51,7 +63,7 @@ def test_the_level_is_a_feature_and_a_baseline_and_time_is_no_drift():
 
     model = load("model")
     scores, last = model.evaluate(NEW).scores, np.tile(TRAIN["sold"][-12:], 4)
-    assert scores["recent_level"] == pytest.approx(np.sqrt(np.mean((last - NEW["sold"]) ** 2)))
+    assert scores["recent_level"] == pytest.approx(np.sqrt(np.mean((last - NEW["sold"]) ** 2)), 0.1)
     assert scores["tabthink"] < 1.2 * scores["recent_level"] < scores["constant"] / 2
     np.testing.assert_array_equal(model.predict(NEW), model.predict(NEW.assign(sold=0)))
 
