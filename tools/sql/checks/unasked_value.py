@@ -69,9 +69,11 @@ def unasked_value(subject: Subject) -> Iterator[Finding]:
     unsaid: dict[str, dict[str, None]] = {}
     for found in (t for t in texts if not (_is_said(t, words) or _is_paraphrased(t, subject))):
         unsaid.setdefault(found.place.field.name, {})[repr(found.text)] = None
-    for name, own_texts in unsaid.items():
-        shown = listed(own_texts, len(own_texts), _MOST_SHOWN)
-        text = f"The query has {shown} for {name!r}, which the question does not say."
+    if unsaid:
+        each = (
+            f"{listed(own, len(own), _MOST_SHOWN)} for {name!r}" for name, own in unsaid.items()
+        )
+        text = f"The query has {' and '.join(each)}, which the question does not say."
         # Words have too many other forms for a second try to be worth its cost.
         failures.append(Finding("unasked_value", False, text, {}))
     yield from failures
