@@ -17,7 +17,7 @@ _SAMPLE = 50_000
 FEWEST_ROWS = 30
 
 
-class Profile(BaseModel, frozen=True):
+class TrainingBins(BaseModel, frozen=True):
     """How the training rows fall into each feature's deciles, or its commonest categories."""
 
     edges: list[list[float]]
@@ -25,9 +25,9 @@ class Profile(BaseModel, frozen=True):
     counts: list[list[int]] = []
 
     @staticmethod
-    def of(training: Features) -> "Profile":
+    def of(training: Features) -> "TrainingBins":
         sample = training.take(np.random.default_rng(0).permutation(len(training))[:_SAMPLE])
-        bins = Profile(
+        bins = TrainingBins(
             edges=[quantile_edges(column, _BINS).tolist() for column in sample.numeric.T],
             commonest=[
                 np.argsort(-np.bincount(codes, minlength=size), kind="stable")[:_BINS].tolist()
@@ -51,7 +51,7 @@ class Profile(BaseModel, frozen=True):
 class Drift:
     """Counts new rows into the bins of the training rows."""
 
-    def __init__(self, training: Profile) -> None:
+    def __init__(self, training: TrainingBins) -> None:
         self._profile, self._before = training, np.array(training.counts)
         self._after = np.zeros_like(self._before)
 

@@ -143,7 +143,13 @@ def _outliers(trace: RowTrace) -> str:
     found = f"{key} By weight, most trusted models miss {outliers} of them"
     if step.effect:
         return f"{found}. Such an outlier loses {percent(step.discount)} of its weight."
-    return f"{found}, but discounting outliers did not help in validation, {_NO_EFFECT}"
+    return f"{found}, but discounting outliers {_why_not(trace)}, {_NO_EFFECT}"
+
+
+def _why_not(trace: RowTrace) -> str:
+    if trace.mixture_only:
+        return "has no part in an export or a monotone model"
+    return "did not help in validation"
 
 
 def _selection(trace: RowTrace) -> str:
@@ -153,13 +159,13 @@ def _selection(trace: RowTrace) -> str:
         return f"Weight moves to the models that do well on those neighbours, by {factor}."
     if step.sharpness:
         return f"Competence does not tell the trusted models apart here, {_NO_EFFECT}"
-    return f"Competence on the neighbours did not help in validation, {_NO_EFFECT}"
+    return f"Competence on the neighbours {_why_not(trace)}, {_NO_EFFECT}"
 
 
 def _prediction(trace: RowTrace) -> str:
     step, said = trace.steps[3], ["The chosen models’ predictions are blended by weight."]
     if not step.blend and not step.moves:
-        said.append("The neighbours add nothing, since that did not help in validation.")
+        said.append(f"The neighbours add nothing, since that {_why_not(trace)}.")
     elif step.blend and trace.classes:
         said.append(f"The neighbours’ vote counts for {percent(step.blend)}.")
     elif step.blend:

@@ -18,7 +18,7 @@ from ...store.files.manifest import digest
 from ...store.schema.column import WITHHELD, FeatureColumn
 from ...store.schema.schema import Schema
 from ...store.schema.text_columns import text_of
-from ...tools.drift import Profile
+from ...tools.drift import TrainingBins
 from ...tools.evidence import Evidence
 from ...tools.metrics import best_constant
 from ...tools.neighbors.space import Space
@@ -102,7 +102,7 @@ def export_of(original: FittedModel, listener: Listener) -> Export:
         validation_score=finite(metric.score(held.y, results, held.weights)),
         lean=held.lean,
         digest=Digest(
-            profile=Profile.of(features),
+            profile=TrainingBins.of(features),
             intervals=_intervals(held, results, strengths),
             constant=constant.tolist() if card.width > 1 else _blurred(constant, held),
             levels=levels,

@@ -24,7 +24,7 @@ from ...store.schema.schema import Schema
 from ...store.schema.target import Target
 from ...store.schema.vocabulary import Vocabulary
 from ...tools.copies import row_hashes
-from ...tools.drift import Profile
+from ...tools.drift import TrainingBins
 from ...tools.evidence import Evidence, evidence_columns
 from ...tools.metrics import METRICS, Metric
 from ...tools.neighbors.search import NeighborSearch
@@ -61,7 +61,7 @@ class ClassRecord(BaseModel, frozen=True):
 class Digest(BaseModel, frozen=True):
     """What an export keeps in place of the training rows."""
 
-    profile: Profile
+    profile: TrainingBins
     intervals: list[Intervals]
     constant: list[float]
     """The best prediction that is the same for every row."""
@@ -276,9 +276,9 @@ class FittedModel:
             )
 
     @cached_property
-    def profile(self) -> Profile:
+    def profile(self) -> TrainingBins:
         digest = self.card.digest
-        return digest.profile if digest else Profile.of(self.training.features)
+        return digest.profile if digest else TrainingBins.of(self.training.features)
 
     @cached_property
     def search(self) -> NeighborSearch:

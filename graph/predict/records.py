@@ -44,7 +44,7 @@ _REFUSED = {"word": "a number", "not a date": "a date", "infinite": "finite", "c
 
 
 @dataclass(frozen=True)
-class Predicted:
+class RecordResults:
     records: list[Record]
     """With the keys of the columns that `predict` writes."""
     warnings: list[str]
@@ -54,7 +54,7 @@ class Predicted:
 class _Request:
     records: list[Any]
     settings: OutputSettings
-    reply: "asyncio.Future[Predicted]"
+    reply: "asyncio.Future[RecordResults]"
 
 
 def fields_of(card: Card) -> Fields:
@@ -90,11 +90,11 @@ class RecordPredictor:
         """The first prediction loads the models and builds the index."""
         await self.predict([dict.fromkeys(self.fields)], settings)
 
-    async def predict(self, records: object, settings: OutputSettings) -> Predicted:
+    async def predict(self, records: object, settings: OutputSettings) -> RecordResults:
         if not isinstance(records, list):
             raise InputError('Send a list of records, as in [{"age": 41}], even for one.')
         if not records:
-            return Predicted([], [])
+            return RecordResults([], [])
         request = _Request(records, settings, asyncio.get_running_loop().create_future())
         self._waiting.append(request)
         if self._worker is None or self._worker.done():
@@ -112,7 +112,7 @@ class RecordPredictor:
             for request, outcome in zip(batch, outcomes, strict=True):
                 if request.reply.done():  # Its caller has gone.
                     continue
-                if isinstance(outcome, Predicted):
+                if isinstance(outcome, RecordResults):
                     request.reply.set_result(outcome)
                 else:
                     request.reply.set_exception(outcome)
@@ -130,7 +130,7 @@ class RecordPredictor:
         self._waiting = others
         return batch
 
-    def _settle(self, batch: Sequence[_Request]) -> list[Predicted | Exception]:
+    def _settle(self, batch: Sequence[_Request]) -> list[RecordResults | Exception]:
         """A batch that fails is halved, until each failure is that of one request."""
         try:
             return list(self._predict(batch))
@@ -139,7 +139,7 @@ class RecordPredictor:
                 return [error]
         return self._settle(batch[: len(batch) // 2]) + self._settle(batch[len(batch) // 2 :])
 
-    def _predict(self, batch: Sequence[_Request]) -> Iterator[Predicted]:
+    def _predict(self, batch: Sequence[_Request]) -> Iterator[RecordResults]:
         given = [
             self._values(record, number)
             for request in batch
@@ -167,7 +167,7 @@ class RecordPredictor:
                     zip(given[start:end], written[start:end], strict=True)
                 )
             ]
-            yield Predicted(records, doubts.between(start, end))
+            yield RecordResults(records, doubts.between(start, end))
 
     def _values(self, record: object, number: int) -> Record:
         """By the model's names for its fields."""

@@ -73,6 +73,7 @@ def trace_row(
         statistical_prediction=tracer.best(np.array(tracer.record["statistical"])),
         statistical_written=(full if own["decided_by"] == QUICK else own)["statistical"],
         hard=full["hard"],
+        mixture_only=run.model.mixture_only,
         replayed=replayed is not None,
         agreement=full["gate"] if tracer.classes else None,
         spread=None if tracer.classes else full["gate"],

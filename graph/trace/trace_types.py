@@ -171,6 +171,8 @@ class RowTrace(RowResult):
     overruled: bool = False
     """Whether the vote changed what was written."""
     hard: bool
+    mixture_only: bool = False
+    """Whether the model is an export or is monotone, so that steps 2 to 4 heed no neighbour."""
     replayed: bool = False
     """Whether the run left the gate and the steps out, so that they were worked out afterwards."""
     agreement: float | None

@@ -46,7 +46,13 @@ class DriftWarning(InputWarning):
         >>> warnings.simplefilter("error", DriftWarning)  # As --fail-on-drift does.
     """
 
-    drift: dict[str, float]
+    def __init__(self, drift: dict[str, float]) -> None:
+        super().__init__(drift)
+        self.drift, self.column = drift, next(iter(drift))
+
+    def __str__(self) -> str:
+        named = ", ".join(f"{name!r} ({index:.2f})" for name, index in self.drift.items())
+        return f"X has drifted from the training data (stability index): {named}."
 
 
 Event = Progress | Notice
@@ -55,10 +61,7 @@ Listener = Callable[[Event], None]
 
 def warn_of_drift(drift: dict[str, float]) -> None:
     if drift:
-        named = ", ".join(f"{name!r} ({index:.2f})" for name, index in drift.items())
-        warning = DriftWarning(f"X has drifted from the training data (stability index): {named}.")
-        warning.drift, warning.column = drift, next(iter(drift))
-        warnings.warn(warning, stacklevel=3)
+        warnings.warn(DriftWarning(drift), stacklevel=3)
 
 
 def warn(event: Event) -> None:

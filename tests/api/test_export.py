@@ -73,7 +73,7 @@ def test_it_gives_intervals_reasons_and_traces(shipped):
     written = pd.read_csv("p.csv")
     assert 0.68 < written["spend"].between(written["low"], written["high"]).mean() < 0.92
     assert written["reason_1"].str.match("plan|usage").mean() > 0.9
-    assert "lightgbm" in tabthink("trace", "run", "--row", 0, "--full").out
+    assert "no part in an export" in tabthink("trace", "run", "--row", 0, "--full").out
 
 
 def test_drift_fails_a_command_after_its_output_and_warns_in_python(shipped):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from tabthink.store.base.arrays import Features
-from tabthink.tools.drift import Drift, Profile, Repeats
+from tabthink.tools.drift import Drift, Repeats, TrainingBins
 from tabthink.tools.giveaways import find_giveaways
 from tabthink.tools.neighbors.space import fit_space
 
@@ -17,13 +17,13 @@ def sample(rows, seed):
 @pytest.mark.parametrize("rows", [30, 100, 5000])
 def test_rows_like_the_training_rows_have_not_drifted(rows):
     for seed in range(1, 21):
-        drift = Drift(Profile.of(sample(300, 0)))
+        drift = Drift(TrainingBins.of(sample(300, 0)))
         drift.add(sample(rows, seed))
         assert drift.shifted() == {}
 
 
 def test_a_shift_new_gaps_and_a_new_category_are_drift():
-    drift, new = Drift(Profile.of(sample(1000, 0))), sample(500, 1)
+    drift, new = Drift(TrainingBins.of(sample(1000, 0))), sample(500, 1)
     new.numeric[:, 3] += 0.7
     new.numeric[:100, 7] = np.nan
     new.categorical[:400, 1] = 1
@@ -63,7 +63,7 @@ def test_a_rare_flag_drifts_and_informs_whichever_way_it_is_coded(usual):
     before, after = sample(2000, 0), sample(200, 1)
     rare = np.arange(2000) % 25 == 0
     before.numeric[:, 0], after.numeric[:, 0] = np.where(rare, 1 - usual, usual), 1 - usual
-    drift = Drift(Profile.of(before))
+    drift = Drift(TrainingBins.of(before))
     drift.add(after)
     assert set(drift.shifted()) == {0}
     assert fit_space(before, rare, "classification", "manhattan", 0).weights[0] == 1
