@@ -18,7 +18,7 @@ DECIDERS = ("statistical", "vote", "llm", "fallback")
 def record_batch(
     state: Batch, about: pl.DataFrame, vote_on_easy_rows: bool, trust: float | None = None
 ) -> pl.DataFrame:
-    """`about` holds each row's `row`, `id` and `label`. The columns are in docs/storage.md."""
+    """`about` holds each row's `row`, `id` and `label`. See docs/reference/storage.md."""
     track, hard = state["statistical"], state["hard"]
     assert track.kept and track.selected and track.decision  # noqa: PT018
     cases, statistical = track.cases, track.decision.values

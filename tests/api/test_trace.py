@@ -36,7 +36,7 @@ def runs(tmp_path_factory):
 
 
 def recompute(trace):
-    """The formulas of docs/predict.md, on nothing but the trace."""
+    """The formulas of docs/reference/predict.md, on nothing but the trace."""
     trusted, outliers, selected, result = trace["steps"]
     weights = np.array([model["weight"] for model in trusted["models"]])
     neighbors = outliers["neighbors"]
