@@ -24,6 +24,7 @@ from .store.tables.options import ReadOptions
 from .views.agent_replies import ReplyLimits
 from .views.terminal.console import confirm, reporting, show
 from .views.terminal.exits import STOPPED, run_command
+from .views.terminal.options.commands import Commands, command
 from .views.terminal.options.groups import (
     Escape,
     Json,
@@ -35,15 +36,20 @@ from .views.terminal.options.groups import (
 )
 
 app = typer.Typer(
+    cls=Commands,
     help="Make language models useful on tables, and check their work.",
+    epilog="Each command has its own --help. With no key, start with:\ntabthink demo",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
 )
 queries = typer.Typer(
-    help="Measure how well models answer questions on data.", no_args_is_help=True
+    cls=Commands,
+    help="Measure how well models answer questions on data.",
+    epilog="Example:\ntabthink queries import questions.csv --out suite.jsonl",
+    no_args_is_help=True,
 )
-app.add_typer(queries, name="queries")
+app.add_typer(queries, name="queries", rich_help_panel="Evaluate")
 
 ModelArgument = Annotated[Path, argument("A folder that `fit` or `export` wrote.", "MODEL")]
 DataArgument = Annotated[
@@ -75,7 +81,7 @@ def _common(
     pass
 
 
-@app.command()
+@command(app, "Start", "demo --out demo")
 @grouped
 def demo(
     *,
@@ -92,7 +98,7 @@ def demo(
     show(report, show_demo, as_json)
 
 
-@app.command()
+@command(app, "Predict", "fit train.csv --target churn --id customer --out model")
 @grouped
 def fit(
     data: DataArgument,
@@ -118,7 +124,7 @@ def fit(
     show(report, show_fit, as_json)
 
 
-@app.command()
+@command(app, "Predict", "predict model new.csv --out predictions.csv --reasons 3")
 @grouped
 def predict(
     model: ModelArgument,
@@ -161,12 +167,12 @@ def predict(
         exit_if_any(drift_faults(report["drift"], report["rows"]))
 
 
-@app.command()
+@command(app, "Evaluate", "evaluate model holdout.csv --by region")
 @grouped
 def evaluate(
     model: ModelArgument,
     data: Annotated[
-        Path | None, argument("A labelled table. By default, the training rows.", "[DATA]")
+        Path | None, argument("A labelled table. By default, the training rows.", "DATA")
     ] = None,
     *,
     scoring: ScoreSettings,
@@ -216,7 +222,7 @@ def evaluate(
     exit_if_any(faults + (comparison_faults(board) if fail_if_worse else []))
 
 
-@app.command()
+@command(app, "Predict", "export model --out shipped")
 def export(
     model: ModelArgument,
     *,
@@ -233,7 +239,7 @@ def export(
     show(report, show_export, as_json)
 
 
-@app.command()
+@command(app, "Predict", "serve shipped --port 8000")
 @grouped
 def serve(
     model: ModelArgument,
@@ -252,7 +258,7 @@ def serve(
     run_blocking(serve_model(load_model(model), settings, threshold, report))
 
 
-@app.command()
+@command(app, "Evaluate", "audit model --share review --llm gpt-4o-mini --dry-run")
 @grouped
 def audit(
     model: ModelArgument,
@@ -283,7 +289,7 @@ def audit(
     show(report, show_audit, as_json)
 
 
-@app.command()
+@command(app, "Predict", "suspects model --out suspects.csv")
 def suspects(
     model: ModelArgument,
     *,
@@ -300,7 +306,7 @@ def suspects(
     show(report, show_suspects, as_json)
 
 
-@app.command()
+@command(app, "Look at a run", "trace runs/week-12 --row 7")
 def trace(
     run: RunArgument,
     row: Annotated[int | None, option("Show the steps of this row, from 0.", "N")] = None,
@@ -322,7 +328,7 @@ def trace(
     show_result(result, *terminal_views(folder), as_json=as_json, prompts=prompts, full=full)
 
 
-@app.command()
+@command(app, "Evaluate", "bench sets --out results --preset fast --seeds 3")
 @grouped
 def bench(
     folder: Annotated[Path, argument("A folder with a table file for each data set.", "FOLDER")],
@@ -367,7 +373,7 @@ def bench(
     show(report, show_bench, as_json)
 
 
-@app.command()
+@command(app, "Look at a run", "view runs/week-12")
 def view(
     run: RunArgument,
     port: Annotated[int | None, option("By default 7878, or any free one.", "N")] = None,
@@ -387,49 +393,18 @@ def view(
     view(run, ViewSettings(port, export, rows, with_features), partial(show_view, as_json=as_json))
 
 
-@app.command()
-@grouped
-def tabulate(
-    sources: Annotated[
-        list[Path] | None, argument("Text files, folders, or one table.", "[SOURCE]...")
-    ] = None,
-    *,
-    out: Annotated[Path, option("The CSV or Parquet file to write.", "FILE")],
-    run: RunOption = None,
-    as_json: Json = False,
-    text: TextSettings,
-    llm: LLMOptions,
-    reading: ReadOptions,
-    escape: Escape = True,
-) -> None:
-    """Have an LLM build a table from text, with the passage behind every cell."""
-    from .api.blocking import run_blocking
-    from .api.tabulate import estimate_table, tabulate_source
-    from .graph.ask.given import GivenSource
-    from .graph.llm_job import Job
-    from .views.terminal.questions.results import show_result
-
-    source = GivenSource(sources or None, text, reading)
-    with reporting() as listener:
-        job = Job(llm.or_default().required(), run, listener)
-        if llm.dry_run:
-            return show_result(estimate_table(source, job, out), as_json=as_json)
-        table = run_blocking(tabulate_source(source, job, out, escape=escape))
-    show_result(table, as_json=as_json, out=out)
-    if table.has_losses:
-        sys.exit(STOPPED)
-
-
-@app.command()
+@command(app, "Ask", 'ask sales.csv "Which shop sold most?" --llm gpt-4o-mini')
 @grouped
 def ask(
     source: Annotated[
         str | None,
-        argument("A table, a database, a text, a folder, or postgresql://...", "[SOURCE]"),
+        argument("A table, a database, a text, a folder, or postgresql://...", "SOURCE"),
     ] = None,
-    question: Annotated[str | None, argument("The question, in quotes.", "[QUESTION]")] = None,
+    question: Annotated[str | None, argument("The question, in quotes.", "QUESTION")] = None,
     *,
-    questions: Annotated[Path | None, option("A file with a question a line.", "FILE")] = None,
+    questions: Annotated[
+        Path | None, option("A file with one question on each line.", "FILE")
+    ] = None,
     follow_up: Annotated[
         bool, typer.Option("--follow-up", help="Read those questions as one conversation.")
     ] = False,
@@ -439,11 +414,11 @@ def ask(
         Path | None, option("Run the query on this trusted table too, and compare.", "FILE")
     ] = None,
     out: Annotated[Path | None, option("Write the result: a table, or a chart.", "FILE")] = None,
+    llm: LLMOptions,
     settings: AskSettings,
     run: RunOption = None,
     as_json: Json = False,
     text: TextSettings,
-    llm: LLMOptions,
     reading: ReadOptions,
     escape: Escape = True,
 ) -> None:
@@ -488,7 +463,7 @@ def ask(
         sys.exit(STOPPED)
 
 
-@app.command()
+@command(app, "Ask", "describe budget.xlsx")
 @grouped
 def describe(
     source: Annotated[
@@ -506,7 +481,40 @@ def describe(
     show(describe_source(typed_source(source), reading), show_description, as_json)
 
 
-@app.command()
+@command(app, "Ask", "tabulate notes/ --out players.csv --llm gpt-4o-mini")
+@grouped
+def tabulate(
+    sources: Annotated[
+        list[Path] | None, argument("Text files, folders, or one table.", "SOURCE")
+    ] = None,
+    *,
+    out: Annotated[Path, option("The CSV or Parquet file to write.", "FILE")],
+    llm: LLMOptions,
+    run: RunOption = None,
+    as_json: Json = False,
+    text: TextSettings,
+    reading: ReadOptions,
+    escape: Escape = True,
+) -> None:
+    """Have an LLM build a table from text, with the passage behind every cell."""
+    from .api.blocking import run_blocking
+    from .api.tabulate import estimate_table, tabulate_source
+    from .graph.ask.given import GivenSource
+    from .graph.llm_job import Job
+    from .views.terminal.questions.results import show_result
+
+    source = GivenSource(sources or None, text, reading)
+    with reporting() as listener:
+        job = Job(llm.or_default().required(), run, listener)
+        if llm.dry_run:
+            return show_result(estimate_table(source, job, out), as_json=as_json)
+        table = run_blocking(tabulate_source(source, job, out, escape=escape))
+    show_result(table, as_json=as_json, out=out)
+    if table.has_losses:
+        sys.exit(STOPPED)
+
+
+@command(app, "Ask", "report shop.sqlite --questions review.toml --out june.html")
 @grouped
 def report(
     source: Annotated[
@@ -514,17 +522,17 @@ def report(
     ],
     *,
     questions: Annotated[
-        Path, option("A file with a question a line, or one that --save wrote.", "FILE")
+        Path, option("One question on each line, or a file that --save wrote.", "FILE")
     ],
     out: Annotated[Path, option("The .html or .xlsx file to write.", "FILE")],
     save: Annotated[Path | None, option("Keep each question with its SQL.", "FILE.toml")] = None,
     title: Annotated[str | None, option("The report's heading.", "TEXT")] = None,
     also: Annotated[list[Path] | None, option("Add this file's tables.", "FILE")] = None,
+    llm: LLMOptions,
     settings: AskSettings,
     run: RunOption = None,
     as_json: Json = False,
     text: TextSettings,
-    llm: LLMOptions,
     reading: ReadOptions,
 ) -> None:
     """Answer a file of questions as one page or workbook. A saved review replays with no LLM."""
@@ -551,18 +559,18 @@ def report(
         raise typer.Exit(STOPPED)
 
 
-@app.command()
+@command(app, "Ask", "mcp shop.sqlite --notes notes.md")
 @grouped
 def mcp(
     sources: Annotated[
-        list[str] | None, argument("Tables, workbooks or databases.", "[SOURCE]...")
+        list[str] | None, argument("Tables, workbooks or databases.", "SOURCE")
     ] = None,
     *,
     model: Annotated[Path | None, option("Offer this model's predictions.", "MODEL")] = None,
     limits: ReplyLimits,
+    llm: LLMOptions,
     settings: AskSettings,
     run: RunOption = None,
-    llm: LLMOptions,
     reading: ReadOptions,
 ) -> None:
     """Serve tables to another agent over stdio, with guarded and checked SQL."""
@@ -585,7 +593,7 @@ def mcp(
         run_blocking(serve_tools(given, model, settings, limits, job, listener))
 
 
-@queries.command("make")
+@command(queries, "Evaluate", "queries make players.csv --key name --out suite.jsonl", "make")
 @grouped
 def make_suite(
     table: Annotated[Path, argument("Any table, or faker:people for a synthetic one.", "TABLE")],
@@ -609,7 +617,7 @@ def make_suite(
     show(made, show_suite, as_json)
 
 
-@queries.command("import")
+@command(queries, "Evaluate", "queries import questions.csv --out suite.jsonl", "import")
 @grouped
 def import_suite(
     file: Annotated[
@@ -630,7 +638,7 @@ def import_suite(
     show(imported, show_import, as_json)
 
 
-@queries.command("run")
+@command(queries, "Evaluate", "queries run suite.jsonl --out mini.jsonl --llm gpt-4o-mini", "run")
 @grouped
 def run_suite(
     suite: SuiteArgument,
@@ -658,11 +666,11 @@ def run_suite(
     exit_if_under(result.report, standard.fail_under)
 
 
-@queries.command("score")
+@command(queries, "Evaluate", "queries score suite.jsonl mini.jsonl other.jsonl", "score")
 @grouped
 def score_suite(
     suite: SuiteArgument,
-    answers: Annotated[list[Path], argument("Stored answers, from any system.", "ANSWERS...")],
+    answers: Annotated[list[Path], argument("Stored answers, from any system.", "ANSWERS")],
     *,
     plot: Annotated[Path | None, option("Draw the scores, as PNG, SVG or PDF.", "FILE")] = None,
     standard: Standard,
@@ -679,7 +687,7 @@ def score_suite(
     exit_if_under(report, standard.fail_under)
 
 
-@queries.command("attention")
+@command(queries, "Evaluate", "queries attention suite.jsonl --model ./smollm2", "attention")
 def measure_attention(
     suite: Annotated[Path, argument("A suite that `queries make` wrote.", "SUITE")],
     model: Annotated[str, option("A language model on Hugging Face, or its folder.", "NAME")],

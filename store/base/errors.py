@@ -31,8 +31,8 @@ class InputError(ValueError):
         column: str | None = None,
         cause: str | None = None,
     ) -> None:
-        super().__init__(*(_without_password(a) if isinstance(a, str) else a for a in args))
-        self.file = file and _without_password(file)
+        super().__init__(*(without_password(a) if isinstance(a, str) else a for a in args))
+        self.file = file and without_password(file)
         self.line, self.column, self.cause = line, column, cause
 
 
@@ -47,7 +47,7 @@ class StoppedError(RuntimeError):
     """
 
 
-def _without_password(text: str) -> str:
+def without_password(text: str) -> str:
     return _PASSWORD.sub(r"\1\2***", text)
 
 

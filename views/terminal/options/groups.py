@@ -104,7 +104,7 @@ _LLMFields: Any = make_dataclass(
 class _LLMChoice:
     llm: Annotated[
         str | None,
-        Option("The model's name. Without it, nothing leaves this machine.", "NAME", "LLM"),
+        Option("The model's name. With no LLM, nothing leaves this machine.", "NAME", "LLM"),
     ] = None
     dry_run: Annotated[bool, Option("Estimate calls and cost, and send nothing.", None, "LLM")] = (
         False
