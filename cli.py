@@ -87,12 +87,17 @@ def demo(
     *,
     out: Annotated[Path, option("Where to put its files.", "DIR")] = Path("tabthink-demo"),
     preset: Annotated[Literal["fast", "default"], option("Which pool to train.")] = "default",
+    data_only: Annotated[
+        bool, typer.Option("--data-only", help="Only write the files that the manual uses.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Fit, predict and trace a real data set, and replay a report, with no key and no network."""
-    from .api.demo import demo
-    from .views.terminal.reports import show_demo
+    from .api.demo import demo, write_demo_data
+    from .views.terminal.reports import show_demo, show_demo_data
 
+    if data_only:
+        return show(write_demo_data(out), show_demo_data, as_json)
     with reporting() as listener:
         report = demo(out, FitSettings(preset), listener)
     show(report, show_demo, as_json)

@@ -29,8 +29,8 @@ _LEVEL = 0.99
 
 
 def demo(folder: Path, settings: FitSettings, listener: Listener) -> dict[str, Any]:
-    check_output(folder, folder=True)
-    train, test = write_demo_data(folder)
+    write_demo_data(folder)
+    train, test = folder / "train.csv", folder / "test.csv"
     model, out = folder / "model", folder / "predictions.csv"
     fitted = fit(FitInput(train, "diagnosis", roles=Roles(id="id")), model, settings, listener)
     job = JobSettings(parent=folder / "runs")
@@ -54,17 +54,29 @@ def demo(folder: Path, settings: FitSettings, listener: Listener) -> dict[str, A
 
 async def demo_report(folder: Path, listener: Listener) -> WrittenReport:
     shop, review = folder / "shop", folder / "review.toml"
-    with write_errors(folder):
-        demo_shop.write_shop(shop)
-        if not review.exists():  # The user may have edited it.
-            review.write_text(demo_shop.REVIEW, encoding="utf-8")
     options = ReportOptions(
         questions=review, out=folder / "review.html", settings=AskSettings(today=demo_shop.TODAY)
     )
     return await write_answers(GivenSource(shop), options, None, listener)
 
 
-def write_demo_data(folder: Path) -> tuple[Path, Path]:
+def write_demo_data(folder: Path) -> dict[str, Any]:
+    """A file that is there already is left as it is, since the user may have edited it."""
+    check_output(folder, folder=True)
+    real = _cancer_data()
+    contents = real | demo_shop.files()
+    with write_errors(folder):
+        ours = all((folder / n).exists() and (folder / n).read_bytes() == real[n] for n in real)
+        if folder.exists() and any(folder.iterdir()) and not ours:
+            raise InputError(f"{folder} holds other files than the demo's. Choose another --out.")
+    for name, content in contents.items():
+        if not (folder / name).exists():
+            with writing_file(folder / name) as temporary:
+                temporary.write_bytes(content)
+    return {"folder": str(folder), "files": sorted(contents)}
+
+
+def _cancer_data() -> dict[str, bytes]:
     """The Wisconsin breast cancer data (Wolberg, Street and Mangasarian), split 80 to 20."""
     data = load_breast_cancer()
     table = pl.DataFrame(data.data, list(map(str, data.feature_names)), orient="row")
@@ -72,16 +84,5 @@ def write_demo_data(folder: Path) -> tuple[Path, Path]:
     parts = train_test_split(
         np.arange(len(table)), test_size=0.2, stratify=data.target, random_state=0
     )
-    paths = folder / "train.csv", folder / "test.csv"
-    contents = [table[np.sort(rows)].write_csv().encode() for rows in parts]
-    with write_errors(folder):
-        ours = all(
-            path.exists() and path.read_bytes() == c
-            for path, c in zip(paths, contents, strict=True)
-        )
-        if folder.exists() and any(folder.iterdir()) and not ours:
-            raise InputError(f"{folder} holds other files than the demo's. Choose another --out.")
-    for path, content in zip(paths, contents, strict=True):
-        with writing_file(path) as temporary:
-            temporary.write_bytes(content)
-    return paths
+    train, test = (table[np.sort(rows)].write_csv().encode() for rows in parts)
+    return {"train.csv": train, "test.csv": test}

@@ -173,6 +173,10 @@ def _show_outcome(report: JsonReport) -> None:
         say(f"{said} on {rows}{', weighted' * report['weighted']}.")
 
 
+def show_demo_data(report: JsonReport) -> None:
+    say(f"In {report['folder']}: {', '.join(report['files'])}")
+
+
 def show_demo(report: JsonReport) -> None:
     prediction = report["prediction"]
     show_fit(report["fit"], columns=False)
