@@ -88,6 +88,8 @@ class CatBoost:
         """A monotone model has values in leaves that no training row reached. For such a model,
         CatBoost weighs the leaves by the rows being explained, so each would depend on its batch.
         """
+        if len(self.booster.classes_) > 2:  # Never monotone, and get_leaf_weights fails on it.
+            return self.booster
         weights = self.booster.get_leaf_weights()
         values = self.booster.get_leaf_values().reshape(len(weights), -1)
         if not values[weights == 0].any():
