@@ -18,7 +18,15 @@ from ..store.schema.column import named
 def export_model(
     model: FittedModel, out: Path, listener: Listener, source: Path | None = None
 ) -> dict[str, Any]:
-    """Write the export, and return what `export --json` prints."""
+    """Write the export, and return what `export --json` prints.
+
+    Keys:
+        models: The weight of each model that it keeps.
+        difference: Its `validation_score` less the `full_validation_score`.
+        difference_interval: The paired 95% interval of that.
+        holds: What it still holds of the data, in sentences.
+        lacks: What was left out, in sentences.
+    """
     check_export_output(out, source)
     export = export_of(model, listener)
     save_model(export.model, out)

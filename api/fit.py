@@ -28,7 +28,25 @@ class FitInput:
 
 
 def fit(given: FitInput, out: Path, settings: FitSettings, listener: Listener) -> dict[str, Any]:
-    """Fit and save a model, and return what `fit --json` prints."""
+    """Fit and save a model, and return what `fit --json` prints.
+
+    Keys:
+        copies: How many rows repeat an earlier one, and so share its fold.
+        columns: How each feature was read.
+        left_out: The columns that are no feature, each with the reason.
+        positive_record: How the positive class fared in validation.
+        group: The column whose equal values share a fold, given or found.
+        target_form: For regression: `plain`, `poisson` or `log`.
+        validation_score: The whole reasoner's, in the `metric`.
+        constant_score: That of one prediction for all rows.
+        lean: The `share` of the weight that was moved to the best `model`, if any was.
+        models: Each model's scores and weight.
+        failures: The models that failed, and were left out.
+        strengths: What was fitted for steps 2 to 4.
+        quick: The first stage of `--quick`.
+        importance: Each column's share of the boosted trees' SHAP contributions.
+        created: When it was fitted. `versions` has those of the libraries.
+    """
     check_model_output(out, (given.data, given.predictions))
     source = open_table(given.data, given.reading, listener)
     source.find(given.target)

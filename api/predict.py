@@ -51,7 +51,13 @@ def predict(
     listener: Listener,
     escape: bool = True,
 ) -> dict[str, Any]:
-    """Predict every row into `out`, and return what `predict --json` prints."""
+    """Predict every row into `out`, and return what `predict --json` prints.
+
+    Keys:
+        audit: The finding of the audit that weighed the LLM's vote, with the keys of `audit`.
+        drift: The stability index of each column that has drifted.
+        trained_on: How many of the rows the model was trained on.
+    """
     _check_places(given, out, settings)
     reader = given.open(listener)
     table = Output(reader, output)

@@ -58,7 +58,7 @@ class Run:
         return result.cast({pl.Int128: pl.Float64}).to_pandas()  # pandas has no such integer.
 
     def export(self, path: PathLike) -> list[str]:
-        """Write those views as the tables of one DuckDB file, and return their names."""
+        """Write the run's views as the tables of one DuckDB file, and return their names."""
         return export_run(read_run(self._folder), Path(path).expanduser())
 
 

@@ -30,6 +30,7 @@ class Audit:
     fixed: int
     """Rows that only the LLM got right; for regression, rows where it came closer."""
     broken: int
+    """Rows that only the statistical reasoner got right, or where it came closer."""
     fallbacks: dict[str, int]
     """Rows on which the LLM failed, by cause. They count as ties."""
     rows: int
@@ -39,10 +40,11 @@ class Audit:
     """The one that the model was fitted for."""
     statistical_score: float | None
     llm_score: float | None
+    """On the audited rows, with the LLM's answers taken as given."""
     gain: Gain
     """On the hard rows, in that metric, and above 0 if better; for RMSE, in squared error."""
     cost_per_net_fix: float | None
-    """In US dollars; None without a price or a net fix."""
+    """The dollars spent, over `fixed` minus `broken`; None without a price or a net fix."""
     tokens_per_net_fix: float | None
     usage: Usage
     llm: str
@@ -52,6 +54,7 @@ class Audit:
     trust_weight: float | None = None
     """What the LLM's vote counts for under `trust`."""
     shares: tuple[ShareSent, ...] = ()
+    """The gain and the cost of sending each share of the rows."""
     recommendation: Recommendation | None = None
     positive: str | None = None
     """The class that F1 and PR AUC are of."""

@@ -34,14 +34,14 @@ class Bin:
 
 @dataclass(frozen=True)
 class Diagnostics:
-    """The first four are of the `positive` class or, without one, over all the classes."""
-
     precision: float
     recall: float
     top_decile_lift: float
     calibration_error: float
     """The mean distance between a bin's predicted and observed shares, weighted by its rows."""
     positive: str | None
+    """The class of `precision`, `recall`, `top_decile_lift` and the calibration. Without one,
+    the first three are means over the classes."""
     classes: list[ClassScores]
     calibration: list[Bin]
     """Of the positive class's probability or, without one, of each row's highest."""

@@ -100,7 +100,15 @@ class Leaderboard:
         return {entry.name: entry for entry in self.entries}[method]
 
     def to_json(self) -> dict[str, Any]:
-        """What `evaluate --json` prints."""
+        """What `evaluate --json` prints.
+
+        Keys:
+            scores: Each ranked method's score, best first.
+            hard_scores: The same, on the hard rows alone.
+            fixed: With an LLM, the rows that only it got right. `broken` has those that it lost.
+            worse: Whether the model is worse than `against`, beyond luck.
+            against: The other model's entry, with its folder as `model`.
+        """
         fields = asdict(self)
         ranked = [entry for entry in self.entries if entry.rank is not None]
         with_llm = self.entry(WITH_LLM) if self.llm else None

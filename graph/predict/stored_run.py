@@ -177,7 +177,14 @@ class StoredRun:
         return list(map(float, total / max(rows, 1)))
 
     def overview(self, limit: int | None = None) -> dict[str, Any]:
-        """The run in a few numbers, or only its first `limit` rows."""
+        """The run in a few numbers, or only its first `limit` rows.
+
+        Keys:
+            hard: How many rows are hard; None if a quick run left that open.
+            decided_by: How many rows each decider took.
+            fallbacks: The rows on which the LLM failed, by cause.
+            usage: The LLM's calls, tokens and cost.
+        """
         rows = hard = 0
         first_hard, gated = None, True
         deciders: Counter[str] = Counter()

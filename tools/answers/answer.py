@@ -149,7 +149,8 @@ class Answer(BaseModel):
 
     question: str
     answer: Any = None
-    """SQL's answer; None if the question is unanswerable, or no row had a value to give."""
+    """SQL's answer: a value for one cell, a list for one column, and otherwise a list of rows.
+    None if the question is unanswerable, or no row had a value to give."""
     status: Status
     reason: str | None = None
     """Why the status is `unanswerable` or `sql_only`."""
@@ -162,7 +163,7 @@ class Answer(BaseModel):
     complete: bool = True
     """False if part of the text is missing from the table."""
     has_losses: bool = Field(default=False, repr=False)
-    """Whether that is because something could not be read, and not because of a limit."""
+    """Whether some text could not be read, which gives exit status 3. A limit is no loss."""
     outdated: bool = Field(default=False, repr=False)
     """For an answer read from a run: whether a later command has changed the cells behind it."""
     intervals: list[Interval] = []
@@ -173,23 +174,23 @@ class Answer(BaseModel):
     parts: list["Answer"] = Field(default=[], repr=False)
     """For a question such as "why", each query's answer. `answer` is then prose, if any."""
     checks: list[Check] = Field(default=[], repr=False)
-    """Those that bear on the query and were run on the data."""
+    """The checks that bear on the query and were run on the data."""
     assumptions: list[str] = []
     """What the LLM says it chose, where the question and the notes left it open."""
     other_readings: list[OtherReading] = Field(default=[], repr=False)
     notes: list[Note] = Field(default=[], repr=False)
-    """Those of the user's notes that the LLM says it followed."""
+    """The notes that the LLM says it followed."""
     notes_file: Path | None = Field(default=None, repr=False)
     """The file of notes that the LLM was sent, whole or in part."""
     checker: CheckerAnswer | None = Field(default=None, repr=False)
     reference_answer: Any = Field(default=None, repr=False)
     """The same query's answer on the reference table, if one was given."""
     correct: bool | None = Field(default=None, repr=False)
-    """Whether `answer` is the same as that; None if the two could not be compared."""
+    """Whether `answer` equals `reference_answer`; None if the two could not be compared."""
     missing_rows: list[Any] = Field(default=[], repr=False)
-    """If it is not: the names of the rows behind the reference's answer that the table lacks."""
+    """The names of the rows behind the reference's answer that the table lacks."""
     extra_rows: list[Any] = Field(default=[], repr=False)
-    """Those of the rows behind this answer that the reference lacks."""
+    """The names of the rows behind this answer that the reference lacks."""
     wrong_cells: list[DifferingCell] = Field(default=[], repr=False)
     reading: str = Field(default="", repr=False)
     """How the source was read."""
@@ -200,17 +201,17 @@ class Answer(BaseModel):
     words: str | None = None
     """The query in plain words."""
     sql: str | None = None
-    """It can be given back to `ask` as `sql`."""
+    """The query, which can be given back to `ask` as `sql`."""
     today: date | None = Field(default=None, repr=False)
     """The date that was taken for today's, if the answer depends on it."""
     columns: list[str] = Field(default=[], repr=False)
-    """The result's."""
+    """The names of the result's columns."""
     ordered_by: str | None = Field(default=None, repr=False)
-    """The one of them by which its rows are sorted first."""
+    """The column by which the result is sorted first."""
     withheld: list[str] | None = Field(default=None, repr=False)
-    """Those of them that may hold withheld values; None if the source withholds nothing."""
+    """The result's columns that may hold withheld values; None if the source withholds nothing."""
     percentages: list[str] = Field(default=[], repr=False)
-    """Those that are shown as percentages. Their values are fractions: 0.075 for 7.5%."""
+    """The columns that are shown as percentages. Their values are fractions: 0.075 for 7.5%."""
     definitions: list[Definition] = Field(default=[], repr=False)
     """Of the columns that it uses, those that an LLM filled to a description."""
     merged: dict[str, dict[str, list[str]]] = Field(default={}, repr=False)
@@ -220,13 +221,15 @@ class Answer(BaseModel):
     table: str | None = Field(default=None, repr=False)
     """The table whose rows are counted and shown."""
     used: list[str] = Field(default=[], repr=False)
-    """Its columns that the query uses."""
+    """That table's columns that the query uses."""
     matched: int = Field(default=0, repr=False)
+    """How many rows counted."""
     unknown: int = Field(default=0, repr=False)
     """How many rows were left out because a cell that the request needs is empty."""
     row_numbers: list[int] = Field(default=[], repr=False)
-    """The first SHOWN_ROWS rows behind the answer, from 0."""
+    """The numbers of the first rows behind the answer, from 0."""
     rows: list[dict[str, Any]] = Field(default=[], repr=False)
+    """Those rows, with cells as the file writes them."""
     passages: list[Passage] = Field(default=[], repr=False)
     steps: list[AnswerStep] = Field(default=[], repr=False)
     earlier: list[Turn] = Field(default=[], repr=False)

@@ -24,9 +24,11 @@ class ImportedReport(Report):
     accuracy: dict[str, float]
     """The share of all the questions that were answered rightly."""
     refused: dict[str, int]
+    """How many questions were declined, or answered with a null."""
     unflagged: dict[str, int]
     """For `ask`: wrong answers that came with neither a warning nor `disagreed`."""
     by_tag: dict[str, dict[str, float]]
+    """The accuracy under each tag."""
 
 
 def as_answer(rows: list[list[Any]]) -> Any:
