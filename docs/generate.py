@@ -281,7 +281,7 @@ def key_table(sources: Iterable[Any], wanted: list[type]) -> Iterator[str]:
 
 def json_page() -> Iterator[str]:
     yield "# The keys of `--json`"
-    yield "Results go to stdout, and warnings to stderr. [Nested objects](#nested-objects) come last."
+    yield "Warnings go to stderr, and JSON to stdout. [Nested objects](#nested-objects) follow."
     wanted: list[type] = []
     for name, (remark, *sources) in RESULTS.items():
         yield from filter(None, [f"## {name}", remark])
