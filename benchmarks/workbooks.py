@@ -2,10 +2,10 @@
 
     python benchmarks/workbooks.py names QUESTIONS [--half development]
     python benchmarks/workbooks.py answers QUESTIONS --strategy S --out DIR --llm M --base-url URL
-    python benchmarks/workbooks.py speed --against PYTHON
+    python benchmarks/workbooks.py speed
 
 QUESTIONS has hitab/ and sstqa/. A strategy is `ask`, `ask-no-rows` (with `table_tokens=0`) or
-`sheet` (a model reads the cells, with no query). PYTHON has another version of tabthink.
+`sheet` (a model reads the cells, with no query).
 """
 
 import argparse
@@ -192,13 +192,10 @@ def speed(given):
                 sheet.write_row(row, 0, [row, *labels, *numbers, *counts, draw.random()])
                 sheet.write(row, 8, dt.date(2024, 1, 1) + dt.timedelta(row % 300), date)
                 sheet.write(row, 9, round(draw.random(), 3), share)
-        times = {sys.executable: [], given.against: []}
-        for python in [*times] * 3:
-            shown = subprocess.check_output([python, "-c", TIMED, path], cwd=folder)
-            times[python].append([float(seconds) for seconds in shown.split()])
+        command = [sys.executable, "-c", TIMED, path]
+        runs = [subprocess.check_output(command, cwd=folder).split() for _ in range(3)]
     for step, what in enumerate(["Reading 500,000 cells", "Reading and typing them"]):
-        ours, theirs = (min(run[step] for run in runs) for runs in times.values())
-        print(f"{what}: {ours:.2f} CPU s against {theirs:.2f}, a ratio of {ours / theirs:.2f}")
+        print(f"{what}: {min(float(run[step]) for run in runs):.2f} CPU s")
 
 
 if __name__ == "__main__":
@@ -211,7 +208,7 @@ if __name__ == "__main__":
     parser.add_argument("--strategy", choices=["ask", "ask-no-rows", "sheet"], default="ask")
     parser.add_argument("--out", type=Path)
     parser.add_argument("--at-once", type=int, default=4, help="questions at a time")
-    for option in "--llm", "--base-url", "--against":
+    for option in "--llm", "--base-url":
         parser.add_argument(option)
     arguments = parser.parse_args()
     measures[arguments.measure](arguments)
