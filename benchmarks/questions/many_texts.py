@@ -74,33 +74,41 @@ def samples(learner, is_open, said, truth):
         yield CheckedRows(truth[own] - said[own], np.isin(own, learner.drawn), among, risk)
 
 
+def trial(features, rows, labels, noise, seed):
+    random = np.random.default_rng([seed, 1 << 20])
+    judge = labels ^ (random.random(len(labels)) < noise)
+    learner = Learner(features, rows, np.full(len(labels), OPEN), LEVEL, True, seed)
+    for texts in learner.requests():
+        learner.labels[texts] = judge[texts]
+    is_open, said, truth = learner.labels[rows] == OPEN, learner.guesses.labels[rows], judge[rows]
+    column = np.where(is_open, said == 1, truth)
+    low, high = count_interval(column.sum(), samples(learner, is_open, said, truth))
+    hits = int(random.choice(truth, SAMPLE, replace=False).sum())
+    sampled = [end(hits, SAMPLE, len(rows), 0.025) for end in (fewest, most)]
+    found = scores(column, truth)
+    found |= {
+        "sent": np.sum(learner.labels != OPEN) / len(rows),
+        "predicts": is_open.any(),
+        "holds": min(found.values()) >= LEVEL,
+        "covers": low <= truth.sum() <= high,
+        "width": (high - low) / truth.sum(),
+        "sample_covers": sampled[0] <= truth.sum() <= sampled[1],
+    }
+    return {name: value.item() for name, value in found.items()}
+
+
 def seeds(given):
     frame = labelled(given)
     _, firsts, rows = np.unique(frame["text"].to_numpy(), return_index=True, return_inverse=True)
     features, lines = features_of(frame["text"].gather(firsts), given.embed), []
-    for seed in range(given.first_seed, given.first_seed + given.seeds):
-        random = np.random.default_rng([seed, 1 << 20])
-        judge = frame["yes"].to_numpy()[firsts] ^ (random.random(len(firsts)) < given.noise)
-        learner = Learner(features, rows, np.full(len(firsts), OPEN), LEVEL, True, seed)
-        for texts in learner.requests():
-            learner.labels[texts] = judge[texts]
-        is_open, said, truth = (
-            learner.labels[rows] == OPEN,
-            learner.guesses.labels[rows],
-            judge[rows],
-        )
-        column = np.where(is_open, said == 1, truth)
-        low, high = count_interval(column.sum(), samples(learner, is_open, said, truth))
-        hits = int(random.choice(truth, SAMPLE, replace=False).sum())
-        sampled = [end(hits, SAMPLE, len(rows), 0.025) for end in (fewest, most)]
-        found = scores(column, truth)
-        lines.append(
-            found
-            | {"sent": np.sum(learner.labels != OPEN) / len(rows), "predicts": is_open.any()}
-            | {"holds": min(found.values()) >= LEVEL, "covers": low <= truth.sum() <= high}
-            | {"width": (high - low) / truth.sum()}
-            | {"sample_covers": sampled[0] <= truth.sum() <= sampled[1]}
-        )
+    name = f"{given.condition}-{len(rows)}-{given.noise:g}-{Path(given.embed).name}"
+    with tempfile.TemporaryDirectory() as passing:
+        (folder := given.run or Path(passing)).mkdir(exist_ok=True)
+        for seed in range(given.first_seed, given.first_seed + given.seeds):
+            if not (kept := folder / f"{name}-{seed}.json").exists():
+                found = trial(features, rows, frame["yes"].to_numpy()[firsts], given.noise, seed)
+                kept.write_text(json.dumps(found))
+            lines.append(json.loads(kept.read_text()))
     lines = pl.DataFrame(lines)
     print(f"{given.condition}, {len(rows):,} texts, noise {given.noise:g}, {given.seeds} seeds")
     shares = (f"{lines['sent'].quantile(q):.1%}" for q in (0.5, 0.1, 0.9))
@@ -195,7 +203,7 @@ def main():
     parser.add_argument("--llm")
     parser.add_argument("--base-url")
     parser.add_argument("--timeout", type=float, default=120)
-    parser.add_argument("--run", type=Path)
+    parser.add_argument("--run", type=Path, help="a folder in which to resume")
     given = parser.parse_args()
     {"seeds": seeds, "command": command, "llm": llm}[given.task](given)
 

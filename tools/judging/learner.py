@@ -27,10 +27,10 @@ _FIRST_TEXTS, _FEWEST_IN_A_ROUND, _GROWTH = 100, 40, 0.2
 _MOST_TAUGHT, _CORRECTION_WEIGHT, _SEARCHED = 50_000, 5.0, 50
 # The first look is a little short of what should pass, and each further one is longer.
 _FIRST_LOOK, _LONGER_LOOK, _SPARE = 0.9, 1.4, 1.5
-_LUCK, _ERRORS_A_DOUBT = 0.8, 0.75
+_LUCK, _ERRORS_A_DOUBT = 0.6, 1.1
 # A missed row hides among many, so it gets most of the risk. The predicted yeses are few, so they
 # are drawn more densely, until they make up this much of a sample.
-_RISK_FOR_MISSES, _YESES_IN_A_SAMPLE, _DENSEST = 0.8, 0.15, 4
+_RISK_FOR_MISSES, _YESES_IN_A_SAMPLE, _DENSEST = 0.9, 0.15, 4
 
 
 @dataclass
@@ -53,6 +53,8 @@ class Learner:
         self.checked = self.drawn = np.zeros(0, np.int64)
         """Of the check that passed: the rows that it settled, and those of them that it drew."""
         self.guesses = Guesses(np.zeros_like(self.labels), np.zeros(len(self.labels)))
+        self._last_round = 0, 0.0
+        """Of the least sure texts: how many the model had wrong, and its doubts about them."""
         self._copies = np.bincount(self.rows, minlength=len(self.labels))
         self._random = np.random.default_rng([self.seed, self.checks, self._judged()])
 
@@ -87,7 +89,7 @@ class Learner:
         if len(texts) > _MOST_TAUGHT:
             texts = np.union1d(self._random.choice(texts, _MOST_TAUGHT, False), corrected)
         texts = texts.astype(np.int64)
-        self.guesses = guess(self.features.weights, texts, labels[texts], weights[texts])
+        self.guesses = guess(self.features, texts, labels[texts], weights[texts])
 
     def _round(self, kind: Literal["least_sure", "check", "rest"], texts: Ints) -> Iterator[Ints]:
         yield texts
@@ -105,8 +107,10 @@ class Learner:
         head[:] = head[np.argsort(~self.features.without_copies(texts[head]), kind="stable")]
         sent, left = np.split(order, [size])
         yield from self._round("least_sure", texts[sent])
-        rate = _ERRORS_A_DOUBT * (1 + (self.rounds[-1].differed or 0)) / doubts[sent].sum()
-        return float(rate * doubts[left] @ copies[left])
+        # By two rounds, since one lucky round would bring on a check that must fail.
+        this = self.rounds[-1].differed or 0, doubts[sent].sum()
+        (wrong, doubted), self._last_round = np.add(this, self._last_round), this
+        return float(_ERRORS_A_DOUBT * (1 + wrong) / doubted * doubts[left] @ copies[left])
 
     def _column(self) -> Ints:
         """Each row's label, if the model were to fill the open ones."""

@@ -15,7 +15,7 @@ from tabthink.tools.judging.bounds import (
     risk_of_a_look,
 )
 from tabthink.tools.judging.learner import OPEN, Learner
-from tabthink.tools.judging.local_model import TextFeatures, features_of
+from tabthink.tools.judging.local_model import TextFeatures, features_of, guess
 
 
 @given(st.integers(1, 60), st.floats(0, 1), st.floats(0, 1))
@@ -47,7 +47,8 @@ def test_errors_that_a_check_has_mended_do_not_count_again():
 def learned(features, truth, rows=None, seed=0, **more):
     rows = np.arange(len(truth)) if rows is None else rows
     labels = np.full(len(truth), OPEN)
-    features = TextFeatures(sparse.csr_array(features), pl.DataFrame({"own": range(len(truth))}))
+    sketches = pl.DataFrame({"own": range(len(truth))})
+    features = TextFeatures(sparse.csr_array(features), features.shape[1], sketches)
     learner = Learner(features, rows, labels, 0.9, truth.max() < 2, seed, **more)
     for texts in learner.requests():
         assert (learner.labels[texts] == OPEN).all()
@@ -90,6 +91,14 @@ def test_near_copies_are_told_from_other_texts():
     bases = ["please call the office about the parcel before noon", "we won the match on sunday"]
     texts = pl.Series([f"{base} {n}" for n in range(20) for base in bases])
     assert features_of(texts).without_copies(np.arange(40)).nonzero()[0].tolist() == [0, 1]
+
+
+def test_a_word_that_goes_with_the_untaught_yeses_raises_doubt_about_a_no():
+    texts = ["thanks", "weather", *["thanks helpful"] * 20, *["weather cold"] * 200]
+    features = features_of(pl.Series([*texts, "weather helpful", "weather cold"]))
+    guesses = guess(features, np.arange(2), np.array([1, 0]), np.ones(2))
+    is_yes = np.where(guesses.labels == 1, guesses.chances, 1 - guesses.chances)
+    assert is_yes[-2] > is_yes[-1] + 0.2
 
 
 def test_a_correction_teaches_the_model():
