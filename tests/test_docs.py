@@ -1,11 +1,8 @@
 """The README's and the manual's examples, run as a user would run them."""
 
-import os
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -13,29 +10,21 @@ import pandas as pd
 import pytest
 import typer.main
 
-from support.llm_reasoning import follow_model
+from support import manual_llm
+from support.examples import bash, blocks, commands, matches, run
 from support.llm_server import LLMServer
-from support.query_llm import Reader, request, where
 from support.tables import customers, tabthink
-from tabthink.agents.reasoners.reasoner import STEPS
 from tabthink.cli import app
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-EACH_PAGE = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+README = ROOT / "README.md"
+TUTORIALS, GUIDES = (sorted((ROOT / "docs" / part).glob("*.md")) for part in ("start", "guides"))
+DOCS = sorted((ROOT / "docs").rglob("*.md"))
+PAGES = [*sorted(ROOT.glob("*.md")), *DOCS]
 
 
-def blocks(page, *languages):
-    """Each block's language and code, and the `text` block right after it, which is its output."""
-    pattern = r"^```(\w*)\n(.*?)^```$(?:\s*^```text\n(.*?)^```$)?"
-    found = re.findall(pattern, page.read_text(), re.MULTILINE | re.DOTALL)
-    return [block for block in found if block[0] in languages]
-
-
-def matches(sample, printed):
-    """Spacing and line breaks do not count, and `...` stands for anything."""
-    pieces = (re.escape(" ".join(piece.split())) for piece in sample.split("..."))
-    return bool(re.fullmatch(".*".join(pieces), " ".join(printed.split())))
+def each(pages):
+    return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def write_churn_files():
@@ -66,18 +55,19 @@ def demo(tmp_path_factory):
 
 
 @pytest.fixture
-def server():
-    question = "How many wear number 10?"
-    reader = Reader({question: request("count", where("number", "=", 10))}, {question: 1})
-    with LLMServer(
-        lambda asked: (follow_model() if asked.step in STEPS else reader)(asked)
-    ) as server:
-        yield server
+def follow(monkeypatch):
+    """Runs a page's examples in order, and holds each to its sample output."""
 
+    def follow(page):
+        for language, code, sample in blocks(page, "sh", "python"):
+            printed = run(language, code, server.url)
+            assert not sample or matches(sample, printed), f"{code}\n{printed}"
 
-@EACH_PAGE
-def test_no_example_escapes_these_tests_by_its_language(page):
-    assert not blocks(page, "py", "python3", "pycon", "bash", "shell")
+    with LLMServer(manual_llm.reply) as server:
+        monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+        monkeypatch.setenv("OPENAI_API_KEY", "scripted")
+        monkeypatch.setenv("LOKY_MAX_CPU_COUNT", "1")  # Workers would spend their time on imports.
+        yield follow
 
 
 def test_the_demo_fits_predicts_traces_and_says_what_to_try_next(demo):
@@ -94,24 +84,39 @@ def test_the_demo_leaves_other_folders_alone():
     assert Path("train.csv").read_text() == "mine"
 
 
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "sh", "python")], ids=lambda page: page.name
-)
-def test_the_examples_run(page, demo, server):
-    shutil.copytree(demo[0], "tabthink-demo" if page.name == "README.md" else "demo")
+def test_the_demo_keeps_a_file_that_was_edited_and_brings_back_one_that_was_deleted():
+    tabthink("demo", "--out", "demo", "--data-only")
+    Path("demo/review.toml").write_text("mine")
+    Path("demo/costs.xlsx").unlink()
+    written = tabthink("demo", "--out", "demo", "--data-only", "--json").json["files"]
+    assert Path("demo/review.toml").read_text() == "mine"
+    found = (path for path in Path("demo").rglob("*") if path.is_file())
+    assert sorted(path.relative_to("demo").as_posix() for path in found) == written
+    assert "costs.xlsx" in written
+
+
+@each(TUTORIALS)
+def test_a_tutorial_runs_in_an_empty_folder(page, follow):
+    follow(page)
+
+
+@each([page for page in GUIDES if blocks(page, "sh", "python")])
+def test_a_guide_needs_only_the_demos_data(page, follow):
+    tabthink("demo", "--out", "demo", "--data-only")
+    follow(page)
+
+
+def test_the_readmes_examples_run_after_the_demo(demo, follow):
+    shutil.copytree(demo[0], "tabthink-demo")
+    follow(README)
+
+
+@each([page for page in DOCS if page not in TUTORIALS + GUIDES and blocks(page, "sh", "python")])
+def test_the_references_examples_run(page, demo, follow):
+    shutil.copytree(demo[0], "demo")
     write_churn_files()
     write_competition_files()
-    environment = os.environ | {
-        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]),
-        "OPENAI_BASE_URL": server.url,
-        "OPENAI_API_KEY": "scripted",
-        "LOKY_MAX_CPU_COUNT": "1",  # Workers would spend their time on imports.
-    }
-    for language, code, sample in blocks(page, "sh", "python"):
-        command = ["bash", "-ec", code] if language == "sh" else [sys.executable, "-c", code]
-        done = subprocess.run(command, env=environment, capture_output=True, text=True)
-        assert done.returncode == 0, f"{code}\n{done.stderr}"
-        assert not sample or matches(sample, done.stdout), f"{code}\n{done.stdout}"
+    follow(page)
 
 
 def test_a_sample_output_is_found_and_must_match_but_for_its_dots():
@@ -123,13 +128,29 @@ def test_a_sample_output_is_found_and_must_match_but_for_its_dots():
     assert not none
 
 
-@EACH_PAGE
+def test_a_command_gets_the_words_that_the_shell_would_give_it():
+    Path("a b.csv").write_text("n\n2\n3\n")
+    code = """tabthink ask 'a b.csv' \\\n --sql "SELECT sum(n) * 2\n FROM data" # Twice.\n"""
+    printed = run("sh", code, None)
+    assert printed == bash(code)
+    assert matches("... Answer 10 ...", printed)
+
+
+@each([README, *TUTORIALS, *GUIDES])
+def test_every_sample_output_is_checked_and_says_something(page):
+    samples = [sample for _, _, sample in blocks(page, "sh", "python") if sample]
+    assert len(samples) == page.read_text().count("```text")
+    assert all(sample.strip(". \n") for sample in samples)
+
+
+@each(PAGES)
+def test_no_example_escapes_these_tests_by_its_language(page):
+    assert not blocks(page, "py", "python3", "pycon", "bash", "shell")
+
+
+@each([page for page in PAGES if blocks(page, "console")])
 def test_the_commands_that_cannot_run_here_use_real_options(page):
-    lines = [
-        line
-        for _, code, _ in blocks(page, "console")
-        for line in code.replace("\\\n", "").splitlines()
-    ]
+    lines = [line.strip() for _, code, _ in blocks(page, "console") for line in commands(code)]
     for line in (line for line in lines if line.startswith("tabthink ")):
         words, command = shlex.split(line, comments=True)[1:], typer.main.get_command(app)
         while hasattr(command, "commands"):
@@ -138,11 +159,23 @@ def test_the_commands_that_cannot_run_here_use_real_options(page):
         assert {word for word in words if word.startswith("--")} <= known, line
 
 
-@EACH_PAGE
+def links(page):
+    return re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", page.read_text())
+
+
+@each([*PAGES, *sorted((ROOT / "benchmarks").rglob("*.md"))])
 def test_links_lead_somewhere(page):
-    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)(?:#([^)]*))?\)", page.read_text()):
+    for target, anchor in links(page):
         path = page.parent / target if target else page
         assert path.exists(), target
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+
+
+def test_the_readme_leads_to_every_page():
+    assert set(DOCS) - {ROOT / target for target, _ in links(README)} == set()
+
+
+def test_the_tutorials_and_guides_stay_short():
+    assert sum(len(page.read_text().split()) for page in TUTORIALS + GUIDES) < 10_000

@@ -103,7 +103,7 @@ def show_suspects(report: JsonReport) -> None:
 def show_prediction(report: JsonReport) -> None:
     say(f"Wrote {counted(report['rows'], 'prediction')} to {report['out']}.", style="bold")
     if report["threshold"]:
-        say(f"They are under the threshold {report['threshold']}.")
+        say(f"They use the threshold {report['threshold']}.")
     if report["audit"]:
         _show_first_audit(report["audit"])
     _show_deciders(report)
@@ -165,7 +165,7 @@ def _show_outcome(report: JsonReport) -> None:
         overruled = counted(report["overruled"], "row")
         say(f"{trust(report['trust'], classifying)} It overruled {overruled}.")
     if report["threshold"]:
-        say(f"The output is under the threshold {report['threshold']}.")
+        say(f"The output uses the threshold {report['threshold']}.")
     if report["labelled"]:
         score = report["score"]
         said = f"Accuracy {percent(score, 1)}" if classifying else f"RMSE {number(score)}"
