@@ -5,7 +5,6 @@ import shlex
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 import typer.main
@@ -13,7 +12,7 @@ import typer.main
 from support import manual_llm
 from support.examples import bash, blocks, commands, matches, run
 from support.llm_server import LLMServer
-from support.tables import customers, tabthink
+from support.tables import tabthink
 from tabthink.cli import app
 
 ROOT = Path(__file__).parents[1]
@@ -25,27 +24,6 @@ PAGES = [*sorted(ROOT.glob("*.md")), *DOCS]
 
 def each(pages):
     return pytest.mark.parametrize("page", pages, ids=lambda page: str(page.relative_to(ROOT)))
-
-
-def write_churn_files():
-    table = customers(450).drop(columns="spend").rename(columns={"key": "customerID"})
-    table["Churn"] = table.pop("churn").str.title()
-    table.loc[449, "customerID"] = "7590-VHVEG"
-    table[:250].to_csv("customers.csv", index=False)
-    table[250:350].to_csv("holdout.csv", index=False)
-    table[350:].drop(columns="Churn").to_csv("this_week.csv", index=False)
-
-
-def write_competition_files():
-    names = {"key": "PassengerId", "plan": "Sex", "age": "Age", "usage": "Fare", "noise": "Pclass"}
-    table = customers(300).drop(columns="spend").rename(columns=names)
-    table["Survived"] = (table.pop("churn") == "yes") * 1
-    own = table[["PassengerId"]].assign(rules=(table["Sex"] == "monthly") * 1)
-    own["forest:1"] = 1 / (1 + np.exp(table["Fare"]))
-    table[:250].to_csv("train.csv", index=False)
-    table[250:].drop(columns="Survived").to_csv("test.csv", index=False)
-    own[:250].assign(fold=np.arange(250) % 3).to_csv("oof.csv", index=False)
-    own[250:].to_csv("mine.csv", index=False)
 
 
 @pytest.fixture(scope="module")
@@ -100,8 +78,8 @@ def test_a_tutorial_runs_in_an_empty_folder(page, follow):
     follow(page)
 
 
-@each([page for page in GUIDES if blocks(page, "sh", "python")])
-def test_a_guide_needs_only_the_demos_data(page, follow):
+@each([page for page in DOCS if page not in TUTORIALS and blocks(page, "sh", "python")])
+def test_any_other_page_needs_only_the_demos_data(page, follow):
     tabthink("demo", "--out", "demo", "--data-only")
     follow(page)
 
@@ -109,14 +87,6 @@ def test_a_guide_needs_only_the_demos_data(page, follow):
 def test_the_readmes_examples_run_after_the_demo(demo, follow):
     shutil.copytree(demo[0], "tabthink-demo")
     follow(README)
-
-
-@each([page for page in DOCS if page not in TUTORIALS + GUIDES and blocks(page, "sh", "python")])
-def test_the_references_examples_run(page, demo, follow):
-    shutil.copytree(demo[0], "demo")
-    write_churn_files()
-    write_competition_files()
-    follow(page)
 
 
 def test_a_sample_output_is_found_and_must_match_but_for_its_dots():
