@@ -13,7 +13,13 @@ import numpy as np
 import polars as pl
 from lxml import etree
 from numpy.typing import NDArray
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from ...files.limits import check_unpacked
 from ...files.stream import File
@@ -53,7 +59,11 @@ class Workbook:
         looks, numbered, formats = Looks(), np.zeros((0, 0), np.int16), [NumberFormat()]
         if self._package is not None and name in self._package.sheets:
             looks, numbered, formats = self._package.looks(name)
-        sheet = self._book.get_sheet_by_name(name)
+        try:
+            sheet = self._book.get_sheet_by_name(name, load_merged_cells=True)
+            merged = sheet.merged_cell_ranges or []
+        except MergedCellsNotSupported:  # OpenDocument.
+            sheet, merged = self._book.get_sheet_by_name(name, load_merged_cells=False), []
         rows = sheet.to_python(skip_empty_area=False)
         height = max(len(rows), len(numbered), 1)
         width = max(max(map(len, rows), default=0), numbered.shape[1], 1)
@@ -73,7 +83,7 @@ class Workbook:
             cells[column].scatter([row for row, at in looks.uncalculated if at == column], None)
         merges = [
             Area(top, left, min(bottom + 1, height), min(right + 1, width))
-            for (top, left), (bottom, right) in sheet.merged_cell_ranges or ()
+            for (top, left), (bottom, right) in merged
             if top < height and left < width and cells[left][top] is not None
         ]
         bold = _padded(looks.bold, height, width)

@@ -1,6 +1,7 @@
 import datetime as dt
 import gzip
 import json
+import zipfile
 from decimal import Decimal
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from support.reading import Heard, saved, table
+from tabthink import ask
 from tabthink.store.base.errors import InputError
 from tabthink.store.schema.schema import encode, infer_schema
 from tabthink.store.schema.typed import typed_frame
@@ -226,3 +228,17 @@ def test_an_empty_parquet_file_has_no_rows():
 def test_the_index_that_pandas_stores_in_parquet_is_no_column():
     pd.DataFrame({"a": [1, 2, 3]}, index=[9, 4, 7]).to_parquet("t.parquet")
     assert open_table("t.parquet").read().frame.columns == ["a"]
+
+
+def test_an_opendocument_sheet_is_read_although_its_merges_cannot_be():
+    kinds = ("office", "table", "text")
+    names = " ".join(f'xmlns:{n}="urn:oasis:names:tc:opendocument:xmlns:{n}:1.0"' for n in kinds)
+    cells = ['"string"><text:p>n</text:p>', '"float" office:value="2">']
+    cell = "<table:table-cell office:value-type={}</table:table-cell>"
+    row = f"<table:table-row>{cell}</table:table-row>"
+    sheet = f'<table:table table:name="s">{"".join(map(row.format, cells))}</table:table>'
+    with zipfile.ZipFile("t.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr("content.xml", f"<office:document {names}>{sheet}</office:document>")
+    assert ask("t.ods", sql="SELECT n FROM data").answer == 2
