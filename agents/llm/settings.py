@@ -122,7 +122,8 @@ class Checker(LLM):
         if not isinstance(given, LLM):
             paces = ("base_url", "concurrency", "timeout", "rpm", "tpm")
             given = LLM(given, **{name: getattr(main, name) for name in paces})
-        own = vars(given) | {"base_url": base_url or given.base_url, "price": price or given.price}
+        own: dict[str, Any] = dict(vars(given))
+        own |= {"base_url": base_url or given.base_url, "price": price or given.price}
         if given.name == main.name:
             raise InputError(
                 f"{option_name('checker')} must name another model than {main.name!r}: one that "
@@ -137,8 +138,8 @@ class Checker(LLM):
             raise InputError(
                 f"The cost counts both models, so give {lacking} too; 0,0 if it is free."
             )
-        shared: dict[str, Any] = {"budget": main.budget, "max_calls": main.max_calls}
-        checker = cls(**(own | shared))
+        own |= {"budget": main.budget, "max_calls": main.max_calls}
+        checker = cls(**own)
         return replace(checker, shares_server=checker.endpoint() == main.endpoint())
 
     @property
