@@ -54,4 +54,5 @@ def _pulled(trust: float, results: Floats, sums: Floats, counts: Ints) -> Floats
 
 
 def _columns(y: Labels, results: Floats) -> Floats:
-    return y[:, None] if results.shape[1] == 1 else y[:, None] == np.arange(results.shape[1])
+    width = results.shape[1]
+    return np.asarray(y[:, None] if width == 1 else y[:, None] == np.arange(width), float)

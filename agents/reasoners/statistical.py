@@ -175,7 +175,7 @@ def find_outliers(
     A trusted copy is none: it has most to add just where the models miss it.
     """
     missed = np.einsum("nkm,m->nk", mistakes(strengths, evidence), strengths.weights)
-    return np.asarray(missed > 0.5 + 1e-9) & ~trusted_copies(strengths, evidence, distances)
+    return np.asarray((missed > 0.5 + 1e-9) & ~trusted_copies(strengths, evidence, distances))
 
 
 def neighbor_weights(strengths: Strengths, evidence: NeighborEvidence, outliers: Bools) -> Floats:

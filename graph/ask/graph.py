@@ -289,7 +289,8 @@ async def ask_checker(state: QueryState, runtime: Runtime[QueryContext]) -> Quer
         answer.status = "agreed" if same else "disagreed"
         if not same:
             answer.comparison = await asyncio.to_thread(compare_queries, ours, theirs)
-            answer.difference = answer.comparison.difference._asdict()
+            extra, missed = answer.comparison.difference
+            answer.difference = {"extra": extra, "missed": missed}
     calls = (step for step in given.steps if step.call)
     answer.steps += [step.model_copy(update={"name": "ask_checker"}) for step in calls]
     return {"answer": answer}

@@ -72,7 +72,7 @@ class Judge:
         return np.fromiter(found, np.int64, len(self.texts))
 
     def with_text(self, rows: Ints) -> Ints:
-        return rows[self.texts.is_not_null().to_numpy()[rows]]
+        return np.asarray(rows[self.texts.is_not_null().to_numpy()[rows]])
 
     def names(self, rows: Ints) -> pl.DataFrame:
         """`row`, with `key` and `copy`, by which it is known once other rows have been added."""

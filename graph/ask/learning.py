@@ -57,7 +57,7 @@ class LearnedColumn:
 
     def __post_init__(self) -> None:
         column, settings, where = self.column, self.settings, self.judge.addition.where
-        self._choices = [*column.values, None] if column.values else [False, True]
+        self._choices: list[Any] = [*column.values, None] if column.values else [False, True]
         taught = sorted((int(self.judge.keys[r]), repr(v)) for r, v in self.corrections.items())
         deciding = [column.model_dump(), where and where.model_dump(), taught]
         self._stem = f"{LEARNED}/{digest([*deciding, settings.learn, settings.seed])[:16]}"
@@ -173,7 +173,7 @@ def _decided(named: pl.DataFrame, learner: Learner) -> pl.DataFrame:
     texts, places = learner.rows, np.arange(len(named))
     by_llm = learner.labels[texts] != OPEN
     own = pl.Series(~by_llm | np.isin(places, learner.checked))
-    guessed = {
+    guessed: dict[str, pl.Series | pl.Expr] = {
         "label": pl.Series(learner.guesses.labels[texts]),
         "probability": pl.Series(learner.guesses.chances[texts].round(4)),
         "check": pl.lit(learner.checks),

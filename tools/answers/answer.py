@@ -86,8 +86,8 @@ class Definition(BaseModel):
 
     @classmethod
     def of(cls, column: ColumnSpec, scope: str = "", **more: Any) -> "Definition":
-        named = {"name": column.name, "type": column.type_name, "description": column.description}
-        return cls(**named, values=list(column.values), scope=scope, **more)
+        more |= {"name": column.name, "type": column.type_name, "description": column.description}
+        return cls(values=list(column.values), scope=scope, **more)
 
     def __str__(self) -> str:
         kind = " | ".join(self.values) or self.type
@@ -328,7 +328,7 @@ def read_answers(run: RunFolder) -> list[Answer]:
 
 def _column_hashes(run: RunFolder) -> dict[str, str]:
     """Of the tables that the run read from text, which corrections and later commands change."""
-    hashes = {}
+    hashes: dict[str, str] = {}
     for folder, table in read_run_tables(run).items():
         scopes = table.about.scopes
         own = {

@@ -96,7 +96,7 @@ def _with_intervals(result: Result, queried: QueriedTable, name: str, today: dat
         ]
     )
 
-    def names_it(*parts: exp.Expression) -> bool:
+    def names_it(*parts: exp.Expr) -> bool:
         columns = (column for part in parts for column in part.find_all(exp.Column))
         return any(column.name.lower() == field.sql_name.lower() for column in columns)
 
@@ -220,7 +220,8 @@ def _intervals(
 
     def sums(own: list[int], total: Total) -> Floats:
         lines = own if total.is_grouped else slice(None)
-        return np.bincount(places[lines] % (lots + 1), values[lines, wanted.index(total)], lots + 1)
+        weights = values[lines, wanted.index(total)]
+        return np.asarray(np.bincount(places[lines] % (lots + 1), weights, lots + 1), float)
 
     for row, line in enumerate(frame.head(_MOST_ROWS).iter_rows()):
         key = json_value([line[at] for at in totals.keys])

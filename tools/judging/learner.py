@@ -50,7 +50,8 @@ class Learner:
 
     def __post_init__(self) -> None:
         self.rounds: list[Round] = []
-        self.checked = self.drawn = np.zeros(0, np.int64)
+        self.checked: Ints = np.zeros(0, np.int64)
+        self.drawn: Ints = np.zeros(0, np.int64)
         """Of the check that passed: the rows that it settled, and those of them that it drew."""
         self.guesses = Guesses(np.zeros_like(self.labels), np.zeros(len(self.labels)))
         self._last_round = 0, 0.0

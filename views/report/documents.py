@@ -99,8 +99,7 @@ class Section:
 
     def drawn(self) -> Self:
         """With its charts ready, so that they can be drawn while the next query runs."""
-        for section in (self, *self.parts):
-            _ = section.picture
+        _ = self.picture, [part.picture for part in self.parts]
         return self
 
     @cached_property

@@ -125,7 +125,7 @@ def _is_plain(statement: Statement) -> bool:
             return False
         if not all(statement.table_of(source) for source in sources(select)):
             return False
-    named = (column for column in statement.find(exp.Column) if column.table)
+    named = (c for c in statement.find(exp.Column) if isinstance(c, exp.Column) and c.table)
     return all(
         (source := statement.source_of(column)) and source.parent_select is column.parent_select
         for column in named

@@ -68,7 +68,8 @@ def show_answer(answer: Answer, *, in_full: bool = True) -> None:
     for part in answer.parts:
         _show_part(part, in_full=in_full)
     _line("Status", f"{answer.status}: {status(answer)}", _STYLES[answer.status])
-    _line("", answer.comparison and differences(answer.comparison), "yellow")
+    if answer.comparison:
+        _line("", differences(answer.comparison), "yellow")
     if answer.status == "unanswerable" and answer.llm_answer is not None:
         _line("LLM says", f"{brief(answer.llm_answer)} (unverified)", "yellow")
     for at, text in enumerate(against_reference(answer)):

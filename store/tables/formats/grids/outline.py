@@ -189,7 +189,7 @@ class Outline:
         unlike = "word" not in map(kind, others.head(100)) and "word" in map(
             kind, labels.gather(rows)
         )
-        repeated = _repeat_by_group(others, np.cumsum(alone)[~alone])
+        repeated = _repeat_by_group(others, np.cumsum(alone, dtype=np.int64)[~alone])
         distinct = not labels.gather(rows).is_in(others.implode()).any()
         return distinct and (tiered or unlike or repeated or (bool(parted) and all(parted)))
 
