@@ -7,9 +7,9 @@ from typing import Any
 from ..store.base.wording import counted, listed
 from ..store.text.learning import CONFIDENCE
 from ..tools.answers.answer import Answer, OtherQuery
-from ..tools.answers.comparison import Comparison, Side
+from ..tools.answers.comparison import Side, SideBySide
 from ..tools.sql.query import CHANGE_KINDS
-from ..tools.sql.result import Interval
+from ..tools.sql.result import CellInterval
 from .formatting import brief, percentage
 
 _SHOWN_NOTES, _LONGEST_NOTE = 8, 300
@@ -73,7 +73,7 @@ def status(answer: Answer) -> str:
     return detail.get(answer.status) or answer.reason or ""
 
 
-def differences(comparison: Comparison) -> str:
+def differences(comparison: SideBySide) -> str:
     """Of lists. The answer that was checked is the given one."""
     given, expected = comparison.given, comparison.expected
     if max(len(given.items), len(expected.items)) < 2:
@@ -144,7 +144,7 @@ def _intervals(answer: Answer) -> Iterator[str]:
         yield f"... and {more:,} more with --json"
 
 
-def _ends(interval: Interval) -> str:
+def _ends(interval: CellInterval) -> str:
     """To two digits of its width, or in whole numbers."""
     digits = max(0, 1 - floor(log10(interval.high - interval.low or 1)))
     is_whole = isinstance(interval.low, int) and isinstance(interval.high, int)

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...store.text.columns import ColumnSpec
 from ...tools.extraction.cell_values import cell_value
-from ...tools.extraction.readings import Finding, Item
+from ...tools.extraction.readings import CellFinding, Item
 from ..llm.cleaning import json_object
 from ..llm.prompt import Prompt
 from .schemas import array, nullable, of_type, record
@@ -27,7 +27,7 @@ with every item: {"items": [{"item": 1, "fields": {"FIELD": {"quote": ..., "valu
 _MOST_ITEMS, _MOST_CELLS = 20, 60
 _TOKENS_A_CELL, _LONGEST_NAME = 30, 100
 
-Findings = list[dict[str, Finding]]
+Findings = list[dict[str, CellFinding]]
 
 
 def batches(items: Sequence[Item], columns: int, size: int) -> Iterator[list[Item]]:
@@ -92,11 +92,13 @@ def _texts(items: Sequence[Item]) -> Iterator[str]:
         yield "\n".join(lines)
 
 
-def _finding(column: ColumnSpec, fields: Any) -> Finding:
+def _finding(column: ColumnSpec, fields: Any) -> CellFinding:
     given = fields.get(column.name, "") if isinstance(fields, dict) else ""
     if given is None:
-        return Finding(None, None)
+        return CellFinding(None, None)
     if not isinstance(given, dict) or "value" not in given:
         raise ValueError(f'each item needs {column.name}, with "quote" and "value"')
     quote = given.get("quote")
-    return Finding(cell_value(column, given["value"]), quote if isinstance(quote, str) else None)
+    return CellFinding(
+        cell_value(column, given["value"]), quote if isinstance(quote, str) else None
+    )

@@ -36,7 +36,7 @@ _MOST_LISTED_NAMES, _MOST_ASSUMPTIONS, _MOST_READINGS, _LONGEST_SENTENCE = 200, 
 _SCALAR = either(*map(of_type, ("string", "number", "boolean")))
 
 
-class Reading(NamedTuple):
+class SecondReading(NamedTuple):
     """Another thing that a question may mean, and the SQL for it."""
 
     meaning: str
@@ -52,13 +52,13 @@ class Request:
     text: str = field(default="", compare=False)
     """As the model wrote it."""
     assumptions: tuple[str, ...] = field(default=(), compare=False)
-    other_readings: tuple[Reading, ...] = field(default=(), compare=False)
+    other_readings: tuple[SecondReading, ...] = field(default=(), compare=False)
     notes: tuple[Note, ...] = field(default=(), compare=False)
     """Those that the model says it followed."""
 
 
 @dataclass(frozen=True)
-class Refusal:
+class ModelRefusal:
     """The model's word that nothing answers the question."""
 
     reason: str
@@ -142,7 +142,7 @@ def _conditions(column: JsonSchema, scalar: JsonSchema) -> dict[str, JsonSchema]
 
 def read_request(
     reply: str, tables: TableSet, *, sql: bool = True, notes: Sequence[Note] = ()
-) -> Request | Refusal:
+) -> Request | ModelRefusal:
     """Raises ValueError, in words for the model, if the reply is not a request.
 
     `notes` are those that the model was sent, which it numbers from 1.
@@ -152,11 +152,11 @@ def read_request(
     if not isinstance(form, dict) or not isinstance(action := form.get("do"), str):
         raise ValueError('it has no object with "do" under "request"')
     if action == "unanswerable":
-        return Refusal(str(form.get("reason") or "The LLM gave no reason."))
+        return ModelRefusal(str(form.get("reason") or "The LLM gave no reason."))
     if action == "read_text":
-        return Refusal("It needs a column that the table lacks.", wants_text=True)
+        return ModelRefusal("It needs a column that the table lacks.", wants_text=True)
     if action == "explore":
-        return Refusal("No single query answers it.", wants_queries=True)
+        return ModelRefusal("No single query answers it.", wants_queries=True)
     # Without a schema, a model may put these inside its request.
     beside = {key: form.pop(key, None) or found.pop(key, None) for key in _BESIDE}
     beside = {key: v if isinstance(v, list) else [v] for key, v in beside.items() if v}
@@ -171,7 +171,7 @@ def read_request(
             :_MOST_ASSUMPTIONS
         ],
         other_readings=tuple(
-            Reading(meaning, reading["sql"].strip())
+            SecondReading(meaning, reading["sql"].strip())
             for reading in readings
             if (meaning := _sentence(reading.get("meaning")))
             and isinstance(reading.get("sql"), str)

@@ -10,7 +10,7 @@ from ...tools.answers.table_set import TableSet
 from ..llm.prompt import Prompt
 from .conversation import UserQuestion, clipped
 from .guides import NOTES_USED, Offer, text_offer, writer_guide
-from .request_form import Refusal, Request, read_request, request_schema
+from .request_form import ModelRefusal, Request, read_request, request_schema
 from .settings import AskSettings, Profile
 from .table_description import TableDescription
 
@@ -68,7 +68,7 @@ class RequestWriter:
         *,
         rows: bool = True,
         texts: Sequence[str] = (),
-    ) -> Prompt[Request | Refusal]:
+    ) -> Prompt[Request | ModelRefusal]:
         """Small tables are shown whole, unless `rows` is false: real cells are seldom tidy.
 
         `texts` name what the model may ask to have read for more columns.

@@ -11,7 +11,7 @@ from ...store.text.documents import Document
 from ...tools.answers.attempt import attempt
 from ...tools.answers.queried_table import QueriedTable
 from ...tools.answers.table_set import TableSet
-from ...tools.extraction.plans import Addition, Layout
+from ...tools.extraction.plans import Addition, RowLayout
 from ...tools.sql.query import Query
 from ...tools.sql.table import identifier
 from ..llm.cleaning import json_object
@@ -78,7 +78,7 @@ class Readable:
 
 def plan_layout(
     questions: Sequence[str], documents: Sequence[Document], demands: Sequence[str]
-) -> Prompt[Layout]:
+) -> Prompt[RowLayout]:
     """The request for the first table. `demands` are what the user's options have settled."""
     lengths = [len(document.text) for document in documents]
     size = f"{counted(len(lengths), 'text')}, of {min(lengths):,} to {max(lengths):,} characters"
@@ -92,13 +92,13 @@ def plan_layout(
     )
 
 
-def _layout(reply: str) -> Layout:
+def _layout(reply: str) -> RowLayout:
     found = json_object(reply)
     if not (columns := _columns(found)):
         raise ValueError('it has no "columns"')
     single = found.get("one_per_text") is True
     name = next((c.name for c in columns if c.name == found.get("named_by") and not c.many), None)
-    return Layout(
+    return RowLayout(
         columns=columns,
         rows_are=str(found.get("rows_are") or "").strip() or None,
         row_per="text" if single else None,

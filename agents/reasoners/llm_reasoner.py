@@ -15,7 +15,7 @@ from ..llm.prompt import Prompt, Reply
 from . import prompts
 from .briefing import Briefing
 from .prompts import RowEvidence
-from .reasoner import Choice, Decision, Note, Track
+from .reasoner import Choice, Decision, StepNote, Track
 from .replies import Picked, Predicted
 
 T = TypeVar("T", Picked, Predicted)
@@ -118,7 +118,7 @@ class LLMReasoner:
         track: Track,
         evidence: NeighborEvidence,
         question: Callable[[int, RowEvidence], StepPrompt[T] | None],
-    ) -> tuple[Mapping[int, T], list[Note | None]]:
+    ) -> tuple[Mapping[int, T], list[StepNote | None]]:
         """The valid answers by row, and a note for every row that was asked about."""
         cases, pool = track.cases, track.cases.predictions
         targets = pool.argmax(axis=2).astype(float) if pool.shape[2] > 1 else pool[:, :, 0]
@@ -149,11 +149,11 @@ def _mask(picked: Picked, size: int) -> Bools:
     return mask
 
 
-def _note(reply: Reply[Any]) -> Note:
-    return Note(reply.key, reply.value.reason if reply.value else reply.detail, reply.cause)
+def _note(reply: Reply[Any]) -> StepNote:
+    return StepNote(reply.key, reply.value.reason if reply.value else reply.detail, reply.cause)
 
 
-def _note_of(choice: Choice | None, row: int) -> Note | None:
+def _note_of(choice: Choice | None, row: int) -> StepNote | None:
     return choice.notes[row] if choice and choice.notes else None
 
 

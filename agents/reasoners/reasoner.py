@@ -39,7 +39,7 @@ class Cases:
 
 
 @dataclass(frozen=True)
-class Note:
+class StepNote:
     """What the trace keeps of one step that an LLM took for one row."""
 
     call: str
@@ -57,7 +57,7 @@ class Choice:
     """[rows, models] or [rows, k]. What has weight 0 is not fetched for the next step."""
     flagged: Bools | None = None
     """In step 2, [rows, k]: the outliers, whether or not they lost all their weight."""
-    notes: Sequence[Note | None] | None = None
+    notes: Sequence[StepNote | None] | None = None
     """One for each row, from an LLM; None where it was not asked."""
 
 
@@ -69,7 +69,7 @@ class Decision:
     """[rows, classes] probabilities (an LLM's are one-hot) or [rows, 1]; NaN if it failed."""
     local: Floats | None = None
     """The neighbours' part in it: their vote, or their mean residual."""
-    notes: Sequence[Note | None] | None = None
+    notes: Sequence[StepNote | None] | None = None
 
 
 @dataclass(frozen=True)

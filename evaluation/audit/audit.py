@@ -9,7 +9,7 @@ import polars as pl
 
 from ...agents.llm.settings import LLM
 from ...agents.llm.tokens import Estimate
-from ...agents.reasoners.reasoner import Cases, Note, Reasoner, Track
+from ...agents.reasoners.reasoner import Cases, Reasoner, StepNote, Track
 from ...agents.reasoners.settings import Reasoning
 from ...agents.reasoners.statistical import StatisticalReasoner
 from ...graph.fit.model import FittedModel
@@ -29,7 +29,7 @@ from ...store.base.events import Listener, Progress, warn
 from ...store.base.wording import option_name
 from ...store.files.atomic import PathLike
 from .report import Audit, report
-from .sample import Sample, draw_sample
+from .sample import AuditSample, draw_sample
 
 RESULTS_FILE = "results.parquet"
 
@@ -96,14 +96,14 @@ def audit_identity(model: FittedModel, settings: AuditSettings) -> dict[str, Any
     return chosen | reasoning_identity(spelled_for(model, settings.reasoning), settings.llm)
 
 
-async def _draw(model: FittedModel, settings: AuditSettings) -> Sample:
+async def _draw(model: FittedModel, settings: AuditSettings) -> AuditSample:
     reasoning = spelled_for(model, settings.reasoning)
     return await asyncio.to_thread(
         draw_sample, model, reasoning, settings.rows, settings.seed, settings.among
     )
 
 
-async def _ask(model: FittedModel, sample: Sample, llm: Reasoner) -> Track | None:
+async def _ask(model: FittedModel, sample: AuditSample, llm: Reasoner) -> Track | None:
     """The same graph as for new rows. It is given the cases, which hold no label of their own."""
 
     async def gather() -> Cases:
@@ -116,7 +116,7 @@ async def _ask(model: FittedModel, sample: Sample, llm: Reasoner) -> Track | Non
     return (await decide_batch(gather, context))["llm"]
 
 
-def _results(model: FittedModel, sample: Sample, track: Track | None) -> pl.DataFrame:
+def _results(model: FittedModel, sample: AuditSample, track: Track | None) -> pl.DataFrame:
     y, statistical = model.training.y[sample.positions], pick(sample.results[sample.audited])
     llm, notes = statistical, []
     if track is not None and track.decision is not None:
@@ -141,7 +141,7 @@ def _results(model: FittedModel, sample: Sample, track: Track | None) -> pl.Data
     )
 
 
-def _notes(track: Track, row: int) -> list[Note]:
+def _notes(track: Track, row: int) -> list[StepNote]:
     steps = (track.trusted, track.kept, track.selected, track.decision)
     return [note for step in steps if step and step.notes and (note := step.notes[row])]
 

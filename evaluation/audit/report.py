@@ -18,7 +18,7 @@ from ...store.base.arrays import Floats, Labels, Weights, weights_of
 from ...store.runs.journal import Usage, read_calls, total_usage
 from ...tools.metrics import METRICS, Metric
 from .paired import Gain, Verdict, accuracy_gain, metric_gain, squared_error_gain
-from .sample import Sample
+from .sample import AuditSample
 from .shares import Recommendation, ShareSent, best_share, recommend, shares_sent, trust_weight
 
 
@@ -79,7 +79,7 @@ def report(
     model_path: str,
     llm: LLM,
     reasoning: Reasoning,
-    sample: Sample,
+    sample: AuditSample,
     results: pl.DataFrame,
     run: Path,
 ) -> Audit:

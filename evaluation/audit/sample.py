@@ -13,7 +13,7 @@ from ...store.base.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)
-class Sample:
+class AuditSample:
     held: HeldOutRows
     results: Floats
     """[held rows, classes], from strengths that were fitted without the row's fold."""
@@ -31,7 +31,7 @@ class Sample:
 
 def draw_sample(
     model: FittedModel, reasoning: Reasoning, rows: int, seed: int, among: Ints | None
-) -> Sample:
+) -> AuditSample:
     def draw(hard: Ints) -> Ints:
         # A prefix of one shuffle, so that a larger audit reuses every call of a smaller one.
         return np.sort(np.random.default_rng(seed).permutation(hard)[:rows])
@@ -51,4 +51,4 @@ def draw_sample(
     cases = replace(held.cases.take(audited), hard=np.ones(len(audited), bool))
     features = training.features.take(positions[audited])
     cases = with_cells(cases, model, reasoning.share, results[audited], features)
-    return Sample(held, results, audited, len(hard), len(pool), cases)
+    return AuditSample(held, results, audited, len(hard), len(pool), cases)

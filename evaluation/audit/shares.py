@@ -15,7 +15,7 @@ from ...graph.fit.model import FittedModel
 from ...graph.predict.routing import hard_held_out
 from ...store.base.arrays import Floats
 from .paired import Gain, metric_gain
-from .sample import Sample
+from .sample import AuditSample
 
 _PARTS = 5
 _FRACTIONS = (0.25, 0.5, 0.75)
@@ -48,7 +48,7 @@ class Recommendation:
     command: str
 
 
-def trust_weight(model: FittedModel, sample: Sample, votes: Floats) -> float:
+def trust_weight(model: FittedModel, sample: AuditSample, votes: Floats) -> float:
     results = untilted(sample.results[sample.audited], model.card.strengths.class_weights)
     return fit_weight(sample.held.y[sample.audited], results, votes)
 
@@ -56,7 +56,7 @@ def trust_weight(model: FittedModel, sample: Sample, votes: Floats) -> float:
 def shares_sent(
     model: FittedModel,
     reasoning: Reasoning,
-    sample: Sample,
+    sample: AuditSample,
     votes: Floats,
     tokens: int,
     cost: float | None,
@@ -92,7 +92,7 @@ def shares_sent(
     return [point for point in found.values() if point.rows]
 
 
-def _weighed_unseen(model: FittedModel, sample: Sample, votes: Floats) -> Floats:
+def _weighed_unseen(model: FittedModel, sample: AuditSample, votes: Floats) -> Floats:
     """Each audited row's result, under a weight that was fitted without it."""
     results, parts = sample.results[sample.audited], np.arange(len(votes)) % _PARTS
     for part in range(_PARTS):

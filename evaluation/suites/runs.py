@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from ...agents.llm.client import Client
 from ...store.runs.journal import Usage, read_calls
 from ...store.runs.run_folder import RunFolder
-from ...tools.answers.comparison import Comparison, unmarked
+from ...tools.answers.comparison import SideBySide, unmarked
 from ...tools.answers.matching import cells_of
 from ...tools.sql.query import comparisons
 from .answers import Answers, SystemAnswer, SystemTable, add_answers, read_answers_file
@@ -87,7 +87,7 @@ class ScoredAnswer(BaseModel):
     readable: bool
     refused: bool
     blame: Blame | None
-    comparison: Comparison
+    comparison: SideBySide
     """With the gold answer."""
     wrong_cells: list[WrongCell] = []
     """If the extraction is to blame: its mistakes in the columns that the request uses."""
@@ -143,7 +143,7 @@ class SuiteRun:
             wrong_cells=self._wrong_cells(given, found) if blamed == "extraction" else [],
         )
 
-    def _wrong_cells(self, given: SystemAnswer, found: Comparison) -> list[WrongCell]:
+    def _wrong_cells(self, given: SystemAnswer, found: SideBySide) -> list[WrongCell]:
         """Those in the rows on which the two answers differ come first."""
         assert isinstance(self.suite, Suite)
         assert given.request is not None

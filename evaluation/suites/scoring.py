@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from ...tools.answers.comparison import Comparison, located
+from ...tools.answers.comparison import SideBySide, located
 from ...tools.answers.matching import Difference, items_of, number_in, unmatched, value_key
 from ...tools.answers.table_set import TableSet
 from ...tools.sql.literals import as_truth, means_empty
@@ -106,7 +106,7 @@ def wrong_cells(rows: list[dict[str, Any]], reference: Reference) -> list[WrongC
     return [every[place] for place in sorted(x[0] for x in unmatched(found, filled).missed)]
 
 
-def comparison(question: Question, given: SystemAnswer, reference: Reference) -> Comparison:
+def comparison(question: Question, given: SystemAnswer, reference: Reference) -> SideBySide:
     """Of an answer that is not right. The marks are what its score counted against it."""
     ours, theirs = items_of(given.answer), items_of(question.answer)
     try:

@@ -15,7 +15,7 @@ from ...store.text.columns import ColumnSpec
 from ...tools.extraction.cell_values import cell_value
 from ...tools.extraction.chunks import Chunk
 from ...tools.extraction.claims import Claim
-from ...tools.extraction.readings import Finding, Item, Reading
+from ...tools.extraction.readings import CellFinding, Item, Reading
 from ...tools.sql.table import json_value
 from .concurrency import each, together
 
@@ -107,10 +107,10 @@ class ColumnFiller:
             for item in inside:
                 yield item, [claim for by_row in claims for claim in by_row.get(item.row, ())]
 
-    def _found(self, column: ColumnSpec, items: Sequence[Item]) -> dict[int, Finding]:
+    def _found(self, column: ColumnSpec, items: Sequence[Item]) -> dict[int, CellFinding]:
         kept = self._findings(column)
         return {
-            item.row: Finding(cell_value(column, found[0]), *found[1:])
+            item.row: CellFinding(cell_value(column, found[0]), *found[1:])
             for item in items
             if (found := kept.get(item.key))
         }

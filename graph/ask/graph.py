@@ -22,7 +22,7 @@ from langgraph.runtime import Runtime
 
 from ...agents.llm.client import Client
 from ...agents.questions.conversation import UserQuestion
-from ...agents.questions.request_form import Refusal, Request
+from ...agents.questions.request_form import ModelRefusal, Request
 from ...agents.questions.request_writer import Feedback
 from ...agents.questions.settings import AskSettings, Profile
 from ...store.base.wording import option_name
@@ -152,9 +152,13 @@ async def write_request(state: QueryState, runtime: Runtime[QueryContext]) -> Qu
     update: QueryState = {"request": None, "again": False}
     if not isinstance(written := reply.value, Request):
         summary = f"The LLM wrote no usable request: {reply.detail.rstrip('.')}."
-        summary = update["refusal"] = written.reason if isinstance(written, Refusal) else summary
-        update["wants_text"] = bool(texts) and isinstance(written, Refusal) and written.wants_text
-        if state.get("may_explore") and not feedback and isinstance(written, Refusal):
+        summary = update["refusal"] = (
+            written.reason if isinstance(written, ModelRefusal) else summary
+        )
+        update["wants_text"] = (
+            bool(texts) and isinstance(written, ModelRefusal) and written.wants_text
+        )
+        if state.get("may_explore") and not feedback and isinstance(written, ModelRefusal):
             update["explores"] = written.wants_queries
     elif written == state.get("answered_by"):
         summary = "The LLM kept its query."

@@ -14,11 +14,11 @@ from ...agents.questions.table_planner import plan_layout
 from ...store.base.events import Listener, Notice
 from ...store.runs.journal import Journal
 from ...store.text.columns import SOURCE_ID, ColumnSpec
-from ...tools.extraction.plans import Layout, Plans
+from ...tools.extraction.plans import Plans, RowLayout
 from .extraction import TablePlan, proposed_columns
 
 
-def known_layout(plan: TablePlan, journal: Journal, llm: LLM) -> Layout | None:
+def known_layout(plan: TablePlan, journal: Journal, llm: LLM) -> RowLayout | None:
     """One that takes no call: the run's own proposal, or the user's columns."""
     proposal = propose_columns(plan.documents, plan.settings.rows_are)
     call = journal.recall(proposal.key(llm))
@@ -29,7 +29,7 @@ def known_layout(plan: TablePlan, journal: Journal, llm: LLM) -> Layout | None:
 
 async def choose_layout(
     plan: TablePlan, questions: Sequence[str], client: Client, listener: Listener
-) -> tuple[Layout, str | None]:
+) -> tuple[RowLayout, str | None]:
     """The LLM's layout for the questions, and its call. Without them, it proposes columns."""
     if questions and plan.settings.profile.adds_columns:
         reply = await client.ask(layout_request(plan, questions))
@@ -56,11 +56,11 @@ def rehearsed(
     return plan, requests
 
 
-def _plain(plan: TablePlan, columns: tuple[ColumnSpec, ...]) -> Layout:
-    return Layout(columns=columns, rows_are=plan.settings.rows_are, row_per=plan.row_per)
+def _plain(plan: TablePlan, columns: tuple[ColumnSpec, ...]) -> RowLayout:
+    return RowLayout(columns=columns, rows_are=plan.settings.rows_are, row_per=plan.row_per)
 
 
-def layout_request(plan: TablePlan, questions: Sequence[str]) -> Prompt[Layout]:
+def layout_request(plan: TablePlan, questions: Sequence[str]) -> Prompt[RowLayout]:
     """The LLM is told what the options have settled."""
     settings, kept = plan.settings, () if plan.corpus.kept is None else plan.corpus.kept.columns
     named = [name for name in (plan.key, *plan.merge) if name and name not in kept]
@@ -71,12 +71,12 @@ def layout_request(plan: TablePlan, questions: Sequence[str]) -> Prompt[Layout]:
     return plan_layout(questions, plan.documents, demands)
 
 
-def _with_options(layout: Layout, plan: TablePlan) -> Layout:
+def _with_options(layout: RowLayout, plan: TablePlan) -> RowLayout:
     """The LLM's layout, with the user's options in place of what they settle."""
     columns = plan.without_kept(layout.columns)
     names, row_per = {column.name for column in columns}, plan.settings.row_per or layout.row_per
     by_source = SOURCE_ID if row_per == "text" else None
-    return Layout(
+    return RowLayout(
         columns=columns,
         rows_are=plan.settings.rows_are or layout.rows_are,
         row_per=row_per,
@@ -86,7 +86,7 @@ def _with_options(layout: Layout, plan: TablePlan) -> Layout:
     )
 
 
-def laid_out(plan: TablePlan, layout: Layout) -> TablePlan:
+def laid_out(plan: TablePlan, layout: RowLayout) -> TablePlan:
     settings = replace(
         plan.settings,
         rows_are=layout.rows_are,

@@ -27,7 +27,15 @@ from ..tables.cells.units import Dressed
 from ..tables.raw import RawTable
 from .inference import Inferred, infer_column
 from .quantities import mixing, unit_of
-from .reading import MARKED_YEAR, Reading, Refusal, exactly, lists_in, shapes_of, without_marks
+from .reading import (
+    MARKED_YEAR,
+    ColumnReading,
+    Refusal,
+    exactly,
+    lists_in,
+    shapes_of,
+    without_marks,
+)
 
 _PHONE = r"^\+[0-9]{7,}$"
 _VERSION_NAME = re.compile(r"(?:(?<![A-Za-z])[vV]|(?<=[a-z])V)(?i:er|ersion)$|(?i:^release$)")
@@ -37,15 +45,18 @@ _IN_HOURS = r"^-?[0-9]+:[0-9]{2}(?::[0-9.]+)?$"
 _MOST_PLACES = 6
 
 
-def learn_reading(raw: RawTable, name: str, *, keep_text: bool = False) -> Reading:
+def learn_reading(raw: RawTable, name: str, *, keep_text: bool = False) -> ColumnReading:
     if fault := raw.layout.faults.get(name):
-        return Reading("as given", refusal=Refusal(fault.text, "any use"))
+        return ColumnReading("as given", refusal=Refusal(fault.text, "any use"))
     cells, events = raw.cells(name), list[Event]()
     try:
         reading = _reading(raw, name, keep_text, events)
     except InputError as error:
         doubt = Notice(str(error), "note", error.file, error.line, name)
-        reading, events = Reading("words", refusal=Refusal(str(error), "calculation")), [doubt]
+        reading, events = (
+            ColumnReading("words", refusal=Refusal(str(error), "calculation")),
+            [doubt],
+        )
     notes = [f"in {unit}" if (unit := raw.layout.units.get(name)) else reading.note]
     if cells.dtype == pl.String:
         text = as_text(cells)
@@ -62,29 +73,29 @@ def learn_reading(raw: RawTable, name: str, *, keep_text: bool = False) -> Readi
     return replace(reading, note="; ".join(filter(None, notes)), notices=notices)
 
 
-def _reading(raw: RawTable, name: str, keep_text: bool, events: list[Event]) -> Reading:
+def _reading(raw: RawTable, name: str, keep_text: bool, events: list[Event]) -> ColumnReading:
     cells = raw.cells(name)
     if cells.dtype in (pl.Categorical, pl.Enum, pl.Null):
         cells, keep_text = cells.cast(pl.String), True
         raw = replace(raw, frame=cells.to_frame(name))
     if cells.dtype == pl.Float64:
         dtype = _exact_type(cells.to_numpy())
-        return Reading("floats", dtype=dtype if dtype != pl.Int64 else pl.Float64())
+        return ColumnReading("floats", dtype=dtype if dtype != pl.Int64 else pl.Float64())
     if cells.dtype != pl.String:
-        return Reading("as given")
+        return ColumnReading("as given")
     text = blank_missing_words(as_text(cells))
     if not text.count():
-        return Reading("empty")
+        return ColumnReading("empty")
     if (
         not keep_text
         and cells.str.starts_with("[").all()
         and lists_in(cells).count() == cells.count()
     ):
-        return Reading("lists")
+        return ColumnReading("lists")
     if not keep_text and text.drop_nulls().str.to_lowercase().is_in(["true", "false"]).all():
-        return Reading("truths")
+        return ColumnReading("truths")
     if not text.str.contains("[0-9]").any() or _are_codes(name, text):
-        return Reading("words")
+        return ColumnReading("words")
     if not keep_text:
         inferred = infer_column(raw, name, False, events.append)
         if _loses_nothing(inferred, text):
@@ -133,16 +144,16 @@ def _loses_nothing(inferred: Inferred, text: pl.Series) -> bool:
     return not (text.str.contains(MARKED_YEAR) | long_integers).any()
 
 
-def _of_text(raw: RawTable, name: str, text: pl.Series, events: list[Event]) -> Reading:
+def _of_text(raw: RawTable, name: str, text: pl.Series, events: list[Event]) -> ColumnReading:
     """The column as text, with its values if at least one cell in ten spells one."""
     if 10 * text.str.contains("[0-9]").sum() < text.count():
-        return Reading("words")
+        return ColumnReading("words")
     bare, heard = without_marks(text), list[Event]()
     dated = could_be_dates(bare) and 2 * read_dates(bare).present.sum() > bare.count()
     view = replace(raw, frame=bare.to_frame(name))
     inferred = infer_column(view, name, False, heard.append, "date" if dated else "number")
     if 10 * inferred.values.count() < text.count():
-        return Reading("words")
+        return ColumnReading("words")
     events += heard
     if inferred.values.count() > inferred.words.sum() > 0:
         row = int(inferred.words.argmax())
@@ -159,7 +170,7 @@ def _of_values(
     events: list[Event],
     *,
     beside: bool = False,
-) -> Reading:
+) -> ColumnReading:
     values, cells = inferred.values.to_numpy(), raw.cells(name)
     shapes = frozenset(shapes_of(text.filter(inferred.values.is_not_null())).unique())
     notation, measures = inferred.column.notation, inferred.measures
@@ -172,12 +183,12 @@ def _of_values(
         timed = offsets.any() or np.nan_to_num(values % DAY).any()
         dtype: pl.DataType = pl.Datetime("us") if timed else pl.Date()
         note = "local times, as written" * bool(offsets.any())
-        return Reading(
+        return ColumnReading(
             "dates", notation, dtype, beside, mixed=bool(offsets.any()), note=note, shapes=shapes
         )
     whole = cells.cast(pl.Int64, strict=False).count() == inferred.values.count()
     dtype = pl.Int64() if whole else _exact_type(values)
-    reading = Reading("numbers", notation, dtype, beside, shapes=shapes)
+    reading = ColumnReading("numbers", notation, dtype, beside, shapes=shapes)
     if notation.clock == "either":
         row = int(cells.str.contains(SHORT).arg_max() or 0)
         ways = " or ".join(option_name("clock", unit) for unit in ("hours", "minutes"))

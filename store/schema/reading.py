@@ -49,7 +49,7 @@ class TypedColumn:
 
 
 @dataclass(frozen=True)
-class Reading:
+class ColumnReading:
     kind: Literal["as given", "empty", "words", "truths", "lists", "floats", "numbers", "dates"]
     notation: Notation = field(default_factory=Notation)
     dtype: pl.DataType = field(default_factory=pl.String)

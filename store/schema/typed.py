@@ -12,7 +12,7 @@ import polars as pl
 from ..base.events import Listener, Notice, warn
 from ..tables.raw import RawTable
 from .exact_readings import learn_reading
-from .reading import Reading, Refusal, TypedColumn, shapes_of
+from .reading import ColumnReading, Refusal, TypedColumn, shapes_of
 
 __all__ = ["Refusal", "TypedColumn", "Typing", "as_typed", "typed_columns", "typed_frame"]
 
@@ -23,7 +23,7 @@ _MOST_WITNESSES = 1_000
 @dataclass
 class _Learnt:
     rows: RawTable
-    reading: Reading
+    reading: ColumnReading
 
 
 class Typing:

@@ -7,7 +7,7 @@ from typing import Any
 from ..sql.query import CHANGE_KINDS
 from ..sql.result import Result
 from ..sql.table import json_value
-from .comparison import Comparison, compare, located
+from .comparison import SideBySide, compare, located
 from .matching import Difference, Expected, Tolerance, cells_of, items_of, same_result
 
 # 7.4 may stand for 7.4167, but 7 not for 7.4.
@@ -85,7 +85,7 @@ def _choices_of_columns(rows: Rows, wanted: Rows, tolerance: Tolerance) -> Itera
         yield [[row[at] for at in chosen] for row in rows]
 
 
-def compare_own(own: Any, result: Result, *, bare: bool = True) -> Comparison:
+def compare_own(own: Any, result: Result, *, bare: bool = True) -> SideBySide:
     """Where an answer that does not agree differs."""
     rows = [cells_of(item) for item in next(_readings(own, result))]
     names_suffice = not bare or (result.request is not None and result.request.kind == "group")
@@ -94,14 +94,14 @@ def compare_own(own: Any, result: Result, *, bare: bool = True) -> Comparison:
     return _ranked_if_need_be(own, rows, ranks, bool(order and order.strict), names_suffice)
 
 
-def compare_queries(result: Result, other: Result) -> Comparison:
+def compare_queries(result: Result, other: Result) -> SideBySide:
     """Where the result of another query differs, if neither covers the other."""
     ours, theirs = (changed_names(each) or _rows(each) for each in (result, other))
     expected = Expected([cells_of(row) for row in ours], _shared_ranks(result, other, len(ours)))
     return compare(theirs, expected, _BETWEEN_QUERIES, any_columns=True)
 
 
-def compare_stored(own: Any, answer: Any, found: Difference, is_change: bool) -> Comparison:
+def compare_stored(own: Any, answer: Any, found: Difference, is_change: bool) -> SideBySide:
     """For an answer of which only `found` was kept, and not its result's order."""
     if is_change and isinstance(own, list) and any(found):
         return located(own, [item for item in own if item not in found.extra] + found.missed, found)
@@ -111,7 +111,7 @@ def compare_stored(own: Any, answer: Any, found: Difference, is_change: bool) ->
 
 def _ranked_if_need_be(
     own: Any, rows: Rows, ranks: Sequence[int], strict: bool, any_columns: bool
-) -> Comparison:
+) -> SideBySide:
     """An order that is not `strict` is marked only if nothing else differs."""
     found = compare(
         own, Expected(rows, ranks if strict else ()), _ROUNDING, any_columns=any_columns

@@ -22,9 +22,9 @@ from ...store.text.learning import Learning
 from ...store.text.run_tables import read_run_tables, table_folders
 from ..sql.checks.check import Check
 from ..sql.query import CHANGE_KINDS, Query
-from ..sql.result import Interval
+from ..sql.result import CellInterval
 from .agreement import compare_stored
-from .comparison import Comparison
+from .comparison import SideBySide
 from .matching import Difference
 
 Status = Literal["agreed", "disagreed", "sql_only", "unanswerable"]
@@ -158,7 +158,7 @@ class Answer(BaseModel):
     """The LLM's own answer. If the status is `unanswerable`, nothing has verified it."""
     difference: dict[Literal["extra", "missed"], list[Any]] = Field(default={}, repr=False)
     """If they disagree, the items that only the LLM's own answer has, and those that it lacks."""
-    comparison: Comparison | None = Field(default=None, repr=False)
+    comparison: SideBySide | None = Field(default=None, repr=False)
     """If they disagree: that answer, or the checker's, beside this one, with each item's mark."""
     complete: bool = True
     """False if part of the text is missing from the table."""
@@ -166,7 +166,7 @@ class Answer(BaseModel):
     """Whether some text could not be read, which gives exit status 3. A limit is no loss."""
     outdated: bool = Field(default=False, repr=False)
     """For an answer read from a run: whether a later command has changed the cells behind it."""
-    intervals: list[Interval] = []
+    intervals: list[CellInterval] = []
     """For the counts and shares that rest on predicted cells, and for estimates from a sample."""
     is_estimate: bool = Field(default=False, repr=False)
     """Whether it was scaled up from a sample of the rows."""

@@ -43,7 +43,7 @@ class Side(BaseModel):
         return [self.items[at] for at, own in self.marks.items() if own == mark]
 
 
-class Comparison(BaseModel):
+class SideBySide(BaseModel):
     given: Side
     expected: Side
     ranked: bool = False
@@ -66,7 +66,7 @@ class Comparison(BaseModel):
 
 def compare(
     given: Any, expected: Expected, tolerance: Tolerance = EXACT, *, any_columns: bool = False
-) -> Comparison:
+) -> SideBySide:
     """With `any_columns`, the columns that only one of them has are passed over."""
     width = len(expected.rows[0]) if expected.rows else 1
     tables = [] if given is None else list(layouts(given))
@@ -86,12 +86,12 @@ def compare(
     return best
 
 
-def unmarked(given: Any, expected: Any) -> Comparison:
+def unmarked(given: Any, expected: Any) -> SideBySide:
     """Two answers that were not found to differ."""
     return located(items_of(given), items_of(expected), Difference([], []))
 
 
-def located(given: list[Any], expected: list[Any], difference: Difference) -> Comparison:
+def located(given: list[Any], expected: list[Any], difference: Difference) -> SideBySide:
     """A difference that was found by other rules, at its places among the two answers' items."""
 
     def side(items: list[Any], alone: list[Any], mark: Mark) -> Side:
@@ -106,7 +106,7 @@ def located(given: list[Any], expected: list[Any], difference: Difference) -> Co
         side(given, difference.extra, "extra"),
         side(expected, difference.missed, "missed"),
     )
-    return Comparison(given=ours, expected=theirs, gap=_gap(ours, theirs))
+    return SideBySide(given=ours, expected=theirs, gap=_gap(ours, theirs))
 
 
 def _aligned(
@@ -133,7 +133,7 @@ def _aligned(
     yield [[row[at] for at in left] for row in ours], [[row[at] for at in right] for row in theirs]
 
 
-def _paired(rows: Rows, expected: Expected, found: list[int | None]) -> Comparison:
+def _paired(rows: Rows, expected: Expected, found: list[int | None]) -> SideBySide:
     ours: dict[int, Mark] = {at: "extra" for at, partner in enumerate(found) if partner is None}
     lacking = sorted(set(range(len(expected.rows))) - set(found))
     theirs: dict[int, Mark] = dict.fromkeys(lacking, "missed")
@@ -146,7 +146,7 @@ def _paired(rows: Rows, expected: Expected, found: list[int | None]) -> Comparis
     for place in _out_of_order([ranks[partner] for _, partner in pairs]) if ranks else ():
         ours[pairs[place][0]] = theirs[pairs[place][1]] = "moved"
     given, wanted = _side(rows, ours), _side(expected.rows, theirs)
-    return Comparison(given=given, expected=wanted, ranked=bool(ranks), gap=_gap(given, wanted))
+    return SideBySide(given=given, expected=wanted, ranked=bool(ranks), gap=_gap(given, wanted))
 
 
 def _side(rows: Rows, marks: dict[int, Mark]) -> Side:

@@ -18,7 +18,7 @@ from ...store.text.learning import CONFIDENCE
 from ..judging.bounds import CheckedRows, count_interval, fewest, most
 from ..sql.guard import SqlError
 from ..sql.literals import spelled
-from ..sql.result import Interval, Result
+from ..sql.result import CellInterval, Result
 from ..sql.sandbox import Sandbox
 from ..sql.selects.running import shaped
 from ..sql.selects.totals import Measure, Total, Totals, totals_of, unit_of
@@ -206,7 +206,7 @@ def _intervals(
     sandbox: Sandbox,
     lots: int,
     span: Callable[[Measure, Sums], Span | None],
-) -> Iterator[Interval]:
+) -> Iterator[CellInterval]:
     wanted = [t for m in totals.measures.values() for t in (m.top, m.bottom) if t is not None]
     width = len(totals.keys)
     found = sandbox.run(totals.per_lot(next(iter(sandbox.tables)), _LOT, wanted))
@@ -228,7 +228,7 @@ def _intervals(
         for at, measure in totals.measures.items() if repr(key) in groups else ():
             if (ends := span(measure, partial(sums, groups[repr(key)]))) is not None:
                 low, high = (_tidy(measure.factor * end) for end in ends)
-                yield Interval(row=row, column=at, group=key, low=low, high=high)
+                yield CellInterval(row=row, column=at, group=key, low=low, high=high)
 
 
 def _tidy(end: float) -> float:

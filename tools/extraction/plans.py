@@ -24,7 +24,7 @@ def _forget_borrowed_layout(plans: dict[str, Any]) -> dict[str, Any]:
 FORMAT = Format("plan", _forget_borrowed_layout)
 
 
-class Layout(BaseModel):
+class RowLayout(BaseModel):
     """The first table that is built from some texts. Later columns join its rows."""
 
     columns: tuple[ColumnSpec, ...]
@@ -73,7 +73,7 @@ class QuestionPlan(BaseModel):
 
 
 class Plans(BaseModel):
-    layout: Layout | None = None
+    layout: RowLayout | None = None
     questions: dict[str, QuestionPlan] = {}
 
     @classmethod

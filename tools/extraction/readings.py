@@ -21,7 +21,7 @@ Subject = tuple[tuple[str, str], ...]
 _NAMING_VALUES = 4
 
 
-class Finding(NamedTuple):
+class CellFinding(NamedTuple):
     """What the LLM gave for one cell."""
 
     value: Any
@@ -50,9 +50,11 @@ class Reading:
         """Equal for equal texts."""
         return key_of_text(self.chunk.text, self.context, is_part=self.is_part)
 
-    def claims(self, column: ColumnSpec, findings: Mapping[int, Finding]) -> dict[int, list[Claim]]:
+    def claims(
+        self, column: ColumnSpec, findings: Mapping[int, CellFinding]
+    ) -> dict[int, list[Claim]]:
         """The claims of the rows that have a finding, looked up in the chunk."""
-        found = [findings.get(row, Finding(None, None)) for row in self.subjects]
+        found = [findings.get(row, CellFinding(None, None)) for row in self.subjects]
         names = [[value for _, value in subject] for subject in self.subjects.values()]
         rows = [{column.name: finding.value} for finding in found]
         grounding = Grounding(SourceText(self.chunk), rows, [column], "", names)

@@ -32,7 +32,7 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Interval:
+class CellInterval:
     """Where one number of a result would lie if the LLM judged every text, with 95% confidence."""
 
     row: int
@@ -66,7 +66,7 @@ class Result:
     order: Order | None = None
     uses_today: bool = False
     request: Query | None = None
-    intervals: tuple[Interval, ...] = ()
+    intervals: tuple[CellInterval, ...] = ()
     is_estimate: bool = False
     """Whether it was scaled up from a sample of the rows."""
     percentages: tuple[str, ...] = ()

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from statistics import fmean
 from typing import Any
 
-from ....tools.answers.comparison import Comparison, compare
+from ....tools.answers.comparison import SideBySide, compare
 from ....tools.answers.matching import Expected, Tolerance, cells_of, items_of, same_result
 from ..answers import Answers, SystemAnswer
 from ..formats import ImportedQuestion, ImportedSuite
@@ -42,7 +42,7 @@ def is_right(question: ImportedQuestion, answer: Any) -> bool:
     return any(same_result(answer, gold, _tolerance(question)) for gold in _golds(question))
 
 
-def comparison(question: ImportedQuestion, answer: Any) -> Comparison:
+def comparison(question: ImportedQuestion, answer: Any) -> SideBySide:
     """With the reading of the gold answer that comes closest."""
     found = (compare(answer, gold, _tolerance(question)) for gold in _golds(question))
     return max(found, key=lambda each: (not each.differs, each.shared))

@@ -14,7 +14,7 @@ _FIRST, _MARKED = 100, 100
 
 
 @dataclass(frozen=True)
-class Item:
+class ShownItem:
     place: int
     """From 1."""
     text: str
@@ -23,11 +23,11 @@ class Item:
     """How many items are left out before it."""
 
 
-def shown_items(side: Side) -> list[Item]:
+def shown_items(side: Side) -> list[ShownItem]:
     """In the answer's own order: its first items, and the marked ones wherever they are."""
     places = sorted({*range(min(len(side.items), _FIRST)), *islice(side.marks, _MARKED)})
     return [
-        Item(at + 1, brief(side.items[at]), side.marks.get(at), at - previous - 1)
+        ShownItem(at + 1, brief(side.items[at]), side.marks.get(at), at - previous - 1)
         for previous, at in zip([-1, *places], places, strict=False)
     ]
 

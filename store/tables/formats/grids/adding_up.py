@@ -43,7 +43,7 @@ class Suspect:
 
 
 @dataclass
-class Verdict:
+class AddingUp:
     totals: set[int] = field(default_factory=set)
     """Lines, as the next three are."""
     slight: list[int] = field(default_factory=list)
@@ -54,7 +54,7 @@ class Verdict:
     """The labels that always stand for a total."""
 
 
-def judge(marks: list[Suspect], sums: Floats, count: int, names: Sequence[str]) -> Verdict:
+def judge(marks: list[Suspect], sums: Floats, count: int, names: Sequence[str]) -> AddingUp:
     """`sums` are of all `count` rows, and `names` those of the summed columns."""
     suspects = [mark for mark in marks if mark.line]
     last = [suspect for suspect in suspects if suspect.row >= count - LAST_ROWS]
@@ -63,7 +63,7 @@ def judge(marks: list[Suspect], sums: Floats, count: int, names: Sequence[str]) 
     # A total of one direction may hide one of the other until it is out of the sums.
     for upward in False, True, False:
         _sweep(marks[::-1] if upward else marks, sums if upward else None)
-    by_key, verdict = defaultdict(list), Verdict()
+    by_key, verdict = defaultdict(list), AddingUp()
     for suspect in suspects:
         by_key[suspect.key].append(suspect)
     for key, alike in by_key.items():
@@ -86,7 +86,7 @@ def judge(marks: list[Suspect], sums: Floats, count: int, names: Sequence[str]) 
     found = [suspect for suspect in suspects if suspect.total]
     _follow(found, last, count)
     if all(suspect.total for suspect in suspects) and len(suspects) == count:
-        return Verdict()
+        return AddingUp()
     verdict.totals = {suspect.line for suspect in suspects if suspect.total}
     verdict.overall = [suspect.line for suspect in found if suspect.overall]
     verdict.doubted = [s.line for s in suspects if s.doubted and not s.total]

@@ -34,7 +34,7 @@ NEXT_PAGE = r"(?i)\b(?:page|seite) \d|\(cont(?:inued|'?d|\.)\)"
 
 
 @dataclass(frozen=True)
-class Place:
+class TablePlace:
     area: Area
     """With the table's titles and footnotes. It is endless if the rows at hand show no end."""
     header: Header
@@ -42,12 +42,12 @@ class Place:
     """Whether what ends it may be one of its own rows."""
 
 
-def find_tables(head: Records, whole: bool, looks: Looks, options: ReadOptions) -> list[Place]:
+def find_tables(head: Records, whole: bool, looks: Looks, options: ReadOptions) -> list[TablePlace]:
     """In reading order. `head` is the first rows of a file, or the `whole` of it."""
     area = options.area() or Area()
     if options.range or not options.header or options.header_rows == 0:
         header = find_header(head, _from_first_row(head, area), looks, options)
-        return [] if header is None else [Place(area, header)]
+        return [] if header is None else [TablePlace(area, header)]
     if whole:
         area = area._replace(bottom=len(head.lines))
     places = list(_stacked(head, area, looks, options, True))
@@ -57,7 +57,7 @@ def find_tables(head: Records, whole: bool, looks: Looks, options: ReadOptions) 
 
 def _stacked(
     head: Records, area: Area, looks: Looks, options: ReadOptions, may_part: bool
-) -> Iterator[Place]:
+) -> Iterator[TablePlace]:
     for _ in range(_MOST_TABLES):
         area = _from_first_row(head, area)
         if (header := find_header(head, area, looks, options)) is None:
@@ -71,9 +71,9 @@ def _stacked(
             for side in sides:
                 yield from _stacked(head, side, looks, options, False)
         elif length is None:
-            yield Place(own, header)
+            yield TablePlace(own, header)
         else:
-            yield Place(own, find_header(head, own, looks, options) or header, doubtful)
+            yield TablePlace(own, find_header(head, own, looks, options) or header, doubtful)
         if length is None:
             return
         area, options = area._replace(top=own.bottom), replace(options, header_rows=None)

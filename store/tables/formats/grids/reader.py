@@ -18,12 +18,12 @@ from ....base.wording import listed, option_name, quoted
 from ...names import unique_names
 from ...options import ENDLESS, Area, ReadOptions
 from ..reader import Block, Reader
-from .areas import NAMED_NOTE, NEXT_PAGE, REACH, Place, find_tables, footer_rows, table_end
+from .areas import NAMED_NOTE, NEXT_PAGE, REACH, TablePlace, find_tables, footer_rows, table_end
 from .grid import Looks, Records, Row, as_note, cell_at, filled, filled_counts, is_caption, kind
 from .odd_rows import OddRows
 from .outline import SECTION_NAMES, Outline
 from .titles import looks_like_data, without_comments
-from .totals import Totals
+from .totals import TotalRows
 
 _ROW_LABELS = "label"
 """The name for the empty corner of a header of several rows."""
@@ -133,9 +133,9 @@ class GridReader(Reader):
         return set()
 
     @cached_property
-    def _totals(self) -> Totals:
+    def _totals(self) -> TotalRows:
         units = self.layout.units
-        return Totals(
+        return TotalRows(
             partial(self._outlined, OddRows(self._name, self.unit)),
             [f"{name} {units.get(name, '')}" for name in self._names],
             self._numeric,
@@ -231,7 +231,7 @@ class GridReader(Reader):
             if passed >= area.bottom:
                 return
 
-    def _choose(self, places: list[Place]) -> int:
+    def _choose(self, places: list[TablePlace]) -> int:
         """The one that `table` names: by its position, or by a name that ends in it."""
         wanted, count = self._options.table, len(places)
         if count == 1:

@@ -14,7 +14,7 @@ import polars as pl
 from ....base.arrays import Bools, Floats
 from ...cells.numerals import read_numbers
 from ..reader import Block
-from .adding_up import LAST_ROWS, MOST_OF_A_LABEL, NO_LABEL, OUTWEIGHS, Suspect, Verdict, judge
+from .adding_up import LAST_ROWS, MOST_OF_A_LABEL, NO_LABEL, OUTWEIGHS, AddingUp, Suspect, judge
 from .grid import Looks, filled_counts
 from .total_labels import LABELLED, STATISTIC, Sign, sign_of
 
@@ -26,7 +26,7 @@ _REMARK = "a remark"
 
 
 @dataclass
-class Totals:
+class TotalRows:
     read: Callable[[], Iterable[Block]]
     """Reads the table anew."""
     names: Sequence[str]
@@ -37,7 +37,7 @@ class Totals:
     left: int
     parents: Collection[int]
     drop_doubted: bool
-    verdict: Verdict | None = None
+    verdict: AddingUp | None = None
 
     def marked(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, Bools]]:
         """Each block, and which of its rows are totals."""
@@ -109,7 +109,7 @@ class Totals:
         values = np.nan_to_num(values.clip(-1e150, 1e150)).transpose(2, 0, 1)
         return np.stack([values, values != 0], axis=1)
 
-    def _survey(self) -> Verdict:
+    def _survey(self) -> AddingUp:
         marks: list[Suspect] = []
         seen: Counter[str] = Counter()
         sums, count, section = np.zeros(1), 0, None
