@@ -28,7 +28,7 @@ class Status(BaseModel):
     """Why it stopped or failed, and what to do."""
     progress: Progress | None = None
     seconds_left: float | None = None
-    """Of that task, at its recent pace."""
+    """Of that task, at its recent pace. None once that time has passed without news."""
     started: float = 0.0
     """The Unix time at which the command began."""
     process: tuple[str, int] | None = None
@@ -39,11 +39,14 @@ def read_status(run: Path) -> Status | None:
     """None for a run whose command kept none."""
     try:
         status = Status.model_validate_json((run / _FILE).read_bytes())
+        age = time.time() - (run / _FILE).stat().st_mtime
     except (OSError, ValidationError):
         return None
     if status.process and _is_gone(*status.process):
         message = f"Its process was killed. {_RESUMES}"
         return Status(state="stopped", message=message, progress=status.progress)
+    if status.seconds_left is not None and age > status.seconds_left:
+        status.seconds_left = None
     return status
 
 

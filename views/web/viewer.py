@@ -29,8 +29,8 @@ class Viewer:
         """A stamp that changes with the run, and the seconds since it last did."""
         files = signature(sorted([*self.path.glob("[!.]*"), *self.path.glob("[!.]*/[!.]*")]))
         changed = max((moment for *_, moment in files), default=0) / 1e9
-        status = read_status(self.path)  # A killed command changes no file.
-        stamp = digest([files, status and status.state])[:16]
+        status = read_status(self.path)  # A killed command changes no file, nor a stalled one.
+        stamp = digest([files, status and [status.state, status.seconds_left]])[:16]
         return {"stamp": stamp, "idle": max(time.time() - changed, 0)}
 
     def site(self) -> Site[Any]:

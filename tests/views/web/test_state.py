@@ -15,12 +15,14 @@ from support.llm_server import HANG, LLMServer
 from support.tables import tabthink
 from support.viewed_runs import TEXTS, html, listed, opinionated, reader, text, text_run
 from tabthink import StoppedError, atabulate, open_run, tabulate
+from tabthink.api.kinds import open_site
 from tabthink.graph.predict.draft import Draft, drafts
 from tabthink.graph.predict.job import JobSettings, run_job
 from tabthink.store.base.events import Progress
 from tabthink.store.runs import status
 from tabthink.store.runs.journal import dollars
 from tabthink.store.runs.run_folder import writing_run
+from tabthink.views.web.viewer import Pages, Viewer
 
 RUN = Path("run")
 
@@ -78,6 +80,17 @@ def test_the_time_left_follows_the_recent_pace(monkeypatch):
             monkeypatch.setattr(status.time, "monotonic", lambda now=second: now)
             recorder(Progress("Hard rows", done, 100))
         assert status.read_status(RUN).seconds_left == 23
+
+
+def test_the_time_left_leaves_an_open_page_once_it_has_passed(llm_run, monkeypatch):
+    shutil.copytree(llm_run, RUN)
+    stalled = status.Status(progress=Progress("Hard rows", 39, 40), seconds_left=600)
+    (RUN / "status.json").write_text(stalled.model_dump_json())
+    viewer, later = Viewer(RUN, open_site), status.time.time() + 601
+    assert "39 of 40, about 10 min left." in Pages(viewer.site()).overview()
+    monkeypatch.setattr(status.time, "time", lambda: later)
+    for said in (Pages(viewer.site()).overview(), tabthink("trace", RUN).out):
+        assert "Hard rows: 39 of 40." in said
 
 
 def test_a_killed_run_is_not_in_progress(llm_run):
