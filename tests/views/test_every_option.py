@@ -225,6 +225,15 @@ def test_a_weighted_evaluation_is_ranked_as_the_command_ranks_it(models):
     assert "weighted" in text(Path("run"), "panels/leaderboard")
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_an_evaluation_sets_no_weighted_score_beside_one_that_counts_rows(models, weighted):
+    folder = models("churn", weighted).folder
+    printed = tabthink("evaluate", folder / "model", folder / "x.parquet").out
+    line = re.search(r"The class yes is .*?(?=#)", printed, re.S)[0]
+    assert ("F1" in line, printed.count("unweighted")) == (not weighted, 3 * weighted)
+    assert printed.count("greedy_selection") == 2
+
+
 @pytest.mark.parametrize("columns", [["key", "churn"], None], ids=["ids", "whole rows"])
 def test_labels_that_come_later_reach_a_viewer_that_is_open(models, columns):
     model, run = models("churn", False).folder / "model", Path("run")

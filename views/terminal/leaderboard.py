@@ -16,6 +16,7 @@ from .shipping import show_drift
 from .usage import show_fallbacks, show_usage
 
 _MOST_CLASSES, _MOST_GROUPS = 20, 30
+_LONGEST_UNFOLDED = 20
 _SHORT_TITLES = {"balanced_accuracy": "balanced acc.", "r2": "R²"}
 
 
@@ -32,10 +33,13 @@ def show_leaderboard(board: Leaderboard) -> None:
         [_name(entry), *(entry.metrics[name] for name in others), entry.hard_metrics[board.metric]]
         for entry in ranked
     ]
-    out.print(table(headers, rows))
+    grid = table(headers, rows)
+    # The headings fold first, unless a name would leave the scores no room.
+    grid.columns[0].no_wrap = all(len(entry.name) <= _LONGEST_UNFOLDED for entry in ranked)
+    out.print(grid)
     say(f"Hard rows: {board.hard_rows:,} ({percent(board.hard_share, 1)}).")
     if board.diagnostics is not None:
-        _show_diagnostics(board.diagnostics, WITH_LLM if board.llm else TABTHINK)
+        _show_diagnostics(board, board.diagnostics)
     if board.groups:
         _show_groups(board)
     say()
@@ -85,13 +89,19 @@ def _show_ranks(board: Leaderboard, ranked: list[Entry]) -> None:
 def _show_positive(board: Leaderboard, found: Diagnostics, label: str) -> None:
     share = next(each.rows for each in found.classes if each.label == label) / board.rows
     scores = {"precision": found.precision, "recall": found.recall}
-    if label == board.metric_class:
+    # F1 and PR AUC follow the weights, so they would not fit a precision and recall that do not.
+    if label == board.metric_class and not board.weight:
         own = board.entry(WITH_LLM if board.llm else TABTHINK).metrics
         scores |= {"f1": own["f1"], "pr_auc": own["pr_auc"]}
-    say(class_line(label, "the rows", None, share, **scores))
+    say(class_line(label, f"the rows{_unweighted(board)}", None, share, **scores))
 
 
-def _show_diagnostics(found: Diagnostics, method: str) -> None:
+def _unweighted(board: Leaderboard) -> str:
+    return ", unweighted" * bool(board.weight)
+
+
+def _show_diagnostics(board: Leaderboard, found: Diagnostics) -> None:
+    method, how = WITH_LLM if board.llm else TABTHINK, _unweighted(board)
     classes = sorted(found.classes, key=lambda each: -each.rows)[:_MOST_CLASSES]
     rows = [
         (each.label, each.rows, each.precision, each.recall, each.top_decile_lift)
@@ -100,7 +110,7 @@ def _show_diagnostics(found: Diagnostics, method: str) -> None:
     ]
     headers = ["class", "rows", "precision", "recall", "top-decile lift"]
     say()
-    out.print(table(headers, rows, f"{method}, by class"))
+    out.print(table(headers, rows, f"{method}, by class{how}"))
     if len(found.classes) > len(classes):
         say(f"These are the {len(classes)} largest classes; --json has them all.", style="dim")
     bins = [
@@ -108,7 +118,7 @@ def _show_diagnostics(found: Diagnostics, method: str) -> None:
         for each in found.calibration
     ]
     subject = "the top class" if found.positive is None else found.positive
-    title = f"Calibration for {subject}: mean error {number(found.calibration_error)}"
+    title = f"Calibration for {subject}{how}: mean error {number(found.calibration_error)}"
     say()
     out.print(table(["probability", "rows", "predicted", "observed"], bins, title))
 
@@ -145,8 +155,8 @@ def _show_threshold(found: SuggestedThreshold) -> None:
     if found.costs is not None:
         alarm, miss = found.costs
         aim = (
-            f"the least cost ({number(found.cost)} a row, at {alarm:g} for a false "
-            f"{found.positive} and {miss:g} for a missed one)"
+            f"the least cost ({number(found.cost)} a row, at {alarm:.15g} for a false "
+            f"{found.positive} and {miss:.15g} for a missed one)"
         )
     option = shlex.quote(f"{found.positive}={found.threshold}")
     figures = f"precision {number(found.precision)} and recall {number(found.recall)}"
