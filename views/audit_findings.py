@@ -3,10 +3,10 @@
 import math
 from typing import TYPE_CHECKING
 
-from ..store.base.wording import quoted
+from ..store.base.wording import quoted, rounded
 from ..store.runs.journal import dollars
 from ..tools.metrics import METRICS
-from .formatting import amount, number, percent
+from .formatting import number, percent
 
 if TYPE_CHECKING:
     from ..evaluation.audit.paired import Gain
@@ -45,7 +45,8 @@ def gain(audit: "Audit") -> str:
 
 
 def cost_of_fixes(audit: "Audit") -> str:
-    each = f"Each of the {audit.fixed - audit.broken:,} net fixes cost"
+    fixes = audit.fixed - audit.broken
+    each = "The one net fix cost" if fixes == 1 else f"Each of the {fixes:,} net fixes cost"
     if audit.cost_per_net_fix is not None:
         return f"{each} {dollars(audit.cost_per_net_fix)}."
     if audit.tokens_per_net_fix is not None:
@@ -62,7 +63,8 @@ def vote_effect(weight: float, classifying: bool) -> str:
     if not weight:
         return "changes nothing"
     if classifying:
-        return f"multiplies the odds of its class by {amount(math.exp(weight))}"
+        digits = max(3, 2 - math.floor(math.log10(abs(weight))))  # A small weight is not "by 1".
+        return f"multiplies the odds of its class by {rounded(math.exp(weight), digits)}"
     return f"moves the result {percent(weight)} of the way to it"
 
 

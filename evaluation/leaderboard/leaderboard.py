@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from ...store.base.arrays import Task
+from ...store.base.wording import rounded
 from ...store.runs.journal import Usage
 from ...tools.metrics import METRICS
 from .diagnostics import Diagnostics
@@ -149,5 +150,5 @@ class Leaderboard:
 
     def __repr__(self) -> str:
         width = max(map(len, self.scores))
-        lines = [f"  {name:<{width}}  {score:.5g}" for name, score in self.scores.items()]
+        lines = [f"  {name:<{width}}  {rounded(score)}" for name, score in self.scores.items()]
         return "\n".join([f"Leaderboard by {self.title()} on {self.rows:,} rows:", *lines])

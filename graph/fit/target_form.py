@@ -9,7 +9,7 @@ from scipy.stats import skew
 from ...store.base.arrays import Floats, weights_of
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice, Progress
-from ...store.base.wording import quoted
+from ...store.base.wording import quoted, rounded
 from ...tools.metrics import Metric
 from ...tools.pool.inputs import TargetScale
 from ...tools.pool.training.cross_validation import PoolSettings, train_pool
@@ -82,7 +82,7 @@ def choose_scale(
         scores[scale] = metric.score(y[held], trained.held_out[held, 0], weights)
     listener(Progress("Trying forms of the target", len(scales), len(scales)))
     best = min(scores, key=scores.__getitem__, default=scales[0])
-    tried = ", ".join(f"{score:,.5g} {_TITLES[scale.form]}" for scale, score in scores.items())
+    tried = ", ".join(f"{rounded(x)} {_TITLES[scale.form]}" for scale, x in scores.items())
     name = data.target.name
     text = f"{quoted(name)} is skewed, and is learned {_TITLES[best.form]}."
     listener(Notice(f"{text} A trial model's {metric.title} was {tried}.", column=name))

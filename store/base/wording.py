@@ -39,6 +39,11 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
     return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
 
 
+def rounded(number: float, digits: int = 5) -> str:
+    """To some significant digits, but written out: 334,530 and not 3.3453e+05."""
+    return f"{float(f'{number:.{digits}g}'):,.15g}"
+
+
 def quoted(value: object) -> str:
     text = str(value)
     return repr(text if len(text) <= 60 else text[:57] + "...")

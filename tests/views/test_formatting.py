@@ -1,3 +1,5 @@
+from tabthink.store.base.wording import rounded
+from tabthink.views.audit_findings import vote_effect
 from tabthink.views.formatting import amount, brief, exact_percent, excerpt, number, percent, value
 
 
@@ -22,6 +24,12 @@ def test_a_long_answer_says_how_much_is_left_out():
 def test_an_amount_and_a_level_are_written_out():
     assert [amount(x, "+") for x in (13_800.2, -999.6, 0.1234)] == ["+13,800", "-1,000", "+0.123"]
     assert [exact_percent(x) for x in (0.975, 0.07)] == ["97.5%", "7%"]
+    assert [rounded(x) for x in (334_527.1, 0.826087)] == ["334,530", "0.82609"]
+
+
+def test_a_vote_of_little_weight_is_not_said_to_multiply_by_one():
+    factors = [vote_effect(weight, classifying=True).split()[-1] for weight in (0.0036, 0.3, 2)]
+    assert factors == ["1.0036", "1.35", "7.39"]
 
 
 def test_an_excerpt_keeps_the_lines_nearest_to_what_it_surrounds():
