@@ -90,12 +90,18 @@ def notes_read(answer: Answer) -> str:
     return f"Read {answer.notes_file}; the LLM says that it followed {used}."
 
 
+def table_notes(answer: Answer) -> list[str]:
+    """Of the tables that it read, or that its parts did."""
+    return list(dict.fromkeys(n for each in (answer, *answer.parts) for n in each.table_notes))
+
+
 def meanings(answer: Answer) -> Iterator[tuple[str, str]]:
     """How the question was taken, and how else it could be: each line with its label."""
     yield from uncertainty(answer)
-    for at, text in enumerate(answer.table_notes[:_SHOWN_NOTES]):
+    notes = table_notes(answer)
+    for at, text in enumerate(notes[:_SHOWN_NOTES]):
         yield "" if at else "File says", text[:_LONGEST_NOTE] + "..." * (len(text) > _LONGEST_NOTE)
-    if (more := len(answer.table_notes) - _SHOWN_NOTES) > 0:
+    if (more := len(notes) - _SHOWN_NOTES) > 0:
         yield "", f"... and {counted(more, 'more note')}, which tabthink describe shows"
     if answer.notes_file is not None:
         yield "Notes", notes_read(answer)

@@ -51,11 +51,18 @@ async def choose_queries(state: LoopState, runtime: Runtime[Exploration]) -> Loo
         reason = f"With {option_name('table_tokens', 0)}, the LLM is sent no result to write about."
         return {"move": Move(), "no_prose": reason}
     reply = await context.client.ask(next_move(context.prepared.writer, context.question, seen))
-    step = AnswerStep(name="explore", summary=reply.text, call=reply.key)
+    step = AnswerStep(name="explore", summary=_chosen(reply.value), call=reply.key)
     if reply.value is None:
         reason = f"The LLM wrote no usable prose: {reply.detail.rstrip('.')}."
         return {"move": Move(), "no_prose": reason, "steps": [step]}
     return {"move": reply.value, "steps": [step]}
+
+
+def _chosen(move: Move | None) -> str:
+    if move is None:
+        return "The LLM's reply was unusable."
+    titles = "; ".join(lead.title for lead in move.leads)
+    return f"The LLM asked for: {titles}" if move.leads else "The LLM asked for no more."
 
 
 async def run_queries(state: LoopState, runtime: Runtime[Exploration]) -> LoopState:

@@ -215,11 +215,19 @@ async def check_query(state: QueryState, runtime: Runtime[QueryContext]) -> Quer
     return update
 
 
+_COMPARED = {
+    "agreed": "The LLM's own answer is the same.",
+    "disagreed": "The LLM's own answer differs.",
+    "sql_only": "No answer of the LLM's own was set against the query's.",
+    "unanswerable": "No query gave an answer.",
+}
+
+
 async def verify(state: QueryState, runtime: Runtime[QueryContext]) -> QueryState:
     """Compare the two answers. SQL's stands, but the LLM may mend its query once."""
     tables, question, result = state["prepared"].tables, state["question"], state.get("result")
     status, reason = await asyncio.to_thread(_status, state, runtime.context.settings.bare)
-    own, steps = state.get("own_answer"), _step("verify", status)
+    own, steps = state.get("own_answer"), _step("verify", _COMPARED[status])
     looked = "first_result" in state or not runtime.context.profile.second_look
     if result is not None and status == "disagreed" and not looked:
         shown = changed_names(result) or result.answer

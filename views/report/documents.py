@@ -79,8 +79,9 @@ class Section:
 
     @property
     def background(self) -> Iterator[tuple[str, str]]:
-        # The reader of a report has no use for the path of its author's notes.
-        yield from explanations.meanings(self.answer.model_copy(update={"notes_file": None}))
+        # A reader has no use for the path of the author's notes, and a part speaks for itself.
+        own = self.answer.model_copy(update={"notes_file": None, "parts": []})
+        yield from explanations.meanings(own)
         if self.answer.today is not None:
             yield "Today", str(self.answer.today)
         yield from (("Column", str(definition)) for definition in self.answer.definitions)
