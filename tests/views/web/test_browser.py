@@ -7,12 +7,13 @@ from functools import cache
 
 import polars as pl
 import pytest
+import pytest_asyncio
 from playwright.async_api import expect
 
 from support.llm_project import Project
 from support.llm_server import LLMServer
 from support.viewed_runs import FEATURE, MARKUP, opinionated, suite_run
-from tabthink import atabulate
+from tabthink import atabulate, audit
 from tabthink.api.run import open_run
 from tabthink.api.view import ViewSettings, view
 from tabthink.graph.predict.batches import BATCH_ROWS
@@ -36,6 +37,19 @@ def exported(run, **settings):
 async def assert_inert(page):
     assert await page.locator("main :is(img, script, u, i), main bdi > b").count() == 0
     assert await page.evaluate("window.hit") is None
+
+
+async def right_edge(page, selector):
+    edges = "(found) => found.map((each) => each.getBoundingClientRect().right)"
+    return max(await page.locator(selector).evaluate_all(edges))
+
+
+@pytest_asyncio.fixture(loop_scope="session")
+async def phone(page):
+    size = page.viewport_size
+    await page.set_viewport_size({"width": 360, "height": 640})
+    yield
+    await page.set_viewport_size(size)
 
 
 @pytest.fixture(params=["served", "exported"])
@@ -72,18 +86,36 @@ async def test_the_overview_counts_what_the_run_holds_and_leads_to_the_rows(page
     await expect(page.locator("a.item")).to_have_text(broken)
 
 
-async def test_a_long_passages_highlight_is_in_view_on_a_phone(page, serve, tmp_path):
+async def test_a_long_passages_highlight_is_in_view_on_a_phone(page, serve, tmp_path, phone):
     receipt = "".join(f"Item {number}\n" for number in range(30)) + "Total 821.14\n"
     with LLMServer(lambda _: {"rows": [{"total": 821.14}]}) as server:
         await atabulate([receipt], llm=server.llm(), columns="total:float", run=tmp_path / "run")
     await page.goto(await serve(tmp_path / "run"))
-    size = page.viewport_size
-    await page.set_viewport_size({"width": 360, "height": 640})
     await page.get_by_role("link", name="Open it").click()
     await page.get_by_role("link", name="821.14").click()
     await expect(page.locator("mark")).to_be_in_viewport(ratio=1)
     assert (await page.locator("blockquote").first.bounding_box())["width"] > 280
-    await page.set_viewport_size(size)
+
+
+async def test_a_phone_shows_each_steps_models_and_each_answers_status(
+    page, serve, llm_run, ask_run, phone
+):
+    await page.goto(await serve(llm_run) + "rows/0")
+    assert await right_edge(page, ".grid:not(.neighbors) th:has(:text-is('D'))") <= 360 - 12
+    await page.goto(await serve(ask_run))
+    assert await right_edge(page, "td .badge") <= 360 - 12
+
+
+async def test_an_audits_command_stays_in_its_card(page, serve, project, tmp_path, phone):
+    model = tmp_path / ("a_long_name_" * 9)
+    model.symlink_to(project.model)
+    with LLMServer(opinionated) as server:
+        await asyncio.to_thread(audit, model, llm=server.llm(), rows=2, run=tmp_path / "run")
+    await page.goto(await serve(tmp_path / "run"))
+    command = page.locator("#advice pre")
+    await expect(command).to_contain_text(model.name)
+    assert await command.evaluate("(box) => box.scrollWidth <= box.clientWidth")
+    assert await right_edge(page, "#advice pre") < await right_edge(page, "#advice") <= 360
 
 
 async def test_the_keys_walk_a_filtered_and_sorted_list(page, opened, llm_run):
@@ -162,7 +194,7 @@ async def test_the_page_follows_a_run_that_another_process_is_writing(
             await expect(page.locator("#progress")).to_contain_text(
                 re.compile(f"4,1[0-9]{{2}} of {rows:,} rows")
             )
-            await expect(page.locator("#usage")).to_contain_text("1 unanswered")
+            await expect(page.locator("#usage")).to_contain_text("1 in flight")
             await page.get_by_role("link", name="See each call").focus()
             released = True
             assert await writer.wait() == 0
@@ -183,8 +215,8 @@ async def test_a_question_shows_the_difference_and_a_cell_leads_to_its_passage(
     await assert_inert(page)
     await page.get_by_role("link", name="Who wears number 10?").click()
     await expect(page.locator("#verdict")).to_contain_text("disagreed")
-    await expect(page.locator("#expected li")).to_have_text(["Cy Dunn missed", "Ada Byrne"])
-    await expect(page.locator("#given li")).to_have_text([f"{MARKUP} extra", "Ada Byrne"])
+    await expect(page.locator("#expected li")).to_have_text(["Ada Byrne", "Cy Dunn missed"])
+    await expect(page.locator("#given li")).to_have_text(["Ada Byrne", f"{MARKUP} extra"])
     await expect(page.locator("#request .sql")).to_contain_text('"number" = 10')
     await assert_inert(page)
     await page.locator("#behind td.inferred a").click()

@@ -75,6 +75,7 @@ def test_a_repair_and_a_follow_up_are_shown():
     )
     page = text(RUN, "questions/0")
     assert all(part in page for part in ("nmae", "Write the query try 2", first.sql))
+    assert "Compare the two The LLM's own answer is the same." in page
     assert listed(RUN, "questions", show="retried") == [0]
     asked("And red?", [sql("select count(*) from data where team = 'red'")], 10, after=first)
     assert re.search(r'follow-up to.*href="/questions/0"', html(RUN, "questions/1"), re.S)
@@ -214,3 +215,20 @@ def test_a_why_shows_its_prose_and_each_result():
     page = text(RUN, "questions/0").replace(" ", "")
     assert re.search(r"Itisblue\.Byteam.*teamnblue10green10red10", page)
     assert by_team["sql"].replace(" ", "") in page
+
+
+def test_a_whys_steps_are_sentences_and_its_table_notes_are_shown_once():
+    Path("pay.csv").write_text("Pay in 2024 (gross),\n,\nteam,pay\nred,5\nblue,4\n")
+    queries = [{"title": name, "sql": f"select {name} from data"} for name in ("team", "pay")]
+    moves = [{"queries": queries, "text": None}, {"queries": [], "text": "See them."}]
+    with LLMServer(lambda c: moves.pop(0) if c.step == "explore" else request("explore")) as server:
+        ask("pay.csv", "Why so?", llm=server.llm(), run=RUN)
+    for said in (text(RUN, "questions/0"), tabthink("trace", RUN, "--row", 0).out):
+        assert said.count("Pay in 2024 (gross)") - said.count("The file says: Pay") == 1
+        assert "The LLM asked for: team; pay" in said
+        assert "try 2" not in said
+
+
+def test_one_item_is_marked_when_the_other_answer_is_a_list():
+    answer = asked("Who?", [sql("select name from data where pay > 1")], ["Zoë", "Person 1"])
+    assert marked(answer) == [("missed", "Person 0"), ("extra", "Zoë"), ("extra", "Person 1")]

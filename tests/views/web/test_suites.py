@@ -8,6 +8,7 @@ import pytest
 
 from support.llm_server import LLMServer
 from support.suite_llm import oracle
+from support.tables import tabthink
 from support.viewed_runs import html, listed, text
 from tabthink.api import queries
 from tabthink.evaluation.suites.formats import read_suite
@@ -60,3 +61,34 @@ def test_every_paired_comparison_is_shown(result):
     shown = text(result.run, "").partition("Against table")[2]
     gaps = [f"{gap.difference:+.2f}" for gap in result.report.comparisons]
     assert re.findall(r"(?<!to )[+-]\d\.\d\d(?! to)", shown)[: len(gaps)] == gaps != []
+
+
+def test_imported_answers_are_marked_as_they_are_scored_and_a_failure_is_a_sentence():
+    Path("t.csv").write_text("who,sold\nAda,80\nBo,25\nCy,15\nDi,15\n")
+    top = "select who from t order by sold desc limit"
+    cases = [
+        (",Bo; Cy", ["Bo", "Cy", "Di"], [("extra", "Di")]),
+        (f"{top} 2,", ["Bo", "Ada"], [("moved", "Bo")] * 2),
+        (f"{top} 3,", ["Ada", "Bo", "Di"], [("tied", "Cy")]),
+        ('"select who, sold from t where sold > 20",', [[25, "Bo"], [80, "Ada"]], []),
+        (",135", None, []),
+    ]
+    lines = "".join(f"Case {number}?,t.csv,{case[0]}\n" for number, case in enumerate(cases))
+    Path("q.csv").write_text(f"question,table,sql,answer\n{lines}")
+
+    def script(asked):
+        answer = cases[int(re.search(r"Case (\d)", asked.prompt)[1])][1]
+        return {"answer": answer} if answer else "No idea."
+
+    run = Path("run")
+    tabthink("queries", "import", "q.csv", "--out", "suite.jsonl")
+    with LLMServer(script) as server:
+        options = "--llm", "scripted", "--base-url", server.url, "--strategy", "table"
+        tabthink("queries", "run", "suite.jsonl", "--out", "a.jsonl", "--run", run, *options)
+    for number, (*_, marks) in enumerate(cases):
+        page = html(run, f"answers/{number}")
+        assert re.findall(r'<li class="(\w+)">.*?<bdi>(.*?)</bdi>', page) == marks
+    assert listed(run, "answers", show="missed") == [0, 1, 4]
+    assert listed(run, "answers", show="unreadable") == [4]
+    assert "was not in the form that was asked for. 135 ✗ failed" in text(run, "answers")
+    assert "The LLM's reply was not" in tabthink("trace", run, "--row", 4).out

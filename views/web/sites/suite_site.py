@@ -8,7 +8,7 @@ import polars as pl
 
 from ....evaluation.suites.answers import SystemAnswer
 from ....evaluation.suites.formats import Question
-from ....evaluation.suites.imported.scoring import WHOLE_SUITE
+from ....evaluation.suites.imported.scoring import WHOLE_SUITE, ImportedReport
 from ....evaluation.suites.reader import SuiteReader
 from ....evaluation.suites.report import Miss, Report
 from ....evaluation.suites.runs import SuiteRun
@@ -25,6 +25,7 @@ _RESULTS = {
     "miss": Cell("✗ miss", "wrong"),
     "refused": Cell("✗ refused", "wrong"),
     "unreadable": Cell("✗ unreadable", "wrong"),
+    "failed": Cell("✗ failed", "wrong"),
 }
 
 
@@ -65,12 +66,6 @@ def _said(given: SystemAnswer) -> str:
     return failure(given.error) if given.error else brief(given.answer, SHOWN_ITEMS)
 
 
-def _result(miss: Miss | None) -> str:
-    if miss is None:
-        return "right"
-    return "refused" if miss.refused else "miss" if miss.readable else "unreadable"
-
-
 class _Answers(Listing[SuiteReader]):
     name, title, noun, template = "answers", "Answers", "answer", "suite_answer.html"
     searched, search_hint = ("question", "id", "items"), "Question, its id or answer"
@@ -84,6 +79,16 @@ class _Answers(Listing[SuiteReader]):
     def report(self) -> Report:
         return self.run.report()
 
+    @property
+    def _no_answer(self) -> str:
+        """The report's word for it: on imported questions, most are queries that did not run."""
+        return "failed" if isinstance(self.report, ImportedReport) else "unreadable"
+
+    def _result(self, miss: Miss | None) -> str:
+        if miss is None:
+            return "right"
+        return "refused" if miss.refused else "miss" if miss.readable else self._no_answer
+
     def read(self) -> pl.DataFrame:
         misses = {(s.strategy, miss.id): miss for s in self.report.systems for miss in s.misses}
         lines = []
@@ -91,7 +96,7 @@ class _Answers(Listing[SuiteReader]):
             question = self.run.suite.questions[self._numbers[given.id]]
             miss = misses.get((given.strategy, given.id))
             lines.append(
-                {KEY: key, "strategy": given.strategy, "result": _result(miss)}
+                {KEY: key, "strategy": given.strategy, "result": self._result(miss)}
                 | {"id": question.id, "kind": question.kind, "question": question.question}
                 | {"answer": _said(given), CALLS: given.calls}
                 | {"gold": brief(question.answer, SHOWN_ITEMS), "blame": miss and miss.blame}
@@ -103,7 +108,7 @@ class _Answers(Listing[SuiteReader]):
         show = {
             "missed": Filter("missed", pl.col("result") != "right"),
             "refused": Filter("refused", pl.col("result") == "refused"),
-            "unreadable": Filter("unreadable", pl.col("result") == "unreadable"),
+            "unreadable": Filter(self._no_answer, pl.col("result") == self._no_answer),
         }
         return {"show": show} | {
             n: options_of(self.frame[n]) for n in ("strategy", "kind", "blame")
