@@ -22,7 +22,7 @@ from ...store.files.manifest import digest
 from ...store.runs.run_folder import RunFolder
 from ...store.schema.vocabulary import load_encoder
 from ...store.text.columns import SOURCE_ID, ColumnSpec
-from ...store.text.learning import Learning
+from ...store.text.learning import Learning, Round
 from ...tools.extraction.cell_values import dtype_of
 from ...tools.judging.learner import OPEN, Learner
 from ...tools.judging.local_model import features_of
@@ -103,6 +103,8 @@ class LearnedColumn:
             labels[texts] = list(map(self._label, values))
 
         await label(np.flatnonzero(is_known))
+        if is_known.any() and not learning.rounds:
+            learning.rounds.append(Round(kind="earlier", texts=int(is_known.sum())))
         learning.encoder = await asyncio.to_thread(self._encoder, len(firsts))
         judge.listener(Progress(task := f"Learning {self.column.name}", 0))
         learner = Learner(

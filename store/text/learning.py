@@ -14,7 +14,8 @@ Measure = Literal["precision", "recall", "agreement"]
 class Round(BaseModel):
     """One lot of texts that the LLM judged."""
 
-    kind: Literal["random", "least_sure", "check", "rest"]
+    kind: Literal["earlier", "random", "least_sure", "check", "rest"]
+    """`earlier`: the run had these judgements before the learning began."""
     texts: int
     differed: int | None = None
     """On how many of them the local model had said otherwise; None before there was one."""

@@ -155,7 +155,8 @@ def test_a_check_does_not_stand_for_a_table_that_has_lost_rows(server):
     before = sent(server)
     [column] = ask(FIRST.head(700), COUNT, llm=server.llm(), **LEARN).definitions
     after = sent(server)
-    assert len(after) == column.learning.sent > 0
+    kept = set(before) & set(FIRST["text"][:700])
+    assert column.learning.sent == len(kept) + len(after) > len(kept)
     assert not set(before) & set(after)
 
 
