@@ -4,10 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 from ..agents.llm.settings import LLM
-from ..agents.llm.tokens import Estimate
+from ..agents.llm.tokens import CostCounter, Estimate
 from ..agents.questions.settings import TextSettings
 from ..graph.ask.column_filling import ColumnFiller
-from ..graph.ask.earlier_runs import continuing, identity_in
+from ..graph.ask.earlier_runs import continuing, foreseen
 from ..graph.ask.extraction import TablePlan, build_table
 from ..graph.ask.given import GivenSource
 from ..graph.llm_job import Job, default_llm, required
@@ -77,8 +77,11 @@ def estimate_table(source: GivenSource, job: Job, out: PathLike | None = None) -
         "texts": len(plan.documents),
         "chunks": sum(1 for _ in plan.pieces()),
     }
-    identity, _ = identity_in(job, "tabulate", plan.identity(), plan)
-    return job.estimate("tabulate", identity, plan.requests(), counts)
+    journal, _, filler = foreseen(job, "tabulate", plan.identity(), plan)
+    counter = CostCounter(job.llm, journal)
+    for prompt in plan.requests(filler):
+        counter.add(prompt)
+    return counter.result(counts)
 
 
 def _plan(source: GivenSource, job: Job, out: PathLike | None) -> TablePlan:

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 from typing import Any
 
 import polars as pl
@@ -11,13 +12,14 @@ from ...agents.llm.client import Client
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
 from ...store.runs.identity import Identity, differences
+from ...store.runs.journal import Journal
 from ...store.runs.run_folder import RunFolder, find_run
 from ...store.text.built_table import glance_at
 from ...tools.answers.table_set import TableSet
 from ...tools.answers.widening import free_text_columns
 from ...tools.extraction.plans import Plans
 from ..llm_job import Job
-from .column_filling import FINDINGS
+from .column_filling import FINDINGS, ColumnFiller
 from .extraction import TablePlan
 
 Content = TableSet | TablePlan
@@ -30,7 +32,7 @@ async def continuing(
     job: Job, kind: str, identity: Identity, content: Content, details: Mapping[str, Any]
 ) -> AsyncIterator[tuple[RunFolder, Client]]:
     """`job.start`, with what has been judged of the source before."""
-    identity, plans = identity_in(job, kind, identity, content)
+    identity, plans = _identity_in(job, kind, identity, content)
     async with job.start(kind, identity, details) as (folder, client):
         if job.run is None and not client.usage.calls and not (folder.path / FINDINGS).exists():
             plans = _inherit(folder, content, job.listener)
@@ -39,7 +41,20 @@ async def continuing(
         yield folder, client
 
 
-def identity_in(
+def foreseen(
+    job: Job, kind: str, identity: Identity, content: Content
+) -> tuple[Journal, Plans, ColumnFiller]:
+    """For a dry run: the replies, plans and judgements that `continuing` would start with."""
+    identity, plans = _identity_in(job, kind, identity, content)
+    journal = job.journal(kind, identity)
+    folder = find_run(path := journal.path.parent)
+    if job.run is None and not journal.usage.calls and not (path / FINDINGS).exists():
+        whole = {**job.llm.identity(), **identity}
+        folder, plans = _latest(path.parent, kind, whole, content) or (folder, None)
+    return journal, plans or Plans.read(path), ColumnFiller(folder)
+
+
+def _identity_in(
     job: Job, kind: str, identity: Identity, content: Content
 ) -> tuple[Identity, Plans | None]:
     """A folder that the user names may have judged the source with other rows, by these plans."""
@@ -54,16 +69,25 @@ def identity_in(
 
 def _inherit(folder: RunFolder, content: Content, listener: Listener) -> Plans | None:
     """A new run takes the judgements of the latest such run, and returns its plans."""
-    judged = folder.path.parent.glob(f"*/{FINDINGS}")
-    for path in sorted(judged, key=lambda path: -path.stat().st_mtime):
+    if (found := _latest(folder.path.parent, folder.kind, folder.identity, content)) is None:
+        return None
+    earlier, plans = found
+    for part in (FINDINGS, LEARNED):
+        for kept in earlier.path.glob(f"{part}/[!.]*"):
+            (folder.path / part).mkdir(exist_ok=True)
+            shutil.copyfile(kept, folder.path / part / kept.name)
+    listener(Notice(f"Texts that {earlier.path} has judged are not sent again."))
+    return plans
+
+
+def _latest(
+    runs: Path, kind: str, identity: Identity, content: Content
+) -> tuple[RunFolder, Plans] | None:
+    for path in sorted(runs.glob(f"*/{FINDINGS}"), key=lambda path: -path.stat().st_mtime):
         with suppress(InputError):  # Another run's damage must not stop this one.
             earlier = find_run(path.parent)
-            if earlier and (plans := _plans(earlier, folder.kind, folder.identity, content)):
-                for kept in (*path.glob("[!.]*"), *earlier.path.glob(f"{LEARNED}/[!.]*")):
-                    (folder.path / kept.parent.name).mkdir(exist_ok=True)
-                    shutil.copyfile(kept, folder.path / kept.parent.name / kept.name)
-                listener(Notice(f"Texts that {earlier.path} has judged are not sent again."))
-                return plans
+            if earlier and (plans := _plans(earlier, kind, identity, content)):
+                return earlier, plans
     return None
 
 

@@ -129,7 +129,7 @@ class TablePlan:
     def items(self) -> list[Item]:
         return whole_texts(dict(enumerate(self.documents)), self.chunk_size)
 
-    def requests(self) -> Iterator[Prompt[Any]]:
+    def requests(self, filler: ColumnFiller | None = None) -> Iterator[Prompt[Any]]:
         """What a dry run counts. Columns that are yet to be proposed are taken to be eight."""
         if self.columns is None:
             yield propose_columns(self.documents, self.settings.rows_are)
@@ -138,7 +138,7 @@ class TablePlan:
             builder = TableBuilder(columns, self.settings)
             yield from recall_prompts(builder, self.topic, self.settings.limit)
         elif self.batched:
-            calls = ColumnFiller().to_buy(columns, self.items(), self.chunk_size)
+            calls = (filler or ColumnFiller()).to_buy(columns, self.items(), self.chunk_size)
             yield from (call.prompt() for call in calls)
         else:
             builder = TableBuilder(columns, self.settings)

@@ -15,6 +15,7 @@ from ...store.base.events import Listener, Notice
 from ...store.runs.journal import Journal
 from ...store.text.columns import SOURCE_ID, ColumnSpec
 from ...tools.extraction.plans import Plans, RowLayout
+from .column_filling import ColumnFiller
 from .extraction import TablePlan, proposed_columns
 
 
@@ -42,15 +43,20 @@ async def choose_layout(
 
 
 def rehearsed(
-    plan: TablePlan, questions: Sequence[str], journal: Journal, llm: LLM
+    plan: TablePlan,
+    questions: Sequence[str],
+    journal: Journal,
+    plans: Plans,
+    filler: ColumnFiller,
+    llm: LLM,
 ) -> tuple[TablePlan, Iterable[Prompt[Any]]]:
     """For a dry run: the plan as far as it is known, and the requests that build its table."""
     if plan.topic:
         return plan, plan.requests()
-    layout = Plans.read(journal.path.parent).layout or known_layout(plan, journal, llm)
+    layout = plans.layout or known_layout(plan, journal, llm)
     if layout is not None:
         plan = laid_out(plan, layout)
-    requests = plan.under(llm).requests()
+    requests = plan.under(llm).requests(filler)
     if layout is None and questions and plan.settings.profile.adds_columns:
         return plan, chain([layout_request(plan, questions)], islice(requests, 1, None))
     return plan, requests

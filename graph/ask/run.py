@@ -37,7 +37,7 @@ from ..llm_job import Job, required
 from .columns import ColumnBuyer
 from .concurrency import each
 from .consent import Confirm, Consent
-from .earlier_runs import continuing, identity_in
+from .earlier_runs import continuing, foreseen
 from .extraction import TablePlan
 from .given import GivenSource
 from .layouts import rehearsed
@@ -229,10 +229,10 @@ class AskRun:
     def estimate(self, texts: Sequence[str]) -> Estimate:
         """A dry run, which leaves out the replies that the run has already."""
         job, source, most = self._job(), self.source, self.settings.table_tokens
-        journal = job.journal("ask", identity_in(job, "ask", source.identity(), source.content)[0])
+        journal, plans, filler = foreseen(job, "ask", source.identity(), source.content)
         prompts: Iterable[Prompt[Any]] = ()
         if isinstance(source.content, TablePlan):
-            plan, prompts = rehearsed(source.content, texts, journal, job.llm)
+            plan, prompts = rehearsed(source.content, texts, journal, plans, filler, job.llm)
             source = replace(source, content=plan)
             if texts and most > 0:
                 told = f"Each call for a question also sends the table, up to {most:,} tokens."

@@ -3,6 +3,7 @@
 import json
 import re
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -11,6 +12,7 @@ import pytest
 from support.llm_server import LLMServer
 from support.query_llm import request
 from support.tables import tabthink
+from support.viewed_runs import html, listed
 from tabthink import InputError, StoppedError, ask, open_run, tabulate
 from tabthink.graph.ask import consent
 
@@ -121,6 +123,12 @@ def test_a_local_model_fills_most_cells_and_the_answer_says_what_was_shown(serve
     cells = open_run(again["run"]).sql("from cells where mark = 'predicted'")
     assert len(cells) == 800 - judged
     assert 0.5 <= cells["probability"].min() < cells["probability"].max() <= 1
+    run = Path(again["run"])
+    assert re.search(
+        r"Random texts ?100.* for check 1.*✓ enough Precision", html(run, "").striptags()
+    )
+    assert (shown := listed(run, "table", by="local")) == sorted(cells["row"])[: len(shown)] != []
+    assert not set(listed(run, "table", by="llm")) & set(cells["row"])
     by_city = ask("n.table.csv", sql=QUERIES["Share by city?"])
     assert [each.group for each in by_city.intervals] == [["A"], ["B"]]
     for (_, share), each in zip(by_city.answer, by_city.intervals, strict=True):
@@ -227,7 +235,12 @@ def test_tabulate_sorts_twenty_texts_a_call_into_a_list_of_your_own(server):
     assert table.frame["topic"].to_list() == list(map(theme_of, FIRST["text"][:100]))
     assert len(server.requests) == 5
     sent(server)
-    tabulate(FIRST[5:110], text_column="text", columns=columns, llm=server.llm())
+    FIRST[5:110].write_csv("more.csv")
+    Path("columns.json").write_text(json.dumps(columns))
+    words = "tabulate", "more.csv", "--text-column", "text", "--columns", "columns.json", "--json"
+    words += "--out", "topics.csv", "--llm", "scripted", "--base-url", server.url
+    assert tabthink(*words, "--dry-run").json["calls"] == 1
+    tabthink(*words)
     assert sent(server) == sorted(FIRST["text"][100:110])
 
 
