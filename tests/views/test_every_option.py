@@ -189,7 +189,7 @@ def test_values(models, capsys, quick, trust, interval):
                 )[1]
                 assert float(found) == pytest.approx(before[line["row"]], 1e-4)
             if interval:
-                ends = re.search(r"97\.5%(?: interval|: )([\d.]+) to (\d+\.\d+)", said).groups()
+                ends = re.search(r"97\.5%(?: interval|: )([\d.]+) to (\d+\.?\d*)", said).groups()
                 assert list(map(float, ends)) == pytest.approx([line["low"], line["high"]], 1e-4)
 
 
