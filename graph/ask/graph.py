@@ -134,6 +134,8 @@ async def answer_from_table(state: QueryState, runtime: Runtime[QueryContext]) -
         key, reason = reply.key, f"The LLM's own answer was unusable: {reply.detail.rstrip('.')}."
         if reply.cause == "context_overflow":
             reason = "The table is too big for the LLM's context."
+    elif any(queried.table.live for queried in state["prepared"].tables.tables.values()):
+        reason = "The LLM is not sent a server's tables to answer from."
     elif (most := context.settings.table_tokens) > 0:
         reason = f"The table is too big for a prompt of {option_name('table_tokens', most)}."
     else:

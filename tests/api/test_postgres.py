@@ -126,6 +126,7 @@ def test_the_llm_is_told_the_schema_and_its_requests_run(shop):
         *answers, dropped = ask(shop, list(requests), llm=server.llm())
     assert [found.answer for found in answers] == [["Ada"], ["Bo Ferré"], 2, 2, ["Cy"], 1, 5.3, 0]
     assert "only read" in dropped.reason
+    assert "not sent a server's tables" in answers[0].reason
     told = json.dumps(server.requests[0].body, ensure_ascii=False).replace('\\"', '"')
     for part in [
         "PostgreSQL",
