@@ -70,6 +70,7 @@ def forecast(train, test, series):
         f"{report['validation_score']:.0f}, best member {member:.0f}; test {ours:.0f}, "
         f"eight-week mean {theirs:.0f}, ratio {ours / theirs:.2f}"
     )
+    return ours / theirs
 
 
 def flights(train, test):
@@ -78,11 +79,12 @@ def flights(train, test):
 
 
 def backtest(train, _):
-    """The same job, for each of the training file's last four stretches of eight weeks."""
-    weeks = np.unique(train["week"])
-    for start in range(len(weeks) - 4 * WEEKS, len(weeks), WEEKS):
+    """The same job, for each of the training file's last eight stretches of eight weeks."""
+    weeks, ratios = np.unique(train["week"]), []
+    for start in range(len(weeks) - 8 * WEEKS, len(weeks), WEEKS):
         later = train["week"].isin(weeks[start : start + WEEKS])
-        forecast(train[train["week"] < weeks[start]], train[later], SERIES)
+        ratios.append(forecast(train[train["week"] < weeks[start]], train[later], SERIES))
+    print(f"backtest: the ratios' geometric mean is {np.exp(np.log(ratios).mean()):.2f}")
 
 
 if __name__ == "__main__":

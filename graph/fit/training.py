@@ -185,12 +185,30 @@ def _train_on_changes(
     workers: Workers,
     listener: Listener,
 ) -> TrainedPool:
-    """The models learn each label's change from its series' level, and so start from that level."""
+    """The models learn each label's change from its series' level, and so start from that level.
+
+    The folds' levels are a whole gap old. A batch that fills the gap has the newest, which are half
+    as old on average, so the models that predict learn from those. A whole gap's change would count
+    again what such a level already holds, as of a season that has begun.
+    """
+    assert data.series is not None
     usual = float(np.mean(data.y))
     levels = levels_of(data.features, usual)
-    changes = data.y - levels
+    keys, times = data.about["series"], data.about["moment"].to_numpy()
+    halved = data.series.model_copy(update={"gap": data.series.gap / 2})
+    newer = halved.levels(keys, times, halved.history(keys, times, data.y))
+    final = replace(data.features, numeric=np.column_stack([data.features.numeric[:, :-1], newer]))
+    refit_on = final, data.y - levels_of(final, usual)
     trained = train_pool(
-        data.features, changes, 0, pairs, settings, workers, listener, data.weights
+        data.features,
+        data.y - levels,
+        0,
+        pairs,
+        settings,
+        workers,
+        listener,
+        data.weights,
+        refit_on,
     )
     return replace(
         trained,

@@ -68,6 +68,17 @@ def test_the_level_is_a_feature_and_a_baseline_and_time_is_no_drift():
     np.testing.assert_array_equal(model.predict(NEW), model.predict(NEW.assign(sold=0)))
 
 
+def test_a_batch_that_fills_the_gap_gets_no_rise_that_its_level_already_holds():
+    days = np.repeat(range(120), 4)
+    rows = pd.DataFrame({"day": days, "shop": list("abcd") * 120, "sold": 100.0 + days})
+    rows["sold"] += np.random.default_rng(0).normal(scale=0.1, size=len(rows))
+    rows[days < 100].to_csv("train.csv", index=False)
+    tabthink(*FIT, "--gap", 20, "--series", "shop")
+    later = rows[days >= 100]
+    # The newest level is 10.5 too low on average, and a whole gap's rise of 21 as much too high.
+    assert abs((load("model").predict(later) - later["sold"]).mean()) < 3
+
+
 def test_an_estimator_takes_series_and_has_only_the_columns_that_it_was_given():
     model = TabThinkRegressor("fast", models="lightgbm", series="shop", n_jobs=1)
     model.fit(TRAIN[["day", "shop"]], TRAIN["sold"], order_by="day")

@@ -83,8 +83,12 @@ def train_pool(
     workers: Workers,
     listener: Listener = warn,
     weights: Weights = None,
+    refit_on: tuple[Features, Floats] | None = None,
 ) -> TrainedPool:
-    """Train the pool. `n_classes` is 0 for regression; each split is (training, held-out) rows."""
+    """Train the pool. `n_classes` is 0 for regression; each split is (training, held-out) rows.
+
+    A refit learns from the features and labels of `refit_on`, if those differ from the splits'.
+    """
     specs = [
         replace(spec, params=spec.params | {"trends": settings.trends})
         if settings.trends and KINDS[spec.kind].is_network
@@ -149,6 +153,9 @@ def train_pool(
         seconds[name] += tuned[name].cpu_seconds
     if settings.refit_by:
         guides = {name: folds[-settings.refit_by :] for name, folds in results.items()}
+        if refit_on is not None:
+            inputs = Inputs(refit_on[0], problem.inputs.preparation)
+            shared = workers.share(replace(problem, inputs=inputs, y=refit_on[1]))
         refitted = _refit(shared, len(y), jobs, guides, end, schedule, listener)
         for name in results:
             results[name] = refitted.get(name) or results[name][-1:]
