@@ -46,7 +46,7 @@ class Sender:
         self._most_in_flight = math.inf
         self._lone_faults: list[float] = []
         self._announced: set[str] = set()
-        self._turn, self._trial = asyncio.Lock(), asyncio.Lock()
+        self._turn, self._trial, self._doubt = asyncio.Lock(), asyncio.Lock(), asyncio.Lock()
         self._ended, self._stopped = budget.freed, asyncio.Event()
         self.error: Exception | None = None
 
@@ -88,7 +88,9 @@ class Sender:
         else:
             self.answered += 1
             try:
-                cut = await self._check_prompt(request, result)
+                # One at a time, so that the doubt of many like prompts costs one more call.
+                async with self._doubt:
+                    cut = await self._check_prompt(request, result)
             except BaseException:
                 self._finish(reserved, replace(call, cause="maybe_cut"))
                 raise

@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from typing import Literal, Self
 
 import numpy as np
-from scipy.stats import binomtest
 
 from ...store.base.arrays import Bools, Floats, Labels, Weights
 from ...tools.metrics import Metric, root_mean_square
@@ -52,6 +51,8 @@ def accuracy_gain(fixed: int, broken: int, rows: int) -> Gain:
     low, high = max(up - down - margin, -1.0), min(up - down + margin, 1.0)
     if not (changed := fixed + broken):
         return Gain(0.0, low, high, 1.0)
+    from scipy.stats import binomtest  # Slow to load, and most predictions need no audit.
+
     test = binomtest(fixed, changed)
     least, most = ((2 * share - 1) * changed / rows for share in test.proportion_ci(1 - _LEVEL))
     mean = (fixed - broken) / rows

@@ -85,8 +85,14 @@ def test_a_question_builds_on_the_one_before_it_and_exit_ends_the_run():
 def test_with_json_each_answer_is_printed_and_ctrl_d_ends_it():
     with LLMServer(count_by_shop) as server, conversation(server, "--json") as screen:
         screen.type("", until="to end.")
-        shown = screen.type(f"{FIRST}\n\x04", until=None)
-        assert screen.process.wait() == 0
+        shown = screen.type(f"{FIRST}\n", until="\n}\n")
+        # No prompt shows when readline is back, and the terminal drops a Ctrl-D from before that.
+        for _ in range(120):
+            with suppress(OSError, subprocess.TimeoutExpired):
+                os.write(screen.terminal, b"\x04")
+                screen.process.wait(1)
+                break
+        assert screen.process.wait(60) == 0
     answer, _ = json.JSONDecoder().raw_decode(shown[shown.index("{") :])
     assert (answer["answer"], answer["status"]) == (2, "agreed")
 

@@ -5,8 +5,8 @@ from datetime import datetime
 from pathlib import Path
 from zipfile import ZipFile
 
-import polars as pl
 import pytest
+from python_calamine import CalamineWorkbook
 
 from support.llm_server import LLMServer
 from support.query_llm import Reader, request, where
@@ -59,9 +59,10 @@ def test_a_report_is_saved_and_replayed_with_no_llm_and_a_lost_column_fails_alon
 def test_a_workbook_has_a_sheet_for_each_question_with_real_values_and_no_formula():
     Path("r.toml").write_text(f'[[question]]\nquestion = "=By day: [all]?"\nsql = "{BY_DAY}"\n' * 2)
     tabthink("report", "may.csv", "--questions", "r.toml", "--out", "r.xlsx")
-    sheets = pl.read_excel("r.xlsx", sheet_id=0, read_options={"header_row": 2, "n_rows": 3})
-    assert list(sheets) == ["1 =By day all", "2 =By day all"]
-    assert sheets["1 =By day all"].row(1) == (datetime(2024, 2, 1).date(), "=1+1", 5.25)
+    book = CalamineWorkbook.from_path("r.xlsx")
+    assert book.sheet_names == ["1 =By day all", "2 =By day all"]
+    rows = book.get_sheet_by_index(0, load_merged_cells=False).to_python()
+    assert rows[4] == [datetime(2024, 2, 1).date(), "=1+1", 5.25]
     assert b"<f>" not in ZipFile("r.xlsx").read("xl/worksheets/sheet1.xml")
 
 

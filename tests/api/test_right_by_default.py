@@ -128,7 +128,8 @@ def test_a_dry_run_uses_the_price(command):
 
 def test_allowed_values_that_hold_an_or_are_quoted():
     values = ["lost, stolen or not working", "PIN"]
-    with LLMServer(lambda asked: {"topic": "PIN"}) as server:
+    reply = {"items": [{"item": 1, "topic": {"quote": "PIN", "value": "PIN"}}]}
+    with LLMServer(lambda asked: reply) as server:
         tabulate(["My PIN"], llm=server.llm(), columns={"topic": values}, row_per="text")
     assert 'one of "lost, stolen or not working", "PIN"' in server.requests[0].prompt
 

@@ -44,7 +44,7 @@ async def test_a_stopped_and_resumed_run_costs_the_same_everywhere():
     memo = Memo()
 
     def in_the_viewer():
-        return CallList(read_run(open_run("run"), memo), []).usage(running=False)
+        return CallList(read_run(open_run("run"), memo), []).usage()
 
     with LLMServer(in_turn(GOOD, HANG, GOOD)) as server:
         stopped = asyncio.create_task(ask(server.llm(), "a", "b"))

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -153,9 +154,12 @@ async def test_tokens_are_estimated_when_the_server_counts_none():
 
 
 async def test_requests_are_spaced_by_rpm():
+    began = time.time()
     with LLMServer(in_turn(GOOD)) as server:
-        await ask_all(server.llm(rpm=1200), questions(5))
-    assert read_calls("run")["started"].diff().min() >= 0.049
+        await ask_all(server.llm(rpm=300), questions(5))
+    # From before the first, since a busy machine may record any one of them late.
+    waits = read_calls("run")["started"].sort() - began
+    assert all(wait >= 0.199 * before for before, wait in enumerate(waits))
 
 
 async def test_cancelling_ends_the_requests_in_flight_and_still_counts_them():

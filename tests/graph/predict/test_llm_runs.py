@@ -214,7 +214,10 @@ def test_a_dry_run_foretells_the_run_and_sends_and_writes_nothing(project, mode)
         report, _ = project.predict(server.llm(), mode)
         afterwards = rehearse(project, server.llm(), mode)
     assert estimate.counts == {"rows": 40, "hard_rows": report["hard"]}
-    assert estimate.calls == len(server.requests)
+    # A count of tokens that happens to be round costs one check that no prompt was cut.
+    checks = (read_calls(report["run"])["step"] == "length_check").sum()
+    assert checks <= 1
+    assert estimate.calls == len(server.requests) - checks
     assert server.requests[0].prompt in estimate.sample_prompt
     assert (afterwards.calls, afterwards.reused_calls) == (0, estimate.calls)
 

@@ -50,14 +50,17 @@ async def test_an_interrupted_run_shows_its_rows_and_then_the_commands_totals(pr
     hanging = True
 
     def script(asked):
-        return HANG if hanging and asked.number > 50 else opinionated(asked)
+        return HANG if hanging and asked.number > 56 else opinionated(asked)
 
     with LLMServer(script) as server:
         llm = server.llm(price=(100.0, 200.0), concurrency=2)
         rows = project.given.open(lambda _: None)
         job = run_job(rows, JobSettings(llm=llm, run=RUN), lambda *_: None, lambda _: None)
         task = asyncio.create_task(job)
-        await server.received(53)
+        await server.received(59)
+        async with asyncio.timeout(60):
+            while not listed(RUN, show="hard"):  # noqa: ASYNC110 (it waits for a file)
+                await asyncio.sleep(0.2)
         assert "Hard rows: " in text(RUN, "")
         assert len(listed(RUN)) > 0
         task.cancel()
