@@ -102,3 +102,20 @@ def test_a_replay_dates_an_assumption_that_holds_a_number_and_charts_what_is_ran
     assert answer.assumptions == ["When the query was written: Now is May 2024.", "All shops."]
     chart = b64decode(re.search('base64,([^"]*)', Path("may.html").read_text())[1]).decode()
     assert (">Loss<" in chart, ">Amount<" in chart) == (True, False)
+
+
+def test_labels_that_the_font_lacks_stay_text_in_an_svg_and_stop_a_png(recwarn):
+    sql = "SELECT '店' || shop AS shop, amount FROM data"
+    ask("may.csv", sql=sql, out="a.svg")
+    assert "店North" in Path("a.svg").read_text(encoding="utf-8")
+    assert not [each for each in recwarn if "Glyph" in str(each.message)]
+    with pytest.raises(InputError, match=r"a\.png was not written.*An \.svg shows any script"):
+        ask("may.csv", sql=sql, out="a.png")
+    assert not Path("a.png").exists()
+
+
+def test_a_replay_names_the_column_that_a_stray_word_has_made_text():
+    Path("june.csv").write_text(SALES.replace("5.25", "about 5"))
+    Path("r.toml").write_text('[[question]]\nquestion = "Q"\nsql = "SELECT sum(amount) FROM data"')
+    replayed = tabthink("report", "june.csv", "--questions", "r.toml", "--out", "r.html", status=3)
+    assert re.search("'amount' is text.*amount_number", replayed.err, re.DOTALL)

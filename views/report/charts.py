@@ -8,6 +8,7 @@
 """
 
 import io
+import warnings
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -37,7 +38,9 @@ def chart(columns: Sequence[ShownColumn], kind: str, title: str = "") -> bytes |
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
-    with rc_context(_STYLE):  # type: ignore[arg-type]
+    with rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        # An SVG's text is drawn by its viewer, which has more fonts.
+        warnings.filterwarnings("ignore" if kind == "svg" else "error", "Glyph .* missing")
         figure, file = Figure(figsize=(_WIDTH, 2.8), layout="tight"), io.BytesIO()
         draw(axes := figure.subplots())
         axes.set_title(title, loc="left", fontweight="bold", wrap=True)

@@ -134,7 +134,11 @@ def write_chart(answer: Answer, path: Path) -> None:
     """Of several results, the first that a chart suits."""
     for shown in answer.parts or [answer]:
         title = "" if shown.question.strip().rstrip(";") == shown.sql else shown.question
-        if drawn := chart(shown_columns(shown), path.suffix.lower()[1:], title):
+        try:
+            drawn = chart(shown_columns(shown), path.suffix.lower()[1:], title)
+        except UserWarning as lack:
+            raise InputError(f"{path} was not written. {lack} An .svg shows any script.") from None
+        if drawn:
             with writing_file(path) as temporary:
                 temporary.write_bytes(drawn)
             return

@@ -55,6 +55,16 @@ def ordered_as_text(statement: Statement) -> Iterator[str]:
                 )
 
 
+def kept_as_text(statement: Statement) -> Iterator[str]:
+    """Why a column that is mostly numbers or dates is not, since the engine names only a type."""
+    for _, field in statement.places(statement.find(exp.Column)):
+        if field.type == "text" and (parsed := field.parsed) is not None:
+            yield (
+                f"{field.name!r} is text, since not all its cells are plain {parsed.type}s: "
+                f"{parsed.sql_name} has those that could be read."
+            )
+
+
 def _unfolded(node: Node) -> Node:
     """What is compared, whatever its case and accents."""
     if isinstance(node, exp.Anonymous) and node.name.lower() == "strip_accents":

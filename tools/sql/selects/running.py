@@ -34,7 +34,12 @@ def run_select(
     statement = Statement(sql, tables)
     probe = Prober(statement, sandbox)
     refuse_doubtful(statement, probe)
-    frame = result_frame(statement, sandbox)
+    try:
+        frame = result_frame(statement, sandbox)
+    except SqlError as error:
+        if "VARCHAR" in str(error) and (causes := list(doubts.kept_as_text(statement))):
+            raise SqlError(" ".join([*causes, str(error).partition("\n")[0]])) from error
+        raise
     ties = _ties(statement, frame, probe, by_model)
     # Run again, a query may choose another of the groups that tie.
     behind = (
