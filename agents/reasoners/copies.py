@@ -5,6 +5,7 @@ neighbour. Its trust is learned apart, from how well each copy's label foretells
 """
 
 import numpy as np
+import polars as pl
 
 from ...store.base.arrays import Floats, Ints, Labels, Weights, weights_of
 
@@ -24,9 +25,13 @@ def with_copies(trust: float, results: Floats, labels: Floats) -> Floats:
 
 
 def fit_copy_trust(
-    sets: Ints, labels: Labels, held: Ints, results: Floats, weights: Weights = None
+    sets: Ints, labels: Labels, held: Ints, results: Floats, weights: Weights, neighbors: int
 ) -> float:
     """Equal training rows share a number in `sets`. `results` and `weights` are of those `held`."""
+    # A new row meets only as many copies as it has neighbours, and their mean is the noisier.
+    lots = pl.int_range(pl.len()).over("set") // (neighbors + 1)
+    parted = pl.DataFrame({"set": sets}).select(pl.struct("set", lot=lots).rank("dense"))
+    sets = parted.to_series().to_numpy().astype(np.int64)
     sizes = np.bincount(sets)
     copied = sizes[sets[held]] > 1
     if not copied.any():

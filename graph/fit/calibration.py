@@ -53,7 +53,7 @@ def calibrate(
     if _may_trust_copies(facts, settings):
         sets = np.unique(row_hashes(training.features), return_inverse=True)[1]
         plain = untilted(results, strengths.class_weights)
-        trust = fit_copy_trust(sets, training.y, held, plain, weights)
+        trust = fit_copy_trust(sets, training.y, held, plain, weights, k)
         strengths = strengths.model_copy(update={"copy_trust": trust})
     if pool is not None:
         pool = pool.thinned(dict(zip(facts.names, strengths.weights, strict=True)))

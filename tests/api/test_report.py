@@ -116,6 +116,6 @@ def test_labels_that_the_font_lacks_stay_text_in_an_svg_and_stop_a_png(recwarn):
 
 def test_a_replay_names_the_column_that_a_stray_word_has_made_text():
     Path("june.csv").write_text(SALES.replace("5.25", "about 5"))
-    Path("r.toml").write_text('[[question]]\nquestion = "Q"\nsql = "SELECT sum(amount) FROM data"')
+    Path("r.toml").write_text('[[question]]\nquestion = "Q"\nsql = "SELECT 2 * amount FROM data"')
     replayed = tabthink("report", "june.csv", "--questions", "r.toml", "--out", "r.html", status=3)
-    assert re.search("'amount' is text.*amount_number", replayed.err, re.DOTALL)
+    assert re.search("'amount' is text.*amount_number", replayed.out, re.DOTALL)

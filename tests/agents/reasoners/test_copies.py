@@ -28,7 +28,7 @@ def trust(pairs, spread):
     """The two labels of a pair share what no model knows, and differ by `spread`."""
     random, sets = np.random.default_rng(0), np.repeat(np.arange(pairs), 2)
     labels = random.normal(size=pairs)[sets] + spread * random.normal(size=2 * pairs)
-    return fit_copy_trust(sets, labels, np.arange(2 * pairs), np.zeros((2 * pairs, 1)))
+    return fit_copy_trust(sets, labels, np.arange(2 * pairs), np.zeros((2 * pairs, 1)), None, 10)
 
 
 def test_trust_follows_how_often_copies_agree_and_how_many_there_are():
@@ -40,4 +40,13 @@ def test_trust_follows_how_often_copies_agree_and_how_many_there_are():
 
 def test_a_row_is_not_its_own_copy():
     rows = np.arange(100)
-    assert fit_copy_trust(rows, rows % 2, rows, np.full((100, 2), 0.5)) == 0
+    assert fit_copy_trust(rows, rows % 2, rows, np.full((100, 2), 0.5), None, 10) == 0
+
+
+def test_trust_is_learned_from_only_as_many_copies_as_a_row_has_neighbours():
+    """Held-out results lean away from their own labels. A mean of 999 is nearer; of 10, not."""
+    rows = np.arange(3000)
+    labels = np.random.default_rng(0).normal(size=3000)
+    results = -0.02 * labels[:, None]
+    assert fit_copy_trust(rows % 3, labels, rows, results, None, 999) > 0
+    assert fit_copy_trust(rows % 3, labels, rows, results, None, 10) == 0

@@ -12,6 +12,7 @@ from sqlglot import exp
 from ....store.base.wording import counted
 from ..selects.joins import Joins, Link
 from ..selects.rewriting import Node, conjuncts, fill, over_rows
+from ..selects.statement import aggregates
 from ..spellings import singular, words_of
 from .check import Finding
 from .subject import Subject, column_names
@@ -132,9 +133,11 @@ def _is_lookup(subject: Subject, joins: Joins, link: Link) -> bool:
         return False
     if not subject.is_unique(start, link.start_keys):
         return True
-    # One to one, so only the key's name can tell which of the two it belongs to.
+    # One to one. The key's name may tell which of the two it belongs to, or else what is added up.
     named = set(map(singular, words_of(link.start_keys[0].name or "key").split()))
-    return singular(words_of(end.name).split()[-1]) in named
+    totals = (node for node in aggregates(joins.select) if isinstance(node, exp.Sum | exp.Avg))
+    measured = any(joins.owners(total) == {link.start} for total in totals)
+    return measured or singular(words_of(end.name).split()[-1]) in named
 
 
 def _refers(subject: Subject, start: Node, keys: tuple[Node, ...], end: Node) -> bool:

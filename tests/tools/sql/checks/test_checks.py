@@ -25,6 +25,8 @@ CREATE TABLE loan (id integer PRIMARY KEY, member_id integer REFERENCES member (
 INSERT INTO loan VALUES (1, 1, 5), (2, 1, 7), (3, 1, 9), (4, 2, 11);
 CREATE TABLE gift (member_id integer, worth integer);
 INSERT INTO gift VALUES (1, 5), (1, 5), (NULL, 2);
+CREATE TABLE coach (region text, coach text);
+INSERT INTO coach VALUES ('North', 'Eve'), ('South', 'Fay');
 CREATE TABLE visit (id integer PRIMARY KEY, seen timestamp);
 INSERT INTO visit VALUES {VISITS};
 """
@@ -92,6 +94,12 @@ def checks(tables, sql, words=None):
             "dropped_rows",
             {"rows": 4, "dropped": 1},
             "drops 1 of 4 rows (25%), whose member.plan_id is not in plan",
+        ),
+        (
+            "SELECT coach, sum(fee) FROM member JOIN coach USING (region) GROUP BY coach",
+            "dropped_rows",
+            {"rows": 4, "dropped": 2},
+            "member.region is not in coach",
         ),
         (
             "SELECT sum(worth) FROM gift g JOIN member m ON m.id = g.member_id",
