@@ -81,8 +81,8 @@ def _holds(export: Export) -> Iterator[str]:
         )
     if any(column.kind in ("number", "date") for column in card.features.expanded):
         yield (
-            "Quantiles and split points of each numeric column. They are values of the training "
-            "data, each apart from its row."
+            "Quantiles and split points of each numeric column. Those are values from the "
+            "training data, but nothing ties one to its row."
         )
     yield (
         "The labels' mean and spread, and what the models learned. That can reflect an unusual "

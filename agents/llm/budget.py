@@ -29,7 +29,8 @@ class Budget:
         if llm.max_calls is not None and usage.calls + len(self._reserved) >= llm.max_calls:
             raise StoppedError(
                 f"The run has made the {llm.max_calls:,} calls that {option_name('max_calls')} "
-                "allows. Raise it and run the same command again to go on."
+                "allows, with those of earlier commands in its folder. Raise it and run the same "
+                "command again to go on."
             )
         if llm.budget is None:
             return True

@@ -131,6 +131,8 @@ async def find_outcomes(
     if other is not None:
         values = await predict_with_other(model.card, other, job, listener)
         outcomes.predictions.append({AGAINST: values[~np.isnan(truth.labels)]})
+        theirs = other.model.card.threshold_in_use(evaluation.settings.threshold)
+        outcomes = replace(outcomes, rival_threshold=theirs)
     if (folder := earlier.folder if earlier else folder) is not None:
         keep_truth(folder, truth, listener)
     return outcomes, folder, reader.trained_on()

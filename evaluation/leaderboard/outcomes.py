@@ -78,6 +78,8 @@ class Outcomes:
     by: pl.Series | None = None
     """Each row's value in the column of `--by`."""
     drift: Mapping[str, float] = field(default_factory=dict)
+    rival_threshold: str | None = None
+    """The one by which the model of `--against` decides."""
 
 
 class Collector:

@@ -23,7 +23,7 @@ _KIND_ORDER = ("tabthink", "rival", "baseline", "model", "naive", "ablation")
 def score_outcomes(
     outcomes: Outcomes, threshold: str | None = None, costs: Costs | None = None
 ) -> Leaderboard:
-    """`threshold` is CLASS=P, and moves every method's decisions alike."""
+    """`threshold` is CLASS=P, and moves the decisions of every method but a rival model."""
     scorer, metric = _Scorer(outcomes, threshold), METRICS[outcomes.model.metric]
     delivered = WITH_LLM if outcomes.llm else TABTHINK
     entries = [scorer.entry(method) for method in outcomes.predictions]
@@ -69,7 +69,7 @@ class _Scorer:
 
     def entry(self, method: str) -> Entry:
         values = self._outcomes.predictions[method]
-        decisions = self._decisions(values)
+        decisions = self._decisions(values, method)
         hard, weights = self._outcomes.hard, self._outcomes.weights
         metrics, errors = (
             self._metrics(values, decisions, self._y, weights),
@@ -126,7 +126,7 @@ class _Scorer:
             group = replace(group, observed=observed, predicted=predicted)
         if other is not None:
             theirs, their_draws = self._resample(
-                other[rows], self._decisions(other[rows]), bootstrap
+                other[rows], self._decisions(other[rows], AGAINST), bootstrap
             )
             bounds = honest_interval(interval(draws - their_draws), len(y), None)
             group = replace(group, difference=score - theirs, difference_interval=bounds)
@@ -139,11 +139,14 @@ class _Scorer:
         inside, weights = self._y == positive, self._outcomes.weights
         return suggest_threshold(label, inside, values[:, positive], weights, costs)
 
-    def _decisions(self, values: Floats) -> Floats:
+    def _decisions(self, values: Floats, method: str = TABTHINK) -> Floats:
         """What the metrics that count right answers are given, in place of the probabilities."""
-        if self._threshold is None:
+        threshold = self._threshold
+        if method == AGAINST:
+            threshold = parse_threshold(self._outcomes.rival_threshold, self._model.target)
+        if threshold is None:
             return values
-        return np.eye(values.shape[1], dtype=np.float16)[choose_classes(values, self._threshold)]
+        return np.eye(values.shape[1], dtype=np.float16)[choose_classes(values, threshold)]
 
     def _errors(self, decisions: Floats) -> Floats:
         if self._model.target.task == "regression":

@@ -86,3 +86,18 @@ def test_only_a_clearly_worse_model_or_drift_fails(model):
     assert "usage drifted" in tabthink("evaluate", model, "shifted.csv", both[1], status=1).err
     for option in both:
         assert option in tabthink("evaluate", model, option, status=2).err
+
+
+def test_a_rival_decides_by_its_own_threshold_unless_one_is_given(model):
+    new = model.parent / "new.csv"
+    customers().to_csv("train.csv", index=False)
+    options = "--target", "churn", "--drop", "spend", "--id", "key", "--threshold", "yes=0.02"
+    tabthink("fit", "train.csv", *options, *CHEAP, "--out", "eager")
+
+    def accuracy(*words, method="against"):
+        entries = tabthink("evaluate", *words, "--json").json["entries"]
+        return next(entry["score"] for entry in entries if entry["name"] == method)
+
+    alone = accuracy("eager", new, method="tabthink")
+    assert accuracy(model, new, "--against", "eager") == alone
+    assert accuracy(model, new, "--against", "eager", "--threshold", "yes=0.5") > alone + 0.1
