@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 from datetime import time
+from decimal import Decimal
 from typing import Any, Literal
 
 import polars as pl
@@ -50,6 +51,8 @@ class ShownColumn:
         if value is None or value != value:
             return formatting.BLANK
         if self.role == "measure":
+            # An integer would be formatted as a float, which has only 16 digits.
+            value = Decimal(value) if isinstance(value, int) else value
             return f"{value:z,.{self.places}{'%' if self.is_share else 'f'}}"
         return f"{value:%b %Y}" if self.monthly else formatting.value(value)
 

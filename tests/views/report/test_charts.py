@@ -56,3 +56,8 @@ def test_a_chart_is_chosen_by_the_shape(monkeypatch, columns, drawn):
 def test_a_column_is_written_in_one_readable_notation(name, cells, texts):
     [column] = shown(**{name: cells})
     assert list(map(column.text, column.cells)) == texts
+
+
+def test_a_large_integer_keeps_every_digit():
+    (column,) = shown(n=[12345678901234567])
+    assert column.text(column.cells[0]) == "12,345,678,901,234,567"
