@@ -91,8 +91,15 @@ def judge(marks: list[Suspect], sums: Floats, count: int, names: Sequence[str]) 
     verdict.overall = [suspect.line for suspect in found if suspect.overall]
     verdict.doubted = [s.line for s in suspects if s.doubted and not s.total]
     if len(verdict.totals) == 1 and len(marks) == len(suspects):
-        verdict.slight = [s.line for s in found if s.slight and s.key.endswith("total")]
+        verdict.slight = [s.line for s in found if s.slight and _may_be_a_name(s, count)]
     return verdict
+
+
+def _may_be_a_name(suspect: Suspect, count: int) -> bool:
+    """`Total` is also a company, and so is `Total Fitness`, most likely if rows follow it."""
+    if suspect.sign == Sign.WORD:
+        return suspect.key.endswith("total")
+    return suspect.key.endswith("total *") and suspect.row < count - 1
 
 
 def _weigh(suspect: Suspect, at_an_end: bool, sums: Floats, names: Sequence[str]) -> None:
@@ -197,6 +204,6 @@ def _adds_up(suspect: Suspect, runs: Floats) -> int | None:
         return None
     if not suspect.total:
         few = most[best] < 3 and columns[best] < 2
-        suspect.slight = few and suspect.sign == Sign.WORD and not suspect.styled
+        suspect.slight = few and suspect.sign in (Sign.PHRASE, Sign.WORD) and not suspect.styled
     suspect.total = True
     return best

@@ -159,8 +159,6 @@ def table_end(
         else:
             signs = _signs(row, [r for r in below if any(r)], header, bool(title) or bold, parted)
         if signs:
-            # A row that only looks like a header would hardly follow the table's first gap.
-            signs += bool(counts[: at - len(gap)].all())
             while gap and title and not any(gap[0]):
                 at, gap = at - 1, gap[1:]
             return at - len(title), signs < 2
@@ -234,10 +232,17 @@ def footer_rows(last: Records, header: Header, looks: Looks) -> int:
         captioned = (
             is_caption(row) and (dense or filled(row) > 1) and len(header.names) > filled(row)
         )
-        lone = filled(row) == 1 and (wide[at] or (dense and len(text.split()) > 5))
+        sentence = dense and len(text.split()) > 5 and not _is_prose(rows[:start], row.index(text))
+        lone = filled(row) == 1 and (wide[at] or sentence)
         if _NOTE.match(text) or (phrase and parted) or lone or (captioned and valued):
             return len(rows) - at
     return 0
+
+
+def _is_prose(rows: Sequence[Row], column: int) -> bool:
+    """Whether a column holds sentences, as one of tasks or comments does."""
+    lengths = [len(cell.split()) for row in rows if (cell := cell_at(row, column))]
+    return 2 * sum(length > 3 for length in lengths) > len(lengths)
 
 
 def _trimmed(row: Row) -> list[str]:

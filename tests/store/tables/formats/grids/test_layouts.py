@@ -181,6 +181,26 @@ def test_a_note_between_the_rows_is_no_row():
     assert (len(raw), raw.layout.notes) == (4, ["Note: c is new"])
 
 
+def test_a_last_sentence_is_a_footnote_only_under_cells_that_are_no_sentences():
+    last = "Order more paint for the hall"
+    raw = table(f"task,hours\nPaint,1\nSand,2\nWash,5\n{last},\n")
+    assert (len(raw), raw.layout.notes) == (3, [last])
+    tasks = "Call the bank about the loan,1\nBook a hall for May,2\nSend out the invoices,5\n"
+    assert table(f"task,hours\n{tasks}{last},\n").frame["task"][-1] == last
+
+
+def test_one_word_among_numbers_after_a_gap_parts_a_table_only_with_a_warning():
+    heard = Heard()
+    table("name,team,pay\nAl,Sales,1\nBo,Sales,2\n\nCy,Legal,waived\nDi,Post,4\nEd,Post,7\n", heard)
+    assert "line 5 was read as the header of another table" in heard.warnings
+
+
+def test_a_name_that_starts_with_total_is_not_set_apart_in_silence():
+    heard = Heard()
+    table("shop,sales\nA,10\nB,20\nTotal Fitness,30\nD,7\n", heard)
+    assert "line 4 was set apart as a total, but" in heard.warnings
+
+
 def test_a_form_loses_no_box_to_a_header():
     rows = [["Project", "Oak", None, "Code", "B7"], ["Aim", "Plant trees"]]
     rows += [["Lead", None, "Ann", "Phone", 5501], ["Total", "Cost", None, None, 90]]
