@@ -33,6 +33,7 @@ from .reading import (
     Refusal,
     exactly,
     lists_in,
+    settling_cells,
     shapes_of,
     without_marks,
 )
@@ -53,10 +54,8 @@ def learn_reading(raw: RawTable, name: str, *, keep_text: bool = False) -> Colum
         reading = _reading(raw, name, keep_text, events)
     except InputError as error:
         doubt = Notice(str(error), "note", error.file, error.line, name)
-        reading, events = (
-            ColumnReading("words", refusal=Refusal(str(error), "calculation")),
-            [doubt],
-        )
+        refusal, unsettled = Refusal(str(error), "calculation"), not settling_cells(as_text(cells))
+        reading, events = ColumnReading("words", unsettled=unsettled, refusal=refusal), [doubt]
     notes = [f"in {unit}" if (unit := raw.layout.units.get(name)) else reading.note]
     if cells.dtype == pl.String:
         text = as_text(cells)

@@ -11,6 +11,7 @@ from ..base.arrays import Bools, Floats
 from ..base.events import Notice
 from ..tables.cells.dates import DAY, read_dates, utc_offsets
 from ..tables.cells.missing import as_text, missing_among_words
+from ..tables.cells.numerals import read_numbers
 from ..tables.cells.units import canonical_unit
 from ..tables.raw import RawTable
 from .column import Notation
@@ -61,6 +62,8 @@ class ColumnReading:
     """Whether a bare number has no known unit."""
     mixed: bool = False
     """Whether the cells have units that cannot be converted, or offsets from UTC."""
+    unsettled: bool = False
+    """Whether it is refused for want of a cell that shows the date order or the decimal mark."""
     refusal: Refusal | None = None
     note: str = field(default="", compare=False)
     notices: tuple[Notice, ...] = field(default=(), compare=False)
@@ -88,6 +91,8 @@ class ColumnReading:
         if self.kind == "truths":
             lower = text.str.to_lowercase()
             return TypedColumn(lower == "true"), [_where(~lower.is_in(["true", "false"]))]
+        if self.unsettled:
+            return TypedColumn(text), settling_cells(text)
         if self.kind in ("empty", "words"):
             return TypedColumn(text), [text.is_not_null().to_numpy()] * (self.kind == "empty")
         if not self.beside and (plain := self._plain(text)) is not None:
@@ -178,6 +183,12 @@ def exactly(values: Floats, dtype: pl.DataType) -> tuple[pl.Series, Bools]:
         unfit = ~np.isnan(values) & ((counts / size != values) | (np.abs(counts) >= 1e15))
     kept = np.where(unfit, np.nan, values) if unfit.any() else values
     return pl.Series(kept, nan_to_null=True).cast(dtype), unfit
+
+
+def settling_cells(text: pl.Series) -> list[Bools]:
+    """For each date order and decimal mark that some cells prove, those cells."""
+    proofs = *read_dates(text).proofs.values(), *read_numbers(text).proofs.values()
+    return [cells for cells in proofs if cells.any()]
 
 
 def shapes_of(cells: pl.Series) -> pl.Series:

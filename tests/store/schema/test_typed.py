@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 
 from support.reading import Heard, column, table
-from tabthink.store.schema.typed import typed_columns
+from tabthink.store.schema.typed import LEARNT_ROWS, typed_columns
 from tabthink.store.tables.cells.durations import as_numbers, spell_seconds
 from tabthink.store.tables.source import open_table
 from tabthink.tools.sql.literals import parsed_literal, wordings
@@ -63,6 +63,16 @@ def test_dates_in_an_unknown_order_are_text_and_say_what_settles_them():
     assert typed("01/02/2024", "03/04/2024", heard=heard).parsed is None
     assert "date_order='dmy'" in heard.notes
     assert heard[0].column == "x"
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "first"),
+    [("01.03.2024", "25.03.2024", dt.date(2024, 3, 1)), ("1.200", "2,5", 1200)],
+)
+def test_a_cell_after_the_first_rows_settles_them(early, late, first):
+    raw = table("key;x\n" + f"k;{early}\n" * LEARNT_ROWS + f"k;{late}\n")
+    found = typed_columns(raw, Heard())["x"]
+    assert (found.values[0], found.refusal) == (first, None)
 
 
 @pytest.mark.parametrize("clock", ["minutes", "hours"])
