@@ -159,6 +159,8 @@ def table_end(
         else:
             signs = _signs(row, [r for r in below if any(r)], header, bool(title) or bold, parted)
         if signs:
+            # Two columns have room for only one sign, so the table's first gap counts as another.
+            signs += filled(row) == 2 and bool(counts[: at - len(gap)].all())
             while gap and title and not any(gap[0]):
                 at, gap = at - 1, gap[1:]
             return at - len(title), signs < 2
