@@ -14,7 +14,7 @@ from ...agents.llm.client import Client
 from ...agents.questions.settings import Profile, TextSettings
 from ...store.base.errors import InputError
 from ...store.base.events import Listener, Notice
-from ...store.base.wording import listed, option_name
+from ...store.base.wording import counted, listed, option_name
 from ...store.files.cache import outline
 from ...store.files.manifest import digest
 from ...store.files.stream import File
@@ -184,7 +184,8 @@ def _open_tables(
         lone = entries[main]
         name = lone.source.name if isinstance(lone, NamedTable) else "The table"
         raise InputError(f"{name} has no rows to ask about.", file=name)
-    content = TableSet(tables, main, reading=_reading(tables), today=today)
+    unused = [name for name in own if name not in tables] if main and sql is not None else []
+    content = TableSet(tables, main, reading=_reading(tables, unused), today=today)
     identity, merge = partial(_identity, source, own, main), text.merge if main in tables else ()
     return OpenedSource(content, identity, _paths(entries), merge=merge)
 
@@ -260,11 +261,14 @@ def _paths(entries: Mapping[str, Entry]) -> tuple[Path, ...]:
     return tuple({e.path: None for e in entries.values() if isinstance(e, NamedTable) and e.path})
 
 
-def _reading(tables: Mapping[str, QueriedTable]) -> str:
-    if len(tables) == 1:
+def _reading(tables: Mapping[str, QueriedTable], unused: list[str]) -> str:
+    """`unused` are a file's other tables, which someone who wrote `data` may not know of."""
+    if len(tables) == 1 and not unused:
         return next(iter(tables.values())).reading
     sizes = (f"{name} ({q.table.size_text})" for name, q in tables.items())
-    return f"Read {len(tables)} tables: {listed(sizes, len(tables), 12)}."
+    said = f"Read {counted(len(tables), 'table')}: {listed(sizes, len(tables), 12)}."
+    rest = f" The file also has {listed(unused, len(unused), 12)}, which the query does not use."
+    return said + rest * bool(unused)
 
 
 def _identity(

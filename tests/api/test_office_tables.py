@@ -196,3 +196,11 @@ def ledger(tmp_path_factory):
 )
 def test_blanks_and_a_sheets_own_labels_warn_only_if_they_may_mislead(ledger, sql, question, warns):
     assert bool(findings(ledger, ledger.run_sql(sql), question)["warnings"]) == warns
+
+
+def test_a_query_of_one_block_is_told_of_the_others():
+    answer = ask(CASES / "two_tables.xlsx", sql='select sum("Units") from data')
+    assert answer.reading == (
+        "Read 1 table: two_tables (3 rows). "
+        "The file also has two_tables_2, which the query does not use."
+    )
