@@ -101,7 +101,12 @@ def test_ctrl_c_at_the_prompt_keeps_the_answers_and_shows_no_traceback():
     with LLMServer(count_by_shop) as server, conversation(server) as screen:
         screen.type("")
         screen.type(f"{FIRST}\n")
-        screen.process.send_signal(signal.SIGINT)
+        # Python's readline misses a signal that comes between its prompt and its wait for a key.
+        for _ in range(6):
+            screen.process.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                screen.process.wait(10)
+                break
         assert "Traceback" not in screen.type("", until=None)
         assert screen.process.wait() == 130
     assert tabthink.open_run("run").trace(0).item.answer == 2

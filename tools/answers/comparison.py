@@ -82,7 +82,7 @@ def compare(
         key=lambda found: (found.shared, -len(found.given.marked("moved"))),
     )
     if best.differs and same_result(given, expected, tolerance):
-        return unmarked(best.given.items, best.expected.items)
+        return unmarked([None] if given is None else best.given.items, best.expected.items)
     return best
 
 

@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tabthink.tools.answers.comparison import compare
@@ -55,6 +55,7 @@ def test_something_is_marked_just_when_the_results_differ(answer, rows, ranked, 
 
 
 @given(JSON, st.lists(JSON, max_size=3))
+@example(None, [None])
 def test_any_two_answers_share_the_same_number_of_items(answer, items):
     found = compare(answer, Expected([[item] for item in items]))
     assert found.shared == len(items) - len(found.difference.missed)
