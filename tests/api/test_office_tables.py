@@ -204,3 +204,9 @@ def test_a_query_of_one_block_is_told_of_the_others():
         "Read 1 table: two_tables (3 rows). "
         "The file also has two_tables_2, which the query does not use."
     )
+
+
+def test_a_last_row_with_no_label_stays_if_it_only_comes_near_the_sum():
+    rows = "shop,amount\nNorth,1234.5\nSouth,1224653.572\n,1227115.177\n"
+    Path("near.csv").write_text(rows)
+    assert ask("near.csv", sql="select count(*) from data").answer == 3

@@ -181,7 +181,9 @@ def _adds_up(suspect: Suspect, runs: Floats) -> int | None:
     stated, sums, parts = suspect.values[0], runs[:, 0], runs[:, 1]
     # Each part may have been rounded as far as the total is.
     step = 10.0 ** -sum(~np.isclose(stated, stated.round(d), rtol=1e-12, atol=0) for d in range(4))
-    slack = np.clip(0.5 * step * np.sqrt(parts.clip(0) + 1), 1e-3 * abs(stated), 0.02 * abs(stated))
+    # Only a total's own label excuses more than that: an ordinary row may come near by chance.
+    least = 1e-3 * abs(stated) * (suspect.sign >= Sign.PHRASE)
+    slack = np.clip(0.5 * step * np.sqrt(parts.clip(0) + 1), least, 0.02 * abs(stated))
     agree = (stated != 0) & (abs(sums - stated) <= slack)
     columns = agree.any(axis=2).sum(axis=1)
     most = (parts * agree).max(axis=(1, 2))
